@@ -1,0 +1,1 @@
+"""How much of the context window a Codex session really has left, and what fills it."""

@@ -1,0 +1,1 @@
+"""What the server counts: its layout of a request, in o200k tokens."""
