@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.shared_data import require_shared_data
+from support.tools import require_codex
+
+# The same few examples on every run, however busy the machine.
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """Keep every test away from the developer's own sessions, even when Codex runs the tests."""
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("CODEX_HOME", str(home / ".codex"))
+    monkeypatch.setenv("CTXLEFT_HOME", str(home / ".ctxleft"))
+    monkeypatch.delenv("CODEX_THREAD_ID", raising=False)
+    return home
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    return require_shared_data()
+
+
+@pytest.fixture
+def backend():
+    # Imported here so that a run of unit tests does not wait for aiohttp.
+    from support.backend import Backend
+
+    with Backend() as running:
+        yield running
+
+
+@pytest.fixture
+def codex(backend, tmp_path_factory):
+    from support.codex import Codex
+
+    return Codex(require_codex(), backend, tmp_path_factory.mktemp("codex"))

@@ -1,0 +1,31 @@
+"""Outside programs that tests need. A missing one fails the test in CI, and skips it elsewhere."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+NODE_MODULES = REPOSITORY / ".tools" / "node_modules"
+NPM_PACKAGES = REPOSITORY / "scripts" / "npm-packages.txt"
+
+
+def require_program(name):
+    """A program on PATH, such as git, tmux or chromium."""
+    return _require(shutil.which(name), name, "install it with your system's package manager")
+
+
+def require_codex():
+    """The pinned Codex's native binary: npm's launcher would outlive a time-out's kill."""
+    name = "codex.exe" if os.name == "nt" else "codex"
+    path = next(NODE_MODULES.glob(f"@openai/codex-*/vendor/*/bin/{name}"), None)
+    packages = " ".join(NPM_PACKAGES.read_text().split())
+    return _require(path, "Codex", f"run `npm install --prefix .tools {packages}`")
+
+
+def _require(path, name, remedy):
+    if path is None:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{name} is missing: {remedy}")
+    return Path(path)
