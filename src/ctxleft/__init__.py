@@ -1,1 +1,74 @@
-"""How much of the context window a Codex session really has left, and what fills it."""
+"""How much of the context window a Codex session really has left, and what fills it.
+
+The names here are the library; every submodule is private. Each loads on first use, so that
+importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ctxleft.version import __version__
+
+if TYPE_CHECKING:
+    from ctxleft.analysis.results import SessionInfo, Snapshot
+    from ctxleft.analysis.session import read_session
+    from ctxleft.errors import CtxleftError
+    from ctxleft.gauge.baseline import ContextBaseline, approx_token_count, context_baseline_tokens
+    from ctxleft.gauge.formula import (
+        LEGACY_CONTEXT_BASELINE_TOKENS,
+        percent_of_context_window_remaining,
+    )
+    from ctxleft.gauge.meter import Meter
+    from ctxleft.gauge.prompt import Prompt, ToolsWireFormat
+    from ctxleft.gauge.usage import TokenUsage, TokenUsageInfo
+    from ctxleft.window.parts import Part
+    from ctxleft.window.reading import Reading
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+_HOMES = {
+    "LEGACY_CONTEXT_BASELINE_TOKENS": "gauge.formula",
+    "ContextBaseline": "gauge.baseline",
+    "CtxleftError": "errors",
+    "Meter": "gauge.meter",
+    "Part": "window.parts",
+    "Prompt": "gauge.prompt",
+    "Reading": "window.reading",
+    "SessionInfo": "analysis.results",
+    "Snapshot": "analysis.results",
+    "TokenUsage": "gauge.usage",
+    "TokenUsageInfo": "gauge.usage",
+    "ToolsWireFormat": "gauge.prompt",
+    "approx_token_count": "gauge.baseline",
+    "context_baseline_tokens": "gauge.baseline",
+    "percent_of_context_window_remaining": "gauge.formula",
+    "read_session": "analysis.session",
+}
+
+__all__ = [
+    "LEGACY_CONTEXT_BASELINE_TOKENS",
+    "ContextBaseline",
+    "CtxleftError",
+    "Meter",
+    "Part",
+    "Prompt",
+    "Reading",
+    "SessionInfo",
+    "Snapshot",
+    "TokenUsage",
+    "TokenUsageInfo",
+    "ToolsWireFormat",
+    "__version__",
+    "approx_token_count",
+    "context_baseline_tokens",
+    "percent_of_context_window_remaining",
+    "read_session",
+]

@@ -1,0 +1,1 @@
+"""The percentage and its baseline: arithmetic and records, with no I/O and no tokenizer."""
