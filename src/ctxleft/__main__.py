@@ -1,0 +1,3 @@
+from ctxleft.cli import main
+
+main()

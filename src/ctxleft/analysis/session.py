@@ -1,0 +1,79 @@
+"""What is left of one session, and what fills it."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ctxleft.analysis.results import SessionInfo, Snapshot
+from ctxleft.codex.compaction import CodexPolicy
+from ctxleft.codex.provenance.labeller import CodexLabeller
+from ctxleft.codex.rollout.reader import RolloutReader
+from ctxleft.errors import CtxleftError
+from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.window.fold import Request, Window
+from ctxleft.window.reading import BaselineBasis
+from ctxleft.window.skim import skim
+
+
+def read_session(
+    path: str | os.PathLike[str], *, baseline: str = "complete", request: int | None = None
+) -> Snapshot:
+    """Read a rollout to its end, or as request number `request` (from 1) left it.
+
+    `baseline` caps the basis at "subtotal" or "constant". Raises `CtxleftError` for bad input.
+    """
+    if baseline not in list(BaselineBasis):
+        raise CtxleftError(f"baseline must be one of {', '.join(BaselineBasis)}, not {baseline!r}")
+    cap = BaselineBasis(baseline)
+    session = Session(Path(path))
+    if request is None:
+        session.catch_up()
+        return session.snapshot(cap)
+    made = 0
+    for made in (each.index for each in session.requests()):
+        if made == request:
+            return session.snapshot(cap)
+    raise CtxleftError(
+        f"there is no request {request}: this session has "
+        + (f"requests 1 to {made}" if made else "made none")
+    )
+
+
+class Session:
+    """A rollout joined to a window. It can follow a file that is still growing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+        self.reader = RolloutReader(path)
+        self.cwd = self.reader.meta.cwd if self.reader.meta else None
+        self.window = Window(count_tokens, partial(CodexLabeller, self.cwd or ""), CodexPolicy())
+
+    def catch_up(self) -> None:
+        skim(self.window, self.reader.events())
+
+    def requests(self) -> Iterator[Request]:
+        """Read on, pausing with the window as each request left it."""
+        return self.window.requests(self.reader.events())
+
+    def info(self) -> SessionInfo:
+        setup, request = self.window.setup, self.window.request
+        return SessionInfo(
+            id=self.reader.thread_id,
+            path=str(self.path),
+            cwd=self.cwd,
+            model=setup.model or None,
+            codex_version=setup.codex_version or None,
+            updated_at=self.reader.timestamp,
+            requests=request.index if request else 0,
+            inherited_requests=self.window.inherited_requests,
+        )
+
+    def snapshot(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Snapshot:
+        return Snapshot(
+            session=self.info(),
+            reading=self.window.reading(cap),
+            context_baseline=self.window.context_baseline,
+            parts=self.window.parts(cap),
+            warnings=self.reader.warnings(self.window.unreadable_items),
+        )

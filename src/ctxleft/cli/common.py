@@ -1,0 +1,65 @@
+"""Options and output that the commands share."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ctxleft.views.words import plain
+from ctxleft.window.reading import BaselineBasis
+
+if TYPE_CHECKING:
+    import msgspec
+    from rich.text import Text
+
+EXAMPLE_TITLE = "made-up example"
+
+session_argument = click.argument("session", required=False)
+example_option = click.option("--example", is_flag=True, help="Use a bundled, made-up session.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+all_option = click.option("--all", "unfolded", is_flag=True, help="Fold no rows away.")
+baseline_option = click.option(
+    "--baseline",
+    type=click.Choice([basis.value for basis in BaselineBasis]),
+    default=BaselineBasis.COMPLETE.value,
+    callback=lambda _context, _option, value: BaselineBasis(value),
+    help="Use no better basis for the fixed cost than this.",
+)
+
+
+def session_path(session: str | None, example: bool, *, quiet: bool = False) -> Path:
+    """The session that the user means. When they named none, say which it is."""
+    from ctxleft.analysis.locate import EXAMPLE, Located, locate
+
+    if example and session:
+        raise click.UsageError("give either a session or --example, not both")
+    located = Located(EXAMPLE, "This session is made up.") if example else locate(session)
+    if located.note and not quiet:
+        note(located.note)
+    return located.path
+
+
+def note(message: str) -> None:
+    click.echo(plain(message), err=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        note(f"Warning: {warning}")
+
+
+def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:
+    from ctxleft.views.documents import to_json
+
+    click.echo(to_json(result, one_line=one_line))
+
+
+def print_screen(draw: "Callable[[int], list[Text]]") -> None:
+    """`draw` is given the width to fill."""
+    from rich.console import Console
+
+    from ctxleft.views.terminal.lines import print_lines, screen_width
+
+    console = Console()
+    print_lines(console, draw(screen_width(console)))

@@ -1,0 +1,41 @@
+import click
+
+from ctxleft.cli import common
+from ctxleft.window.reading import BaselineBasis
+
+
+@click.command()
+@common.session_argument
+@click.option("--request", type=int, metavar="N", help="The reading as request N left it.")
+@common.baseline_option
+@common.all_option
+@common.json_option
+@common.example_option
+def show(
+    session: str | None,
+    request: int | None,
+    baseline: BaselineBasis,
+    unfolded: bool,
+    as_json: bool,
+    example: bool,
+) -> None:
+    """What is left, and what fills the window.
+
+    SESSION is a rollout's path, a thread's id or the start of one. By default it is
+    $CODEX_THREAD_ID, else your newest thread in this directory, this repository or anywhere.
+    """
+    from ctxleft.analysis.session import read_session
+
+    path = common.session_path(session, example)
+    snapshot = read_session(path, baseline=baseline, request=request)
+    if as_json:
+        common.print_json(snapshot)
+    else:
+        from ctxleft.views.terminal.show import SCREEN_HEIGHT, show_screen
+
+        height = None if unfolded else SCREEN_HEIGHT
+        title = (
+            common.EXAMPLE_TITLE if example else f"as request {request} left it" if request else ""
+        )
+        common.print_screen(lambda width: show_screen(snapshot, width, height, title))
+    common.warn(snapshot.warnings)

@@ -1,0 +1,80 @@
+"""Items as Codex sends them, which is not always as it stores them."""
+
+import msgspec
+
+from ctxleft.codex.provenance import kinds
+from ctxleft.codex.rollout.records import UNDECODABLE, Compaction, decode_item_line
+from ctxleft.errors import CtxleftError
+from ctxleft.gauge.baseline import approx_token_count, approx_tokens_in
+from ctxleft.pricing.piece import Json
+from ctxleft.window.events import Author
+
+# Seen in 0.45 to 0.177.3. A message's author depends on its role.
+AUTHORS = {
+    "message": Author.CLIENT,
+    "agent_message": Author.CLIENT,
+    "additional_tools": Author.CLIENT,
+    "compaction": Author.CLIENT,
+    "compaction_summary": Author.CLIENT,
+    "reasoning": Author.MODEL,
+    "function_call": Author.MODEL,
+    "custom_tool_call": Author.MODEL,
+    "local_shell_call": Author.MODEL,
+    "tool_search_call": Author.MODEL,
+    "web_search_call": Author.MODEL,
+    "image_generation_call": Author.MODEL,
+    "function_call_output": Author.TOOL,
+    "custom_tool_call_output": Author.TOOL,
+    "tool_search_output": Author.TOOL,
+}
+NEVER_SENT = frozenset({"ghost_snapshot"})
+
+# Tool output is stored whole and cut as it is sent. Since 0.177 the line carries the limit; before,
+# it was the bundled models' 10,000 tokens and a fifth more.
+_DEFAULT_OUTPUT_TOKENS = 12_000
+
+
+def load_item(line: bytes) -> Json:
+    try:
+        stored = decode_item_line(line)
+    except UNDECODABLE as error:
+        raise CtxleftError(f"damaged item: {error}") from error
+    item = stored.payload
+    if "output" in item:
+        limit = stored.metadata and stored.metadata.fallback_token_limit_override
+        item["output"] = _cut_output(item["output"], limit or _DEFAULT_OUTPUT_TOKENS)
+    return item
+
+
+def load_history(compaction: Compaction) -> list[Json]:
+    try:
+        items = msgspec.json.decode(compaction.replacement_history, type=list[Json] | None)
+    except UNDECODABLE as error:
+        raise CtxleftError(f"damaged compaction: {error}") from error
+    if items is None:
+        return [kinds.message_of(kinds.SUMMARY_TEXT, "user", compaction.message or "")]
+    return [item for item in items if item.get("type") not in NEVER_SENT]
+
+
+def _cut_output(output: object, budget: int) -> object:
+    if isinstance(output, str):
+        return _cut_middle(output, budget)
+    if not isinstance(output, list):
+        return output
+    sent = []
+    for part in output:
+        if not isinstance(part, dict) or not isinstance(text := part.get("text"), str):
+            sent.append(part)
+        elif budget > 0:
+            sent.append(part | {"text": _cut_middle(text, budget)})
+            budget -= approx_token_count(text)
+    return sent
+
+
+def _cut_middle(text: str, budget: int) -> str:
+    data = text.encode()
+    half = budget * 2
+    if len(data) <= 2 * half:
+        return text
+    head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
+    return f"{head}…{approx_tokens_in(len(data) - 2 * half)} tokens truncated…{tail}"

@@ -1,0 +1,86 @@
+"""The lines of one rollout file, plain or compressed, finished or still being written."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_line
+from ctxleft.errors import CtxleftError
+
+if TYPE_CHECKING:
+    from io import BufferedIOBase
+
+MAX_LINE_BYTES = 128 * 1024 * 1024
+MAX_UNREADABLE_RUN = 10_000
+# Real rollouts compress about tenfold. A file is refused once it passes both of these.
+MAX_EXPANSION = 1_000
+MAX_FREE_EXPANSION_BYTES = 2 * 1024**3
+
+_BUFFER_BYTES = 256 * 1024
+
+
+class LineReader:
+    """Each pass over it continues where the last one stopped."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.offset = 0
+        self.damaged = 0
+        self._unreadable_run = 0
+
+    def __iter__(self) -> Iterator[tuple[Line, bytes]]:
+        try:
+            if self.path.suffix == ".zst":
+                yield from self._compressed_lines()
+            else:
+                with self.path.open("rb", buffering=_BUFFER_BYTES) as file:
+                    yield from self._lines(file, sys.maxsize)
+        except OSError as error:
+            raise CtxleftError(f"cannot read {self.path}: {error.strerror or error}") from error
+
+    def _compressed_lines(self) -> Iterator[tuple[Line, bytes]]:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+
+        limit = max(MAX_FREE_EXPANSION_BYTES, MAX_EXPANSION * self.path.stat().st_size)
+        try:
+            with zstd.ZstdFile(self.path) as file:
+                yield from self._lines(file, limit)
+        except (zstd.ZstdError, EOFError) as error:
+            if not self.offset:
+                raise CtxleftError(f"cannot decompress {self.path}: {error}") from error
+            self.damaged += 1
+
+    def _lines(self, file: "BinaryIO | BufferedIOBase", limit: int) -> Iterator[tuple[Line, bytes]]:
+        if self.offset:
+            file.seek(self.offset)
+        while stored := file.readline(MAX_LINE_BYTES + 1):
+            if len(stored) > MAX_LINE_BYTES:
+                raise CtxleftError(f"{self.path} has a line of over {MAX_LINE_BYTES >> 20} MiB")
+            if self.offset > limit:
+                raise CtxleftError(f"{self.path} expands to over {MAX_EXPANSION:,} times its size")
+            text = stored if self.offset else stored.removeprefix(codecs.BOM_UTF8)
+            try:
+                line = decode_line(text)
+            except UNDECODABLE:
+                if not stored.endswith(b"\n"):
+                    return  # Codex is still writing it
+                self.offset += len(stored)
+                self._pass_over(text)
+            else:
+                self.offset += len(stored)
+                self._unreadable_run = 0
+                yield line, text
+
+    def _pass_over(self, text: bytes) -> None:
+        self.damaged += not text.isspace()
+        self._unreadable_run += 1
+        if self._unreadable_run > MAX_UNREADABLE_RUN:
+            raise CtxleftError(
+                f"{self.path} is not a Codex rollout: "
+                f"{MAX_UNREADABLE_RUN:,} lines in a row are not its records"
+            )

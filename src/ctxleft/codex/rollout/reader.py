@@ -1,0 +1,89 @@
+"""One thread's events, across the files that its history is spread over."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ctxleft.codex.catalog import Catalog, ids_in_name, read_meta
+from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
+from ctxleft.codex.rollout.translator import Translator
+from ctxleft.errors import CtxleftError
+from ctxleft.window.events import Event, Orphaned
+
+MAX_ANCESTORS = 1_000
+
+
+class RolloutReader:
+    """Each call of `events` gives what was appended since the last."""
+
+    def __init__(self, path: Path) -> None:
+        self.meta = read_meta(path)
+        self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
+        self.lines = LineReader(path)
+        self._translator = Translator()
+        self._lost: list[str] = []
+        self.ancestors = self._find_ancestors(path)
+        self._unread = list(self.ancestors)
+        self._damaged_in_ancestors = 0
+
+    @property
+    def timestamp(self) -> str | None:
+        """Of the last line read."""
+        return self._translator.timestamp
+
+    def events(self) -> Iterator[Event]:
+        translator = self._translator
+        if self._lost and not self.lines.offset:
+            yield Orphaned()
+        while self._unread:
+            yield from self._ancestor_events(*self._unread.pop())
+            translator.start_file(inherited=False)
+        for line, text in self.lines:
+            yield from translator.translate(line, text)
+
+    def warnings(self, unreadable_items: int = 0) -> list[str]:
+        damaged = self.lines.damaged + self._damaged_in_ancestors + self._translator.damaged
+        skipped = {"damaged": damaged + unreadable_items, "unknown": self._translator.unknown}
+        return self._lost + [
+            f"Skipped {count:,} {kind} line{'s' * (count > 1)}."
+            for kind, count in skipped.items()
+            if count
+        ]
+
+    def _ancestor_events(self, path: Path, meta: SessionMeta, base: HistoryBase) -> Iterator[Event]:
+        self._translator.start_file(inherited=meta.id != self.thread_id)
+        lines = LineReader(path)
+        for line, text in lines:
+            # Ordinals survive a change of line ends; byte offsets do not.
+            if line.ordinal is not None and base.end_ordinal_exclusive is not None:
+                if line.ordinal >= base.end_ordinal_exclusive:
+                    break
+            elif base.end_byte_offset is not None and lines.offset > base.end_byte_offset:
+                break
+            yield from self._translator.translate(line, text)
+        self._damaged_in_ancestors += lines.damaged
+
+    def _find_ancestors(self, path: Path) -> list[tuple[Path, SessionMeta, HistoryBase]]:
+        """Nearest first."""
+        ancestors: list[tuple[Path, SessionMeta, HistoryBase]] = []
+        catalog = Catalog.around(path)
+        seen = {ids_in_name(path.name)[1]}
+        base = self.meta and self.meta.history_base
+        while base:
+            if base.thread_id in seen or len(seen) > MAX_ANCESTORS:
+                raise CtxleftError(f"the parents of {path} form a loop or an endless chain")
+            seen.add(base.thread_id)
+            parent = catalog.rollout(base.thread_id)
+            try:
+                meta = read_meta(parent) if parent else None
+            except CtxleftError:
+                meta = None
+            if parent is None or meta is None:
+                self._lost.append(
+                    f"This thread continues {base.thread_id}, whose file is missing or unreadable: "
+                    "what it inherited is unexplained."
+                )
+                break
+            ancestors.append((parent, meta, base))
+            base = meta.history_base
+        return ancestors

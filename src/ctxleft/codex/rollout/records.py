@@ -1,0 +1,106 @@
+"""The fields that we read from a rollout's lines. Decoding skips all others."""
+
+from typing import Any
+
+import msgspec
+
+from ctxleft.gauge.usage import Count, TokenUsage
+
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+NULL = msgspec.Raw(b"null")
+
+
+class _Typed(msgspec.Struct):
+    type: str = ""
+
+
+class Heading(msgspec.Struct):
+    """As much of any payload as it takes to decide what to do with it."""
+
+    type: str = ""
+    role: str | None = None
+    model: str | None = None
+    turn_id: str | None = None
+    model_context_window: Count | None = None
+    num_turns: Count = 0
+    item: _Typed | None = None
+    info: "UsageInfo | None" = None
+    usage: TokenUsage | None = None
+    response_id: str | None = None
+
+
+class UsageInfo(msgspec.Struct):
+    total_token_usage: TokenUsage
+    last_token_usage: TokenUsage
+    model_context_window: Count | None = None
+    last_usage_includes_reasoning: bool | None = None
+
+
+class Line(msgspec.Struct):
+    type: str
+    payload: Heading
+    timestamp: str | None = None
+    ordinal: int | None = None
+
+
+class HistoryBase(msgspec.Struct):
+    """The start of another file, which this one continues."""
+
+    thread_id: str
+    end_byte_offset: Count | None = None
+    end_ordinal_exclusive: Count | None = None
+
+
+class _Text(msgspec.Struct):
+    text: str = ""
+
+
+class SessionMeta(msgspec.Struct):
+    id: str
+    cwd: str | None = None
+    cli_version: str | None = None
+    source: Any = None
+    thread_source: str | None = None
+    base_instructions: _Text | None = None
+    history_base: HistoryBase | None = None
+
+    @property
+    def is_users(self) -> bool:
+        """False for sub-agents, reviewers and other threads that Codex starts by itself."""
+        started_by_codex = isinstance(self.source, dict) and "custom" not in self.source
+        return not started_by_codex and self.thread_source not in ("subagent", "thread_title")
+
+
+class Compaction(msgspec.Struct):
+    message: str | None = None
+    compaction_response_id: str | None = None
+    replacement_history: msgspec.Raw = NULL
+
+
+class _SessionMetaLine(msgspec.Struct):
+    payload: SessionMeta
+
+
+class _CompactedLine(msgspec.Struct):
+    payload: Compaction
+
+
+class _ItemMetadata(msgspec.Struct):
+    fallback_token_limit_override: Count | None = None
+
+
+class ItemLine(msgspec.Struct):
+    payload: dict[str, Any]
+    metadata: _ItemMetadata | None = None
+
+
+decode_line = msgspec.json.Decoder(Line).decode
+decode_item_line = msgspec.json.Decoder(ItemLine).decode
+
+
+def decode_session_meta(line: bytes) -> SessionMeta:
+    return msgspec.json.decode(line, type=_SessionMetaLine).payload
+
+
+def decode_compaction(line: bytes) -> Compaction:
+    return msgspec.json.decode(line, type=_CompactedLine).payload

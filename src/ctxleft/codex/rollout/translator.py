@@ -1,0 +1,174 @@
+"""Turns a thread's lines into events, one line at a time."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from ctxleft.codex.rollout import items
+from ctxleft.codex.rollout.records import (
+    NULL,
+    UNDECODABLE,
+    Compaction,
+    Heading,
+    Line,
+    SessionMeta,
+    decode_compaction,
+    decode_session_meta,
+)
+from ctxleft.codex.rollout.usage import UsageLines
+from ctxleft.errors import CtxleftError
+from ctxleft.pricing.fields import list_of, object_of, text_of
+from ctxleft.window import events as ev
+
+_IRRELEVANT_LINES = frozenset({"world_state", "inter_agent_communication_metadata"})
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+
+
+class Translator:
+    def __init__(self) -> None:
+        self.meta: SessionMeta | None = None
+        """The first of the latest file. Any that follow it are copies of its parents'."""
+        self.setup = ev.Configured(model="", codex_version="", instructions="")
+        self.inherited = False
+        self.timestamp: str | None = None
+        self.damaged = 0
+        self.unknown = 0
+        self._usage = UsageLines()
+        self._seen_ids: set[str] = set()
+        self._begun = False
+        self._copied_at: str | None = None
+        self._in_task = False
+        self._answered = False
+        self._last_item: ev.Appended | None = None
+        self._reported_last = False
+
+    def start_file(self, *, inherited: bool) -> None:
+        self.meta, self.inherited = None, inherited
+        self._begun, self._copied_at = False, None
+
+    def translate(self, line: Line, text: bytes) -> Sequence[ev.Event]:
+        self.timestamp = line.timestamp or self.timestamp
+        try:
+            match line.type:
+                case "response_item":
+                    return self._item(line.payload, text)
+                case "event_msg":
+                    return self._event(line.payload)
+                case "token_usage_record" if line.payload.usage:
+                    return self._noting_reports(
+                        self._usage.record(
+                            line.payload.usage,
+                            line.payload.response_id,
+                            answered=self._answered,
+                            inherited=self.inherited,
+                        )
+                    )
+                case "turn_context":
+                    return self._configure(model=line.payload.model or self.setup.model)
+                case "compacted":
+                    return [self._compacted(decode_compaction(text))]
+                case "session_meta":
+                    return self._session(decode_session_meta(text))
+                case kind:
+                    self.unknown += kind not in _IRRELEVANT_LINES
+        except UNDECODABLE:
+            self.damaged += 1
+        return ()
+
+    def _item(self, item: Heading, text: bytes) -> Sequence[ev.Event]:
+        author = ev.Author.MODEL if item.role == "assistant" else items.AUTHORS.get(item.type)
+        if author is None:
+            self.unknown += item.type not in items.NEVER_SENT
+            return ()
+        self._last_item = ev.Appended(author, partial(items.load_item, text), len(text))
+        self._begun, self._answered = True, author is ev.Author.MODEL
+        self._reported_last = self._reported_last and self._answered
+        return (self._last_item,)
+
+    def _event(self, event: Heading) -> Sequence[ev.Event]:
+        match event.type:
+            case "token_count" if event.info:
+                return self._noting_reports(self._usage.count(event.info, inherited=self.inherited))
+            case "task_started" | "turn_started":
+                self._in_task = True
+                return self._turn(event) + self._usage.window(event.model_context_window)
+            case "task_complete" | "turn_complete" | "turn_aborted":
+                self._in_task = False
+            case "user_message" if not self._in_task:
+                return self._turn(event)
+            case "item_completed" if event.item and event.item.type == "UserMessage":
+                return () if self._in_task else self._turn(event)
+            case "thread_rolled_back":
+                return (ev.RolledBack(event.num_turns),)
+        return ()
+
+    def _noting_reports(self, events: list[ev.Event]) -> list[ev.Event]:
+        if events and isinstance(events[0], ev.Reported):
+            self._answered, self._reported_last = False, True
+        return events
+
+    def _turn(self, event: Heading) -> list[ev.Event]:
+        self._answered = self._reported_last = False
+        if self.meta and self._copied_at is not None and self._is_own_turn(self.meta, event):
+            self.inherited, self._copied_at = False, None
+            return [ev.TurnStarted(), *self._adopt(self.meta)]
+        return [ev.TurnStarted()]
+
+    def _is_own_turn(self, meta: SessionMeta, event: Heading) -> bool:
+        """A legacy fork does not mark where its copy ends, but copied turns are older than it."""
+        if event.turn_id and all(map(_TIME_ORDERED_ID.match, (event.turn_id, meta.id))):
+            return event.turn_id > meta.id
+        return (self.timestamp or "")[:19] > (self._copied_at or "")[:19]
+
+    def _session(self, meta: SessionMeta) -> list[ev.Event]:
+        repeated = meta.id in self._seen_ids
+        self._seen_ids.add(meta.id)
+        if self.meta is None:
+            self.meta = meta
+            return self._adopt(meta)
+        if not self._begun and meta.id != self.meta.id:
+            self.inherited, self._copied_at = True, self.timestamp or ""
+            return self._adopt(meta)
+        if repeated:
+            return self._adopt(meta) if meta.id == self.meta.id else []
+        self.start_file(inherited=False)
+        self.meta, self._usage = meta, UsageLines()
+        return [ev.Restarted(), *self._adopt(meta)]
+
+    def _adopt(self, meta: SessionMeta) -> list[ev.Event]:
+        instructions = meta.base_instructions and meta.base_instructions.text
+        return self._configure(
+            codex_version=meta.cli_version or self.setup.codex_version,
+            instructions=instructions or self.setup.instructions,
+        )
+
+    def _configure(self, **changes: str) -> list[ev.Event]:
+        before, self.setup = self.setup, replace(self.setup, **changes)
+        return [] if self.setup == before else [self.setup]
+
+    def _compacted(self, compaction: Compaction) -> ev.Compacted:
+        by_last_request = self._reported_last and self._was_written_by_last_request(compaction)
+        self._begun, self._reported_last, self._last_item = True, False, None
+        return ev.Compacted(
+            history=partial(items.load_history, compaction),
+            replaces_all=compaction.replacement_history != NULL,
+            by_last_request=by_last_request,
+        )
+
+    def _was_written_by_last_request(self, compaction: Compaction) -> bool:
+        """Only a local compaction has a message: the model's last reply, behind a preamble."""
+        if not compaction.message:
+            return False
+        if self._last_item is None or self._last_item.author is not ev.Author.MODEL:
+            return True  # old versions do not store that reply
+        try:
+            content = list_of(self._last_item.load().get("content"))
+        except CtxleftError:
+            return False
+        reply = "".join(text_of(object_of(part).get("text")) for part in content).strip()
+        named = compaction.compaction_response_id
+        return bool(named and named == self._usage.response_id) or (
+            bool(reply) and compaction.message.strip().endswith(reply)
+        )

@@ -1,0 +1,42 @@
+"""What every screen is built from."""
+
+import textwrap
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from ctxleft.views.words import plain
+
+MAX_WIDTH = 80
+FIXED_STYLE = "blue"
+CONVERSATION_STYLE = "cyan"
+
+
+def screen_width(console: Console) -> int:
+    return max(40, min(console.width, MAX_WIDTH))
+
+
+def print_lines(console: Console, lines: list[Text]) -> None:
+    for line in lines:
+        line.rstrip()
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def fitted(text: str, width: int) -> str:
+    """Exactly `width` cells. A long label loses its middle, since paths differ at their end."""
+    text = plain(text[: 4 * width] + text[4 * width :][-width:])
+    if cell_len(text) > width:
+        head, tail = text[: width // 2], text[-(width - width // 2 - 1) :]
+        while cell_len(head + tail) >= width and tail:
+            head, tail = head[:-1], tail[1:]
+        text = f"{head}…{tail}"
+    return text + " " * (width - cell_len(text))
+
+
+def paragraph(text: str, width: int, style: str = "") -> list[Text]:
+    return [Text(line, style) for line in textwrap.wrap(plain(text), width)]
+
+
+def percent_style(percent: int) -> str:
+    return "bold green" if percent > 30 else "bold yellow" if percent > 10 else "bold red"

@@ -1,0 +1,92 @@
+"""The screen of `show` and `watch`."""
+
+from rich.text import Text
+
+from ctxleft.analysis.results import SessionInfo, Snapshot
+from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
+from ctxleft.views.terminal.lines import (
+    CONVERSATION_STYLE,
+    FIXED_STYLE,
+    fitted,
+    paragraph,
+    percent_style,
+)
+from ctxleft.views.terminal.parts import parts_table
+from ctxleft.views.words import age, counted, plain, short_path
+from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
+
+SCREEN_HEIGHT = 28  # with a note above it and the prompt below, 30
+
+
+def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str = "") -> list[Text]:
+    lines = [heading(snapshot.session, width, title), Text()]
+    reading = snapshot.reading
+    if reading is None:
+        return lines + paragraph("No reading yet: the provider has reported no usage.", width)
+    lines += _verdict(reading, width)
+    for sentence in _explanations(reading):
+        lines += paragraph(sentence, width, "dim")
+    lines.append(Text())
+    return lines + parts_table(snapshot.parts, width, height and height - len(lines))
+
+
+def heading(session: SessionInfo, width: int, title: str = "") -> Text:
+    """`title` stands in for the session's age."""
+    requests = counted(session.requests, "request")
+    if session.inherited_requests:
+        requests += f" ({session.inherited_requests:,} inherited)"
+    model = plain(session.model or "unknown model")[:40]
+    ending = " · ".join(filter(None, (requests, title or age(session.updated_at))))
+    room = width - len(model) - len(ending) - 6
+    place = fitted(short_path(session.cwd), room).rstrip() if session.cwd and room > 8 else None
+    return Text(" · ".join(filter(None, (model, place, ending))), "dim")
+
+
+def _verdict(reading: Reading, width: int) -> list[Text]:
+    about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
+    if reading.window is None or reading.percent_left is None:
+        used = f"{about}{reading.used_tokens:,} tokens used."
+        return paragraph(f"{used} Codex reports no window, so there is no percentage.", width)
+    free, room = working_room(reading.used_tokens, reading.window, reading.baseline_tokens)
+    ours = Text.assemble(
+        (f"{about}{reading.percent_left}% left", percent_style(reading.percent_left)),
+        f"   {free:,} of {room:,} tokens of working room",
+    )
+    theirs = Text(f"Codex shows {reading.codex_percent_left}%", "dim")
+    gap = width - len(ours) - len(theirs)
+    lines = [ours + Text(" " * gap) + theirs] if gap > 1 else [ours, theirs]
+    lines.append(_bar(reading, reading.window, width))
+    return lines + paragraph(f"Compacts at {reading.compacts_at:,}", width)
+
+
+def _bar(reading: Reading, window: int, width: int) -> Text:
+    """Fixed, conversation, free, and the stretch beyond the limit that compaction keeps clear."""
+    fixed = min(reading.baseline_tokens, reading.used_tokens)
+    edges = (fixed, reading.used_tokens, max(reading.used_tokens, reading.compacts_at or 0), window)
+    looks = (("█", FIXED_STYLE), ("▓", CONVERSATION_STYLE), ("░", "dim"), ("▒", "dim"))
+    bar = Text()
+    for edge, (character, style) in zip(edges, looks, strict=True):
+        bar.append(character * (round(width * min(edge, window) / window) - len(bar)), style)
+    return bar
+
+
+def _explanations(reading: Reading) -> list[str]:
+    sentences = []
+    if reading.used_basis is UsedBasis.OVERFLOW:
+        sentences.append("The last request overflowed the window. Compact, or start a new thread.")
+    elif reading.used_basis is UsedBasis.ESTIMATED:
+        sentences.append("Estimated: the history changed, and the provider has not counted it yet.")
+    elif reading.percent_left != reading.codex_percent_left:
+        sentences.append(
+            f"We leave out {reading.baseline_tokens:,} fixed tokens, "
+            f"Codex {LEGACY_CONTEXT_BASELINE_TOKENS:,}; compaction comes no later."
+        )
+    if reading.baseline_basis is BaselineBasis.CONSTANT:
+        sentences.append(f"The baseline is Codex's constant, {reading.baseline_tokens:,}.")
+    elif reading.baseline_basis is BaselineBasis.SUBTOTAL:
+        sentences.append(f"The baseline is an estimated subtotal, {reading.baseline_tokens:,}.")
+    if reading.pending_tokens:
+        sentences.append(
+            f"{counted(reading.pending_tokens, 'more token')} to go with the next request."
+        )
+    return sentences

@@ -1,0 +1,58 @@
+"""Wording that every view shares."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ctxleft.window.parts import Category
+
+CATEGORY_NAMES = {
+    Category.INSTRUCTIONS: "Instructions",
+    Category.TOOLS: "Tools",
+    Category.OUTPUT_SCHEMA: "Output schema",
+    Category.AGENTS_MD: "AGENTS.md files",
+    Category.SKILLS: "Skills",
+    Category.PLUGINS: "Plugins and apps",
+    Category.ENVIRONMENT: "Environment",
+    Category.HIDDEN: "Tools and server additions",
+    Category.USER: "Your messages",
+    Category.ASSISTANT: "Assistant messages",
+    Category.REASONING: "Reasoning",
+    Category.TOOL_CALLS: "Tool calls",
+    Category.TOOL_RESULTS: "Tool results",
+    Category.LOADED_TOOLS: "Loaded tools",
+    Category.IMAGES: "Images",
+    Category.SUMMARY: "Compaction summary",
+    Category.UNEXPLAINED: "Unexplained",
+}
+
+# Control characters, line separators, and the marks that reorder text.
+_STEERS_TERMINAL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
+
+
+def plain(text: str) -> str:
+    """Text from a session, made unable to do anything but be read."""
+    return _STEERS_TERMINAL.sub("\ufffd", text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short_path(path: str) -> str:
+    home = Path.home()
+    return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
+
+
+def age(timestamp: str | None) -> str | None:
+    try:
+        then = datetime.fromisoformat(timestamp or "").astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+    seconds = (datetime.now(UTC) - then).total_seconds()
+    for unit, length in _AGE_UNITS:
+        if seconds >= length:
+            number = int(seconds // length)
+            return f"{number} min ago" if unit == "min" else f"{counted(number, unit)} ago"
+    return "just now"

@@ -1,0 +1,33 @@
+"""How much is left."""
+
+from enum import StrEnum
+
+import msgspec
+
+
+class BaselineBasis(StrEnum):
+    """How the fixed cost is known, best first."""
+
+    COMPLETE = "complete"
+    SUBTOTAL = "subtotal"
+    CONSTANT = "constant"
+
+
+class UsedBasis(StrEnum):
+    REPORTED = "reported"
+    ESTIMATED = "estimated"
+    OVERFLOW = "overflow"
+
+
+class Reading(msgspec.Struct, frozen=True, kw_only=True):
+    """Where Codex reports no window, the counts stand and all that depends on it is None."""
+
+    window: int | None
+    used_tokens: int
+    used_basis: UsedBasis
+    pending_tokens: int
+    baseline_tokens: int
+    baseline_basis: BaselineBasis
+    percent_left: int | None
+    codex_percent_left: int | None
+    compacts_at: int | None

@@ -1,0 +1,70 @@
+"""Spares the fold the items that a compaction removes, which is nearly all of a long session.
+
+Only two things outlive a compaction: `hidden`, and the injected context that is carried until the
+next report. So items are held back until it is clear whether either needs them.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from ctxleft.window.events import (
+    Appended,
+    Author,
+    Compacted,
+    Configured,
+    Event,
+    Reported,
+    Restarted,
+)
+from ctxleft.window.fold import Window
+
+# A window that stores more than this, as with many images, is counted rather than held.
+_MAX_HELD_BYTES = 16 * 1024 * 1024
+
+
+def skim(window: Window, events: Iterable[Event]) -> None:
+    """Leave `window` as applying every event would."""
+    for event in _needed(window, events):
+        window.apply(event)
+
+
+def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
+    removed: list[Event] = []  # before the latest compaction, kept for the context to carry
+    live: list[Event] = []
+    held_bytes = 0
+    reported = False  # since the latest compaction
+    reconfigured = False  # among the events held
+    for event in events:
+        if isinstance(event, Appended):
+            held_bytes += event.stored_bytes
+        elif isinstance(event, Compacted) and event.replaces_all:
+            removed += _injected(live) if reported else _without_items(live)
+            live, held_bytes, reported = [], 0, False
+        elif isinstance(event, Configured | Restarted):
+            reconfigured = True
+        live.append(event)
+
+        counts = held_bytes > _MAX_HELD_BYTES
+        if isinstance(event, Reported):
+            yield from _without_items(removed)
+            removed, reported = [], True
+            counts = counts or reconfigured or window.awaits_anchor
+        if counts:
+            yield from removed
+            yield from live
+            removed, live, held_bytes, reconfigured = [], [], 0, False
+    yield from removed
+    yield from live
+
+
+def _injected(events: list[Event]) -> list[Event]:
+    return [e for e in events if not isinstance(e, Appended) or e.author is Author.CLIENT]
+
+
+def _without_items(events: list[Event]) -> list[Event]:
+    return [
+        replace(event, history=list) if isinstance(event, Compacted) else event
+        for event in events
+        if not isinstance(event, Appended)
+    ]

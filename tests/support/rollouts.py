@@ -1,0 +1,131 @@
+"""Writes rollouts in Codex's shapes, so that a test reads as a conversation."""
+
+import json
+import os
+from pathlib import Path
+
+from ctxleft.pricing.tokenizer import count_tokens
+
+THREAD = "01a00000-0000-7000-8000-000000000001"
+WINDOW = 258_400
+
+
+def words(tokens):
+    """Text of exactly this many tokens."""
+    text = " ".join(["word"] * tokens)
+    assert count_tokens(text) == tokens
+    return text
+
+
+def message(role, *texts, kinds=None, phase=None):
+    part_type = "output_text" if role == "assistant" else "input_text"
+    item = {"type": "message", "role": role}
+    item["content"] = [{"type": part_type, "text": text} for text in texts]
+    if kinds:
+        item["internal_chat_message_metadata_passthrough"] = {"content_item_kinds": kinds}
+    return item | ({"phase": phase} if phase else {})
+
+
+def usage(input_tokens=0, output=0, reasoning=0, total=None):
+    return {
+        "input_tokens": input_tokens,
+        "cached_input_tokens": 0,
+        "output_tokens": output,
+        "reasoning_output_tokens": reasoning,
+        "total_tokens": input_tokens + output if total is None else total,
+    }
+
+
+class Rollout:
+    """Each method appends lines and returns the rollout."""
+
+    def __init__(self, id=THREAD, *, model="gpt-5.5", window=WINDOW, instructions=None, **meta):
+        self.id, self.model, self.window = id, model, window
+        self.lines = []
+        self._spent = usage()
+        self._calls = 0
+        meta = {"id": id, "cwd": "/home/dev/shop", "cli_version": "0.177.3", "source": "cli"} | meta
+        text = words(996) if instructions is None else instructions
+        self.line("session_meta", meta | {"base_instructions": {"text": text}})
+
+    def line(self, type, payload, **more):
+        stamp = {"timestamp": "2026-01-05T10:00:00.000Z"}
+        self.lines.append(stamp | {"type": type, "payload": payload} | more)
+        return self
+
+    def event(self, type, **fields):
+        return self.line("event_msg", {"type": type} | fields)
+
+    def item(self, item):
+        return self.line("response_item", item)
+
+    def inject(self, *texts, role="developer", kinds=None):
+        return self.item(message(role, *texts, kinds=kinds))
+
+    def user(self, text="Hello", *, model=None):
+        self.model = model or self.model
+        self.event("task_started", model_context_window=self.window)
+        self.line("turn_context", {"model": self.model})
+        return self.item(message("user", text))
+
+    def think(self, encrypted="x" * 1_000):
+        return self.item({"type": "reasoning", "summary": [], "encrypted_content": encrypted})
+
+    def say(self, text="Done", phase="final_answer"):
+        return self.item(message("assistant", text, phase=phase))
+
+    def call(self, command, name="exec_command"):
+        self._calls += 1
+        arguments = json.dumps({"cmd": command} if isinstance(command, str) else command)
+        call = {"name": name, "arguments": arguments, "call_id": f"call_{self._calls}"}
+        return self.item({"type": "function_call"} | call)
+
+    def result(self, output):
+        result = {"call_id": f"call_{self._calls}", "output": output}
+        return self.item({"type": "function_call_output"} | result)
+
+    def report(self, input_tokens, output=0, reasoning=0, *, response_id=None, **info):
+        last = usage(input_tokens, output, reasoning)
+        self._spent = {key: self._spent[key] + last[key] for key in last}
+        if response_id:
+            self.line("token_usage_record", {"response_id": response_id, "usage": last})
+        return self._count(last, **info)
+
+    def turn(self, total, text="Hello", **report):
+        """A message, a short answer, and a report of this total."""
+        return self.user(text).say().report(total - 5, 5, **report)
+
+    def estimate(self, total):
+        return self._count(usage(total=total))
+
+    def overflow(self):
+        left = max(0, self.window - self._spent["total_tokens"])
+        self._spent = usage(total=self.window)
+        return self._count(usage(total=left))
+
+    def compact(self, *history, summary="", **fields):
+        """Remote, unless the summary's text is given."""
+        payload = {"message": summary, "replacement_history": list(history)}
+        return self.line("compacted", payload | fields)
+
+    def _count(self, last, **info):
+        figures = {"total_token_usage": self._spent, "last_token_usage": last}
+        return self.event(
+            "token_count", info=figures | {"model_context_window": self.window} | info
+        )
+
+    def bytes(self):
+        return "".join(json.dumps(line) + "\n" for line in self.lines).encode()
+
+    def save(self, suffix="", folder="sessions/2026/01/05"):
+        """Into the test's CODEX_HOME. A revert's file has `_<rollout id>` as its suffix."""
+        name = f"rollout-2026-01-05T10-00-00-{self.id}{suffix}.jsonl"
+        path = Path(os.environ["CODEX_HOME"], folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(self.bytes())
+        return path
+
+
+def tokens_in(parts, category, label=""):
+    """The sum of a category's parts, or of those whose label holds `label`."""
+    return sum(p.tokens for p in parts if p.category == category and label in p.label)
