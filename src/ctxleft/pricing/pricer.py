@@ -1,9 +1,25 @@
 """Prices a request one item at a time."""
 
-import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from ctxleft.pricing.fields import compact_json, list_of, object_of, text_of
+from msgspec.structs import replace
+
+from ctxleft.errors import CtxleftError
+from ctxleft.pricing.calls import Calls
+from ctxleft.pricing.content import price_content
+from ctxleft.pricing.deferred import DeferredTools
+from ctxleft.pricing.fields import object_of, text_of
+from ctxleft.pricing.models import identify
+from ctxleft.pricing.opaque import price_opaque
 from ctxleft.pricing.piece import Json, Kind, Piece, Priced, TokenCounter
+from ctxleft.pricing.reasoning import Reasoning
+from ctxleft.pricing.settings import price_settings
+from ctxleft.pricing.tools import SEARCH_FUNCTION, SEARCH_NAMESPACE, leaves, price_tools
+from ctxleft.pricing.typescript import comment
+
+# What a search's result costs beyond the message that declares its tools. Seen on gpt-5.4 to 5.6.
+_SEARCH_RESULT = 21
 
 
 class Pricer:
@@ -11,79 +27,140 @@ class Pricer:
 
     def __init__(self, model: str, count: TokenCounter) -> None:
         self._count = count
-        self._names: dict[str, str] = {}
-        self._reasoning: list[Piece] = []
-        self.switch_model(model)
+        self._model = identify(model)
+        self._calls = Calls(count)
+        self._deferred = DeferredTools(count)
+        self._reasoning = Reasoning()
+        self._reasoning_context = ""
+        self._stores_items = False
 
     def switch_model(self, model: str) -> None:
-        self._keeps = model >= "gpt-5.6"
+        """Price later items by another model's rules."""
+        self._model = identify(model)
 
     def framing(self) -> Piece:
-        return Piece(Kind.FRAMING, 2)
+        """What every request costs. Its caveat says when the model is not one we know."""
+        return Piece(Kind.FRAMING, self._model.rules.request, caveat=self._model.caveat)
 
     def instructions(self, text: str) -> Piece:
-        return Piece(Kind.TEXT, self._count(text) + 4 if text else 0)
+        return Piece(Kind.TEXT, self._model.rules.message + self._count(text) if text else 0)
 
     def settings(self, body: Json) -> list[Piece]:
-        pieces = self._tools(body.get("tools"), 15)
-        form = object_of(object_of(body.get("text")).get("format"))
-        if "schema" in form:
-            pieces.append(Piece(Kind.SCHEMA, self._count(compact_json(form["schema"])) + 6))
-        return pieces
-
-    def description_tokens(self, text: str) -> int:
-        return self._count("".join(f"// {line}\n" for line in text.splitlines()))
+        """Everything in a request but `instructions` and `input`. Call it before `add`."""
+        self._reasoning_context = text_of(object_of(body.get("reasoning")).get("context"))
+        self._stores_items = body.get("store") is not False
+        with _nesting_guard():
+            return self._request_tools(body) + price_settings(body, self._model.rules, self._count)
 
     def add(self, item: Json, reasoning_tokens: int | None = None) -> Priced:
-        kind = text_of(item.get("type")) or "message"
-        name = text_of(item.get("name"))
-        if kind in ("message", "agent_message"):
-            role = item.get("role")
-            extra = (3 if item.get("phase") == "commentary" else 2) if role == "assistant" else 0
-            dropped: list[Piece] = []
-            if role == "user" and not self._keeps:
-                dropped, self._reasoning = self._reasoning, []
-            return Priced(self._content(item.get("content"), Kind.TEXT, 4 + extra, ""), dropped)
-        if kind in ("function_call", "custom_tool_call"):
-            self._names[text_of(item.get("call_id"))] = name
-            text = text_of(item.get("arguments") or item.get("input"))
-            tokens = self._count(f"functions.{name}") + self._count(text)
-            tokens += 11 if kind == "function_call" else 9
-            return Priced([Piece(Kind.CALL, tokens, name=name)])
-        if kind in ("function_call_output", "custom_tool_call_output"):
-            name = self._names.get(text_of(item.get("call_id")), "")
-            framing = self._count(f"functions.{name}") + 7
-            return Priced(self._content(item.get("output"), Kind.RESULT, framing, name))
-        if kind == "reasoning":
-            guess = max(0, round((len(text_of(item.get("encrypted_content"))) - 890) / 6.7))
-            size = guess if reasoning_tokens is None else reasoning_tokens
-            self._reasoning.append(Piece(Kind.REASONING, size + 2, reasoning_tokens is None))
-            return Priced(self._reasoning[-1:])
-        if kind in ("additional_tools", "tool_search_output"):
-            return Priced(self._tools(item.get("tools"), 97))
-        other = {"compaction": Kind.SUMMARY, "web_search_call": Kind.SEARCH}.get(kind, Kind.FILE)
-        return Priced([Piece(other, 0, estimated=True)])
+        """What appending `item` does.
 
-    def _content(self, content: object, kind: Kind, framing: int, name: str) -> list[Piece]:
-        parts = [{"text": content}] if isinstance(content, str) else list_of(content)
-        pieces = []
-        for slot, part in enumerate(map(object_of, parts)):
-            extra = 0 if slot else framing
-            if part.get("type") == "input_image":
-                pieces.append(Piece(Kind.IMAGE, 1000 + extra, True, slot, name))
-            else:
-                tokens = self._count(text_of(part.get("text"))) + extra
-                pieces.append(Piece(kind, tokens, False, slot, name))
+        `reasoning_tokens` is a reasoning item's reported size. Where one response made several
+        such items, share its total among them in any way.
+        """
+        if not isinstance(item, dict):
+            raise CtxleftError("an input item is not a JSON object")
+        item_type = _item_type(item)
+        if item_type != "function_call":
+            self._calls.end_run()
+        if item_type.endswith("_output") or item_type == "agent_message":
+            self._reasoning.note_result()
+        with _nesting_guard():
+            return self._price(item_type, item, reasoning_tokens)
+
+    def description_tokens(self, text: str) -> int:
+        """What a stretch of a tool's description costs in its declaration."""
+        # A line break shares a token with the `//` after it, so the stretch is cut there.
+        lines = comment(text)
+        return self._count(lines.removeprefix("//") + "//") if lines else 0
+
+    def _price(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Priced:
+        rules = self._model.rules
+        match item_type:
+            case "message":
+                return self._message(item)
+            case "agent_message":
+                return self._agent_message(item)
+            case "function_call":
+                is_stored = self._stores_items and bool(item.get("id"))
+                return Priced([self._calls.function_call(item, rules, is_stored)])
+            case "custom_tool_call":
+                return Priced([self._calls.custom_call(item, rules)])
+            case "function_call_output" | "custom_tool_call_output":
+                framing = self._calls.result_framing(item, rules)
+                return Priced(self._content(item.get("output"), framing))
+            case "reasoning":
+                return Priced([self._reasoning.add(item, reasoning_tokens)])
+            case "additional_tools":
+                return self._added_tools(item, 0)
+            case "tool_search_call":
+                return self._search_call(item)
+            case "tool_search_output":
+                return self._added_tools(item, _SEARCH_RESULT)
+        return Priced([price_opaque(item_type, item, rules, self._count)])
+
+    def _message(self, item: Json) -> Priced:
+        rules = self._model.rules
+        framing, dropped = rules.message, []
+        if item.get("role") == "assistant":
+            is_final = item.get("phase") != "commentary"
+            framing += rules.channel if is_final else rules.commentary_channel
+            self._reasoning.note_assistant_message(is_final)
+        elif item.get("role") == "user":
+            self._reasoning.note_user_message()
+            if not self._keeps_reasoning():
+                dropped = self._reasoning.take_finished_turns()
+        return Priced(self._content(item.get("content"), Piece(Kind.TEXT, framing)), dropped)
+
+    def _agent_message(self, item: Json) -> Priced:
+        """No recording has one. Its framing is taken to be a result's, with both addresses."""
+        addresses = sum(self._count(text_of(item.get(key))) for key in ("author", "recipient"))
+        framing = Piece(Kind.TEXT, self._model.rules.result + addresses)
+        first, *rest = self._content(item.get("content"), framing)
+        return Priced([replace(first, estimated=True), *rest])
+
+    def _keeps_reasoning(self) -> bool:
+        if self._reasoning_context in ("all_turns", "current_turn"):
+            return self._reasoning_context == "all_turns"
+        return self._model.rules.keeps_reasoning
+
+    def _content(self, content: object, framing: Piece) -> list[Piece]:
+        return price_content(content, framing, self._model, self._count)
+
+    def _request_tools(self, body: Json) -> list[Piece]:
+        rules = self._model.rules
+        tools = list(leaves(body.get("tools")))
+        declared = [leaf for leaf in tools if not (leaf.is_deferred or leaf.is_server_search)]
+        has_preamble = declared and body.get("parallel_tool_calls") is False
+        preamble = rules.tools_preamble if has_preamble else 0
+        pieces = price_tools(declared, preamble, rules, self._count)
+        if any(leaf.is_server_search for leaf in tools):
+            pieces += self._deferred.offer([leaf for leaf in tools if leaf.is_deferred])
         return pieces
 
-    def _tools(self, tools: object, wrapper: int) -> list[Piece]:
-        pieces = []
-        for tool in map(object_of, list_of(tools)):
-            nested = tool.get("type") == "namespace"
-            for leaf in map(object_of, list_of(tool.get("tools"))) if nested else [tool]:
-                tokens = self.description_tokens(text_of(leaf.get("description")))
-                tokens += self._count(json.dumps(leaf.get("parameters"))) // 2 + 8
-                name = text_of(leaf.get("name") or leaf.get("type"))
-                namespace = text_of(tool.get("name")) if nested else ""
-                pieces.append(Piece(Kind.TOOL, tokens, name=name, namespace=namespace))
-        return [*pieces, Piece(Kind.TOOL, wrapper)] if pieces else []
+    def _added_tools(self, item: Json, extra: int) -> Priced:
+        """Tools that arrive in the input are a message of their own, preamble included."""
+        rules = self._model.rules
+        tools = list(leaves(item.get("tools")))
+        wrapper = extra + (rules.message + rules.tools_preamble if tools else 0)
+        return Priced(price_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
+
+    def _search_call(self, item: Json) -> Priced:
+        call = {**item, "namespace": SEARCH_NAMESPACE, "name": SEARCH_FUNCTION}
+        piece = self._calls.function_call(call, self._model.rules)
+        self._calls.end_run()
+        by_server = item.get("execution") == "server"
+        return Priced([replace(piece, estimated=by_server, name=SEARCH_NAMESPACE, namespace="")])
+
+
+def _item_type(item: Json) -> str:
+    is_bare_reference = "id" in item and "role" not in item
+    return text_of(item.get("type")) or ("item_reference" if is_bare_reference else "message")
+
+
+@contextmanager
+def _nesting_guard() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise CtxleftError("the request's JSON is nested too deeply to price") from None
