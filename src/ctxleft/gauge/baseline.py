@@ -57,9 +57,12 @@ def measure_wire(
     )
 
 
-def _leaf_names(tools: Sequence[ToolSpec], namespace: str = "functions") -> Iterator[str]:
-    for tool in tools:
+def _leaf_names(tools: object, namespace: str = "functions") -> Iterator[str]:
+    """A file may hold anything where tools should be. What is no spec names no tool."""
+    for tool in tools if isinstance(tools, Sequence) else ():
+        if not isinstance(tool, Mapping):
+            continue
         if tool.get("type") == "namespace":
-            yield from _leaf_names(tool.get("tools") or (), str(tool.get("name")))
+            yield from _leaf_names(tool.get("tools"), str(tool.get("name")))
         else:
             yield f"{namespace}.{tool.get('name') or tool.get('server_label') or tool.get('type')}"

@@ -16,7 +16,7 @@ from ctxleft.codex.provenance.skills import skill_list_source
 from ctxleft.window.source import Label, Source
 
 _WRAPPED = re.compile(
-    r"\s*(?:# AGENTS\.md instructions(?: for (?P<directory>[^\n]*))?\s*<INSTRUCTIONS>\n?"
+    r"\s*(?:# AGENTS\.md instructions(?: for (?P<directory>[^\n]*+))?\s*<INSTRUCTIONS>\n?"
     r"|<user_instructions>\s*)(?P<body>.*?)\n?(?:</INSTRUCTIONS>|</user_instructions>)?\s{0,9}\Z",
     re.DOTALL,
 )

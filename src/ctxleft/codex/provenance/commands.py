@@ -6,9 +6,11 @@ Labels get shared and commands hold secrets, so whatever might be one is left ou
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 
 _MAX_COMMAND_CHARACTERS = 2_000
 _MAX_WORDS = 5
+_MAX_WORD_CHARACTERS = 200
 _OPERATORS = "();<>|&\n"
 
 _SHELLS = frozenset({"bash", "sh", "zsh", "dash", "pwsh", "powershell"})
@@ -23,14 +25,23 @@ _FLAGS_WITHOUT_VALUES = {
     "nl": r"-b\w",
     "git": r"--(stat|cached|staged|short|oneline|name-only|name-status|no-pager|check)",
     "rg": r"--(files|hidden)",
+    "bash": r"-[nex]",
     "go": r"-(v|race|short)",
 }
 # Programs whose first operand is a pattern or a script, not a name.
 _TAKES_PATTERN = frozenset({"rg", "grep", "sed", "awk", "jq"})
 
+# What the lexer would take for the end of a command: substitutions, arrays and quoted operators.
+_NOT_AN_OPERATOR = re.compile(
+    r"""\$\([^()]*\)|(?<==)\([^()]*\)|`[^`]*`|(?<!\S)(?:(["'])[();<>|&]+\1|\\[();<>|&])(?!\S)"""
+)
+_UNKNOWN_WORD = "$_"
+
 _ASSIGNMENT = re.compile(r"\w+=")
 _PLAIN = re.compile(r"[\w./~*\\+-]+|[A-Za-z]:[\w./\\-]+")
-_URL = re.compile(r"(\w[\w+]*://)(?:[^/]*@)?([\w.:\[\]-]+)(?=$|[/?#])([\w./~-]*)")
+# A path through a variable or an unusual folder still ends in a name worth showing.
+_FILE_AT_END = re.compile(r"[^\s:=]*/([\w.-]+\.\w{1,5})")
+_URL = re.compile(r"(\w[\w+]*://)(?:[^/?#]*@)?([\w.\[\]-]+(?::\d+)?)(?=$|[/?#])([\w./~-]*)")
 _ANNOUNCES_SECRET = re.compile(r"(secret|token|passw(or)?d|key|credentials?|login|auth)$", re.I)
 _LOOKS_SECRET = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox\w|npm|hf)[-_]\w|AKIA|eyJ"
@@ -62,7 +73,12 @@ def path_label(path: str, cwd: str) -> str:
 
 
 def _simple_commands(script: str) -> Iterator[list[str]]:
-    lexer = shlex.shlex(script[:_MAX_COMMAND_CHARACTERS], posix=True, punctuation_chars=_OPERATORS)
+    script, found = script[:_MAX_COMMAND_CHARACTERS].replace("\\\n", ""), 1
+    while found:
+        script, found = _NOT_AN_OPERATOR.subn(_UNKNOWN_WORD, script)
+    # The lexer lets a comment swallow the end of its line, so each line ends twice.
+    script = script.partition("$(")[0].replace("\n", "\n\n")
+    lexer = shlex.shlex(script, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     words: list[str] = []
     redirected = False
@@ -93,6 +109,10 @@ def _without_wrappers(words: list[str]) -> list[str]:
 
 
 def _operands(program: str, arguments: list[str], cwd: str) -> Iterator[str]:
+    if _ANNOUNCES_SECRET.search(program):
+        return
+    if program == "find":  # its paths come first, and the rest is an expression
+        arguments = list(takewhile(lambda word: not word.startswith("-"), arguments))
     bare_flags = _FLAGS_WITHOUT_VALUES.get(program, "--")
     pattern_due = program in _TAKES_PATTERN and "--files" not in arguments
     value_due = False
@@ -101,15 +121,26 @@ def _operands(program: str, arguments: list[str], cwd: str) -> Iterator[str]:
             value_due = "=" not in word and word != "--" and not re.fullmatch(bare_flags, word)
             continue
         if not value_due and not pattern_due:
-            url = _URL.match(word)
-            if url:
-                yield url[1] + url[2] + ("" if _LOOKS_SECRET.search(url[3]) else url[3])
+            if url := _url_label(word):
+                yield url
             elif _is_plain(word):
                 yield path_label(word, cwd)
+            elif (file := _FILE_AT_END.fullmatch(word)) and _is_plain(file[1]):
+                yield f"…/{file[1]}"
             if _ANNOUNCES_SECRET.search(word):
                 return
         value_due = pattern_due = False
 
 
+def _url_label(word: str) -> str | None:
+    url = _URL.match(word)
+    # A password with a slash in it can make the credentials pass for a host, port and path.
+    if url is None or (":" in url[2] and "@" in word[url.end() :]):
+        return None
+    label = url[1] + url[2] + ("" if _LOOKS_SECRET.search(url[3]) else url[3])
+    return label[:_MAX_WORD_CHARACTERS]
+
+
 def _is_plain(word: str) -> bool:
-    return len(word) <= 200 and bool(_PLAIN.fullmatch(word)) and not _LOOKS_SECRET.search(word)
+    is_short = len(word) <= _MAX_WORD_CHARACTERS
+    return is_short and bool(_PLAIN.fullmatch(word)) and not _LOOKS_SECRET.search(word)

@@ -53,15 +53,30 @@ class RolloutReader:
     def _ancestor_events(self, path: Path, meta: SessionMeta, base: HistoryBase) -> Iterator[Event]:
         self._translator.start_file(inherited=meta.id != self.thread_id)
         lines = LineReader(path)
+        ordinal = None
         for line, text in lines:
+            ordinal = line.ordinal
             # Ordinals survive a change of line ends; byte offsets do not.
-            if line.ordinal is not None and base.end_ordinal_exclusive is not None:
-                if line.ordinal >= base.end_ordinal_exclusive:
+            if ordinal is not None and base.end_ordinal_exclusive is not None:
+                if ordinal >= base.end_ordinal_exclusive:
                     break
             elif base.end_byte_offset is not None and lines.offset > base.end_byte_offset:
                 break
             yield from self._translator.translate(line, text)
         self._damaged_in_ancestors += lines.damaged
+        if ordinal is not None and base.end_ordinal_exclusive is not None:
+            cut_short = ordinal + 1 < base.end_ordinal_exclusive
+        else:
+            cut_short = lines.offset < (base.end_byte_offset or 0)
+        if cut_short:
+            self._lose(base, "is cut short")
+            yield Orphaned()
+
+    def _lose(self, base: HistoryBase, cause: str) -> None:
+        self._lost.append(
+            f"This thread continues {base.thread_id}, whose file {cause}: "
+            "what it inherited is unexplained."
+        )
 
     def _find_ancestors(self, path: Path) -> list[tuple[Path, SessionMeta, HistoryBase]]:
         """Nearest first."""
@@ -79,10 +94,7 @@ class RolloutReader:
             except CtxleftError:
                 meta = None
             if parent is None or meta is None:
-                self._lost.append(
-                    f"This thread continues {base.thread_id}, whose file is missing or unreadable: "
-                    "what it inherited is unexplained."
-                )
+                self._lose(base, "is missing or unreadable")
                 break
             ancestors.append((parent, meta, base))
             base = meta.history_base
