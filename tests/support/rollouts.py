@@ -4,6 +4,9 @@ import json
 import os
 from pathlib import Path
 
+import pytest
+
+from ctxleft import read_session
 from ctxleft.pricing.tokenizer import count_tokens
 
 THREAD = "01a00000-0000-7000-8000-000000000001"
@@ -24,6 +27,29 @@ def message(role, *texts, kinds=None, phase=None):
     if kinds:
         item["internal_chat_message_metadata_passthrough"] = {"content_item_kinds": kinds}
     return item | ({"phase": phase} if phase else {})
+
+
+def about(tokens, items=1):
+    """This many tokens, give or take the server's framing of each item."""
+    return pytest.approx(tokens, abs=15 * items)
+
+
+def thread_id(number):
+    """Later numbers are later threads."""
+    return f"01a00000-0000-7000-8000-{number:012x}"
+
+
+def tool(name, description="Does a thing."):
+    parameters = {"type": "object", "properties": {}}
+    return {"type": "function", "name": name, "description": description, "parameters": parameters}
+
+
+def namespace(name, *tools):
+    return {"type": "namespace", "name": name, "description": "", "tools": list(tools)}
+
+
+def agents_md(body, directory="/home/dev/shop"):
+    return f"# AGENTS.md instructions for {directory}\n\n<INSTRUCTIONS>\n{body}\n</INSTRUCTIONS>"
 
 
 def usage(input_tokens=0, output=0, reasoning=0, total=None):
@@ -107,6 +133,37 @@ class Rollout:
         """Remote, unless the summary's text is given."""
         payload = {"message": summary, "replacement_history": list(history)}
         return self.line("compacted", payload | fields)
+
+    def tools(self, *specs):
+        return self.item({"type": "additional_tools", "role": "developer", "tools": list(specs)})
+
+    def search(self):
+        action = {"type": "search", "query": "tax rates"}
+        return self.item({"type": "web_search_call", "status": "completed", "action": action})
+
+    def compact_remotely(self, *history):
+        return self.compact(*history, {"type": "compaction", "encrypted_content": "x" * 2_000})
+
+    def summarise(self, total, summary="We fixed the cart."):
+        """A local compaction's own request, which carries no tools."""
+        return self.event("task_started").say(summary).report(total - 50, 50)
+
+    def compact_locally(self, total, summary="We fixed the cart."):
+        text = f"Another language model started on this.\n{summary}"
+        return self.summarise(total, summary).compact(message("user", text), summary=text)
+
+    def roll_back(self, turns=1):
+        return self.event("thread_rolled_back", num_turns=turns)
+
+    def continued(self, id, *, known_as=None, **meta):
+        """A fork or revert that names this file, as far as it is written, and copies nothing."""
+        base = {"thread_id": known_as or self.id, "end_byte_offset": len(self.bytes())}
+        child = Rollout(id, model=self.model, history_base=base, **meta)
+        child._spent = self._spent
+        return child
+
+    def read(self, **options):
+        return read_session(self.save(), **options)
 
     def _count(self, last, **info):
         figures = {"total_token_usage": self._spent, "last_token_usage": last}

@@ -1,0 +1,141 @@
+"""Following a file, and skipping what a compaction removed, change nothing in the result."""
+
+import tracemalloc
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from ctxleft import read_session
+from ctxleft.analysis.session import Session
+from ctxleft.pricing.tokenizer import count_tokens
+
+from support.rollouts import Rollout, about, agents_md, message, tokens_in, tool, words
+
+RULES = message("user", agents_md(words(60)))
+STEPS = {
+    "turn": lambda r, n: r.turn(n, "Bonjour, café"),
+    "unanswered": lambda r, n: r.user(words(30)),
+    "command": lambda r, n: (
+        r.think().call("ls").report(n, 60, 40, response_id=f"r{len(r.lines)}").result(words(50))
+    ),
+    "early report": lambda r, n: r.user().report(n, 60, 40).think().say(),
+    "search": lambda r, n: r.user().search().say().report(n, 30),
+    "switch": lambda r, n: r.user(model="gpt-5.4" if r.model == "gpt-5.5" else "gpt-5.5"),
+    "rules": lambda r, n: r.item(RULES),
+    "tools": lambda r, n: r.tools(tool("read", words(n % 40 + 1))),
+    "remote compaction": lambda r, n: r.compact_remotely(message("user", "Kept")).estimate(n),
+    "compaction with rules": lambda r, n: r.compact_remotely(RULES),
+    "local compaction": lambda r, n: r.compact_locally(n),
+    "old compaction": lambda r, n: r.line("compacted", {"message": "So far, so good."}),
+    "rollback": lambda r, n: r.estimate(n).roll_back(1 + n % 2),
+    "overflow": lambda r, n: r.overflow(),
+}
+steps = st.lists(st.tuples(st.sampled_from(list(STEPS)), st.integers(15_000, 40_000)), max_size=14)
+
+
+def steps_of(*names):
+    return [(name, 15_000) for name in names]
+
+
+def played(steps):
+    rollout = Rollout(instructions="Be brief.").item(RULES)
+    for name, tokens in steps:
+        STEPS[name](rollout, tokens)
+    return rollout
+
+
+def snapshot_of_every_event(path):
+    session = Session(path)
+    for event in session.reader.events():
+        session.window.apply(event)
+    return session.snapshot()
+
+
+@settings(max_examples=200)
+@example(steps_of("turn", "tools", "local compaction", "old compaction", "turn"))
+@example(steps_of("unanswered", "local compaction", "turn", "remote compaction", "turn"))
+@given(steps)
+def test_skimming_leaves_what_applying_every_event_does(steps):
+    path = played(steps).save()
+    snapshot = read_session(path)
+    assert snapshot == snapshot_of_every_event(path)
+    if reading := snapshot.reading:
+        assert sum(part.tokens for part in snapshot.parts) == reading.used_tokens
+    if reading and reading.baseline_basis == "complete":
+        assert sum(part.tokens for part in snapshot.parts if part.fixed) == reading.baseline_tokens
+
+
+@settings(max_examples=100)
+@given(steps, st.lists(st.floats(0, 1), max_size=8))
+def test_a_growing_file_reads_the_same_wherever_its_bytes_are_cut(steps, shares):
+    path = played(steps).save()
+    whole, data = read_session(path), path.read_bytes()
+    start = data.index(b"\n")
+    cuts = [start + round(share * (len(data) - start)) for share in sorted(shares)]
+    path.write_bytes(data[:start])
+    session = Session(path)
+    for cut in [*cuts, len(data)]:
+        path.write_bytes(data[:cut])
+        session.catch_up()
+        session.snapshot()
+    assert session.snapshot() == whole
+
+
+def test_context_that_arrives_with_a_compaction_in_one_read_is_carried_over():
+    rollout = Rollout().turn(20_000)
+    session = Session(rollout.save())
+    session.catch_up()
+    rollout.item(RULES).compact_remotely().save()
+    session.catch_up()
+    assert tokens_in(session.snapshot().parts, "agents_md") == about(60, 3)
+
+
+def test_a_file_that_grows_a_byte_at_a_time_is_never_damaged():
+    path = Rollout(instructions="Be brief.").turn(20_000, "CAFE").save()
+    data = path.read_bytes().replace(b"CAFE", "café".encode()).replace(b"\n", b"\r\n")
+    start = data.index(b"\r")
+    path.write_bytes(data[:start])
+    session = Session(path)
+    with path.open("ab", buffering=0) as file:
+        for byte in data[start:]:
+            file.write(bytes([byte]))
+            session.catch_up()
+    assert session.snapshot() == read_session(path)
+    assert not session.snapshot().warnings
+
+
+def test_the_request_after_a_new_model_s_local_compaction_is_the_anchor():
+    rollout = Rollout().turn(20_000).user(model="gpt-5.4")
+    rollout.compact_locally(1_100).turn(25_000, words(3_000)).compact_remotely().turn(23_000)
+    assert tokens_in(rollout.read().parts, "hidden") == about(21_000, 3)
+
+
+@pytest.mark.parametrize("reports", [True, False], ids=["with turns", "back to back"])
+def test_memory_does_not_grow_with_the_number_of_large_compactions(reports):
+    line_bytes = 300_000
+    rollout = Rollout().turn(20_000)
+    for _ in range(40):
+        rollout.compact(message("user", "x" * line_bytes))
+        if reports:
+            rollout.turn(30_000)
+    path = rollout.compact_remotely().turn(21_000).save()
+    tracemalloc.start()
+    try:
+        used = read_session(path).reading.used_tokens
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert used == 21_000
+    assert peak < 10 * line_bytes
+
+
+def test_text_that_a_compaction_removed_is_tokenised_only_for_the_anchor(monkeypatch):
+    counted = []
+    monkeypatch.setattr(
+        "ctxleft.analysis.session.count_tokens", lambda t: counted.append(t) or count_tokens(t)
+    )
+    rollout = Rollout().turn(20_000, "anchor").turn(21_000, "removed").call("ls").result("removed")
+    rollout.compact(message("user", "removed")).turn(22_000, "removed")
+    rollout.compact(message("user", "kept")).turn(23_000, "live").read()
+    assert {"anchor", "removed", "kept", "live"} & set(counted) == {"anchor", "kept", "live"}
