@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ctxleft.version import __version__
 
 if TYPE_CHECKING:
+    from ctxleft.analysis.count import RequestCount, count_request
     from ctxleft.analysis.results import SessionInfo, Snapshot
     from ctxleft.analysis.session import read_session
     from ctxleft.errors import CtxleftError
@@ -42,6 +43,7 @@ _HOMES = {
     "Part": "window.parts",
     "Prompt": "gauge.prompt",
     "Reading": "window.reading",
+    "RequestCount": "analysis.count",
     "SessionInfo": "analysis.results",
     "Snapshot": "analysis.results",
     "TokenUsage": "gauge.usage",
@@ -49,6 +51,7 @@ _HOMES = {
     "ToolsWireFormat": "gauge.prompt",
     "approx_token_count": "gauge.baseline",
     "context_baseline_tokens": "gauge.baseline",
+    "count_request": "analysis.count",
     "percent_of_context_window_remaining": "gauge.formula",
     "read_session": "analysis.session",
 }
@@ -61,6 +64,7 @@ __all__ = [
     "Part",
     "Prompt",
     "Reading",
+    "RequestCount",
     "SessionInfo",
     "Snapshot",
     "TokenUsage",
@@ -69,6 +73,7 @@ __all__ = [
     "__version__",
     "approx_token_count",
     "context_baseline_tokens",
+    "count_request",
     "percent_of_context_window_remaining",
     "read_session",
 ]

@@ -7,13 +7,17 @@ from pathlib import Path
 
 from ctxleft.analysis.results import SessionInfo, Snapshot
 from ctxleft.codex.compaction import CodexPolicy
+from ctxleft.codex.config import read_settings
 from ctxleft.codex.provenance.labeller import CodexLabeller
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.tokenizer import count_tokens
-from ctxleft.window.fold import Request, Window
+from ctxleft.window import readout
+from ctxleft.window.fold import Window
 from ctxleft.window.reading import BaselineBasis
+from ctxleft.window.request import Request
 from ctxleft.window.skim import skim
+from ctxleft.window.stepping import each_request
 
 
 def read_session(
@@ -47,14 +51,16 @@ class Session:
         self.path = path.absolute()
         self.reader = RolloutReader(path)
         self.cwd = self.reader.meta.cwd if self.reader.meta else None
-        self.window = Window(count_tokens, partial(CodexLabeller, self.cwd or ""), CodexPolicy())
+        settings, self._config_warnings = read_settings(self.cwd)
+        labeller = partial(CodexLabeller, self.cwd or "")
+        self.window = Window(count_tokens, labeller, CodexPolicy(settings))
 
     def catch_up(self) -> None:
         skim(self.window, self.reader.events())
 
     def requests(self) -> Iterator[Request]:
         """Read on, pausing with the window as each request left it."""
-        return self.window.requests(self.reader.events())
+        return each_request(self.window, self.reader.events())
 
     def info(self) -> SessionInfo:
         setup, request = self.window.setup, self.window.request
@@ -72,8 +78,15 @@ class Session:
     def snapshot(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Snapshot:
         return Snapshot(
             session=self.info(),
-            reading=self.window.reading(cap),
-            context_baseline=self.window.context_baseline,
-            parts=self.window.parts(cap),
-            warnings=self.reader.warnings(self.window.unreadable_items),
+            reading=readout.reading(self.window, cap),
+            context_baseline=readout.context_baseline(self.window),
+            parts=readout.parts(self.window, cap),
+            warnings=self.warnings(),
         )
+
+    def warnings(self) -> list[str]:
+        return [
+            *self.reader.warnings(self.window.unreadable_items),
+            *self._config_warnings,
+            *readout.drift_warning(self.window),
+        ]

@@ -9,7 +9,7 @@ from ctxleft.errors import CtxleftError
 from ctxleft.version import __version__
 from ctxleft.views.words import plain
 
-COMMANDS = ("show",)
+COMMANDS = ("show", "timeline", "count")
 DEFAULT_COMMAND = "show"
 _OWN_OPTIONS = ("-h", "--help", "--version")
 

@@ -31,7 +31,8 @@ def show(
     if as_json:
         common.print_json(snapshot)
     else:
-        from ctxleft.views.terminal.show import SCREEN_HEIGHT, show_screen
+        from ctxleft.views.terminal.lines import SCREEN_HEIGHT
+        from ctxleft.views.terminal.show import show_screen
 
         height = None if unfolded else SCREEN_HEIGHT
         title = (

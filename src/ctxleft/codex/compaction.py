@@ -2,19 +2,54 @@
 
 import re
 
+import msgspec
+
+from ctxleft.codex.config import Settings
+from ctxleft.gauge.baseline import approx_tokens_in
+from ctxleft.pricing.fields import list_of, object_of, text_of
+from ctxleft.pricing.piece import Json
+
 # Codex reports 95% of the model's window, and compacts at 90% of it. 0.45 reported all of it.
 _REPORTED_PERCENT = 95
 _COMPACTION_PERCENT = 90
 _FIRST_TO_REPORT_LESS = (0, 47)
 
+_IMAGE_BYTES = 7_373
+_REASONING_OVERHEAD_BYTES = 650
+_FIRST_MODEL_TO_KEEP_REASONING = (5, 6)
 
-def version_numbers(codex_version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d{1,9}", codex_version)[:3])
+
+def version_numbers(name: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d{1,9}", name)[:3])
 
 
 class CodexPolicy:
-    def limit(self, window: int, codex_version: str) -> int:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
         # Builds from source call themselves 0.0.0.
         reports_raw = (0, 1) < version_numbers(codex_version) < _FIRST_TO_REPORT_LESS
         raw = window if reports_raw else -(-window * 100 // _REPORTED_PERCENT)
-        return raw * _COMPACTION_PERCENT // 100
+        default = raw * _COMPACTION_PERCENT // 100
+        configured = self._settings.model_auto_compact_token_limit or default
+        if self._settings.model_auto_compact_token_limit_scope == "body_after_prefix":
+            return min(prefix_tokens + configured, window)
+        return min(configured, default)
+
+    def estimate(self, item: Json) -> int:
+        size = len(msgspec.json.encode(item))
+        for part in list_of(item.get("content")) + list_of(item.get("output")):
+            if (url := text_of(object_of(part).get("image_url"))).startswith("data:"):
+                size += _IMAGE_BYTES - len(url)
+        return approx_tokens_in(size)
+
+    def estimate_reasoning(self, item: Json, tokens: int) -> int:
+        encrypted = text_of(item.get("encrypted_content"))
+        decoded_bytes = len(encrypted) * 3 // 4 - _REASONING_OVERHEAD_BYTES
+        # A file that was shared often has that text removed.
+        return approx_tokens_in(decoded_bytes) if decoded_bytes > 0 else tokens
+
+    def counts_reasoning(self, model: str) -> bool:
+        generation = re.match(r"gpt-([\d.]+)", model)
+        return bool(generation and version_numbers(generation[1]) >= _FIRST_MODEL_TO_KEEP_REASONING)

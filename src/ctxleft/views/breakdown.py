@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from ctxleft.views.words import CATEGORY_NAMES, counted
-from ctxleft.window.parts import Basis, Part, total
+from ctxleft.window.parts import Basis, Category, Part, total
 
 K = TypeVar("K", bound=Hashable)
 
@@ -78,7 +78,8 @@ def _categories(parts: list[Part]) -> list[Row]:
     for category, members in _grouped(parts, lambda part: part.category).items():
         name = CATEGORY_NAMES[category]
         labels = {member.label for member in members}
-        if labels == {name} or (len(labels) == 1 and members[0].fixed):
+        stands_alone = members[0].fixed or category is Category.UNEXPLAINED
+        if labels == {name} or (len(labels) == 1 and stands_alone):
             rows.append(Row(members[0].label, members))
         else:
             rows.append(Row(name, members, _members(members)))

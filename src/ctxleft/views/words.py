@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ctxleft.window.parts import Category
+from ctxleft.window.reading import Reading
+from ctxleft.window.request import Mark
 
 CATEGORY_NAMES = {
     Category.INSTRUCTIONS: "Instructions",
@@ -25,6 +27,15 @@ CATEGORY_NAMES = {
     Category.SUMMARY: "Compaction summary",
     Category.UNEXPLAINED: "Unexplained",
 }
+MARK_NAMES = {
+    Mark.COMPACTION: "compaction",
+    Mark.ROLLBACK: "rollback",
+    Mark.OVERFLOW: "overflow",
+    Mark.MODEL_SWITCH: "model switch",
+    Mark.TOOL_CHANGE: "tools changed",
+    Mark.WEB_SEARCH: "web search",
+    Mark.WROTE_SUMMARY: "wrote the summary",
+}
 
 # Control characters, line separators, and the marks that reorder text.
 _STEERS_TERMINAL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -38,6 +49,18 @@ def plain(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def forecast(reading: Reading) -> str:
+    if reading.compacts_at is None:
+        return "Codex reports no window, so there is no forecast"
+    if not reading.tokens_until_compaction:
+        return f"Compacts at {reading.compacts_at:,}: due now"
+    sentence = f"Compacts at {reading.compacts_at:,}: in {reading.tokens_until_compaction:,} tokens"
+    if reading.turns_until_compaction is None:
+        return sentence
+    fewest, most = reading.turns_until_compaction
+    return f"{sentence}, about {f'{fewest:,} to ' * (fewest < most)}{counted(most, 'turn')}"
 
 
 def short_path(path: str) -> str:

@@ -26,7 +26,7 @@ class Appraisal(msgspec.Struct):
     def book(self, ledger: Ledger) -> None:
         ledger.remove(self.dropped)
         for topic in self.retired:
-            ledger.retire(topic)
+            ledger.retire(topic, self.entries[0].turn)
         ledger.add(self.entries)
 
 

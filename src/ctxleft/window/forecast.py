@@ -1,8 +1,67 @@
-"""When Codex will compact."""
+"""When Codex will compact: in how many tokens, and in how many turns."""
 
+import math
+from collections import deque
 from typing import Protocol
+
+from ctxleft.gauge.usage import TokenUsage
+from ctxleft.pricing.piece import Json
+
+_RECENT_TURNS = 20
+_FEWEST_TURNS = 3
+_DEVIATIONS = 1.28  # four times in five, were the turns' sizes independent and normal
 
 
 class CompactionPolicy(Protocol):
-    def limit(self, window: int, codex_version: str) -> int:
-        """The figure at which Codex compacts."""
+    """Codex's side of the comparison."""
+
+    def limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
+        """The figure at which it compacts. The prefix is the window's first request."""
+
+    def estimate(self, item: Json) -> int:
+        """What it takes an item to cost that no report covers."""
+
+    def estimate_reasoning(self, item: Json, tokens: int) -> int:
+        """The same for a reasoning item whose true size is `tokens`."""
+
+    def counts_reasoning(self, model: str) -> bool:
+        """Whether it takes the server to count earlier reasoning, in a file that does not say."""
+
+
+class Pace:
+    """How far recent turns moved Codex's figure. It needs the reports alone, not the items."""
+
+    def __init__(self) -> None:
+        self._growth: deque[int] = deque(maxlen=_RECENT_TURNS)
+        self._total: int | None = None
+        self._turn_is_new = True
+        self._reasoning = 0
+
+    def start_turn(self) -> None:
+        self._turn_is_new = True
+
+    def interrupt(self) -> None:
+        """The history was rewritten, so the next total is no step from the last."""
+        self._total, self._reasoning = None, 0
+
+    def report(self, usage: TokenUsage, counts_reasoning: bool) -> None:
+        growth = usage.total_tokens - (usage.input_tokens if self._total is None else self._total)
+        if self._turn_is_new:
+            # The last turn's reasoning has left the total, but not Codex's figure.
+            self._growth.append(0 if counts_reasoning else self._reasoning)
+            self._turn_is_new, self._reasoning = False, 0
+        self._growth[-1] += growth
+        self._reasoning += usage.reasoning_output_tokens
+        self._total = usage.total_tokens
+
+    def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
+        """A range, or None with too few turns to tell."""
+        turns = len(self._growth)
+        mean = sum(self._growth) / turns if turns >= _FEWEST_TURNS else 0
+        if mean <= 0 or tokens <= 0:
+            return None
+        deviation = math.sqrt(sum((growth - mean) ** 2 for growth in self._growth) / (turns - 1))
+        expected = tokens / mean
+        # Both the pace so far and the turns to come are samples.
+        spread = 1 + _DEVIATIONS * deviation / mean * math.sqrt(1 / turns + 1 / max(1, expected))
+        return max(1, math.floor(expected / spread)), math.ceil(expected * spread)

@@ -9,22 +9,26 @@ from msgspec.structs import replace
 
 from ctxleft.gauge.baseline import ContextBaseline, measure_wire
 from ctxleft.gauge.usage import TokenUsage
+from ctxleft.pricing.fields import list_of, object_of, text_of
 from ctxleft.pricing.piece import Json
 from ctxleft.window.appraiser import Appraisal, Appraiser
 from ctxleft.window.events import Author
+from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis, Category
 from ctxleft.window.source import BASE_INSTRUCTIONS, REASONING, SUMMARY
 
 
 class History:
-    def __init__(self, appraiser: Appraiser) -> None:
+    def __init__(self, appraiser: Appraiser, policy: CompactionPolicy) -> None:
         self.ledger = Ledger()
         self.turn = 0
         self.is_whole = True
         self.carried: list[Entry] = []
         """Context that a compaction removed, held in its place until Codex sends it again."""
         self._appraiser = appraiser
+        self._policy = policy
+        self._reasoning_by_turn: dict[int, int] = {}
         self._pending: list[tuple[Author, Appraisal]] = []
         self._turn_began_at = 0
         self._guesses: list[Entry] = []
@@ -39,6 +43,14 @@ class History:
     @property
     def pending_tokens(self) -> int:
         return sum(appraisal.tokens for _, appraisal in self._pending)
+
+    def pending_estimate(self) -> int:
+        """The same items, as Codex sizes them."""
+        return sum(self._policy.estimate(appraisal.item) for _, appraisal in self._pending)
+
+    def earlier_reasoning(self) -> int:
+        """The reasoning of the turns before this one, as Codex sizes it."""
+        return sum(tokens for turn, tokens in self._reasoning_by_turn.items() if turn < self.turn)
 
     def switch_model(self, model: str) -> None:
         self._appraiser.pricer.switch_model(model)
@@ -129,7 +141,9 @@ class History:
     def roll_back(self, turns: int) -> None:
         self.book_pending()
         self.turn = max(0, self.turn - turns)
-        self.ledger.remove(entry for entry in self.ledger if entry.turn > self.turn)
+        self.ledger.roll_back(self.turn)
+        by_turn = self._reasoning_by_turn.items()
+        self._reasoning_by_turn = {turn: tokens for turn, tokens in by_turn if turn <= self.turn}
 
     def _appraise(self, item: Json) -> Appraisal:
         appraisal = self._appraiser.appraise(item, reasoning_tokens=0)
@@ -140,11 +154,11 @@ class History:
             if entry.source.category is Category.IMAGES:
                 entry.basis = Basis.ESTIMATED  # the server may scale it
         if item.get("type") == "additional_tools":
-            self._tool_lists.append(item["tools"])
+            self._tool_lists.append([*map(object_of, list_of(item.get("tools")))])
             self._subtotal = None
         elif appraisal.entries and appraisal.entries[0].source == BASE_INSTRUCTIONS:
             appraisal.dropped += [self._instructions] if self._instructions else []
-            self._instructions_text = item["content"][0]["text"]
+            self._instructions_text = _first_text(item)
             self._holds_instructions, self._subtotal = True, None
         return appraisal
 
@@ -160,13 +174,18 @@ class History:
     def _book(self, appraisals: list[Appraisal]) -> None:
         for appraisal in appraisals:
             for entry in appraisal.entries:
-                if entry.source == REASONING and entry.basis is not Basis.REPORTED:
-                    # Its response was cut short, or is another thread's: no report has its size.
-                    entry.tokens = self._appraiser.guess(appraisal.item)
-                    entry.basis = Basis.ESTIMATED
+                if entry.source == REASONING:
+                    self._size_reasoning(entry, appraisal.item)
                 if entry.basis is Basis.ESTIMATED:
                     self._guesses.append(entry)
             appraisal.book(self.ledger)
+
+    def _size_reasoning(self, entry: Entry, item: Json) -> None:
+        if entry.basis is not Basis.REPORTED:
+            # Its response was cut short, or is another thread's: no report has its size.
+            entry.tokens, entry.basis = self._appraiser.guess(item), Basis.ESTIMATED
+        estimate = self._policy.estimate_reasoning(item, entry.tokens)
+        self._reasoning_by_turn[entry.turn] = self._reasoning_by_turn.get(entry.turn, 0) + estimate
 
     def _book_response(self, response: list[Appraisal], reasoning_tokens: int) -> None:
         for entry in (entry for appraisal in response for entry in appraisal.entries):
@@ -185,3 +204,7 @@ class History:
         unreplayed, self._unreplayed = self._unreplayed, []
         self.ledger.remove(unreplayed)
         return sum(entry.tokens for entry in unreplayed)
+
+
+def _first_text(message: Json) -> str:
+    return "".join(text_of(object_of(p).get("text")) for p in list_of(message.get("content"))[:1])

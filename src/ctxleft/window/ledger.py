@@ -7,6 +7,8 @@ import msgspec
 from ctxleft.window.parts import FIXED_CATEGORIES, Basis, Category, Part, in_order
 from ctxleft.window.source import Source
 
+STALE = " (stale)"
+
 _PartKey = tuple[Category, str, str | None, Basis]
 
 
@@ -18,7 +20,12 @@ class Entry(msgspec.Struct, eq=False):
     basis: Basis
     turn: int = 0
     """The user's turn that brought it, or 0 for what no rollback can take away."""
-    stale: bool = False
+    stale_since: int | None = None
+    """The turn that superseded it."""
+
+    @property
+    def stale(self) -> bool:
+        return self.stale_since is not None
 
     @property
     def fixed(self) -> bool:
@@ -57,15 +64,22 @@ class Ledger:
         entry.tokens, entry.basis = tokens, basis
         self._book(entry, 1)
 
-    def retire(self, topic: str) -> None:
+    def retire(self, topic: str, turn: int) -> None:
         """Mark what is on `topic` as stale. It still costs its tokens."""
         is_prefix = topic.endswith(".")
         for match in [t for t in self._current if t.startswith(topic)] if is_prefix else [topic]:
             for entry in self._current.pop(match, ()):
                 if entry in self._entries:
-                    self._book(entry, -1)
-                    entry.stale = True
-                    self._book(entry, 1)
+                    self._set_stale(entry, turn)
+
+    def roll_back(self, turn: int) -> None:
+        """Remove what later turns brought, and revive what they had made stale."""
+        for entry in self:
+            if entry.turn > turn:
+                self.remove([entry])
+            elif entry.stale_since is not None and entry.stale_since > turn:
+                self._set_stale(entry, None)
+                self._current.setdefault(entry.source.topic, []).append(entry)
 
     def parts(self) -> list[Part]:
         return in_order(
@@ -73,9 +87,14 @@ class Ledger:
             for (category, label, group, basis), (tokens, count) in self._sums.items()
         )
 
+    def _set_stale(self, entry: Entry, since: int | None) -> None:
+        self._book(entry, -1)
+        entry.stale_since = since
+        self._book(entry, 1)
+
     def _book(self, entry: Entry, sign: int) -> None:
         source = entry.source
-        label = f"{source.label} (stale)" if entry.stale else source.label
+        label = source.label + STALE if entry.stale else source.label
         key = (source.category, label, source.group, entry.basis)
         tokens, count = self._sums.get(key, (0, 0))
         if count + sign:

@@ -31,3 +31,9 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     percent_left: int | None
     codex_percent_left: int | None
     compacts_at: int | None
+    tokens_until_compaction: int | None
+    """By Codex's own comparison, which adds its estimates of pending items and old reasoning."""
+    turns_until_compaction: tuple[int, int] | None
+    """An estimated range at this session's pace; None with too few turns to tell."""
+    earlier_reasoning_tokens: int
+    """Reasoning that has left the window, and that Codex still counts towards compaction."""

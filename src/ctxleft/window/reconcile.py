@@ -1,56 +1,81 @@
-"""Gives the gap between the provider's count and ours to its cause."""
+"""Gives the gap between the provider's count and ours to the first cause that applies."""
 
+from collections.abc import Hashable
+
+from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis, Category
-from ctxleft.window.source import UNEXPLAINED
+from ctxleft.window.source import HIDDEN, UNEXPLAINED
 
 # When several estimated parts arrive together, the one we know least about takes the gap.
 _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)
 
 
-class Reconciliation:
-    """The corrections made for one report. They can be taken back."""
+class Reconciler:
+    """Keeps `hidden`, which outlives every compaction, and the set-up that it was measured on."""
 
-    def __init__(self, ledger: Ledger, gap: int, turn: int) -> None:
-        self._ledger = ledger
-        self._gap = gap
-        self._turn = turn
-        self._before: list[tuple[Entry, int, Basis]] = []
+    def __init__(self) -> None:
+        self.hidden = Entry(HIDDEN, 0, Basis.DERIVED)
+        self.anchored_to: Hashable = None
+        self._searches: list[Entry] = []
+        self._ledger = Ledger()
+        self._gap = 0
+        self._revised: list[tuple[Entry, int, Basis]] = []
+        self._anchored_before: Hashable = None
 
-    def anchor(self, hidden: Entry) -> None:
+    def settle(self, history: History, gap: int, setup: Hashable, searches: list[Entry]) -> bool:
+        """Book `gap`. Returns whether every token of the request could have been predicted."""
+        self._ledger, self._gap = history.ledger, gap
+        self._revised, self._anchored_before = [], self.anchored_to
+        self._searches = [entry for entry in self._searches + searches if entry in self._ledger]
+        predictable = False
+        if searches:
+            # This count holds the results and more besides. The next one settles their size.
+            self._correct(searches if self.anchored_to == setup else [])
+        elif history.is_whole:
+            guesses = history.take_guesses()
+            if self.anchored_to is None:
+                self._anchor()
+            elif self.anchored_to != setup:
+                self._take(self.hidden, gap, Basis.ESTIMATED if guesses else self.hidden.basis)
+            else:
+                self._correct(guesses)
+                predictable = not self._release_searches() and not guesses
+            self.anchored_to = setup
+        if self._gap:
+            self._ledger.add([Entry(UNEXPLAINED, self._gap, Basis.DERIVED, history.turn)])
+        return predictable
+
+    def undo(self) -> None:
+        """Take back what the last report changed."""
+        for entry, tokens, basis in reversed(self._revised):
+            self._ledger.revise(entry, tokens, basis)
+        self._revised, self.anchored_to = [], self._anchored_before
+
+    def _anchor(self) -> None:
         """Everything that we cannot count is hidden, and nothing is unexplained."""
         for entry in self._ledger:
             if entry.source == UNEXPLAINED:
                 self._take(entry, -entry.tokens, entry.basis)
         guessed = any(entry.basis is Basis.ESTIMATED for entry in self._ledger)
-        self._take(hidden, self._gap, Basis.ESTIMATED if guessed else Basis.DERIVED)
+        self._take(self.hidden, self._gap, Basis.ESTIMATED if guessed else Basis.DERIVED)
 
-    def blame_tools(self, hidden: Entry, guesses: list[Entry]) -> None:
-        self._take(hidden, self._gap, Basis.ESTIMATED if guesses else hidden.basis)
-
-    def correct(self, guesses: list[Entry]) -> None:
+    def _correct(self, guesses: list[Entry]) -> None:
         if guesses:
             entry = min(guesses, key=_how_well_known)
             self._take(entry, max(self._gap, -entry.tokens), Basis.DERIVED)
 
-    def release(self, entries: list[Entry]) -> None:
-        """Parts that the server drops without notice account for a count that fell."""
-        held = sum(entry.tokens for entry in entries)
-        if abs(self._gap + held) < abs(self._gap):
-            for entry in entries:
-                self._take(entry, max(self._gap, -entry.tokens), entry.basis)
-
-    def close(self) -> None:
-        if self._gap:
-            self._ledger.add([Entry(UNEXPLAINED, self._gap, Basis.DERIVED, self._turn)])
-
-    def undo(self) -> None:
-        for entry, tokens, basis in reversed(self._before):
-            self._ledger.revise(entry, tokens, basis)
-        self._before = []
+    def _release_searches(self) -> bool:
+        """The server drops search results without notice: a count that fell as far shows it."""
+        held = sum(entry.tokens for entry in self._searches)
+        if abs(self._gap + held) >= abs(self._gap):
+            return False
+        for entry in self._searches:
+            self._take(entry, max(self._gap, -entry.tokens), entry.basis)
+        return True
 
     def _take(self, entry: Entry, tokens: int, basis: Basis) -> None:
-        self._before.append((entry, entry.tokens, entry.basis))
+        self._revised.append((entry, entry.tokens, entry.basis))
         self._ledger.revise(entry, entry.tokens + tokens, basis)
         self._gap -= tokens
 

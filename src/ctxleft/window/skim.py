@@ -33,27 +33,30 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
     removed: list[Event] = []  # before the latest compaction, kept for the context to carry
     live: list[Event] = []
     held_bytes = 0
-    reported = False  # since the latest compaction
-    reconfigured = False  # among the events held
+    reported = window.first_input_tokens is not None  # since the latest compaction
+    unsettled = False  # an event among those held will move `hidden`
+    anchored = True  # the latest report may have moved it
     for event in events:
         if isinstance(event, Appended):
             held_bytes += event.stored_bytes
         elif isinstance(event, Compacted) and event.replaces_all:
             removed += _injected(live) if reported else _without_items(live)
             live, held_bytes, reported = [], 0, False
+            unsettled |= event.by_last_request and anchored
         elif isinstance(event, Configured | Restarted):
-            reconfigured = True
+            unsettled = True
         live.append(event)
 
         counts = held_bytes > _MAX_HELD_BYTES
         if isinstance(event, Reported):
             yield from _without_items(removed)
             removed, reported = [], True
-            counts = counts or reconfigured or window.awaits_anchor
+            anchored = unsettled or window.awaits_anchor
+            counts |= anchored
         if counts:
             yield from removed
             yield from live
-            removed, live, held_bytes, reconfigured = [], [], 0, False
+            removed, live, held_bytes, unsettled = [], [], 0, False
     yield from removed
     yield from live
 

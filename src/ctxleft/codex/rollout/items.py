@@ -34,6 +34,16 @@ NEVER_SENT = frozenset({"ghost_snapshot"})
 _DEFAULT_OUTPUT_TOKENS = 12_000
 
 
+class _Outcome(msgspec.Struct):
+    exit_code: int
+    duration_seconds: float
+
+
+class _StoredResult(msgspec.Struct):
+    output: str
+    metadata: _Outcome
+
+
 def load_item(line: bytes) -> Json:
     try:
         stored = decode_item_line(line)
@@ -42,7 +52,7 @@ def load_item(line: bytes) -> Json:
     item = stored.payload
     if "output" in item:
         limit = stored.metadata and stored.metadata.fallback_token_limit_override
-        item["output"] = _cut_output(item["output"], limit or _DEFAULT_OUTPUT_TOKENS)
+        item["output"] = _cut_output(_as_text(item["output"]), limit or _DEFAULT_OUTPUT_TOKENS)
     return item
 
 
@@ -54,6 +64,21 @@ def load_history(compaction: Compaction) -> list[Json]:
     if items is None:
         return [kinds.message_of(kinds.SUMMARY_TEXT, "user", compaction.message or "")]
     return [item for item in items if item.get("type") not in NEVER_SENT]
+
+
+def _as_text(output: object) -> object:
+    """Until about 0.130, a patch's result was stored as JSON and sent as text."""
+    if not (isinstance(output, str) and output.startswith('{"output":')):
+        return output
+    try:
+        result = msgspec.json.decode(output, type=_StoredResult)
+    except UNDECODABLE:
+        return output
+    return (
+        f"Exit code: {result.metadata.exit_code}\n"
+        f"Wall time: {result.metadata.duration_seconds:g} seconds\n"
+        f"Output:\n{result.output}"
+    )
 
 
 def _cut_output(output: object, budget: int) -> object:

@@ -9,6 +9,7 @@ from rich.text import Text
 from ctxleft.views.words import plain
 
 MAX_WIDTH = 80
+SCREEN_HEIGHT = 28  # with a note above it and the prompt below, 30
 FIXED_STYLE = "blue"
 CONVERSATION_STYLE = "cyan"
 

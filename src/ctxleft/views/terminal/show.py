@@ -12,10 +12,10 @@ from ctxleft.views.terminal.lines import (
     percent_style,
 )
 from ctxleft.views.terminal.parts import parts_table
-from ctxleft.views.words import age, counted, plain, short_path
+from ctxleft.views.words import age, counted, forecast, plain, short_path
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
-SCREEN_HEIGHT = 28  # with a note above it and the prompt below, 30
+_NOTABLE_TOKENS = 500
 
 
 def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str = "") -> list[Text]:
@@ -56,7 +56,7 @@ def _verdict(reading: Reading, width: int) -> list[Text]:
     gap = width - len(ours) - len(theirs)
     lines = [ours + Text(" " * gap) + theirs] if gap > 1 else [ours, theirs]
     lines.append(_bar(reading, reading.window, width))
-    return lines + paragraph(f"Compacts at {reading.compacts_at:,}", width)
+    return lines + paragraph(forecast(reading), width)
 
 
 def _bar(reading: Reading, window: int, width: int) -> Text:
@@ -85,6 +85,11 @@ def _explanations(reading: Reading) -> list[str]:
         sentences.append(f"The baseline is Codex's constant, {reading.baseline_tokens:,}.")
     elif reading.baseline_basis is BaselineBasis.SUBTOTAL:
         sentences.append(f"The baseline is an estimated subtotal, {reading.baseline_tokens:,}.")
+    if reading.earlier_reasoning_tokens >= _NOTABLE_TOKENS:
+        sentences.append(
+            f"Towards compaction Codex also counts about {reading.earlier_reasoning_tokens:,} "
+            "tokens of earlier reasoning."
+        )
     if reading.pending_tokens:
         sentences.append(
             f"{counted(reading.pending_tokens, 'more token')} to go with the next request."

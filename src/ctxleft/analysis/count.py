@@ -1,0 +1,65 @@
+"""What a Responses API request will cost."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from ctxleft.codex.provenance.labeller import CodexLabeller
+from ctxleft.codex.request import Body
+from ctxleft.errors import CtxleftError
+from ctxleft.gauge.baseline import ContextBaseline
+from ctxleft.pricing.piece import TokenCounter
+from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.window.appraiser import Appraisal, Appraiser
+from ctxleft.window.ledger import Entry, Ledger
+from ctxleft.window.parts import Basis, Part
+from ctxleft.window.source import BASE_INSTRUCTIONS
+
+
+class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
+    model: str | None
+    input_tokens: int
+    estimated: bool
+    """Whether any part is an estimate, or something could not be seen at all."""
+    context_baseline: ContextBaseline
+    parts: list[Part]
+    warnings: list[str]
+
+
+def count_request(body: Mapping[str, Any]) -> RequestCount:
+    """Price a request's body as the server will. Raises `CtxleftError` if it is no request."""
+    try:
+        return count_with(body, count_tokens)
+    except RecursionError as error:
+        raise CtxleftError("the request is nested too deeply") from error
+
+
+def count_with(body: Mapping[str, Any], count: TokenCounter) -> RequestCount:
+    request = Body.of(body)
+    appraiser = Appraiser(request.model or "", count, CodexLabeller())
+    pricer = appraiser.pricer
+    appraisals = [
+        appraiser.appraise_pieces(
+            {"type": "additional_tools", "tools": request.tools},
+            [*pricer.settings(dict(body)), pricer.framing()],
+        )
+    ]
+    if request.instructions:
+        tokens = pricer.instructions(request.instructions).tokens
+        appraisals.append(Appraisal({}, [Entry(BASE_INSTRUCTIONS, tokens, Basis.COUNTED)]))
+    appraisals += map(appraiser.appraise, request.items())
+
+    ledger = Ledger()
+    for appraisal in appraisals:
+        appraisal.book(ledger)
+    parts = ledger.parts()
+    warnings = list(dict.fromkeys(caveat for each in appraisals for caveat in each.caveats))
+    return RequestCount(
+        model=request.model,
+        input_tokens=ledger.total,
+        estimated=bool(warnings) or any(part.basis is Basis.ESTIMATED for part in parts),
+        context_baseline=request.context_baseline(),
+        parts=parts,
+        warnings=warnings,
+    )

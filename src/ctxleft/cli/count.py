@@ -1,0 +1,58 @@
+from itertools import chain, islice
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from ctxleft.cli import common
+from ctxleft.errors import CtxleftError
+
+if TYPE_CHECKING:
+    from ctxleft.analysis.count import RequestCount
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"), default="-")
+@common.all_option
+@common.json_option
+def count(file: BinaryIO, unfolded: bool, as_json: bool) -> None:
+    """What a Responses API request will cost.
+
+    FILE holds one JSON body, or one a line; by default it is standard input. A bad line is
+    reported, the others are still counted, and the exit status is then 2.
+    """
+    from ctxleft.analysis.count import count_request
+    from ctxleft.analysis.request_file import read_requests
+
+    if file.isatty():
+        raise click.UsageError("name a file of requests, or pipe one in")
+    requests = read_requests(file, str(getattr(file, "name", "<stdin>")))
+    opening = list(islice(requests, 2))
+    failed = False
+    for place, body in chain(opening, requests):
+        try:
+            if isinstance(body, CtxleftError):
+                raise body
+            result = count_request(body)
+        except CtxleftError as error:
+            common.note(f"Error: {place}: {error}")
+            failed = True
+            continue
+        alone = len(opening) == 1
+        _print(result, None if alone else place, unfolded, as_json)
+        common.warn(warning if alone else f"{place}: {warning}" for warning in result.warnings)
+    if failed:
+        raise click.exceptions.Exit(2)
+
+
+def _print(result: "RequestCount", place: str | None, unfolded: bool, as_json: bool) -> None:
+    if as_json:
+        return common.print_json(result, one_line=True)
+    from ctxleft.views.terminal.count import count_row, count_screen
+    from ctxleft.views.terminal.lines import SCREEN_HEIGHT
+
+    if place:
+        click.echo(count_row(place, result))
+    if unfolded or not place:
+        height = None if unfolded else SCREEN_HEIGHT
+        common.print_screen(lambda width: count_screen(result, width, height))
+    return None

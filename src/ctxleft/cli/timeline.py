@@ -1,0 +1,31 @@
+import click
+
+from ctxleft.cli import common
+from ctxleft.window.reading import BaselineBasis
+
+
+@click.command()
+@common.session_argument
+@common.baseline_option
+@common.all_option
+@common.json_option
+@common.example_option
+def timeline(
+    session: str | None, baseline: BaselineBasis, unfolded: bool, as_json: bool, example: bool
+) -> None:
+    """What each request added, and the largest consumers.
+
+    Ends with how many of the session's requests ctxleft predicted to the token.
+    SESSION is as for `show`.
+    """
+    from ctxleft.analysis.timeline import read_timeline
+
+    result = read_timeline(common.session_path(session, example), baseline)
+    if as_json:
+        common.print_json(result)
+    else:
+        from ctxleft.views.terminal.timeline import timeline_screen
+
+        title = common.EXAMPLE_TITLE if example else ""
+        common.print_screen(lambda width: timeline_screen(result, width, unfolded, title))
+    common.warn(result.warnings)

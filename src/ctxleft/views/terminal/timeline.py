@@ -1,0 +1,138 @@
+"""The screen of `timeline`."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+
+from rich.text import Text
+
+from ctxleft.analysis.timeline import Consumer, Step, Timeline
+from ctxleft.views.terminal.lines import CONVERSATION_STYLE, FIXED_STYLE, fitted, paragraph
+from ctxleft.views.terminal.show import heading
+from ctxleft.views.words import MARK_NAMES, counted
+from ctxleft.window.parts import Basis, Category
+from ctxleft.window.request import Mark
+
+_FOLDED_ROWS = 14
+_FOLDED_CONSUMERS = 3
+_UNFOLDED_CONSUMERS = 20
+_BAR_WIDTH = 14
+
+
+def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str = "") -> list[Text]:
+    lines = [heading(timeline.session, width, title), Text()]
+    steps = timeline.requests
+    if not steps:
+        return [*lines, Text("No request has been counted yet.")]
+    lines += _rows(steps, width, len(steps) if unfolded else _FOLDED_ROWS)
+    lines += _consumers(timeline, width, _UNFOLDED_CONSUMERS if unfolded else _FOLDED_CONSUMERS)
+    return [*lines, Text(), *paragraph(_accuracy(steps), width)]
+
+
+def _rows(steps: list[Step], width: int, most: int) -> list[Text]:
+    runs = _runs(steps, most)
+    scale = max(max(step.reading.window or 0, step.reading.used_tokens, 1) for step in steps)
+    span_width = max(len("Request"), *(len(_span(run)) for run in runs))
+    bar_width = _BAR_WIDTH if width >= 70 else 0
+    titles = f"{'Request':>{span_width}} {'':{bar_width}}{'Used':>8} Left {'Change':>8}  Most from"
+    lines = [Text(titles, "dim")]
+    used_before = 0
+    for run in runs:
+        last = run[-1].reading
+        left = "" if last.percent_left is None else f"{last.percent_left}%"
+        change = last.used_tokens - used_before
+        line = Text(f"{_span(run):>{span_width}} ")
+        fixed = round(bar_width * min(last.baseline_tokens, last.used_tokens) / scale)
+        line.append("█" * fixed, FIXED_STYLE)
+        used = math.ceil(bar_width * last.used_tokens / scale)
+        line.append(("▓" * (used - fixed)).ljust(bar_width - fixed), CONVERSATION_STYLE)
+        line.append(f"{last.used_tokens:>8,} {left:>4} {change:>+8,}  ")
+        if marks := _marks(run):
+            line.append(fitted(marks, max(8, width - len(line))), "yellow")
+        else:
+            line.append(fitted(_largest_addition(run), max(8, width - len(line))))
+        lines.append(line)
+        used_before = last.used_tokens
+    return lines
+
+
+def _runs(steps: list[Step], most: int) -> list[list[Step]]:
+    """Neighbours merged into about `most` rows. The first request and marked ones start a row."""
+    if len(steps) <= most:
+        return [[step] for step in steps]
+    marked = {step.index for step in steps if set(step.marks) - {Mark.WEB_SEARCH}}
+    starts = marked if len(marked) <= most // 2 else set()
+    length = math.ceil((len(steps) - 1) / (most - 1 - len(starts)))
+    runs = [steps[:1], steps[1:2]]
+    for step in steps[2:]:
+        if step.index in starts or len(runs[-1]) == length:
+            runs.append([])
+        runs[-1].append(step)
+    return runs
+
+
+def _span(run: list[Step]) -> str:
+    return f"{run[0].index}–{run[-1].index}" if len(run) > 1 else str(run[0].index)
+
+
+def _marks(run: list[Step]) -> str:
+    names = Counter(
+        f"switch to {step.model}" if mark is Mark.MODEL_SWITCH else MARK_NAMES[mark]
+        for step in run
+        for mark in step.marks
+        if mark is not Mark.WEB_SEARCH
+    )
+    return ", ".join(f"◆ {name}" + f" ×{n}" * (n > 1) for name, n in names.items())
+
+
+def _largest_addition(run: list[Step]) -> str:
+    added: Counter[str] = Counter()
+    for addition in (addition for step in run for addition in step.added):
+        added[addition.label] += addition.tokens
+    return "".join(f"{tokens:,} {label}" for label, tokens in added.most_common(1))
+
+
+def _consumers(timeline: Timeline, width: int, most: int) -> list[Text]:
+    def table(title: str, consumers: list[Consumer], size: Callable[[Consumer], int]) -> list[Text]:
+        rows = [
+            Text.assemble(
+                f"  {fitted(_name(consumer), max(12, width - 28))}{size(consumer):>14,}",
+                (f"   {consumer.basis}" * (consumer.basis is not Basis.COUNTED), "dim"),
+            )
+            for consumer in sorted(consumers, key=size, reverse=True)[:most]
+        ]
+        return [Text(title, "bold"), *rows] if rows else []
+
+    everything = timeline.consumers
+    reread = [consumer for consumer in everything if _is_reread(consumer)]
+    return [
+        Text(),
+        *table("Largest", everything, lambda c: c.tokens),
+        *table(
+            "Largest, times the requests that carried them", everything, lambda c: c.carried_tokens
+        ),
+        *table("Read again and again", reread, lambda c: c.tokens),
+    ]
+
+
+def _name(consumer: Consumer) -> str:
+    name = consumer.label + " (the call)" * (consumer.category is Category.TOOL_CALLS)
+    repeated = consumer.times > 1 and consumer.category is Category.TOOL_RESULTS
+    return f"{name} ×{consumer.times}" if repeated else name
+
+
+def _is_reread(consumer: Consumer) -> bool:
+    """A bare program's name stands for many different commands."""
+    is_output = consumer.category is Category.TOOL_RESULTS and consumer.basis is Basis.COUNTED
+    return is_output and consumer.times > 1 and " " in consumer.label
+
+
+def _accuracy(steps: list[Step]) -> str:
+    predicted = [step for step in steps if step.predicted_input_tokens is not None]
+    if not predicted:
+        return "No request was predicted: the first one sets the fixed cost."
+    missed = [step for step in predicted if step.predicted_input_tokens != step.input_tokens]
+    exact = len(predicted) - len(missed)
+    sentence = f"We predicted {exact:,} of {counted(len(predicted), 'request')} exactly"
+    unknowable = sum(not step.predictable for step in missed)
+    return sentence + (f"; {unknowable:,} held what no file shows." if unknowable else ".")
