@@ -197,6 +197,9 @@ class History:
             # Part of this total, but with no item to replay it is in no later request.
             self._unreplayed = [Entry(REASONING, reasoning_tokens, Basis.REPORTED, self.turn)]
             self.ledger.add(self._unreplayed)
+        for appraisal in response:
+            if appraisal.item.get("type") == "web_search_call" and not appraisal.item.get("action"):
+                self._unreplayed += appraisal.entries  # it searched for nothing, and keeps nothing
 
     def _take_unreplayed(self, appraisal: Appraisal) -> int:
         if not any(entry.source == REASONING for entry in appraisal.entries):
