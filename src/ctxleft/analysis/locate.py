@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.catalog import Catalog, RolloutFile, read_meta
+from ctxleft.codex.catalog import Catalog, RolloutFile, ids_in_name, read_meta
 from ctxleft.codex.home import repository_root
 from ctxleft.codex.rollout.records import SessionMeta
 from ctxleft.errors import CtxleftError
@@ -17,10 +17,15 @@ EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
 _ID_PREFIX = re.compile(r"[0-9a-fA-F-]+")
 
 
+class NoSessionError(CtxleftError):
+    pass
+
+
 class Located(msgspec.Struct, frozen=True):
     path: Path
     note: str | None = None
     """Why this one, when the user named none."""
+    elsewhere: bool = False
 
 
 def locate(session: str | None) -> Located:
@@ -31,6 +36,13 @@ def locate(session: str | None) -> Located:
     if thread_id := os.environ.get("CODEX_THREAD_ID"):
         return Located(thread_path(thread_id), "This is the thread in $CODEX_THREAD_ID.")
     return nearest_thread(Path.cwd())
+
+
+def successor(path: Path) -> Path:
+    """The file that now holds the thread of `path`: it may be reverted, archived or compressed."""
+    thread_id = ids_in_name(path.name)[0]
+    files = (file for file in Catalog.around(path).threads() if file.thread_id == thread_id)
+    return next((file.path for file in files), path)
 
 
 def thread_path(prefix: str) -> Path:
@@ -60,8 +72,11 @@ def nearest_thread(directory: Path) -> Located:
         note = "No thread in this directory; this is your newest in this repository."
         return Located(in_repository.path, note)
     if anywhere:
-        return Located(anywhere.path, "No thread in this project; this is your newest anywhere.")
-    raise CtxleftError(f"no Codex session of yours in {_in(catalog)}; try `ctxleft show --example`")
+        note = "No thread in this project; this is your newest anywhere."
+        return Located(anywhere.path, note, elsewhere=True)
+    raise NoSessionError(
+        f"no Codex session of yours in {_in(catalog)}; try `ctxleft show --example`"
+    )
 
 
 def users_threads(catalog: Catalog) -> Iterator[tuple[RolloutFile, SessionMeta]]:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from ctxleft.analysis.results import SessionInfo, Snapshot
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import read_settings
+from ctxleft.codex.config import config_path, read_settings
+from ctxleft.codex.home import project_folders
+from ctxleft.codex.provenance.agents_md import NAMES_BY_PRECEDENCE
 from ctxleft.codex.provenance.labeller import CodexLabeller
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.errors import CtxleftError
@@ -51,9 +53,20 @@ class Session:
         self.path = path.absolute()
         self.reader = RolloutReader(path)
         self.cwd = self.reader.meta.cwd if self.reader.meta else None
+        self._folders = _project_folders(self.cwd)
+        self.config_files = [config_path(), *(f / ".codex" / "config.toml" for f in self._folders)]
         settings, self._config_warnings = read_settings(self.cwd)
         labeller = partial(CodexLabeller, self.cwd or "")
         self.window = Window(count_tokens, labeller, CodexPolicy(settings))
+
+    def read_config(self) -> None:
+        settings, self._config_warnings = read_settings(self.cwd)
+        self.window.policy = CodexPolicy(settings)
+
+    def sources(self) -> list[Path]:
+        """Every file that the result depends on, whether it exists or not."""
+        agents_md = [folder / name for folder in self._folders for name in NAMES_BY_PRECEDENCE]
+        return [*self.reader.files(), *self.config_files, *agents_md]
 
     def catch_up(self) -> None:
         skim(self.window, self.reader.events())
@@ -90,3 +103,10 @@ class Session:
             *self._config_warnings,
             *readout.drift_warning(self.window),
         ]
+
+
+def _project_folders(cwd: str | None) -> list[Path]:
+    try:
+        return project_folders(Path(cwd)) if cwd else []
+    except (OSError, ValueError):
+        return []

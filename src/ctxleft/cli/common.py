@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ctxleft.views.words import plain
+from ctxleft.views.text import plain
 from ctxleft.window.reading import BaselineBasis
 
 if TYPE_CHECKING:
     import msgspec
     from rich.text import Text
+
+    from ctxleft.analysis.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
 
@@ -28,14 +30,18 @@ baseline_option = click.option(
 )
 
 
-def session_path(session: str | None, example: bool, *, quiet: bool = False) -> Path:
-    """The session that the user means. When they named none, say which it is."""
+def locate_session(session: str | None, example: bool) -> "Located":
     from ctxleft.analysis.locate import EXAMPLE, Located, locate
 
     if example and session:
         raise click.UsageError("give either a session or --example, not both")
-    located = Located(EXAMPLE, "This session is made up.") if example else locate(session)
-    if located.note and not quiet:
+    return Located(EXAMPLE, "This session is made up.") if example else locate(session)
+
+
+def session_path(session: str | None, example: bool) -> Path:
+    """The session that the user means. When they named none, say which it is."""
+    located = locate_session(session, example)
+    if located.note:
         note(located.note)
     return located.path
 

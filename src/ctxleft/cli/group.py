@@ -7,9 +7,9 @@ import click
 
 from ctxleft.errors import CtxleftError
 from ctxleft.version import __version__
-from ctxleft.views.words import plain
+from ctxleft.views.text import plain
 
-COMMANDS = ("show", "timeline", "count")
+COMMANDS = ("show", "timeline", "count", "status", "watch", "install", "uninstall", "statusline")
 DEFAULT_COMMAND = "show"
 _OWN_OPTIONS = ("-h", "--help", "--version")
 

@@ -24,10 +24,15 @@ def show(
     SESSION is a rollout's path, a thread's id or the start of one. By default it is
     $CODEX_THREAD_ID, else your newest thread in this directory, this repository or anywhere.
     """
-    from ctxleft.analysis.session import read_session
-
     path = common.session_path(session, example)
-    snapshot = read_session(path, baseline=baseline, request=request)
+    if request is None:
+        from ctxleft.analysis.cached import snapshot_of
+
+        snapshot = snapshot_of(path, baseline)
+    else:
+        from ctxleft.analysis.session import read_session
+
+        snapshot = read_session(path, baseline=baseline, request=request)
     if as_json:
         common.print_json(snapshot)
     else:

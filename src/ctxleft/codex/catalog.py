@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -50,6 +51,15 @@ def read_meta(path: Path) -> SessionMeta | None:
     if not path.stat().st_size:
         raise CtxleftError(f"{path} is empty")
     raise CtxleftError(f"{path} is not a Codex rollout: it holds no session record in UTF-8 JSON")
+
+
+def newest_folder() -> Path:
+    """Where Codex starts its next file, unless the day turns first."""
+    folder = codex_home() / FOLDERS[0]
+    for _ in ("year", "month", "day"):
+        with suppress(OSError):
+            folder /= max((p.name for p in folder.iterdir() if p.name.isdigit()), default="")
+    return folder
 
 
 class Catalog:

@@ -1,9 +1,9 @@
 """Wording that every view shares."""
 
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ctxleft.views.text import plain as plain
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Reading
 from ctxleft.window.request import Mark
@@ -37,14 +37,7 @@ MARK_NAMES = {
     Mark.WROTE_SUMMARY: "wrote the summary",
 }
 
-# Control characters, line separators, and the marks that reorder text.
-_STEERS_TERMINAL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
-
-
-def plain(text: str) -> str:
-    """Text from a session, made unable to do anything but be read."""
-    return _STEERS_TERMINAL.sub("\ufffd", text)
 
 
 def counted(number: int, noun: str) -> str:
@@ -61,6 +54,14 @@ def forecast(reading: Reading) -> str:
         return sentence
     fewest, most = reading.turns_until_compaction
     return f"{sentence}, about {f'{fewest:,} to ' * (fewest < most)}{counted(most, 'turn')}"
+
+
+def abbreviated(tokens: int) -> str:
+    """As Codex writes counts where room is short."""
+    if tokens < 1_000:
+        return str(tokens)
+    scaled, unit = (tokens / 1e6, "M") if tokens >= 999_500 else (tokens / 1e3, "K")
+    return f"{scaled:.3g}{unit}" if scaled < 999.5 else f"{scaled:,.0f}{unit}"
 
 
 def short_path(path: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxleft.codex.home import repository_root
+from ctxleft.codex.home import project_folders
 from ctxleft.codex.provenance import kinds
 from ctxleft.codex.provenance.skills import skill_list_source
 from ctxleft.window.source import Label, Source
@@ -23,7 +23,7 @@ _WRAPPED = re.compile(
 _GLOBAL_ENDS = "\n\n--- project-doc ---\n\n"
 _BETWEEN_FILES = "\n\n"
 _SKILLS_BEGIN = re.compile(r"^## Skills\n(?=.*\n### Available skills)", re.MULTILINE)  # 0.80
-_NAMES_BY_PRECEDENCE = ("AGENTS.override.md", "AGENTS.md")
+NAMES_BY_PRECEDENCE = ("AGENTS.override.md", "AGENTS.md")
 _DEFAULT_BUDGET_BYTES = 32 * 1024
 _MAX_FILE_BYTES = 1024 * 1024
 
@@ -70,12 +70,14 @@ def _files_on_disk(directory: Path) -> list[tuple[str, str]]:
     """From the repository's root down to `directory`, each named from that root."""
     files = []
     try:
-        root = repository_root(directory) or directory
-        for folder in [*reversed(directory.parents), directory][len(root.parents) :]:
-            path = next((p for n in _NAMES_BY_PRECEDENCE if (p := folder / n).is_file()), None)
+        folders = project_folders(directory)
+        for folder in folders:
+            path = next((p for n in NAMES_BY_PRECEDENCE if (p := folder / n).is_file()), None)
             if path:
                 with path.open(encoding="utf-8", errors="replace", newline="") as file:
-                    files.append((path.relative_to(root).as_posix(), file.read(_MAX_FILE_BYTES)))
+                    files.append(
+                        (path.relative_to(folders[0]).as_posix(), file.read(_MAX_FILE_BYTES))
+                    )
     except (OSError, ValueError):
         return []
     return [(name, content) for name, content in files if content.strip()]

@@ -8,6 +8,7 @@ from ctxleft.pricing.piece import Json, Kind, Piece
 from ctxleft.window.parts import Category
 from ctxleft.window.source import REASONING, SUMMARY, WEB_SEARCH, Label, Source
 
+OPENING_QUOTE = "“"
 _OPENING_CHARACTERS = 40
 
 _BY_PIECE = {
@@ -59,7 +60,7 @@ def _label_text(message: Json, slot: int) -> Label:
     text = text_at(message, slot)
     kind = kind_at(message, slot)
     if kind.startswith("user."):
-        return Label(Source(Category.USER, _opening_words(message, slot)), opens_turn=True)
+        return Label(Source(Category.USER, opening_words(message, slot)), opens_turn=True)
     match kind:
         case kinds.AGENTS_MD:
             return label_agents_md(text)
@@ -91,11 +92,11 @@ def kind_at(message: Json, slot: int) -> str:
     return kind
 
 
-def _opening_words(message: Json, slot: int) -> str:
+def opening_words(message: Json, slot: int) -> str:
     text = text_at(message, slot)
     if text.startswith(("<image", "</image>")):
         return "Image captions"
     words = " ".join(text[: 4 * _OPENING_CHARACTERS].split())
     if len(words) > _OPENING_CHARACTERS:
         words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0] + "…"
-    return f"“{words}”"
+    return f"{OPENING_QUOTE}{words}”"

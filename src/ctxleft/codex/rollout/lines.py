@@ -24,9 +24,9 @@ _BUFFER_BYTES = 256 * 1024
 class LineReader:
     """Each pass over it continues where the last one stopped."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, offset: int = 0) -> None:
         self.path = path
-        self.offset = 0
+        self.offset = offset
         self.damaged = 0
         self._unreadable_run = 0
 

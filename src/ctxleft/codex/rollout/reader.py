@@ -8,7 +8,7 @@ from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.errors import CtxleftError
-from ctxleft.window.events import Event, Orphaned
+from ctxleft.window.events import Compacted, Event, Orphaned
 
 MAX_ANCESTORS = 1_000
 
@@ -22,9 +22,11 @@ class RolloutReader:
         self.lines = LineReader(path)
         self._translator = Translator()
         self._lost: list[str] = []
-        self.ancestors = self._find_ancestors(path)
-        self._unread = list(self.ancestors)
+        self._ancestors = self._find_ancestors(path)
+        self._unread = list(self._ancestors)
         self._damaged_in_ancestors = 0
+        self._path = path.absolute()
+        self._window_offset: int | None = None
 
     @property
     def timestamp(self) -> str | None:
@@ -39,7 +41,24 @@ class RolloutReader:
             yield from self._ancestor_events(*self._unread.pop())
             translator.start_file(inherited=False)
         for line, text in self.lines:
-            yield from translator.translate(line, text)
+            events = translator.translate(line, text)
+            if line.type == "compacted" and any(_replaces_all(event) for event in events):
+                self._window_offset = max(0, self.lines.offset - len(text))
+            yield from events
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._lost
+
+    def files(self) -> list[Path]:
+        """Oldest first."""
+        return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]
+
+    def live_files(self) -> list[tuple[str, int]]:
+        """The files that hold the present window, each with the offset where that begins."""
+        if self._window_offset is None:
+            return [(str(path), 0) for path in self.files()]
+        return [(str(self._path), self._window_offset)]
 
     def warnings(self, unreadable_items: int = 0) -> list[str]:
         damaged = self.lines.damaged + self._damaged_in_ancestors + self._translator.damaged
@@ -99,3 +118,7 @@ class RolloutReader:
             ancestors.append((parent, meta, base))
             base = meta.history_base
         return ancestors
+
+
+def _replaces_all(event: Event) -> bool:
+    return isinstance(event, Compacted) and event.replaces_all

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from ctxleft.views.words import plain
+from ctxleft.views.text import plain
 
 MAX_WIDTH = 80
 SCREEN_HEIGHT = 28  # with a note above it and the prompt below, 30

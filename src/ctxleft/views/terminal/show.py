@@ -12,7 +12,8 @@ from ctxleft.views.terminal.lines import (
     percent_style,
 )
 from ctxleft.views.terminal.parts import parts_table
-from ctxleft.views.words import age, counted, forecast, plain, short_path
+from ctxleft.views.text import plain
+from ctxleft.views.words import age, counted, forecast, short_path
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
 _NOTABLE_TOKENS = 500

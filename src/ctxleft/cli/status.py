@@ -1,0 +1,49 @@
+import click
+
+from ctxleft.cli import common
+from ctxleft.window.reading import BaselineBasis
+
+
+@click.command()
+@common.session_argument
+@click.option(
+    "--format",
+    "template",
+    metavar="TEMPLATE",
+    help="Such as '{approx}{percent_left}% of {room_tokens:k}'. Any field of the reading will do.",
+)
+@click.option("--here", is_flag=True, help="Print nothing unless this project has a thread.")
+@common.baseline_option
+@common.json_option
+@common.example_option
+def status(
+    session: str | None,
+    template: str | None,
+    here: bool,
+    baseline: BaselineBasis,
+    as_json: bool,
+    example: bool,
+) -> None:
+    """The reading in one line, for a prompt or tmux.
+
+    SESSION is as for `show`.
+    """
+    from ctxleft.analysis.cached import snapshot_of
+    from ctxleft.analysis.locate import NoSessionError
+    from ctxleft.views.status import Status, status_line
+
+    try:
+        located = common.locate_session(session, example)
+    except NoSessionError:
+        if here:
+            return
+        raise
+    if located.elsewhere:
+        if here:
+            return
+        common.note(located.note or "")
+    snapshot = snapshot_of(located.path, baseline, with_parts=False)
+    if as_json:
+        common.print_json(Status(snapshot.session, snapshot.reading), one_line=True)
+    else:
+        click.echo(status_line(snapshot, template))

@@ -1,0 +1,14 @@
+import sys
+
+import click
+
+
+@click.command()
+def statusline() -> None:
+    """Draw Codex's footer. Codex runs this after `install`.
+
+    It is an MCP server on standard input and output.
+    """
+    from ctxleft.live.footer.server import serve
+
+    serve(sys.stdin.buffer, sys.stdout.buffer)

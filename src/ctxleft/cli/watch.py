@@ -1,0 +1,26 @@
+from contextlib import suppress
+
+import click
+
+from ctxleft.cli import common
+from ctxleft.window.reading import BaselineBasis
+
+
+@click.command()
+@common.session_argument
+@common.baseline_option
+def watch(session: str | None, baseline: BaselineBasis) -> None:
+    """The `show` screen, live. Ctrl-C ends it.
+
+    SESSION is as for `show`. Without one, it moves on to a newer thread when you start one.
+    """
+    from ctxleft.analysis.follow import Follower
+    from ctxleft.analysis.locate import locate, successor
+    from ctxleft.live.watch import watch_session
+
+    named = locate(session).path if session else None
+    follower = Follower(lambda: successor(named) if named else locate(None).path, baseline)
+    if named:
+        follower.refresh()  # a bad name is an error, not something to wait for
+    with suppress(KeyboardInterrupt):
+        watch_session(follower)

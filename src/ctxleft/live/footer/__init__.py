@@ -1,0 +1,1 @@
+"""The status line provider that Codex polls."""

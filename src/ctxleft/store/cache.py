@@ -1,0 +1,79 @@
+"""Results worth keeping until the files that they were computed from change.
+
+The cache never fails: an entry that cannot be read or written is a miss.
+"""
+
+import os
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from ctxleft import version
+from ctxleft.store.home import cache_directory
+
+T = TypeVar("T")
+
+Stamp = tuple[int, ...] | None
+Stamps = dict[bytes, Stamp]
+
+_MAX_ENTRIES = 500
+
+
+class _Entry(msgspec.Struct, Generic[T]):
+    key: bytes
+    stamps: Stamps
+    value: T
+
+
+def stamp(path: bytes | str | Path) -> Stamp:
+    """Changes whenever the file is written or replaced. None where there is no file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def stamps(paths: Iterable[Path]) -> Stamps:
+    """Take them before reading the files. Our own is among them, so an upgrade is a change."""
+    return {os.fsencode(path): stamp(path) for path in (*paths, Path(version.__file__))}
+
+
+def load(key: str, kind: type[T]) -> T | None:
+    try:
+        stored = _path(key).read_bytes()
+        if stored[:4] != _checksum(stored[4:]):
+            return None
+        entry: _Entry[T] = msgspec.msgpack.decode(stored[4:], type=_Entry[kind])  # type: ignore[valid-type]
+    except (OSError, ValueError):
+        return None
+    fresh = all(stamp(path) == then for path, then in entry.stamps.items())
+    return entry.value if fresh and entry.key == _qualified(key) else None
+
+
+def save(key: str, sources: Stamps, value: object) -> None:
+    from ctxleft.store.files import write_atomically
+
+    with suppress(OSError, ValueError, OverflowError):
+        data = msgspec.msgpack.encode(_Entry(_qualified(key), sources, value))
+        path = _path(key)
+        write_atomically(path, _checksum(data) + data, durable=False)
+        if len(entries := list(path.parent.iterdir())) > _MAX_ENTRIES:
+            for old in sorted(entries, key=os.path.getmtime)[: _MAX_ENTRIES // 2]:
+                old.unlink()
+
+
+def _qualified(key: str) -> bytes:
+    return os.fsencode(f"{version.__version__} {version.__file__} {key}")
+
+
+def _path(key: str) -> Path:
+    return cache_directory() / "results" / _checksum(_qualified(key)).hex()
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(4)

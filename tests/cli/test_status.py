@@ -1,0 +1,48 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from support.cli import error_of, run, run_json
+from support.rollouts import THREAD, Rollout
+
+
+@pytest.fixture
+def path():
+    return Rollout().turn(31_200).turn(135_200).save()
+
+
+def test_one_line(path):
+    assert run("status", path).stdout == "54% left · 123K of 227K\n"
+
+
+def test_json_is_the_reading_of_show(path):
+    assert run_json("status", path)["reading"] == run_json("show", path)["reading"]
+
+
+def test_format(path):
+    template = "{approx}{percent_left}% {used_tokens:,} {window:k} {turns_until_compaction}"
+    assert run("status", path, "--format", template).stdout == "54% 135,200 258K ?\n"
+
+
+@pytest.mark.parametrize("template", ["{nope}", "{", "{}", "{model.upper}", "{model:d}"])
+def test_a_bad_format_is_named(path, template):
+    assert "bad --format" in error_of("status", path, "--format", template)
+
+
+def test_a_model_name_cannot_start_a_tmux_command():
+    path = Rollout(model="#(reboot)\x1b").turn(31_200).save()
+    assert run("status", path, "--format", "{model}").stdout == "(reboot)\ufffd\n"
+
+
+def test_the_agent_can_ask_about_itself_where_nothing_can_be_written(path):
+    Path(os.environ["CTXLEFT_HOME"]).write_text("not even a folder")
+    result = run("status", env={"CODEX_THREAD_ID": THREAD})
+    assert (result.stdout[:8], result.stderr) == ("54% left", "")
+
+
+def test_here_is_silent_outside_a_project_with_threads():
+    assert run("status", "--here").output == ""
+    Rollout().turn(31_200).save()
+    assert run("status", "--here").output == ""
+    assert "anywhere" in run("status").stderr

@@ -1,0 +1,106 @@
+"""The cache changes how soon an answer comes, and nothing else."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from ctxleft import read_session, version
+from ctxleft.analysis.cached import snapshot_of
+from ctxleft.analysis.session import Session
+from ctxleft.store.home import cache_directory
+from ctxleft.window.reading import BaselineBasis
+
+from support.rollouts import THREAD, Rollout, message
+from support.shared_data import shared_files
+
+LATER = "01a00000-0000-7000-8000-000000000002"
+
+
+def cached(path, cap=BaselineBasis.COMPLETE):
+    return snapshot_of(path, cap)
+
+
+def entries():
+    return [path for path in cache_directory().rglob("*") if path.is_file()]
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """How often a rollout was read rather than remembered."""
+    made, catch_up = [], Session.catch_up
+    monkeypatch.setattr(Session, "catch_up", lambda self: made.append(1) or catch_up(self))
+    return made
+
+
+@pytest.fixture
+def rollout():
+    rollout = Rollout().turn(31_200, "launch codes").compact(message("user", "launch codes"))
+    return rollout.turn(40_000, "open sesame")
+
+
+@pytest.mark.parametrize("path", shared_files("**/rollout-*"))
+def test_real_rollouts_come_back_the_same(path, reads):
+    assert cached(path) == cached(path)
+    assert len(reads) == 1
+
+
+def test_messages_are_shown_but_never_stored(rollout, reads):
+    path = rollout.save()
+    cached(path)
+    labels = {part.label for part in cached(path).parts}
+    assert len(reads) == 1
+    assert {"“launch codes”", "“open sesame”"} <= labels
+    (entry,) = entries()
+    assert b"launch" not in entry.read_bytes() and b"sesame" not in entry.read_bytes()
+    assert os.name == "nt" or entry.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rollout: rollout.turn(90_000).save(),
+        lambda _: Rollout().turn(31_200).save(),
+        lambda rollout: rollout.save().write_bytes(rollout.bytes().replace(b"40000", b"50000")),
+        lambda _: Path(os.environ["CODEX_HOME"], "config.toml").write_text(
+            "model_auto_compact_token_limit = 100000"
+        ),
+    ],
+    ids=["grows", "shrinks", "is replaced at the same size", "gets another limit"],
+)
+def test_a_change_is_seen(rollout, change):
+    path = rollout.save()
+    os.utime(path, (1, 1))
+    before = cached(path)
+    change(rollout)
+    assert before != cached(path) == read_session(path)
+
+
+def test_a_parent_that_goes_or_returns_is_seen():
+    parent = Rollout().turn(31_200)
+    base = {"thread_id": THREAD, "end_byte_offset": len(parent.bytes())}
+    fork = Rollout(LATER, history_base=base).turn(40_000).save()
+    assert cached(fork).warnings
+    path = parent.save()
+    assert not cached(fork).warnings
+    path.unlink()
+    assert cached(fork).warnings
+
+
+def test_each_basis_and_each_release_has_its_own_entry(rollout, reads, monkeypatch):
+    path = rollout.save()
+    assert cached(path) != cached(path, BaselineBasis.CONSTANT)
+    monkeypatch.setattr(version, "__version__", "99")
+    cached(path)
+    assert len(reads) == 3
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-9], lambda data: data.replace(b"gpt", b"xyz")]
+)
+def test_a_corrupt_entry_is_a_miss(rollout, damage):
+    path = rollout.save()
+    expected = cached(path)
+    (entry,) = entries()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert cached(path) == expected
