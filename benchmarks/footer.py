@@ -60,6 +60,7 @@ def whole_process(*command):
 
 def main(home):
     os.environ |= {"CODEX_HOME": str(home / "codex"), "CTXLEFT_HOME": str(home / "ctxleft")}
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy is compiled
     path = corpora.one_large_rollout(home / "codex")
     python = whole_process(sys.executable, "-c", "pass")
     providers = []
