@@ -16,7 +16,9 @@ _FIRST_TO_REPORT_LESS = (0, 47)
 
 _IMAGE_BYTES = 7_373
 _REASONING_OVERHEAD_BYTES = 650
-_FIRST_MODEL_TO_KEEP_REASONING = (5, 6)
+# For files that do not say. gpt-5.6 keeps its reasoning, but the Codex of its time added it again:
+# https://github.com/openai/codex/issues/39767
+_FIRST_MODEL_COUNTED_ONCE = (6,)
 
 
 def version_numbers(name: str) -> tuple[int, ...]:
@@ -28,6 +30,12 @@ class CodexPolicy:
         self._settings = settings
 
     def limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
+        limit = self._token_limit(window, codex_version, prefix_tokens)
+        # A second trigger, which waits for the end of the turn. 0 turns it off.
+        percent = self._settings.model_post_turn_compact_threshold_percent
+        return min(limit, -(-window * percent // 100)) if percent else limit
+
+    def _token_limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
         # Builds from source call themselves 0.0.0.
         reports_raw = (0, 1) < version_numbers(codex_version) < _FIRST_TO_REPORT_LESS
         raw = window if reports_raw else -(-window * 100 // _REPORTED_PERCENT)
@@ -52,4 +60,4 @@ class CodexPolicy:
 
     def counts_reasoning(self, model: str) -> bool:
         generation = re.match(r"gpt-([\d.]+)", model)
-        return bool(generation and version_numbers(generation[1]) >= _FIRST_MODEL_TO_KEEP_REASONING)
+        return bool(generation and version_numbers(generation[1]) >= _FIRST_MODEL_COUNTED_ONCE)

@@ -9,7 +9,8 @@ from ctxleft.pricing.piece import Json
 
 _RECENT_TURNS = 20
 _FEWEST_TURNS = 3
-_DEVIATIONS = 1.28  # four times in five, were the turns' sizes independent and normal
+_DEVIATIONS = 1.28  # four times in five, were the turns' sizes independent
+_WIDEST_SPREAD = 10
 
 
 class CompactionPolicy(Protocol):
@@ -55,7 +56,7 @@ class Pace:
         self._total = usage.total_tokens
 
     def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
-        """A range, or None with too few turns to tell."""
+        """A range, or None where the turns are too few or too uneven to tell."""
         turns = len(self._growth)
         mean = sum(self._growth) / turns if turns >= _FEWEST_TURNS else 0
         if mean <= 0 or tokens <= 0:
@@ -63,5 +64,8 @@ class Pace:
         deviation = math.sqrt(sum((growth - mean) ** 2 for growth in self._growth) / (turns - 1))
         expected = tokens / mean
         # Both the pace so far and the turns to come are samples.
-        spread = 1 + _DEVIATIONS * deviation / mean * math.sqrt(1 / turns + 1 / max(1, expected))
+        error = deviation / mean * math.sqrt(1 / turns + 1 / max(1, expected))
+        if _DEVIATIONS * error > math.log(_WIDEST_SPREAD):
+            return None
+        spread = math.exp(_DEVIATIONS * error)  # a pace is off by a factor, not by an amount
         return max(1, math.floor(expected / spread)), math.ceil(expected * spread)

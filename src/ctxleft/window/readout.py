@@ -66,9 +66,10 @@ def drift_warning(window: Window) -> list[str]:
     misses = sorted(abs(gap) for gap in gaps if gap)
     if len(misses) < 0.75 * (gaps.maxlen or 0):
         return []
+    typical = misses[len(misses) // 2]
     return [
         f"Our predictions missed {len(misses)} of the last {len(gaps)} requests, typically by "
-        f"{misses[len(misses) // 2]:,} tokens. Codex or the server may count differently now: "
+        f"{typical:,} token{'s' * (typical > 1)}. Codex or the server may count differently now: "
         "the total is still the provider's, but the parts are less sure."
     ]
 
