@@ -10,11 +10,14 @@ from ctxleft.codex.request import Body
 from ctxleft.errors import CtxleftError
 from ctxleft.gauge.baseline import ContextBaseline
 from ctxleft.pricing.piece import TokenCounter
+from ctxleft.pricing.settings import refers_to_server
 from ctxleft.pricing.tokenizer import count_tokens
 from ctxleft.window.appraiser import Appraisal, Appraiser
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis, Part
 from ctxleft.window.source import BASE_INSTRUCTIONS
+
+_PREWARM = "This is a prewarm (`generate: false`): the rest of the input comes in a later frame."
 
 
 class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
@@ -22,6 +25,8 @@ class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
     input_tokens: int
     estimated: bool
     """Whether any part is an estimate, or something could not be seen at all."""
+    partial: bool
+    """Whether the server holds input that the body only refers to, so the true count is higher."""
     context_baseline: ContextBaseline
     parts: list[Part]
     warnings: list[str]
@@ -59,7 +64,8 @@ def count_with(body: Mapping[str, Any], count: TokenCounter) -> RequestCount:
         model=request.model,
         input_tokens=ledger.total,
         estimated=bool(warnings) or any(part.basis is Basis.ESTIMATED for part in parts),
+        partial=refers_to_server(body, request.items()),
         context_baseline=request.context_baseline(),
         parts=parts,
-        warnings=warnings,
+        warnings=[*warnings, _PREWARM] if body.get("generate") is False else warnings,
     )

@@ -15,6 +15,7 @@ from ctxleft.window.request import Mark, Request
 
 # What a response wrote is first sent, and paid for as input, by the request after it.
 _WRITTEN_BY_MODEL = frozenset({Category.ASSISTANT, Category.REASONING, Category.TOOL_CALLS})
+_TOOLS = frozenset({Category.TOOLS, Category.HIDDEN})
 
 _Key = tuple[Category, str]
 
@@ -37,6 +38,8 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     reading: Reading
     added: list[Addition]
     """What grew since the request before, largest first."""
+    dropped: list[Addition]
+    """What shrank, and by how much."""
 
 
 class Consumer(msgspec.Struct, kw_only=True):
@@ -80,6 +83,7 @@ class Chronicle:
         reading = readout.reading(session.window, self._cap)
         assert reading is not None
         parts = readout.parts(session.window, self._cap)
+        added, dropped = self._take_changes(parts, Mark.WROTE_SUMMARY not in request.marks)
         self._steps.append(
             Step(
                 index=request.index,
@@ -91,7 +95,8 @@ class Chronicle:
                 inherited=request.inherited,
                 marks=request.marks,
                 reading=reading,
-                added=self._take_additions(parts),
+                added=added,
+                dropped=dropped,
             )
         )
         return parts
@@ -105,7 +110,9 @@ class Chronicle:
             warnings=session.warnings(),
         )
 
-    def _take_additions(self, parts: list[Part]) -> list[Addition]:
+    def _take_changes(
+        self, parts: list[Part], has_tools: bool
+    ) -> tuple[list[Addition], list[Addition]]:
         tokens: Counter[_Key] = Counter()
         items: Counter[_Key] = Counter()
         for part in parts:
@@ -119,13 +126,19 @@ class Chronicle:
                     fixed=part.fixed,
                     basis=part.basis,
                 )
-        added = []
         for key, size in tokens.items():
             consumer, before = self._consumers[key], self._tokens[key]
-            consumer.carried_tokens += min(size, before) if key[0] in _WRITTEN_BY_MODEL else size
+            if key[0] in _WRITTEN_BY_MODEL:
+                consumer.carried_tokens += min(size, before)
+            elif has_tools or key[0] not in _TOOLS:
+                consumer.carried_tokens += size
             if size > before:
                 consumer.tokens += size - before
                 consumer.times += max(0, items[key] - self._items[key])
-                added.append(Addition(*key, size - before))
+        changes = _largest_first(tokens - self._tokens), _largest_first(self._tokens - tokens)
         self._tokens, self._items = tokens, items
-        return sorted(added, key=lambda addition: -addition.tokens)
+        return changes
+
+
+def _largest_first(tokens: Counter[_Key]) -> list[Addition]:
+    return [Addition(*key, size) for key, size in tokens.most_common()]

@@ -1,5 +1,7 @@
 """The fields of a request, other than tools, that add to its input."""
 
+from collections.abc import Mapping
+
 from ctxleft.pricing.fields import object_of, text_of
 from ctxleft.pricing.models import Rules
 from ctxleft.pricing.piece import Json, Kind, Piece, TokenCounter
@@ -26,6 +28,11 @@ def price_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece]
             caveat = f"Only the server holds {what}: it is not counted."
             pieces.append(Piece(Kind.FRAMING, 0, estimated=True, caveat=caveat))
     return pieces
+
+
+def refers_to_server(body: Mapping[str, object], items: list[Json]) -> bool:
+    """Whether some of the input is named, not sent."""
+    return any(map(body.get, _SERVER_HELD)) or any(i.get("type") == "item_reference" for i in items)
 
 
 def _forced_tool(body: Json) -> str:

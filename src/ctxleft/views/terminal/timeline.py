@@ -13,7 +13,7 @@ from ctxleft.views.words import MARK_NAMES, counted
 from ctxleft.window.parts import Basis, Category
 from ctxleft.window.request import Mark
 
-_FOLDED_ROWS = 14
+_FOLDED_ROWS = 12  # with the consumers below them, 30 lines
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
@@ -50,7 +50,7 @@ def _rows(steps: list[Step], width: int, most: int) -> list[Text]:
         if marks := _marks(run):
             line.append(fitted(marks, max(8, width - len(line))), "yellow")
         else:
-            line.append(fitted(_largest_addition(run), max(8, width - len(line))))
+            line.append(fitted(_main_cause(run, change), max(8, width - len(line))))
         lines.append(line)
         used_before = last.used_tokens
     return lines
@@ -85,11 +85,14 @@ def _marks(run: list[Step]) -> str:
     return ", ".join(f"◆ {name}" + f" ×{n}" * (n > 1) for name, n in names.items())
 
 
-def _largest_addition(run: list[Step]) -> str:
-    added: Counter[str] = Counter()
-    for addition in (addition for step in run for addition in step.added):
-        added[addition.label] += addition.tokens
-    return "".join(f"{tokens:,} {label}" for label, tokens in added.most_common(1))
+def _main_cause(run: list[Step], change: int) -> str:
+    """What grew most, or what shrank most where the window shrank."""
+    sizes: Counter[str] = Counter()
+    for step in run:
+        for part in step.dropped if change < 0 else step.added:
+            sizes[part.label] += part.tokens
+    sign = "-" * (change < 0)
+    return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
 
 
 def _consumers(timeline: Timeline, width: int, most: int) -> list[Text]:

@@ -1,0 +1,140 @@
+"""`ctxleft timeline`."""
+
+import pytest
+
+from support.cli import run, run_json
+from support.rollouts import Rollout, about, message, words
+
+
+def chat(*totals, rollout=None):
+    """Each exchange adds 21 tokens: a message of 10 and its 4, a reply of 1 and its 6."""
+    rollout = rollout or Rollout()
+    for input_tokens in totals:
+        rollout.user(words(10)).say(words(1)).report(input_tokens, 7)
+    return rollout
+
+
+def reading_files(*sizes):
+    """A request for each `(command, tokens)`, then one for the answer."""
+    rollout, total = Rollout().user(), 20_000
+    for command, tokens in sizes:
+        rollout.call(command).report(total, 20).result(words(tokens))
+        total += tokens + 30
+    return rollout.say().report(total, 5)
+
+
+def requests_of(rollout):
+    return run_json("timeline", rollout.save())["requests"]
+
+
+def screen(rollout, *options):
+    return run("timeline", rollout.save(), *options, env={"COLUMNS": "80"}).stdout
+
+
+def test_each_request_has_its_usage_prediction_and_reading():
+    rollout = chat(20_000, 20_021, 20_050)
+
+    requests = requests_of(rollout)
+
+    assert [r["index"] for r in requests] == [1, 2, 3]
+    assert [r["input_tokens"] for r in requests] == [20_000, 20_021, 20_050]
+    assert [r["predicted_input_tokens"] for r in requests] == [None, 20_021, 20_042]
+    assert requests[1]["reading"] == run_json("show", rollout.save(), "--request", 2)["reading"]
+    assert screen(rollout).endswith("We predicted 1 of 2 requests exactly.\n")
+
+
+@pytest.mark.parametrize("usage", [(9_000, 7, 0), (20_021, 900, 800), (150_000, 7, 0)])
+def test_a_prediction_does_not_look_at_its_own_usage(usage):
+    rollout = chat(20_000).user(words(10)).think().say().report(*usage)
+
+    assert requests_of(rollout)[1]["predicted_input_tokens"] == 20_021
+
+
+def test_a_row_says_what_its_request_added():
+    rollout = reading_files(("cat cart.py", 3_000))
+
+    largest = requests_of(rollout)[1]["added"][0]
+
+    assert largest == {"category": "tool_results", "label": "cat cart.py", "tokens": about(3_000)}
+    assert f"{largest['tokens']:,} cat cart.py" in screen(rollout).splitlines()[4]
+
+
+def test_a_row_that_shrank_says_what_left():
+    rollout = Rollout().user().think().say().report(20_000, 5_007, 5_000)
+
+    assert "-5,002 Reasoning" in screen(chat(20_021, rollout=rollout)).splitlines()[4]
+
+
+def test_compactions_switches_and_tool_changes_are_marked():
+    rollout = chat(20_000, 200_000).compact_remotely(message("user", "Hello")).turn(21_000)
+    rollout.user(model="gpt-5.4").say().report(23_000, 5)
+    rollout.tools({"type": "function", "name": "look"}).turn(23_200)
+
+    marks = [request["marks"] for request in requests_of(rollout)]
+
+    assert marks == [[], [], ["compaction"], ["model_switch"], ["tool_change"]]
+    assert "◆ compaction" in screen(rollout)
+    assert "◆ switch to gpt-5.4" in screen(rollout)
+
+
+def test_a_local_compaction_is_a_request_that_moves_nothing():
+    rollout = chat(20_000, 20_021).compact_locally(2_000).turn(20_100)
+
+    document = run_json("timeline", rollout.save())
+
+    _, before, own, after = document["requests"]
+    assert own["predicted_input_tokens"] is None
+    assert own["reading"]["baseline_basis"] == "constant"
+    assert after["reading"]["baseline_tokens"] == before["reading"]["baseline_tokens"]
+    [tools] = [consumer for consumer in document["consumers"] if consumer["category"] == "hidden"]
+    assert tools["carried_tokens"] == 3 * tools["tokens"]
+
+
+def test_an_early_result_costs_more_than_a_larger_late_one():
+    rollout = reading_files(("cat early.py", 2_000), ("ls", 5), ("ls", 5), ("cat late.py", 5_000))
+
+    consumers = run_json("timeline", rollout.save())["consumers"]
+
+    results = {c["label"]: c for c in consumers if c["category"] == "tool_results"}
+    early, late = results["cat early.py"], results["cat late.py"]
+    assert (early["tokens"], late["tokens"]) == (about(2_000), about(5_000))
+    assert early["carried_tokens"] == 4 * early["tokens"]
+    assert late["carried_tokens"] == late["tokens"]
+
+
+def test_only_what_was_read_again_is_listed_as_such():
+    rollout = reading_files(*[("cat cart.py", 1_000)] * 3, ("cat once.py", 9_000))
+
+    rereads = screen(rollout).partition("Read again and again")[2]
+
+    assert "cat cart.py ×3" in rereads
+    assert "once.py" not in rereads
+
+
+def test_a_long_session_folds_to_a_screen_and_keeps_its_marks():
+    rollout = reading_files(*[(f"cat part{n % 7}.py", 100) for n in range(100)])
+    chat(*range(21_000, 21_200, 10), rollout=rollout.compact_remotely())
+
+    folded = screen(rollout).splitlines()
+
+    assert len(folded) <= 30
+    assert max(map(len, folded)) <= 80
+    assert next(line for line in folded if "◆ compaction" in line).lstrip().startswith("102")
+    rows = screen(rollout, "--all").splitlines()[3:124]
+    assert [int(row.split()[0]) for row in rows] == list(range(1, 122))
+
+
+def test_a_session_without_usage_has_no_rows():
+    rollout = Rollout().user()
+
+    assert requests_of(rollout) == []
+    assert "No request" in screen(rollout)
+
+
+def test_show_warns_once_most_predictions_miss():
+    exact = range(20_000, 20_000 + 21 * 10, 21)
+    one_miss = chat(*exact, 25_000)
+    assert run("show", one_miss.save()).stderr == ""
+
+    drifting = chat(*exact, *range(20_250, 20_250 + 61 * 8, 61))
+    assert "typically by 40 tokens" in run("show", drifting.save()).stderr
