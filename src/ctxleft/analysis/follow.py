@@ -22,7 +22,7 @@ class Follower:
         self._session: Session | None = None
         self._file: Stamp = None
         self._folders: list[Stamp] = []
-        self._config: list[Stamp] = []
+        self._side_files: list[Stamp] = []
         self._edges = b""
 
     def is_current(self) -> bool:
@@ -32,7 +32,7 @@ class Follower:
             session is not None
             and stamp(session.path) == self._file
             and self._folder_stamps(session.path) == self._folders
-            and self._config_stamps(session) == self._config
+            and self._side_stamps(session) == self._side_files
         )
 
     def refresh(self, *, look_again: bool = False) -> Snapshot:
@@ -40,7 +40,7 @@ class Follower:
         session, self._session = self._session, None
         try:
             self._session = session = self._continued_or_new(session, look_again)
-            self._file, self._config = stamp(session.path), self._config_stamps(session)
+            self._file, self._side_files = stamp(session.path), self._side_stamps(session)
             session.read_config()
             session.catch_up()
             self._edges = _edges(session)
@@ -55,13 +55,15 @@ class Follower:
         folders = self._folder_stamps(session.path) if session else []
         moved = session is None or look_again or folders != self._folders
         path = self._find().absolute() if moved or session is None else session.path
-        if session and path == session.path and self._only_grew(session):
+        if session and path == session.path and self._can_continue(session):
             self._folders = folders
             return session
         self.snapshot, self._folders = None, self._folder_stamps(path)
         return Session(path)
 
-    def _only_grew(self, session: Session) -> bool:
+    def _can_continue(self, session: Session) -> bool:
+        if session.recordings.came_too_late():
+            return False
         if stamp(session.path) == self._file:
             return True
         return session.path.suffix != ".zst" and _edges(session) == self._edges
@@ -71,8 +73,8 @@ class Follower:
         return [stamp(path.parent), stamp(newest_folder())]
 
     @staticmethod
-    def _config_stamps(session: Session) -> list[Stamp]:
-        return [stamp(path) for path in session.config_files]
+    def _side_stamps(session: Session) -> list[Stamp]:
+        return [stamp(path) for path in session.config_files + session.recordings.files()]
 
 
 def _edges(session: Session) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ctxleft.analysis.recorded import Recordings
 from ctxleft.analysis.results import SessionInfo, Snapshot
 from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import config_path, read_settings
@@ -53,6 +54,7 @@ class Session:
         self.path = path.absolute()
         self.reader = RolloutReader(path)
         self.cwd = self.reader.meta.cwd if self.reader.meta else None
+        self.recordings = Recordings(self.reader.thread_ids())
         self._folders = _project_folders(self.cwd)
         self.config_files = [config_path(), *(f / ".codex" / "config.toml" for f in self._folders)]
         settings, self._config_warnings = read_settings(self.cwd)
@@ -66,14 +68,14 @@ class Session:
     def sources(self) -> list[Path]:
         """Every file that the result depends on, whether it exists or not."""
         agents_md = [folder / name for folder in self._folders for name in NAMES_BY_PRECEDENCE]
-        return [*self.reader.files(), *self.config_files, *agents_md]
+        return [*self.reader.files(), *self.config_files, *self.recordings.files(), *agents_md]
 
     def catch_up(self) -> None:
-        skim(self.window, self.reader.events())
+        skim(self.window, self.recordings.join(self.reader.events()))
 
     def requests(self) -> Iterator[Request]:
         """Read on, pausing with the window as each request left it."""
-        return each_request(self.window, self.reader.events())
+        return each_request(self.window, self.recordings.join(self.reader.events()))
 
     def info(self) -> SessionInfo:
         setup, request = self.window.setup, self.window.request
@@ -101,6 +103,7 @@ class Session:
         return [
             *self.reader.warnings(self.window.unreadable_items),
             *self._config_warnings,
+            *self.recordings.warnings,
             *readout.drift_warning(self.window),
         ]
 

@@ -9,7 +9,20 @@ from ctxleft.errors import CtxleftError
 from ctxleft.version import __version__
 from ctxleft.views.text import plain
 
-COMMANDS = ("show", "timeline", "count", "status", "watch", "install", "uninstall", "statusline")
+COMMANDS = (
+    "show",
+    "timeline",
+    "count",
+    "status",
+    "watch",
+    "install",
+    "uninstall",
+    "statusline",
+    "run",
+    "proxy",
+    "app-server",
+    "schema",
+)
 DEFAULT_COMMAND = "show"
 _OWN_OPTIONS = ("-h", "--help", "--version")
 

@@ -16,6 +16,8 @@ from ctxleft.gauge.baseline import ContextBaseline, measure_wire
 from ctxleft.pricing.fields import list_of, object_of
 from ctxleft.pricing.piece import Json
 
+_INSTRUCTING_ROLES = ("developer", "system")
+
 
 class _Text(msgspec.Struct):
     format: Json | None = None
@@ -55,6 +57,15 @@ class Body(msgspec.Struct):
             items[first] = items[first] | {kinds.METADATA: {"content_item_kinds": [kinds.BASE]}}
         return items
 
+    def setup_items(self) -> list[Json]:
+        """The items that hold tools or the base instructions."""
+        return [
+            item
+            for item in self.items()
+            if item.get("type") == "additional_tools"
+            or (item.get("role") in _INSTRUCTING_ROLES and kind_at(item, 0) == kinds.BASE)
+        ]
+
     def tool_lists(self) -> list[list[Json]]:
         added = (item for item in self.items() if item.get("type") == "additional_tools")
         return [self.tools or [], *([*map(object_of, list_of(i.get("tools")))] for i in added)]
@@ -72,6 +83,6 @@ class Body(msgspec.Struct):
     def _opens_with_instructions(self, item: Json) -> bool:
         return (
             not (self.instructions or self.previous_response_id)
-            and item.get("role") in ("developer", "system")
+            and item.get("role") in _INSTRUCTING_ROLES
             and kind_at(item, 0) == kinds.DEVELOPER
         )

@@ -20,3 +20,7 @@ def cache_directory() -> Path:
     from platformdirs import user_cache_path
 
     return user_cache_path("ctxleft", appauthor=False)
+
+
+def recordings_path() -> Path:
+    return data_directory() / "recordings.sqlite3"

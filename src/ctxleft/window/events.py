@@ -7,6 +7,7 @@ import msgspec
 
 from ctxleft.gauge.usage import TokenUsage
 from ctxleft.pricing.piece import Json
+from ctxleft.window.measurement import Measurement
 
 
 class Author(Enum):
@@ -42,6 +43,7 @@ class Reported(msgspec.Struct, frozen=True):
     response_id: str | None = None
     inherited: bool = False
     """Made by the thread that this one was forked from."""
+    measurement: Measurement | None = None
 
 
 class Limited(msgspec.Struct, frozen=True):

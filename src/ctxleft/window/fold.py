@@ -6,7 +6,7 @@ from the provider's latest count, and one miss does not spoil the next.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 from ctxleft.errors import CtxleftError
@@ -18,6 +18,7 @@ from ctxleft.window.appraiser import Appraiser
 from ctxleft.window.forecast import CompactionPolicy, Pace
 from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry
+from ctxleft.window.measurement import Unstored
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import UsedBasis
 from ctxleft.window.reconcile import Reconciler
@@ -49,6 +50,8 @@ class Window:
         self.used_basis: UsedBasis | None = None
         self.codex_total: int | None = None
         self._books = Reconciler()
+        self._unstored = Unstored()
+        self._unstored_for = self._setup_key()
         self._marks: dict[Mark, None] = {}
         self._resendable: list[Entry] = []
         self._start_history()
@@ -60,7 +63,7 @@ class Window:
         """Reported less predicted, for the latest requests that should have been exact."""
         appraiser = Appraiser(self.setup.model, self._count, self._labeller())
         self.history = History(appraiser, self.policy)
-        self.history.ledger.add([self._books.hidden])
+        self.history.ledger.add([self._books.hidden, *self._books.named])
         self._configure(self.setup)
 
     @property
@@ -113,8 +116,30 @@ class Window:
             self.request.marks.append(Mark.WROTE_SUMMARY)
             self.request.predicted_input_tokens, self.request.predictable = None, False
 
-    def _tools_evidence(self) -> tuple[str, str]:
+    def changes_tools(self, report: ev.Reported) -> bool:
+        """Whether its recording, or the lack of one, is evidence that the tools changed."""
+        return self._unstored_in(report) != self._unstored
+
+    def _unstored_in(self, report: ev.Reported) -> Unstored:
+        if report.measurement:
+            return report.measurement.unstored
+        same_setup = self._unstored_for == self._setup_key()
+        return self._unstored.presumed_next() if same_setup else Unstored()
+
+    def _name_tools(self, report: ev.Reported) -> None:
+        unstored, before = self._unstored_in(report), self._unstored
+        if unstored != before or self._unstored_for != self._setup_key():
+            named = unstored.entries(items_are_stored=self.history.holds_tools)
+            self._books.rename(self.history.ledger, named)
+            if report.measurement and before != Unstored() and unstored != before:
+                self._marks[Mark.TOOL_CHANGE] = None
+        self._unstored, self._unstored_for = unstored, self._setup_key()
+
+    def _setup_key(self) -> tuple[str, str]:
         return self.setup.model, self.setup.codex_version
+
+    def _tools_evidence(self) -> Hashable:
+        return self._setup_key(), self._unstored
 
     def _configure(self, setup: ev.Configured) -> None:
         if self.is_anchored and setup.codex_version != self.setup.codex_version:
@@ -138,6 +163,7 @@ class Window:
     def _report(self, event: ev.Reported) -> None:
         history, usage = self.history, event.usage
         response = history.book_input()
+        self._name_tools(event)
         gap = usage.input_tokens - history.ledger.total
         request = self._count_request(event, predicted=history.ledger.total)
         searches = [e for item in response for e in item.entries if e.source is WEB_SEARCH]
@@ -152,7 +178,7 @@ class Window:
             self.recent_gaps.append(gap)
         if self.first_input_tokens is None:
             self.first_input_tokens = usage.input_tokens
-        self.meter.stage(history.subtotal())
+        self.meter.stage(event.measurement.baseline if event.measurement else history.subtotal())
         self.meter.publish(usage)
         self.pace.report(usage, self.counts_reasoning)
         self.used_basis, self.codex_total = UsedBasis.REPORTED, usage.total_tokens

@@ -44,6 +44,10 @@ class History:
     def pending_tokens(self) -> int:
         return sum(appraisal.tokens for _, appraisal in self._pending)
 
+    @property
+    def holds_tools(self) -> bool:
+        return bool(self._tool_lists)
+
     def pending_estimate(self) -> int:
         """The same items, as Codex sizes them."""
         return sum(self._policy.estimate(appraisal.item) for _, appraisal in self._pending)

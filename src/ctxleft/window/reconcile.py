@@ -16,6 +16,8 @@ class Reconciler:
 
     def __init__(self) -> None:
         self.hidden = Entry(HIDDEN, 0, Basis.DERIVED)
+        self.named: list[Entry] = []
+        """The share of what the rollout hides that a recording has named."""
         self.anchored_to: Hashable = None
         self._searches: list[Entry] = []
         self._ledger = Ledger()
@@ -45,6 +47,15 @@ class Reconciler:
         if self._gap:
             self._ledger.add([Entry(UNEXPLAINED, self._gap, Basis.DERIVED, history.turn)])
         return predictable
+
+    def rename(self, ledger: Ledger, named: list[Entry]) -> None:
+        """Tools that get a name leave `hidden`, and those that lose theirs return to it."""
+        if self.anchored_to is not None and not (named and self.named):
+            shift = _tool_tokens(self.named) - _tool_tokens(named)
+            ledger.revise(self.hidden, self.hidden.tokens + shift, self.hidden.basis)
+        ledger.remove(self.named)
+        ledger.add(named)
+        self.named = named
 
     def undo(self) -> None:
         """Take back what the last report changed."""
@@ -78,6 +89,10 @@ class Reconciler:
         self._revised.append((entry, entry.tokens, entry.basis))
         self._ledger.revise(entry, entry.tokens + tokens, basis)
         self._gap -= tokens
+
+
+def _tool_tokens(entries: list[Entry]) -> int:
+    return sum(entry.tokens for entry in entries if entry.source.category is Category.TOOLS)
 
 
 def _how_well_known(entry: Entry) -> tuple[int, int]:

@@ -50,6 +50,12 @@ class RolloutReader:
     def is_whole(self) -> bool:
         return not self._lost
 
+    def thread_ids(self) -> list[str]:
+        """Of every thread that made a request in this history."""
+        metas = [self.meta, *(meta for _, meta, _ in self._ancestors)]
+        ids = [i for meta in metas if meta for i in (meta.id, meta.forked_from_id) if i]
+        return list(dict.fromkeys([self.thread_id, *ids]))
+
     def files(self) -> list[Path]:
         """Oldest first."""
         return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]

@@ -63,6 +63,7 @@ class SessionMeta(msgspec.Struct):
     thread_source: str | None = None
     base_instructions: _Text | None = None
     history_base: HistoryBase | None = None
+    forked_from_id: str | None = None
 
     @property
     def is_users(self) -> bool:

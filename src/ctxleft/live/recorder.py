@@ -1,0 +1,126 @@
+"""The `Meter` on the wire: it measures each request, and records it with its own usage alone."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+import msgspec
+
+from ctxleft.analysis.measure import measure
+from ctxleft.codex.request import Body
+from ctxleft.codex.turn_metadata import TurnMetadata, turn_metadata
+from ctxleft.errors import CtxleftError
+from ctxleft.gauge.baseline import ContextBaseline
+from ctxleft.gauge.meter import Meter
+from ctxleft.gauge.usage import TokenUsage
+from ctxleft.pricing.piece import Json
+from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.store.recordings import Recording, RecordingWriter
+from ctxleft.window.measurement import Measurement
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_RESPONSES_KEPT = 256
+
+
+class _Exchange(msgspec.Struct):
+    """A request in flight. Each has a meter, as one thread can have several at once."""
+
+    metadata: TurnMetadata
+    meter: Meter = msgspec.field(default_factory=Meter)
+    setup_items: list[Json] | None = None
+    measurement: Measurement | None = None
+
+
+class Recorder:
+    """A `wire.observer.Observer`. Whatever goes wrong in it costs a recording, and one warning."""
+
+    def __init__(self, warn: Callable[[str], object] = lambda _: None) -> None:
+        self._warn = warn
+        self._warned: set[str] = set()
+        self._store = RecordingWriter()
+        self._in_flight: dict[int, _Exchange] = {}
+        self._setup_after: OrderedDict[str, list[Json]] = OrderedDict()
+        self._published: OrderedDict[tuple[str, int, int], ContextBaseline | None] = OrderedDict()
+
+    def __enter__(self) -> Self:
+        with self._harmless():
+            count_tokens("load")  # loading holds up every thread, so do it before any request
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._harmless():
+            self._store.close()
+
+    def sent(self, exchange: int, body: bytes, turn_metadata: str | None) -> None:
+        with self._harmless():
+            self._stage(exchange, msgspec.json.decode(body, type=Json), turn_metadata)
+
+    def completed(self, exchange: int, response: Json) -> None:
+        with self._harmless():
+            if request := self._in_flight.get(exchange):
+                self._publish(request, response)
+        self._in_flight.pop(exchange, None)
+
+    def failed(self, exchange: int) -> None:
+        self._in_flight.pop(exchange, None)
+
+    def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
+        """Whether the request with that usage has been dealt with, and its baseline."""
+        key = thread_id, last.input_tokens, last.output_tokens
+        return key in self._published, self._published.get(key)
+
+    def is_measuring(self, thread_id: str) -> bool:
+        return any(r.metadata.thread_id == thread_id for r in list(self._in_flight.values()))
+
+    def _stage(self, exchange: int, body: Json, header: str | None) -> None:
+        self._in_flight[exchange] = request = _Exchange(turn_metadata(body, header))
+        # A WebSocket frame holds only what is new since the response that it names.
+        previous = body.get("previous_response_id")
+        earlier = self._setup_after.get(str(previous)) if previous else []
+        if earlier is None:
+            return
+        new = Body.of(body if earlier else body | {"previous_response_id": None}).setup_items()
+        request.setup_items = earlier + new if new else earlier
+        if request.metadata.is_conversation:
+            request.measurement = measure(body, request.setup_items)
+            request.meter.stage(request.measurement.baseline)
+
+    def _publish(self, request: _Exchange, response: Json) -> None:
+        response_id, thread_id = str(response.get("id")), request.metadata.thread_id
+        if request.setup_items is not None:
+            _remember(self._setup_after, response_id, self._shared(request.setup_items))
+        if not (request.metadata.is_conversation and response.get("usage")):
+            return
+        usage = msgspec.convert(response["usage"], TokenUsage)
+        baseline = request.meter.publish(usage).context_baseline
+        counts = usage.input_tokens, usage.output_tokens
+        with self._harmless():
+            if baseline and request.measurement and thread_id:
+                self._store.add(Recording(thread_id, response_id, *counts, request.measurement))
+        _remember(self._published, (thread_id, *counts), baseline)
+
+    def _shared(self, items: list[Json]) -> list[Json]:
+        """One copy serves every response with the same set-up, so memory stays flat."""
+        latest = next(reversed(self._setup_after.values()), items)
+        return latest if latest == items else items
+
+    @contextmanager
+    def _harmless(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Only our own errors are known not to quote the request.
+            cause = str(error) if isinstance(error, CtxleftError) else type(error).__name__
+            if cause not in self._warned:
+                self._warned.add(cause)
+                self._warn(f"A request was not recorded: {cause}")
+
+
+def _remember(recent: OrderedDict[K, V], key: K, value: V) -> None:
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > _RESPONSES_KEPT:
+        recent.popitem(last=False)

@@ -1,0 +1,183 @@
+"""Recordings: what each request's fixed parts cost, as counts and labels. They are user data.
+
+One SQLite file in WAL mode, so that several processes can write and a kill loses only the
+transaction under way. Its `user_version` is the format's.
+"""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from ctxleft.errors import CtxleftError
+from ctxleft.gauge.baseline import ContextBaseline
+from ctxleft.store.home import recordings_path
+from ctxleft.window.measurement import Measurement, Unstored
+from ctxleft.window.parts import Basis, Category, Part
+
+FORMAT_VERSION = 1
+
+_BUSY_SECONDS = 10
+_TABLES = (
+    "CREATE TABLE setups (id INTEGER PRIMARY KEY, parts TEXT NOT NULL UNIQUE)",
+    """CREATE TABLE requests (
+        id INTEGER PRIMARY KEY,
+        recorded_at INTEGER NOT NULL,
+        thread_id TEXT NOT NULL,
+        response_id TEXT NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        system_prompt_tokens INTEGER NOT NULL,
+        tool_schema_tokens INTEGER NOT NULL,
+        output_schema_tokens INTEGER NOT NULL,
+        tool_count INTEGER NOT NULL,
+        setup_id INTEGER NOT NULL REFERENCES setups
+    )""",
+    "CREATE INDEX requests_by_thread ON requests (thread_id, id)",
+)
+
+
+class Recording(msgspec.Struct, frozen=True):
+    thread_id: str
+    response_id: str
+    input_tokens: int
+    output_tokens: int
+    measurement: Measurement
+
+
+class _StoredPart(msgspec.Struct, frozen=True):
+    """Kept apart from `Part`, so that the format does not change when that does."""
+
+    in_items: bool
+    category: Category
+    label: str
+    group: str | None
+    tokens: int
+    basis: Basis
+
+
+class RecordingWriter:
+    """Opens the store at the first recording. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._path = recordings_path()
+        self._connection: sqlite3.Connection | None = None
+
+    def add(self, recording: Recording) -> None:
+        parts = _encode(recording.measurement.unstored)
+        with _explained(self._path):
+            self._connection = db = self._connection or _open_for_writing(self._path)
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                if not _format_version(db, self._path):
+                    for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
+                        db.execute(statement)
+                db.execute("INSERT OR IGNORE INTO setups (parts) VALUES (?)", [parts])
+                db.execute(
+                    "INSERT INTO requests SELECT NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, id "
+                    "FROM setups WHERE parts = ?",
+                    [
+                        int(time.time()),
+                        *msgspec.structs.astuple(recording)[:4],
+                        *msgspec.structs.astuple(recording.measurement.baseline),
+                        parts,
+                    ],
+                )
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
+def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Recording]:
+    """By row number, in order; only those after row `after`."""
+    path = recordings_path()
+    # With no log there is no writer, and this way needs no permission to write, even to the folder.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    with _explained(path), closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as db:
+        if not _format_version(db, path):
+            return {}
+        rows = db.execute(
+            "SELECT id, thread_id, response_id, input_tokens, output_tokens, system_prompt_tokens,"
+            " tool_schema_tokens, output_schema_tokens, tool_count, setup_id FROM requests"
+            f" WHERE id > ? AND thread_id IN ({', '.join('?' * len(thread_ids))}) ORDER BY id",
+            [after, *thread_ids],
+        ).fetchall()
+
+        @cache
+        def setup(number: int) -> Unstored:
+            (parts,) = db.execute("SELECT parts FROM setups WHERE id = ?", [number]).fetchone()
+            return _decode(parts)
+
+        return {
+            row: Recording(thread, response, sent, got, Measurement(ContextBaseline(*b), setup(n)))
+            for row, thread, response, sent, got, *b, n in rows
+        }
+
+
+def _open_for_writing(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        path.touch(mode=0o600)  # SQLite gives its log the same mode
+    db = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        _format_version(db, path)
+        _use_write_ahead_log(db)
+        db.execute("PRAGMA synchronous = NORMAL")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+    """When two processes make this switch at once, SQLite fails one without waiting."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+def _format_version(db: sqlite3.Connection, path: Path) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT_VERSION:
+        raise CtxleftError(
+            f"{path} is from a newer ctxleft (format {version}) and was left untouched; "
+            "upgrade to use it"
+        )
+    return version
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError, ValueError, TypeError, OverflowError) as error:
+        raise CtxleftError(f"cannot use {path}: {error}") from error
+
+
+def _encode(unstored: Unstored) -> str:
+    stored = [
+        _StoredPart(in_items, part.category, part.label, part.group, part.tokens, part.basis)
+        for in_items, parts in ((False, unstored.in_fields), (True, unstored.in_items))
+        for part in parts
+    ]
+    return msgspec.json.encode(stored).decode()
+
+
+def _decode(text: str) -> Unstored:
+    parts: dict[bool, list[Part]] = {False: [], True: []}
+    for p in msgspec.json.decode(text, type=list[_StoredPart]):
+        parts[p.in_items].append(Part(p.category, p.label, p.tokens, True, p.basis, p.group))
+    return Unstored(in_fields=tuple(parts[False]), in_items=tuple(parts[True]))
