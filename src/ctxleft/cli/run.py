@@ -1,0 +1,46 @@
+import click
+
+from ctxleft.cli import common
+
+codex_option = click.option("--codex", metavar="PATH", help="Codex's program (default: on PATH).")
+upstream_option = click.option(
+    "--upstream", metavar="URL", help="The provider's base URL (default: the one Codex would use)."
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="Listen on this port of 127.0.0.1 (default: a free one).",
+)
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@codex_option
+@upstream_option
+@port_option
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="-- [CODEX ARGUMENTS]")
+def run(codex: str | None, upstream: str | None, port: int, arguments: tuple[str, ...]) -> None:
+    """Start Codex, and measure each request as it is sent.
+
+    Requests pass unchanged through a proxy on loopback, which keeps only counts and labels.
+    """
+    import asyncio
+
+    from ctxleft.live.child import exit_as, run_to_end
+    from ctxleft.live.proxy import behind_proxy
+    from ctxleft.live.recorder import Recorder
+
+    async def run_codex(recorder: Recorder) -> int:
+        proxy = behind_proxy(arguments, recorder, codex=codex, upstream=upstream, port=port)
+        async with proxy as launch:
+            for note in launch.notes:
+                common.note(note)
+            return await run_to_end(launch)
+
+    # Held back, since the screen is Codex's until it exits.
+    warnings: dict[str, None] = {}
+    with Recorder(warnings.setdefault) as recorder:
+        status = asyncio.run(run_codex(recorder))
+    common.warn(warnings)
+    exit_as(status)

@@ -1,0 +1,1 @@
+"""Where Codex would send its requests, and how to launch it so that they come to us first."""

@@ -1,0 +1,1 @@
+"""HTTP, server-sent events, WebSocket and zstd. Knows nothing of how Codex is configured."""

@@ -1,0 +1,53 @@
+"""Forwards one HTTP request, and streams its response back."""
+
+from io import BytesIO
+
+from aiohttp import ClientError, ClientResponse, ClientSession, web
+
+from ctxleft.wire.headers import end_to_end
+from ctxleft.wire.sse import EventParser
+from ctxleft.wire.tap import Tap
+from ctxleft.wire.upstream import Upstream
+
+
+async def forward_http(
+    request: web.BaseRequest, upstream: Upstream, session: ClientSession, tap: Tap | None
+) -> web.StreamResponse:
+    body = await request.read()
+    try:
+        answer = await session.request(
+            request.method,
+            upstream.url_of(request.rel_url.raw_path, request.rel_url.raw_query_string),
+            headers=end_to_end(request.headers),
+            data=BytesIO(body) if body else None,  # aiohttp warns of large plain bytes
+            allow_redirects=False,
+            proxy=upstream.via,
+        )
+    finally:
+        # Only now, or measuring would compete with the upload for the interpreter.
+        if tap:
+            encoding = request.headers.get("Content-Encoding", "")
+            tap.posted(body, encoding, request.headers.get("x-codex-turn-metadata"))
+    async with answer:
+        return await _stream_back(answer, request, tap)
+
+
+async def _stream_back(
+    answer: ClientResponse, request: web.BaseRequest, tap: Tap | None
+) -> web.StreamResponse:
+    response = web.StreamResponse(
+        status=answer.status, reason=answer.reason, headers=end_to_end(answer.headers)
+    )
+    parser = EventParser()
+    try:
+        await response.prepare(request)
+        async for chunk in answer.content.iter_any():
+            if tap:
+                for event in parser.feed(chunk):
+                    tap.answered(event)
+            await response.write(chunk)
+    except (ClientError, OSError):
+        # A stream that was cut must not reach the client looking whole.
+        if request.transport:
+            request.transport.close()
+    return response

@@ -1,0 +1,47 @@
+"""Server-sent events, from bytes that may be cut anywhere."""
+
+MAX_EVENT_BYTES = 64 * 2**20
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+
+
+class EventParser:
+    """Gives the data of each event, and skips an event that is larger than `limit`."""
+
+    def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
+        self._limit = limit
+        self._line = bytearray()
+        self._data: list[bytes] = []
+        self._size = 0
+        self._at_start = True
+        self._after_carriage_return = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if not chunk:
+            return []
+        if self._after_carriage_return:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_carriage_return = chunk.endswith(b"\r")
+        events: list[bytes] = []
+        for piece in chunk.splitlines(keepends=True):
+            text = piece.rstrip(b"\r\n")
+            self._size += len(text)
+            if self._size <= self._limit:
+                self._line += text
+            elif text:
+                self._line[:] = b":"  # a comment: enough to tell this line from a blank one
+            if len(text) < len(piece):
+                events += self._end_line()
+        return events
+
+    def _end_line(self) -> list[bytes]:
+        line, self._line = bytes(self._line), bytearray()
+        if self._at_start:
+            line, self._at_start = line.removeprefix(_BYTE_ORDER_MARK), False
+        if line:
+            field, _, value = line.partition(b":")
+            if field == b"data":
+                self._data.append(value.removeprefix(b" "))
+            return []
+        events = [b"\n".join(self._data)] if self._data and self._size <= self._limit else []
+        self._data, self._size = [], 0
+        return events

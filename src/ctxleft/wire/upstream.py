@@ -1,0 +1,107 @@
+"""The one server that the proxy forwards to, and the way there."""
+
+import ssl
+import urllib.request
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+from typing import Self
+
+from yarl import URL
+
+from ctxleft.errors import CtxleftError
+
+_CONVENTIONAL_PATH = "/v1"
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+
+
+@dataclass(frozen=True)
+class Upstream:
+    base: URL
+    via: URL | None
+    """The user's own HTTP proxy."""
+    certificates: str | None
+    """A file of authorities to trust beside the system's."""
+
+    @classmethod
+    def at(cls, base_url: str, certificates: str | None = None) -> Self:
+        base = _http_url(base_url)
+        # The URL is not quoted, since it may hold a key.
+        if base is None:
+            raise CtxleftError("the upstream must be an http:// or https:// URL")
+        if base.raw_query_string or base.raw_user or base.raw_password:
+            raise CtxleftError(
+                "the upstream's URL can have no query or password: "
+                "use the provider's query_params or http_headers"
+            )
+        return cls(base, _users_proxy(base), certificates)
+
+    @property
+    def path(self) -> str:
+        return self.base.raw_path.rstrip("/")
+
+    @property
+    def is_loopback(self) -> bool:
+        return self.base.host in _LOOPBACK_NAMES
+
+    def trust(self) -> ssl.SSLContext | bool:
+        if not self.certificates:
+            return True
+        context = ssl.create_default_context()
+        try:
+            context.load_verify_locations(self.certificates)
+        except OSError as error:
+            raise CtxleftError(f"cannot read certificates from {self.certificates}") from error
+        return context
+
+    def url_of(self, path: str, query: str) -> URL:
+        """A path is kept, except that `/v1` also stands for the upstream's own base."""
+        if not _is_under(path, self.path) and _is_under(path, _CONVENTIONAL_PATH):
+            path = self.path + path.removeprefix(_CONVENTIONAL_PATH)
+        # Built from parts, so that nothing in a request can name another host.
+        return URL.build(
+            scheme=self.base.scheme,
+            authority=self.base.raw_authority,
+            path=path,
+            query_string=query,
+            encoded=True,
+        )
+
+
+def _is_under(path: str, prefix: str) -> bool:
+    return f"{path}/".startswith(f"{prefix}/")
+
+
+def _http_url(text: str) -> URL | None:
+    try:
+        url = URL(text.strip())
+        return url if url.scheme in ("http", "https") and url.host and url.port else None
+    except ValueError:
+        return None
+
+
+def _users_proxy(base: URL) -> URL | None:
+    """Not aiohttp's `trust_env`, which reads netrc and ignores HTTPS_PROXY for a WebSocket."""
+    proxies = urllib.request.getproxies()
+    address = proxies.get(base.scheme) or proxies.get("all")
+    if not address or _is_exempt(base, proxies.get("no", "")):
+        return None
+    via = _http_url(address if "://" in address else f"http://{address}")
+    if via is None:
+        raise CtxleftError(
+            f"only an HTTP proxy can be used, not SOCKS: set {base.scheme.upper()}_PROXY to one"
+        )
+    return via
+
+
+def _is_exempt(base: URL, no_proxy: str) -> bool:
+    if base.host in _LOOPBACK_NAMES or urllib.request.proxy_bypass(f"{base.host}:{base.port}"):
+        return True
+    return any(_in_network(base.host or "", entry.strip()) for entry in no_proxy.split(","))
+
+
+def _in_network(host: str, network: str) -> bool:
+    """Codex accepts 10.0.0.0/8 in NO_PROXY, and urllib does not."""
+    try:
+        return ip_address(host) in ip_network(network, strict=False)
+    except ValueError:
+        return False
