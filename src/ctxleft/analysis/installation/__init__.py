@@ -1,0 +1,1 @@
+"""Putting ctxleft into Codex's footer, and taking it out again."""

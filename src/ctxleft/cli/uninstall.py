@@ -1,0 +1,30 @@
+import click
+
+from ctxleft.cli import common, confirm
+
+
+@click.command()
+@confirm.yes_option
+@confirm.dry_run_option
+def uninstall(yes: bool, dry_run: bool) -> None:
+    """Give Codex its own footer back.
+
+    Undoes what `install` did to config.toml, and keeps what you have changed since.
+    """
+    from ctxleft.analysis.config_change import ConfigFile
+    from ctxleft.analysis.installation.plan import plan_uninstall
+    from ctxleft.analysis.installation.receipt import Receipt, discard_receipt, load_receipt
+
+    config = ConfigFile.read()
+    receipt = load_receipt(config.path)
+    change = plan_uninstall(config, receipt or Receipt())
+    if not change.edits:
+        common.note("ctxleft is not in Codex's footer.")
+        return
+    confirm.show_change(change)
+    if receipt is None:
+        common.note("There is no record of what `install` replaced, so nothing is put back.")
+    if confirm.confirmed(yes=yes, dry_run=dry_run):
+        confirm.apply_change(change)
+        discard_receipt(config.path)
+        common.note("Uninstalled. Restart Codex to get its own footer back.")
