@@ -13,7 +13,7 @@ def path():
 
 
 def test_one_line(path):
-    assert run("status", path).stdout == "54% left · 123K of 227K\n"
+    assert run("status", path).stdout == "54% left · 123K of 227K free\n"
 
 
 def test_json_is_the_reading_of_show(path):

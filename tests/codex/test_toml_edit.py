@@ -67,3 +67,12 @@ def test_an_edit_that_would_disturb_other_keys_is_refused(monkeypatch):
 def test_names_and_values_are_quoted(name, value):
     text = edited("", {("a", name, "b"): [value, {name: value}]})
     assert tomllib.loads(text) == {"a": {name: {"b": [value, {name: value}]}}}
+
+
+@pytest.mark.parametrize(
+    "text", ["", '[[skills.config]]\nname = "a"  # why\n\n[tui]\nx = 1\n', "[skills]\nx = 1\n"]
+)
+def test_a_table_is_appended_to_its_array_and_the_rest_stands(text):
+    rules = [*tomllib.loads(text).get("skills", {}).get("config", []), {"name": "b"}]
+    result = edited(text, {("skills", "config"): rules})
+    assert result == text + '\n[[skills.config]]\nname = "b"\n'

@@ -45,11 +45,11 @@ def line(painter, *arguments, **fields):
 def test_it_follows_a_thread_through_compaction_and_overflow():
     painter, rollout = Painter(), Rollout().turn(31_200)
     rollout.save()
-    assert line(painter) == "100% left · 227K of 227K"
+    assert line(painter) == "100% left · 227K of 227K free"
     rollout.turn(135_200).save()
-    assert line(painter) == "54% left · 123K of 227K"
+    assert line(painter) == "54% left · 123K of 227K free"
     rollout.turn(230_000).save()
-    assert line(painter) == "12% left · compacts in 14.8K · 28.4K of 227K"
+    assert line(painter) == "12% left · compacts in 14.8K · 28.4K of 227K free"
     rollout.compact(message("user", "Hello")).estimate(2_000).save()
     assert line(painter).startswith("~100% left · estimated")
     rollout.overflow().save()
@@ -86,7 +86,7 @@ def test_it_reads_only_what_was_appended(monkeypatch):
 
 def test_without_a_rollout_it_shows_codexs_figure_and_says_so():
     painter = Painter()
-    assert line(painter, used=None) == ""
+    assert line(painter, used=None) == "no reading yet"
     assert line(painter) == "50% left (Codex's)"
     Rollout().turn(31_200).turn(135_200).save()
     assert line(painter).startswith("54%")
@@ -122,7 +122,7 @@ def test_the_users_items_follow_ours_with_no_second_percentage_left(tmp_path):
     limits["secondary_limit"] = {"used_percent": 120, "window_minutes": 10_080}
     snapshot["account"] = {"rate_limits": [limits]}
     assert text_of(Painter().paint(snapshot)).split(" · ") == [
-        *("100% left", "227K of 227K", "GPT-5.5 high", "shop", "fix/tax"),
+        *("100% left", "227K of 227K free", "GPT-5.5 high", "shop", "fix/tax"),
         *("5h 80%", "weekly 0%", "\ufffd[2Jtax"),
     ]
 
@@ -192,4 +192,4 @@ def test_the_mcp_sdk_can_be_its_client():
                 await asyncio.sleep(0.2)
         return None
 
-    assert asyncio.run(poll()) == "54% left · 123K of 227K"
+    assert asyncio.run(poll()) == "54% left · 123K of 227K free"

@@ -126,9 +126,7 @@ def test_other_tools_move_the_fixed_cost_and_outlive_a_compaction():
     path = turns(25_000, rollout=rollout).save()
     first, second, third = read_timeline(path).requests
     assert second.marks == ["tool_change"]
-    assert (
-        second.reading.baseline_tokens - first.reading.baseline_tokens == 4_500 - 7 - 5
-    )  # "Done", "Hello"
+    assert second.reading.baseline_tokens - first.reading.baseline_tokens == 4_500 - 7 - 5
     assert third.reading == read_session(path).reading
     assert third.reading.baseline_tokens == second.reading.baseline_tokens
 

@@ -9,7 +9,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ctxleft.codex.config import Table, config_path
-from ctxleft.codex.toml_edit import Edits, assignment, dotted, edited, same_value, value_at
+from ctxleft.codex.toml_edit import (
+    Edits,
+    added_tables,
+    assignment,
+    dotted,
+    edited,
+    same_value,
+    table_lines,
+    value_at,
+)
 from ctxleft.codex.toml_statements import Key
 from ctxleft.errors import CtxleftError
 from ctxleft.store.files import PRIVATE, write_atomically
@@ -64,6 +73,9 @@ class ConfigChange:
         removed = [key for key, new in self.edits.items() if new is None]
         for key, new in self.edits.items():
             old = value_at(self.before.table, key)
+            if tables := added_tables(old, new):
+                lines += [f"+ {line}" for line in table_lines(key, tables)]
+                continue
             if new is None and isinstance(old, dict):
                 if not any(inner[:-1] == key for inner in removed):
                     lines.append(f"- [{dotted(key)}]")

@@ -53,6 +53,26 @@ def assignment(key: Key, value: Any) -> str:
     return f"{dotted(key)} = {_inline(value).as_string()}"
 
 
+def added_tables(old: Any, new: Any) -> list[Table]:
+    """The tables at the end of the array `new`, if it is `old` and those alone."""
+    old = [] if old is None else old
+    if not (isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old):
+        return []
+    return new[len(old) :] if all(isinstance(entry, dict) for entry in new) else []
+
+
+def table_lines(key: Key, tables: list[Table]) -> list[str]:
+    return [
+        line
+        for table in tables
+        for line in (f"[[{dotted(key)}]]", *(assignment((n,), v) for n, v in table.items()))
+    ]
+
+
+def _assigns(statement: Statement, key: Key) -> bool:
+    return statement.kind is Kind.ASSIGNMENT and is_within(key, statement.key)
+
+
 def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
     before = tomllib.loads(text)
     if same_value(value_at(before, key), value):
@@ -61,7 +81,12 @@ def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
         if not isinstance(value_at(before, key[:length]), dict | None):
             raise CtxleftError(f"{dotted(key[:length])} is not a table")
     try:
-        result = _edit(list(statements_of(text)), key, value, newline)
+        statements = list(statements_of(text))
+        tables = added_tables(value_at(before, key), value)
+        if tables and not any(_assigns(statement, key) for statement in statements):
+            result = text + "".join(newline + line for line in table_lines(key, tables)) + newline
+        else:
+            result = _edit(statements, key, value, newline)
         after = tomllib.loads(result)
     except (TOMLKitError, ValueError):
         pass
@@ -83,8 +108,7 @@ def _without(table: Table, key: Key) -> Table:
 
 def _edit(statements: list[Statement], key: Key, value: Any, newline: str) -> str:
     for index, statement in enumerate(statements):
-        holds_key = statement.kind is Kind.ASSIGNMENT and is_within(key, statement.key)
-        if holds_key and (value is not None or key != statement.key):
+        if _assigns(statement, key) and (value is not None or key != statement.key):
             text = _edit_within(statement.text, key[len(statement.section) :], value)
             statements[index] = replace(statement, text=text)
             return _joined(statements)

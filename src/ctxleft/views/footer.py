@@ -49,7 +49,7 @@ def _ours(reading: Reading) -> list[Tree]:
 def _codexs(state: State) -> list[Tree]:
     context = state.thread.usage.context
     if context.used_percentage is None or not context.used_tokens:
-        return []
+        return [_text(status.NO_READING, "status-usage")]
     return [_text(f"{100 - context.used_percentage:.0f}% left (Codex's)", "status-usage")]
 
 
@@ -101,7 +101,7 @@ _ITEMS: dict[str, tuple[str, Callable[[State], str | None]]] = {
     "model": ("status-model", _model),
     "model-with-reasoning": (
         "status-model",
-        lambda s: f"{_model(s)} {s.thread.model.reasoning_level or ''}".strip(),
+        lambda s: f"{_model(s)} {s.thread.model.reasoning_level or 'default'}",
     ),
     "reasoning": ("status-model", lambda s: s.thread.model.reasoning_level),
     "provider": ("status-model", lambda s: s.thread.model.provider),

@@ -34,7 +34,7 @@ def counts(reading: Reading) -> str | None:
     if reading.window is None:
         return None
     free, room = working_room(reading.used_tokens, reading.window, reading.baseline_tokens)
-    return f"{abbreviated(free)} of {abbreviated(room)}"
+    return f"{abbreviated(free)} of {abbreviated(room)} free"
 
 
 def alert(reading: Reading) -> str | None:
