@@ -10,6 +10,20 @@ from ctxleft.wire.tap import Tap
 from ctxleft.wire.upstream import Upstream
 
 
+class _Relayed(web.StreamResponse):
+    def __init__(self, answer: ClientResponse) -> None:
+        headers = end_to_end(answer.headers)
+        super().__init__(status=answer.status, reason=answer.reason, headers=headers)
+        self.absent = [name for name in ("Content-Type", "Server") if name not in answer.headers]
+
+
+async def drop_added_headers(_request: web.Request, response: web.StreamResponse) -> None:
+    """For `on_response_prepare`, by which time aiohttp has filled in its defaults."""
+    if isinstance(response, _Relayed):
+        for name in response.absent:
+            response.headers.popall(name, None)
+
+
 async def forward_http(
     request: web.BaseRequest, upstream: Upstream, session: ClientSession, tap: Tap | None
 ) -> web.StreamResponse:
@@ -35,9 +49,7 @@ async def forward_http(
 async def _stream_back(
     answer: ClientResponse, request: web.BaseRequest, tap: Tap | None
 ) -> web.StreamResponse:
-    response = web.StreamResponse(
-        status=answer.status, reason=answer.reason, headers=end_to_end(answer.headers)
-    )
+    response = _Relayed(answer)
     parser = EventParser()
     try:
         await response.prepare(request)

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import (
+    BaseConnector,
     ClientConnectorCertificateError,
     ClientError,
     ClientHttpProxyError,
@@ -23,7 +24,7 @@ from aiohttp import (
 from ctxleft.errors import CtxleftError
 from ctxleft.wire.backlog import Backlog
 from ctxleft.wire.headers import is_from_web_page
-from ctxleft.wire.http import forward_http
+from ctxleft.wire.http import drop_added_headers, forward_http
 from ctxleft.wire.observer import Observer
 from ctxleft.wire.tap import Tap
 from ctxleft.wire.upstream import Upstream
@@ -39,7 +40,7 @@ _SILENT = logging.Logger("ctxleft.wire", logging.CRITICAL + 1)
 
 class _Forwarder:
     def __init__(
-        self, upstream: Upstream, observer: Observer, backlog: Backlog, connector: TCPConnector
+        self, upstream: Upstream, observer: Observer, backlog: Backlog, connector: BaseConnector
     ) -> None:
         self._upstream = upstream
         self._observer = observer
@@ -104,6 +105,7 @@ async def serving(upstream: Upstream, observer: Observer, port: int = 0) -> Asyn
         app = web.Application(client_max_size=sys.maxsize)
         forwarder = _Forwarder(upstream, observer, backlog, connector)
         app.router.add_route("*", "/{path:.*}", forwarder.handle)
+        app.on_response_prepare.append(drop_added_headers)
         runner = web.AppRunner(
             app,
             auto_decompress=False,

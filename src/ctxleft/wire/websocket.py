@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from http import HTTPStatus
 
 from aiohttp import (
     ClientError,
@@ -42,7 +43,7 @@ class Handshake:
     async def __call__(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
         answer = await send(request)
         self.headers = end_to_end(answer.headers)
-        if answer.status == web.HTTPSwitchingProtocols.status_code:
+        if answer.status == HTTPStatus.SWITCHING_PROTOCOLS:
             return answer
         async with answer:
             body = await answer.read()

@@ -18,6 +18,7 @@ LOCAL_URL_VARIABLE = "CODEX_OSS_BASE_URL"
 API_URL = "https://api.openai.com/v1"
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
+_API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # now, and formerly
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _url_for_login(arguments: Arguments, codex: str | None) -> str:
     status = ask(find_codex(codex), *overrides, "login", "status")
     if "Logged in using ChatGPT" in status:
         return CHATGPT_URL
-    if "Logged in using an API key" in status:
+    if any(wording in status for wording in _API_KEY_WORDINGS):
         return API_URL
     raise CtxleftError(
         "`codex login status` names neither ChatGPT nor an API key: "
