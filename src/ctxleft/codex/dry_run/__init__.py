@@ -1,0 +1,1 @@
+"""Has Codex build its first request without sending it to a model."""

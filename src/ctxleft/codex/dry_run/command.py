@@ -1,0 +1,91 @@
+"""The command for a dry run: the user's set-up, but for where it talks to. As of 0.177.3."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ctxleft.codex.config import Table
+from ctxleft.codex.dry_run.model_cache import catalog_from_cache
+from ctxleft.codex.home import codex_home
+from ctxleft.codex.routing.arguments import read_arguments
+from ctxleft.codex.routing.launch import Launch, redirected
+from ctxleft.codex.routing.provider import BUILT_IN, LOCAL_PORTS, _config_for, choose_provider
+from ctxleft.errors import CtxleftError
+from ctxleft.pricing.fields import object_of, text_of
+
+MESSAGE = "."
+# Older versions may ignore the keys that redirect them, and so reach a model.
+OLDEST_VERSION = (0, 145)
+
+# No quotes, which do not survive npm's launcher on Windows.
+_SETTINGS = (
+    "features.hooks=false",
+    "notify=[]",
+    "analytics.enabled=false",
+    "otel.exporter=none",
+    "otel.trace_exporter=none",
+    "otel.metrics_exporter=none",
+    "memories.generate_memories=false",
+)
+# By default a slow MCP server misses the first request.
+_WAIT_FOR_SERVERS = "mcp_optional_startup_grace_ms=0"
+_WAITS_ONLY_IF_TOLD_FROM = (0, 163)
+# It would have Codex store the request.
+_DROPPED_VARIABLES = ("CODEX_ROLLOUT_TRACE_ROOT",)
+
+
+def config_options(profile: str | None, overrides: Sequence[str]) -> list[str]:
+    for override in overrides:
+        key, equals, _ = override.partition("=")
+        if not (key.strip() and equals):
+            raise CtxleftError("-c takes KEY=VALUE")
+    return [f"--profile={profile}"] * bool(profile) + [f"--config={each}" for each in overrides]
+
+
+def dry_run(
+    binary: Path, version: str, options: Sequence[str], base_url: str, scratch: Path
+) -> Launch:
+    """`options` are the user's. Refuses where the request might not go to `base_url`."""
+    release = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    if release < OLDEST_VERSION:
+        oldest = ".".join(map(str, OLDEST_VERSION))
+        raise CtxleftError(f"a probe needs Codex {oldest} or later: {version} might reach a model")
+    arguments = read_arguments(["exec", *options])
+    config = _config_for(arguments)
+    _require_profile(arguments.options.get("--profile"), config)
+    provider = choose_provider(arguments, None, base_url)
+    definition = _definition(provider.id, config)
+
+    # Naming the provider means that a layer of config which we misread cannot choose another.
+    settings = [*_SETTINGS, f"model_provider={provider.id}"]
+    settings += [_WAIT_FOR_SERVERS] * (release >= _WAITS_ONLY_IF_TOLD_FROM)
+    if provider.id != BUILT_IN:
+        settings.append(f"openai_base_url={base_url}")
+    elif "model_catalog_json" not in config and (catalog := catalog_from_cache(version, scratch)):
+        settings.append(f"model_catalog_json={catalog}")
+    words = ["exec", "--ephemeral", "--skip-git-repo-check", *options]
+    words += [*config_options(None, settings), MESSAGE]
+    command, env = redirected(binary, read_arguments(words), provider, base_url)
+    # Codex insists on the provider's key, which a job in CI will not have.
+    if (key := text_of(definition.get("env_key"))) and not os.environ.get(key):
+        env[key] = "unused"
+    return Launch(command, {k: v for k, v in env.items() if k not in _DROPPED_VARIABLES}, [])
+
+
+def _require_profile(profile: str | None, config: Table) -> None:
+    """Codex would silently go on without it."""
+    path = codex_home() / f"{profile}.config.toml"
+    if profile and not path.is_file() and profile not in object_of(config.get("profiles")):
+        raise CtxleftError(f"there is no profile {profile}: no such file: {path}")
+
+
+def _definition(provider: str, config: Table) -> Table:
+    if provider == BUILT_IN or provider in LOCAL_PORTS:
+        return {}
+    definition = object_of(object_of(config.get("model_providers")).get(provider))
+    if provider.startswith("amazon-bedrock") or not re.fullmatch(r"[A-Za-z_][\w -]*", provider):
+        raise CtxleftError(f"cannot be sure to keep a probe away from the provider {provider}")
+    if not definition:
+        raise CtxleftError(f"the provider {provider} is not among your model_providers")
+    return definition

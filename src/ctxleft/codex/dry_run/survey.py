@@ -1,0 +1,83 @@
+"""What we ask Codex once, before any dry run. None of it starts an MCP server."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from ctxleft.codex.binary import _VERSION_LINE
+from ctxleft.codex.config import Table
+from ctxleft.codex.dry_run.managed import require_unmanaged
+from ctxleft.codex.dry_run.process import Child, started
+from ctxleft.errors import CtxleftError
+from ctxleft.pricing.fields import object_of
+
+_UNKNOWN_OPTION_STATUS = 2
+_UNAVAILABLE = re.compile(r'MCP server unavailable server_name="(.*?)"')
+
+
+class Survey(msgspec.Struct, frozen=True):
+    version: str
+    servers: list[str]
+    """The enabled ones, plugins' included."""
+
+
+class _Server(msgspec.Struct):
+    name: str
+    enabled: bool = True
+
+
+def survey(binary: Path, config_options: Sequence[str], timeout: float) -> Survey:
+    """The questions run side by side. Raises `CtxleftError` where a dry run would not be safe."""
+    deadline = time.monotonic() + timeout
+    with ExitStack() as stack:
+        listing, startup, version = (
+            stack.enter_context(started([str(binary), *words]))
+            for words in (
+                [*config_options, "mcp", "list", "--json"],
+                ["app-server", "--print-startup-config"],
+                ["--version"],
+            )
+        )
+        for child in (version, listing, startup):
+            if not child.ends_within(deadline - time.monotonic()):
+                raise CtxleftError(f"{binary} gave no answer in {timeout:g} s; see --timeout")
+        found = Survey(_version(binary, version), _servers(listing))
+        require_unmanaged(_requirements(startup))
+    return found
+
+
+def unavailable_servers(log: str) -> list[str]:
+    """Those that a run's log says did not start. Its reasons are left out: they quote URLs."""
+    return [match[1] for match in _UNAVAILABLE.finditer(log)]
+
+
+def _version(binary: Path, child: Child) -> str:
+    match = _VERSION_LINE.search(child.output())
+    if not match:
+        raise CtxleftError(f"{binary} --version does not name a version of Codex")
+    return match[1].decode()
+
+
+def _servers(child: Child) -> list[str]:
+    if child.process.returncode:
+        raise CtxleftError(f"Codex failed: {child.reason()}")
+    try:
+        return [
+            s.name for s in msgspec.json.decode(child.output(), type=list[_Server]) if s.enabled
+        ]
+    except (ValueError, msgspec.DecodeError) as error:
+        raise CtxleftError(f"cannot read Codex's list of MCP servers: {error}") from error
+
+
+def _requirements(child: Child) -> Table:
+    if child.process.returncode == _UNKNOWN_OPTION_STATUS:
+        return {}  # an older Codex
+    try:
+        startup = msgspec.json.decode(child.output(), type=Table)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise CtxleftError(f"Codex failed: {child.reason()}") from error
+    return object_of(object_of(startup.get("configRequirements")).get("requirements"))
