@@ -1,0 +1,25 @@
+import click
+
+from ctxleft.cli import common
+from ctxleft.cli.run import codex_option, upstream_option
+
+
+# No -h: click would find it inside an argument such as -chistory.persistence=none.
+@click.command(
+    "app-server", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
+)
+@codex_option
+@upstream_option
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[CODEX ARGUMENTS]")
+def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ...]) -> None:
+    """`codex app-server`, with the baseline and the reading in its usage notifications.
+
+    All other arguments go to Codex, and all other messages pass unchanged. Only the stdio
+    transport is relayed.
+    """
+    import asyncio
+
+    from ctxleft.live.child import exit_as
+    from ctxleft.live.relay.server import serve
+
+    exit_as(asyncio.run(serve(arguments, codex=codex, upstream=upstream, say=common.note)))

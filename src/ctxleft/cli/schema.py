@@ -1,0 +1,14 @@
+import click
+
+
+@click.command()
+@click.option("--typescript", "as_typescript", is_flag=True, help="Print TypeScript instead.")
+def schema(as_typescript: bool) -> None:
+    """JSON Schema for every --json document, and for what `app-server` adds."""
+    import json
+
+    from ctxleft.views.schema.json_schema import json_schema
+    from ctxleft.views.schema.typescript import typescript
+
+    published = json_schema()
+    click.echo(typescript(published) if as_typescript else json.dumps(published, indent=2))

@@ -1,0 +1,114 @@
+"""Codex's app-server, as seen in 0.177.3: its command line and the notifications we read."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import msgspec
+
+from ctxleft.codex.rollout.records import UsageInfo
+from ctxleft.errors import CtxleftError
+from ctxleft.gauge.usage import Count, TokenUsage
+
+_USAGE_UPDATED = "thread/tokenUsage/updated"
+_IS_IN_TURN_AFTER = {"turn/started": True, "turn/completed": False}
+_UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+
+_STDIO = "stdio://"
+_ONLY_PRINT = ("generate-ts", "generate-json-schema", "help", "-h", "--print-startup-config")
+_SHARED_DAEMON = ("daemon", "proxy")
+_TAKE_A_NAME = ("--enable", "--disable", "--cloud-skills-snapshot")
+
+
+def serves_stdio(arguments: Sequence[str]) -> bool:
+    """False if these arguments only print something. Refuses a server that we could not relay."""
+    for previous, argument in pairwise(["", *arguments]):
+        if previous in _TAKE_A_NAME:
+            continue
+        if argument in _ONLY_PRINT:
+            return False
+        if argument in _SHARED_DAEMON:
+            raise CtxleftError(
+                f"Codex's shared daemon cannot be relayed: run `codex app-server {argument}` itself"
+            )
+        option, _, value = argument.partition("=")
+        transport = argument if previous == "--listen" else value if option == "--listen" else None
+        if transport and transport != _STDIO:
+            raise CtxleftError(f"only {_STDIO} can be relayed, not --listen {transport}")
+    return True
+
+
+class _Breakdown(msgspec.Struct, rename="camel"):
+    total_tokens: Count
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    output_tokens: Count = 0
+    reasoning_output_tokens: Count = 0
+
+
+class _Figures(msgspec.Struct, rename="camel"):
+    total: _Breakdown
+    last: _Breakdown
+    model_context_window: Count | None = None
+
+
+class _Params(msgspec.Struct, rename="camel"):
+    thread_id: str
+    token_usage: msgspec.Raw = msgspec.Raw()
+
+
+class _Message(msgspec.Struct):
+    method: str
+    params: _Params
+
+
+def turn_change(line: bytes) -> tuple[str, bool] | None:
+    """The thread whose turn this line starts (True) or ends (False), if it does either."""
+    if b'"turn/' not in line:
+        return None
+    try:
+        message = msgspec.json.decode(line, type=_Message)
+    except _UNDECODABLE:
+        return None
+    in_turn = _IS_IN_TURN_AFTER.get(message.method)
+    return None if in_turn is None else (message.params.thread_id, in_turn)
+
+
+class UsageNotification(msgspec.Struct, frozen=True):
+    line: bytes
+    thread_id: str
+    token_usage: bytes
+    """That object, as the line spells it."""
+    field_names: frozenset[str]
+
+    @classmethod
+    def parse(cls, line: bytes) -> "UsageNotification | None":
+        """None for any other line."""
+        if b'"tokenUsage"' not in line:
+            return None
+        try:
+            message = msgspec.json.decode(line, type=_Message)
+            token_usage = bytes(message.params.token_usage)
+            names = frozenset(msgspec.json.decode(token_usage, type=dict[str, msgspec.Raw]))
+        except _UNDECODABLE:
+            return None
+        if message.method != _USAGE_UPDATED:
+            return None
+        return cls(line, message.params.thread_id, token_usage, names)
+
+    def usage(self) -> UsageInfo:
+        """The same figures as a rollout holds them."""
+        figures = msgspec.json.decode(self.token_usage, type=_Figures)
+        return UsageInfo(
+            total_token_usage=TokenUsage(**msgspec.structs.asdict(figures.total)),
+            last_token_usage=TokenUsage(**msgspec.structs.asdict(figures.last)),
+            model_context_window=figures.model_context_window,
+        )
+
+    def line_with(self, fields: Mapping[str, object]) -> bytes:
+        """Splices them into `tokenUsage`, so that Codex's own bytes and fields all stay."""
+        new = {name: value for name, value in fields.items() if name not in self.field_names}
+        members = msgspec.json.encode(new)[1:-1]
+        comma = b"," if new and self.field_names else b""
+        start = self.line.index(self.token_usage, self.line.index(b'"tokenUsage"'))
+        closing_brace = start + len(self.token_usage) - 1
+        return self.line[:closing_brace] + comma + members + self.line[closing_brace:]

@@ -1,0 +1,1 @@
+"""Stands between Codex's app-server and its client, and adds to the usage notifications."""

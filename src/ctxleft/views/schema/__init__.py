@@ -1,0 +1,1 @@
+"""JSON Schema and TypeScript for what ctxleft prints, generated from its records."""

@@ -1,0 +1,19 @@
+"""The records that other programs may rely on."""
+
+import msgspec
+
+from ctxleft.analysis.count import RequestCount
+from ctxleft.analysis.results import Snapshot
+from ctxleft.analysis.timeline import Timeline
+from ctxleft.views.protocol import ThreadTokenUsageAdditions
+from ctxleft.views.status import Status
+
+# Each command that takes --json, and the record that it prints.
+DOCUMENTS: dict[str, type[msgspec.Struct]] = {
+    "show": Snapshot,
+    "timeline": Timeline,
+    "count": RequestCount,
+    "status": Status,
+}
+
+PROTOCOL = (ThreadTokenUsageAdditions,)
