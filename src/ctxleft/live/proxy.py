@@ -1,5 +1,6 @@
 """Puts the proxy between Codex and the provider that it would have used."""
 
+import shlex
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -53,7 +54,7 @@ async def proxy_alone(
     async with serving(target, observer, port) as base_url:
         options, variables = redirection(provider, base_url)
         assignments = [f"{name}={value}" for name, value in variables.items()]
-        command = " ".join([*assignments, "codex", "--no-daemon", *options])
+        command = " ".join([*assignments, "codex", "--no-daemon", shlex.join(options)]).rstrip()
         advice = f"Forwarding to {target.base.origin()}. Start Codex with: {command}"
         yield base_url, [advice, *_notes_on(provider)]
 

@@ -68,6 +68,7 @@ async def forward_websocket(
             proxy=upstream.via,
             max_msg_size=0,
             autoping=False,
+            autoclose=False,
         )
     except _RefusedError as refusal:
         return refusal.response
@@ -76,6 +77,7 @@ async def forward_websocket(
         compress=False,  # on loopback it would only cost time
         max_msg_size=0,
         autoping=False,
+        autoclose=False,  # or this handler is cancelled before it has passed the close on
     )
     client.headers.extend(handshake.headers)
     async with server:
@@ -104,4 +106,5 @@ async def _pump(source: Socket, sink: Socket, observe: Callable[[bytes], None] |
                 break
         if message.type is WSMsgType.CLOSE:
             code, reason = message.data or WSCloseCode.OK, message.extra or ""
-    await sink.close(code=code, message=reason.encode())
+    for socket in (sink, source):
+        await socket.close(code=code, message=reason.encode())

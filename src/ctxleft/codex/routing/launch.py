@@ -1,5 +1,6 @@
 """The command and environment that send Codex's requests to another address. As of 0.177.3."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,9 @@ def redirection(provider: Provider, base_url: str) -> tuple[list[str], dict[str,
     """The options and the variables that give `provider` another address."""
     if provider.id in LOCAL_PORTS:
         return [], {LOCAL_URL_VARIABLE: base_url}
+    if "." in provider.id:  # Codex splits a key at every dot, quoted or not
+        table = f"{json.dumps(provider.id)}={{base_url={json.dumps(base_url)}}}"
+        return ["-c", f"model_providers={{{table}}}"], {}
     key = (
         "openai_base_url" if provider.id == BUILT_IN else f"model_providers.{provider.id}.base_url"
     )
