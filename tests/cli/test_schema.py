@@ -27,11 +27,19 @@ def of_sessions(command):
     return [run_json(command, "--example"), *(run_json(command, r.save()) for r in rollouts)]
 
 
-# Real output of each command in DOCUMENTS.
+def of_two_sessions(command, *arguments):
+    later = Rollout("01a00000-0000-7000-8000-000000000002").turn(40_000)
+    paths = Rollout().turn(30_000).save(), later.save()
+    return [run_json(command, *(arguments or paths))]
+
+
+# Real output of each command in DOCUMENTS. That of `probe` and `trim` is checked with real Codex.
 OUTPUTS = {
     "show": lambda: of_sessions("show"),
     "timeline": lambda: of_sessions("timeline"),
     "count": lambda: [run_json("count", input=json.dumps(REQUEST))],
+    "sessions": lambda: of_two_sessions("sessions", "--all"),
+    "diff": lambda: of_two_sessions("diff"),
     "status": lambda: of_sessions("status"),
 }
 
@@ -45,10 +53,10 @@ def test_every_command_that_prints_json_is_published():
     def takes_json(name):
         return any("--json" in each.opts for each in ctxleft.get_command(None, name).params)
 
-    assert set(filter(takes_json, COMMANDS)) == set(DOCUMENTS)
+    assert set(filter(takes_json, COMMANDS)) == set(DOCUMENTS) == {*OUTPUTS, "probe", "trim"}
 
 
-@pytest.mark.parametrize("command", DOCUMENTS)
+@pytest.mark.parametrize("command", OUTPUTS)
 def test_documents_match_the_schema(command):
     schema = json.loads(run("schema").stdout)
     Draft202012Validator.check_schema(schema)

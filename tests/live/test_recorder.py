@@ -190,3 +190,11 @@ def test_several_processes_write_at_once(monkeypatch, request):
     with multiprocessing.get_context("spawn").Pool(3) as pool:
         pool.map_async(record_many, [100, 200, 300]).get(120)
     assert len(recorded()) == 90
+
+
+@pytest.mark.parametrize("first", [None, SMALL], ids=["a first recording", "a new schema"])
+def test_only_other_tools_let_a_jump_move_the_fixed_cost(first):
+    if first:
+        record(first, 31_200)
+    record(SMALL | {"text": SCHEMA}, 135_200)
+    assert read_session(turns(31_200, 135_200).save()).reading.percent_left == 54

@@ -62,7 +62,7 @@ def nearest_thread(directory: Path) -> Located:
     root = repository_root(directory)
     in_repository = anywhere = None
     for file, meta in users_threads(catalog):
-        cwd = directory_of(meta)
+        cwd = resolved(meta.cwd)
         if cwd == directory:
             return Located(file.path, "This is your newest thread in this directory.")
         if root and cwd and cwd.is_relative_to(root):
@@ -90,9 +90,9 @@ def users_threads(catalog: Catalog) -> Iterator[tuple[RolloutFile, SessionMeta]]
             yield file, meta
 
 
-def directory_of(meta: SessionMeta) -> Path | None:
+def resolved(cwd: str | None) -> Path | None:
     try:
-        return Path(meta.cwd).resolve() if meta.cwd else None
+        return Path(cwd).resolve() if cwd else None
     except (OSError, ValueError, RuntimeError):
         return None
 

@@ -100,13 +100,21 @@ class Catalog:
         files: dict[str, RolloutFile] = {}
         # Resuming restores a plain file, so it is newer than its compressed twin.
         for entry in sorted(entries, key=lambda entry: entry.name.endswith(".zst")):
-            thread_id, rollout_id = ids_in_name(entry.name)
+            thread_id, rollout_id = _ids_of(entry)
             try:
                 modified = entry.stat().st_mtime_ns
             except OSError:
                 continue  # archived since it was listed
             files.setdefault(rollout_id, RolloutFile(Path(entry), thread_id, rollout_id, modified))
         return files
+
+
+def _ids_of(entry: os.DirEntry[str]) -> tuple[str, str]:
+    if not _UUID.search(entry.name):  # someone renamed it
+        with suppress(CtxleftError):
+            if meta := read_meta(Path(entry)):
+                return meta.id, meta.id
+    return ids_in_name(entry.name)
 
 
 def _scan(folder: Path, *, deep: bool) -> Iterator[os.DirEntry[str]]:

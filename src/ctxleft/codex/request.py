@@ -11,6 +11,7 @@ import msgspec
 
 from ctxleft.codex.provenance import kinds
 from ctxleft.codex.provenance.labeller import kind_at, text_at
+from ctxleft.codex.provenance.skills import skill_lines
 from ctxleft.errors import CtxleftError
 from ctxleft.gauge.baseline import ContextBaseline, measure_wire
 from ctxleft.pricing.fields import list_of, object_of
@@ -65,6 +66,16 @@ class Body(msgspec.Struct):
             if item.get("type") == "additional_tools"
             or (item.get("role") in _INSTRUCTING_ROLES and kind_at(item, 0) == kinds.BASE)
         ]
+
+    def listed_skills(self) -> dict[str, str]:
+        """Each skill that the request announces, with the line that does it."""
+        return {
+            name: line
+            for item in self.items()
+            for slot in range(len(list_of(item.get("content"))))
+            if kind_at(item, slot) in (kinds.SKILL_LIST, "skills.catalog")
+            for name, line in skill_lines(text_at(item, slot))
+        }
 
     def tool_lists(self) -> list[list[Json]]:
         added = (item for item in self.items() if item.get("type") == "additional_tools")

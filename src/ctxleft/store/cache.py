@@ -39,8 +39,12 @@ def stamp(path: bytes | str | Path) -> Stamp:
 
 
 def stamps(paths: Iterable[Path]) -> Stamps:
-    """Take them before reading the files. Our own is among them, so an upgrade is a change."""
-    return {os.fsencode(path): stamp(path) for path in (*paths, Path(version.__file__))}
+    """Take them before reading the files."""
+    return {os.fsencode(path): stamp(path) for path in paths}
+
+
+def are_current(taken: Stamps) -> bool:
+    return all(stamp(path) == then for path, then in taken.items())
 
 
 def load(key: str, kind: type[T]) -> T | None:
@@ -51,14 +55,14 @@ def load(key: str, kind: type[T]) -> T | None:
         entry: _Entry[T] = msgspec.msgpack.decode(stored[4:], type=_Entry[kind])  # type: ignore[valid-type]
     except (OSError, ValueError):
         return None
-    fresh = all(stamp(path) == then for path, then in entry.stamps.items())
-    return entry.value if fresh and entry.key == _qualified(key) else None
+    return entry.value if are_current(entry.stamps) and entry.key == _qualified(key) else None
 
 
 def save(key: str, sources: Stamps, value: object) -> None:
     from ctxleft.store.files import write_atomically
 
     with suppress(OSError, ValueError, OverflowError):
+        sources = sources | stamps([Path(version.__file__)])  # a reinstall is a change too
         data = msgspec.msgpack.encode(_Entry(_qualified(key), sources, value))
         path = _path(key)
         write_atomically(path, _checksum(data) + data, durable=False)

@@ -52,6 +52,7 @@ class Window:
         self._books = Reconciler()
         self._unstored = Unstored()
         self._unstored_for = self._setup_key()
+        self._recorded_changes = 0
         self._marks: dict[Mark, None] = {}
         self._resendable: list[Entry] = []
         self._start_history()
@@ -116,8 +117,8 @@ class Window:
             self.request.marks.append(Mark.WROTE_SUMMARY)
             self.request.predicted_input_tokens, self.request.predictable = None, False
 
-    def changes_tools(self, report: ev.Reported) -> bool:
-        """Whether its recording, or the lack of one, is evidence that the tools changed."""
+    def renames_tools(self, report: ev.Reported) -> bool:
+        """Whether its recording, or the lack of one, changes the parts that recordings name."""
         return self._unstored_in(report) != self._unstored
 
     def _unstored_in(self, report: ev.Reported) -> Unstored:
@@ -131,7 +132,8 @@ class Window:
         if unstored != before or self._unstored_for != self._setup_key():
             named = unstored.entries(items_are_stored=self.history.holds_tools)
             self._books.rename(self.history.ledger, named)
-            if report.measurement and before != Unstored() and unstored != before:
+            if before.has_other_tools_than(unstored):
+                self._recorded_changes += 1
                 self._marks[Mark.TOOL_CHANGE] = None
         self._unstored, self._unstored_for = unstored, self._setup_key()
 
@@ -139,7 +141,7 @@ class Window:
         return self.setup.model, self.setup.codex_version
 
     def _tools_evidence(self) -> Hashable:
-        return self._setup_key(), self._unstored
+        return self._setup_key(), self._recorded_changes
 
     def _configure(self, setup: ev.Configured) -> None:
         if self.is_anchored and setup.codex_version != self.setup.codex_version:

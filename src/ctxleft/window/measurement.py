@@ -21,6 +21,11 @@ class Unstored(msgspec.Struct, frozen=True):
         parts = self.in_fields if items_are_stored else self.in_fields + self.in_items
         return [Entry(Source(p.category, p.label, p.group), p.tokens, p.basis) for p in parts]
 
+    def has_other_tools_than(self, other: "Unstored") -> bool:
+        """False unless both are known."""
+        mine, theirs = self.presumed_next(), other.presumed_next()
+        return mine != theirs and Unstored() not in (mine, theirs)
+
     def presumed_next(self) -> "Unstored":
         """For a request that nobody measured: tools stay, but a schema was for one turn."""
         kept = tuple(p for p in self.in_fields if p.category is not Category.OUTPUT_SCHEMA)

@@ -51,7 +51,7 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
         if isinstance(event, Reported):
             yield from _without_items(removed)
             removed, reported = [], True
-            anchored = unsettled or window.awaits_anchor or window.changes_tools(event)
+            anchored = unsettled or window.awaits_anchor or window.renames_tools(event)
             counts |= anchored
         if counts:
             yield from removed

@@ -5,7 +5,7 @@ from ctxleft.codex.provenance.agents_md import label_agents_md
 from ctxleft.codex.provenance.calls import CallLabels
 from ctxleft.pricing.fields import list_of, object_of, text_of
 from ctxleft.pricing.piece import Json, Kind, Piece
-from ctxleft.window.parts import Category
+from ctxleft.window.parts import FIXED_CATEGORIES, Category
 from ctxleft.window.source import REASONING, SUMMARY, WEB_SEARCH, Label, Source
 
 OPENING_QUOTE = "“"
@@ -73,6 +73,16 @@ def _label_text(message: Json, slot: int) -> Label:
         case kinds.REMOVED_TOOLS:
             return tools.label_removal(text)
     return Label(kinds.source_of(kind))
+
+
+def is_all_fixed(item: Json) -> bool:
+    if item.get("type") != "message":
+        return item.get("type") == "additional_tools"
+    stated = [kind_at(item, slot) for slot in range(len(list_of(item.get("content"))))]
+    return bool(stated) and all(
+        not kind.startswith("user.") and kinds.source_of(kind).category in FIXED_CATEGORIES
+        for kind in stated
+    )
 
 
 def text_at(message: Json, slot: int) -> str:

@@ -8,17 +8,18 @@ from ctxleft.codex.provenance import kinds
 from ctxleft.window.source import Source
 
 _LIST = re.compile(r"^### Available skills\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
-_ENTRY = re.compile(r"^- (\S+?):(?: |$)", re.MULTILINE)
+_ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
 _INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
 
 
-def skill_names(text: str) -> list[str]:
+def skill_lines(text: str) -> list[tuple[str, str]]:
+    """Each listed skill's name, and its line."""
     listed = _LIST.search(text)
-    return _ENTRY.findall(listed[1]) if listed else []
+    return [(line[1], line[0]) for line in _ENTRY.finditer(listed[1])] if listed else []
 
 
 def skill_list_source(text: str) -> Source:
-    source, count = kinds.SOURCES[kinds.SKILL_LIST], len(skill_names(text))
+    source, count = kinds.SOURCES[kinds.SKILL_LIST], len(skill_lines(text))
     return replace(source, label=f"{source.label} ({count})") if count else source
 
 

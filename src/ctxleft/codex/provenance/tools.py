@@ -10,6 +10,8 @@ from ctxleft.pricing.piece import Json, Piece
 from ctxleft.window.parts import Category
 from ctxleft.window.source import Label, Source
 
+SERVER_GROUP = "MCP server "
+
 _DEFAULT_NAMESPACE = "functions"
 _MCP_NAME = re.compile(r"mcp__(.+?)(?:__|$)")
 _EXEC = "exec"
@@ -29,7 +31,7 @@ def full_name(namespace: str, name: str) -> str:
 
 def server_group(name: str) -> str | None:
     server = _MCP_NAME.match(name)
-    return f"MCP server {server[1]}" if server else None
+    return SERVER_GROUP + server[1] if server else None
 
 
 def label_declarations(item: Json, pieces: list[Piece]) -> Iterator[Label]:

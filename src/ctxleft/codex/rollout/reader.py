@@ -16,13 +16,13 @@ MAX_ANCESTORS = 1_000
 class RolloutReader:
     """Each call of `events` gives what was appended since the last."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, catalog: Catalog | None = None) -> None:
         self.meta = read_meta(path)
         self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
         self.lines = LineReader(path)
         self._translator = Translator()
         self._lost: list[str] = []
-        self._ancestors = self._find_ancestors(path)
+        self._ancestors = self._find_ancestors(path, catalog)
         self._unread = list(self._ancestors)
         self._damaged_in_ancestors = 0
         self._path = path.absolute()
@@ -59,6 +59,10 @@ class RolloutReader:
     def files(self) -> list[Path]:
         """Oldest first."""
         return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]
+
+    def stretches(self) -> list[tuple[Path, int | None]]:
+        """Newest first, each with the offset where this thread's share of it ends."""
+        return [(self._path, None)] + [(p, base.end_byte_offset) for p, _, base in self._ancestors]
 
     def live_files(self) -> list[tuple[str, int]]:
         """The files that hold the present window, each with the offset where that begins."""
@@ -103,16 +107,18 @@ class RolloutReader:
             "what it inherited is unexplained."
         )
 
-    def _find_ancestors(self, path: Path) -> list[tuple[Path, SessionMeta, HistoryBase]]:
+    def _find_ancestors(
+        self, path: Path, catalog: Catalog | None
+    ) -> list[tuple[Path, SessionMeta, HistoryBase]]:
         """Nearest first."""
         ancestors: list[tuple[Path, SessionMeta, HistoryBase]] = []
-        catalog = Catalog.around(path)
         seen = {ids_in_name(path.name)[1]}
         base = self.meta and self.meta.history_base
         while base:
             if base.thread_id in seen or len(seen) > MAX_ANCESTORS:
                 raise CtxleftError(f"the parents of {path} form a loop or an endless chain")
             seen.add(base.thread_id)
+            catalog = catalog or Catalog.around(path)
             parent = catalog.rollout(base.thread_id)
             try:
                 meta = read_meta(parent) if parent else None

@@ -3,8 +3,12 @@
 import msgspec
 
 from ctxleft.analysis.count import RequestCount
+from ctxleft.analysis.diff import Diff
+from ctxleft.analysis.probe import Probe
 from ctxleft.analysis.results import Snapshot
+from ctxleft.analysis.sessions.listing import Sessions
 from ctxleft.analysis.timeline import Timeline
+from ctxleft.analysis.trim import Trim
 from ctxleft.views.protocol import ThreadTokenUsageAdditions
 from ctxleft.views.status import Status
 
@@ -13,6 +17,10 @@ DOCUMENTS: dict[str, type[msgspec.Struct]] = {
     "show": Snapshot,
     "timeline": Timeline,
     "count": RequestCount,
+    "sessions": Sessions,
+    "probe": Probe,
+    "diff": Diff,
+    "trim": Trim,
     "status": Status,
 }
 

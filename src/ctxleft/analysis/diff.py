@@ -1,0 +1,172 @@
+"""How the fixed cost differs between two probes or sessions."""
+
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ctxleft.analysis.locate import locate
+from ctxleft.analysis.session import Session
+from ctxleft.errors import CtxleftError
+from ctxleft.window import readout
+from ctxleft.window.parts import Basis, Category, Part, total
+from ctxleft.window.source import HIDDEN
+
+_MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
+# The same part under another label: a count of skills, a file cut short.
+_QUALIFIER = re.compile(r" \((?:\d+|cut short|stale)\)$")
+
+
+class Side(msgspec.Struct, frozen=True, kw_only=True):
+    source: str
+    kind: Literal["probe", "session"]
+
+    model: str | None
+    codex_version: str | None
+    fixed_tokens: int
+
+
+class Change(msgspec.Struct, frozen=True, kw_only=True):
+    category: Category
+    label: str
+    group: str | None
+    before: int | None
+    after: int | None
+    """None on the side that lacks the part."""
+    tokens: int
+    basis: Basis
+
+
+class Diff(msgspec.Struct, frozen=True, kw_only=True):
+    before: Side
+    after: Side
+    tokens: int
+    changes: list[Change]
+    """They add up to `tokens`; the largest come first."""
+    warnings: list[str]
+
+
+class _Setup(msgspec.Struct):
+    model: str | None = None
+    codex_version: str | None = None
+
+
+class _Saved(_Setup, kw_only=True):
+    """As much of `probe --json` or `show --json` as every release has written."""
+
+    schema_version: int
+    parts: list[Part]
+    session: _Setup | None = None
+
+
+def diff(first: str, second: str) -> Diff:
+    """Each is a saved probe or a session. A session stands for its first clean request."""
+    (before, old), (after, new) = _load(first), _load(second)
+    warnings = []
+    if _names_tools(old) != _names_tools(new):
+        old, new = _tools_as_one(old), _tools_as_one(new)
+        warnings.append("Only one side names its tools, so they are compared as a whole.")
+    if before.kind != after.kind:
+        warnings.append(
+            "A probe cannot see hooks or what the server adds; a session includes them."
+        )
+    return Diff(
+        before=before,
+        after=after,
+        tokens=after.fixed_tokens - before.fixed_tokens,
+        changes=changes_between(old, new),
+        warnings=warnings,
+    )
+
+
+def changes_between(old: list[Part], new: list[Part]) -> list[Change]:
+    before, after = _by_identity(old), _by_identity(new)
+    changes = []
+    for key in before | after:
+        was, now = before.get(key, []), after.get(key, [])
+        latest = (now or was)[0]
+        if total(was) != total(now):
+            changes.append(
+                Change(
+                    category=latest.category,
+                    label=latest.label,
+                    group=latest.group,
+                    before=total(was) if was else None,
+                    after=total(now) if now else None,
+                    tokens=total(now) - total(was),
+                    basis=max((part.basis for part in was + now), key=list(Basis).index),
+                )
+            )
+    return sorted(changes, key=lambda change: -abs(change.tokens))
+
+
+def _by_identity(parts: Iterable[Part]) -> dict[tuple[Category, str], list[Part]]:
+    grouped: dict[tuple[Category, str], list[Part]] = {}
+    for part in parts:
+        label = HIDDEN.label if part.category is Category.HIDDEN else _QUALIFIER.sub("", part.label)
+        grouped.setdefault((part.category, label), []).append(part)
+    return grouped
+
+
+def _names_tools(parts: list[Part]) -> bool:
+    """The list of deferred tools is a message, which every rollout holds."""
+    return any(p.category is Category.TOOLS and "deferred" not in p.label for p in parts)
+
+
+def _tools_as_one(parts: list[Part]) -> list[Part]:
+    return [
+        Part(HIDDEN.category, HIDDEN.label, part.tokens, True, part.basis)
+        if part.category in (Category.TOOLS, Category.HIDDEN) and "deferred" not in part.label
+        else part
+        for part in parts
+    ]
+
+
+def _load(source: str) -> tuple[Side, list[Part]]:
+    path = locate(source).path
+    kind: Literal["probe", "session"]
+    if saved := _saved(path):
+        setup, parts = saved.session or saved, saved.parts
+        kind = "session" if saved.session else "probe"
+    else:
+        (setup, parts), kind = _first_request(path), "session"
+    fixed = [part for part in parts if part.fixed]
+    if not fixed:
+        raise CtxleftError(f"{source} has no request whose fixed cost is known")
+    side = Side(
+        source=source,
+        kind=kind,
+        model=setup.model,
+        codex_version=setup.codex_version,
+        fixed_tokens=total(fixed),
+    )
+    return side, fixed
+
+
+def _saved(path: Path) -> _Saved | None:
+    if not path.is_file() or path.stat().st_size > _MAX_DOCUMENT_BYTES:
+        return None
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        if path.suffix == ".json":
+            raise CtxleftError(f"{path} is not JSON: {error}") from error
+        return None
+    if isinstance(document, dict) and "payload" in document:
+        return None  # a rollout of one line
+    try:
+        return msgspec.convert(document, _Saved)
+    except msgspec.ValidationError as error:
+        raise CtxleftError(f"{path} is not what `probe --json` writes: {error}") from error
+
+
+def _first_request(path: Path) -> tuple[_Setup, list[Part]]:
+    session = Session(path)
+    for _ in session.requests():
+        if session.window.is_anchored:
+            info = session.info()
+            return _Setup(info.model, info.codex_version), readout.parts(session.window)
+    return _Setup(), []

@@ -1,0 +1,26 @@
+import click
+
+from ctxleft.cli import common
+
+
+@click.command()
+@click.argument("before", metavar="A")
+@click.argument("after", metavar="B")
+@common.all_option
+@common.json_option
+def diff(before: str, after: str, unfolded: bool, as_json: bool) -> None:
+    """What came, went and grew in the fixed cost from A to B.
+
+    Each is a file saved from `probe --json`, or a session's path or id. A session stands for its
+    first request.
+    """
+    from ctxleft.analysis.diff import diff
+
+    result = diff(before, after)
+    if as_json:
+        common.print_json(result)
+    else:
+        from ctxleft.views.terminal.diff import diff_screen
+
+        common.print_screen(lambda width: diff_screen(result, width, unfolded))
+    common.warn(result.warnings)

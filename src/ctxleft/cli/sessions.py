@@ -1,0 +1,79 @@
+import re
+import sys
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from ctxleft.cli import common
+
+_SCREEN_ROWS = 15
+_SLOW_SECONDS = 1.0
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if span := re.fullmatch(r"(\d+) ?([mhdw])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[span[2]]: int(span[1])})
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(
+            f"{text} is no span such as 12h or 7d, and no date such as 2026-01-31"
+        ) from error
+
+
+@click.command()
+@click.option("--all", "everywhere", is_flag=True, help="In every directory, not just this one.")
+@click.option("--subagents", is_flag=True, help="Sub-agents and reviewers too.")
+@click.option("--since", type=_moment, metavar="WHEN", help="Such as 12h, 7d or 2026-01-31.")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help=f"The newest N. By default {_SCREEN_ROWS}, or with --json all.",
+)
+@common.json_option
+def sessions(
+    everywhere: bool, subagents: bool, since: datetime | None, limit: int | None, as_json: bool
+) -> None:
+    """Your threads, and how their fixed cost has moved."""
+    from ctxleft.analysis.sessions.listing import list_sessions
+    from ctxleft.codex.catalog import Catalog
+
+    catalog = Catalog.at_home()
+    listing = list_sessions(
+        catalog,
+        directory=None if everywhere else Path.cwd(),
+        subagents=subagents,
+        since=since,
+        limit=limit or (None if as_json else _SCREEN_ROWS),
+        progress=_progress_when_slow(),
+    )
+    if as_json:
+        common.print_json(listing)
+    elif listing.sessions:
+        from ctxleft.views.terminal.sessions import sessions_screen
+
+        ids = [file.thread_id for file in catalog.threads()]
+        common.print_screen(lambda width: sessions_screen(listing, width, ids))
+    else:
+        hint = "" if everywhere else " for this directory; --all lists every one"
+        common.note(f"No matching thread in {catalog.trees[0].parent}{hint}.")
+    common.warn(listing.warnings)
+
+
+def _progress_when_slow() -> Callable[[int, int], None]:
+    due = time.monotonic() + _SLOW_SECONDS
+
+    def progress(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            # On a terminal, what is printed next takes this line's place.
+            end = "\r" if sys.stderr.isatty() else "\n"
+            click.echo(f"Read {done:,} of {total:,} threads{end}", nl=False, err=True)
+            due = time.monotonic() + _SLOW_SECONDS
+
+    return progress

@@ -1,0 +1,135 @@
+import os
+import shlex
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from ctxleft import read_session
+from ctxleft.analysis.sessions.skimming import summarise
+from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.codex.rollout.reader import RolloutReader
+
+from support.cli import error_of, run, run_json
+from support.rollouts import Rollout, message, words
+from support.shared_data import shared_files
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+
+def thread(number, days_ago=0, **meta):
+    """Its first request's fixed cost is its total less 10."""
+    rollout = Rollout(f"01a00000-{number:04}-7000-8000-000000000000", **meta)
+    stamp = (datetime.now(UTC) - timedelta(days=days_ago, minutes=100 - number)).isoformat()
+    save = rollout.save
+
+    def stamped(*arguments, **options):
+        rollout.lines = [line | {"timestamp": stamp} for line in rollout.lines]
+        return save(*arguments, **options)
+
+    rollout.save = stamped
+    return rollout
+
+
+def listed(*options, field="id"):
+    rows = run_json("sessions", *options)["sessions"]
+    return [int(row["id"][9:13]) if field == "id" else row[field] for row in rows]
+
+
+def test_a_row():
+    thread(1).turn(31_210).user(model="gpt-5.6").say().report(135_195, 5).save()
+    (row,) = run_json("sessions", "--all")["sessions"]
+    assert (row["first_fixed_tokens"], row["used_tokens"]) == (31_200, 135_200)
+    assert (row["model"], row["window"], row["percent_left"]) == ("gpt-5.6", 258_400, 54)
+    screen = run("sessions", "--all").stdout.splitlines()
+    assert "first request's fixed cost" in screen[0]
+    assert screen[2].split()[-5:] == ["shop", "gpt-5.6", "31,200", "135,200", "54%"]
+
+
+def test_which_threads_are_listed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    here = {"cwd": str(tmp_path)}
+    thread(1, days_ago=9, **here).turn(20_000).save(folder="archived_sessions")
+    plain = thread(2, **here).turn(20_000).save()
+    Path(f"{plain}.zst").write_bytes(zstd.compress(plain.read_bytes()))
+    plain.unlink()
+    thread(3).turn(20_000).save()
+    thread(4, source={"subagent": "review"}, **here).turn(20_000).save()
+    assert listed() == [2, 1]
+    assert listed(field="used_tokens") == [20_000, 20_000]
+    assert listed("--all") == [3, 2, 1]
+    assert listed("--subagents") == [4, 2, 1]
+    assert listed("--all", "--since", "7d") == [3, 2]
+    assert listed("--all", "--limit", 1) == [3]
+
+
+def test_a_reverted_thread_is_there_once_as_the_revert_left_it():
+    first = thread(1).turn(20_000)
+    base = {"thread_id": first.id, "end_byte_offset": first.save().stat().st_size}
+    first.turn(90_000).save()
+    thread(1, history_base=base).save("_01a00000-0009-7000-8000-000000000000")
+    assert listed("--all", field="used_tokens") == [20_000]
+
+
+def test_an_estimate_and_an_overflow_read_as_such():
+    thread(1).turn(30_010).compact(message("user", "Hello")).estimate(110_560).save()
+    thread(2).turn(30_010).turn(250_000).overflow().save()
+    assert listed("--all", field="percent_left") == [0, 60]
+    assert "~110,560  ~60%" in run("sessions", "--all").stdout
+
+
+def test_a_step_in_the_fixed_cost_comes_with_the_diff_that_explains_it():
+    thread(1, cli_version="0.130.0").turn(14_010).save()
+    thread(2, cli_version="0.130.0").turn(14_100).save()
+    thread(3, instructions=words(2_996), model="gpt-5.6").turn(20_100).save()
+    thread(4, cwd="/another/project").turn(40_000).save()
+    screen = run("sessions", "--all").stdout
+    *_, step, sides, command = screen.splitlines()
+    assert step.split()[:2] == ["+6,000", "shop,"]
+    assert sides.strip() == "Codex 0.130.0, gpt-5.5 → Codex 0.177.3, gpt-5.6"
+    assert "grew by 6,000" in run(*shlex.split(command)[1:]).stdout
+
+
+def test_one_bad_file_costs_one_warning():
+    thread(1).turn(20_000).save()
+    thread(2).save().write_text("not a rollout\n")
+    for _ in ("read", "remembered"):
+        result = run_json("sessions", "--all")
+        assert (len(result["sessions"]), len(result["warnings"])) == (1, 1)
+
+
+def test_the_middle_is_not_read_and_an_unchanged_file_not_at_all(monkeypatch):
+    rollout = thread(1).turn(20_000)
+    for total in range(21_000, 121_000, 1_000):
+        rollout.turn(total)
+    rollout.save()
+    read, lines = [], LineReader.__iter__
+    monkeypatch.setattr(LineReader, "__iter__", lambda s: (read.append(1) or n for n in lines(s)))
+    assert listed("--all", field="used_tokens") == [120_000]
+    assert 0 < len(read) < 10
+    read.clear()
+    assert listed("--all", field="used_tokens") == [120_000]
+    assert not read
+    rollout.turn(130_000).save()
+    assert listed("--all", field="used_tokens") == [130_000]
+
+
+def test_with_nothing_to_list_it_says_where_it_looked():
+    assert os.environ["CODEX_HOME"] in run("sessions").stderr
+    assert "no span" in error_of("sessions", "--since", "lately")
+
+
+@pytest.mark.parametrize("path", shared_files("**/rollout-*"))
+def test_head_and_tail_agree_with_a_whole_reading(path):
+    row = summarise(RolloutReader(path))
+    assert row.first_fixed_tokens == read_session(path, request=1).reading.baseline_tokens
+    whole = read_session(path, baseline="constant")
+    assert (row.used_tokens, row.used_basis) == (
+        whole.reading.used_tokens,
+        whole.reading.used_basis,
+    )
+    assert (row.model, row.updated_at) == (whole.session.model, whole.session.updated_at)

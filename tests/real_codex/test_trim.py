@@ -1,0 +1,137 @@
+"""Advice from real Codex, applied to a real config."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.mcp_servers import memory_server, real_servers, server_with_tools
+from support.replies import call_tool, say
+from support.rollouts import Rollout, words
+from support.schema import validate
+
+UNKNOWN_MODEL = "some-local-model"
+
+
+def ctxleft(codex, *arguments):
+    command = [sys.executable, "-m", "ctxleft", *arguments]
+    result = subprocess.run(
+        command, cwd=codex.project, env=codex.env, capture_output=True, encoding="utf-8"
+    )
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def fixed_tokens(codex):
+    probe = json.loads(ctxleft(codex, "probe", "--json").stdout)
+    validate(probe, "ProbeDocument")
+    return probe["fixed_tokens"]
+
+
+def advice(codex):
+    return {a["name"]: a for a in json.loads(ctxleft(codex, "trim", "--json").stdout)["advice"]}
+
+
+def add_skill(folder, name, description="Does one thing."):
+    (folder / name).mkdir(parents=True)
+    text = f"---\nname: {name}\ndescription: {description}\n---\nSteps.\n"
+    (folder / name / "SKILL.md").write_text(text)
+
+
+def long_skills(codex):
+    codex.configure(features={"omit_skill_descriptions": False})
+    add_skill(codex.codex_home / "skills", "wordy", words(180))
+
+
+def quiet_skills(codex):
+    for number in range(20):
+        add_skill(codex.codex_home / "skills", f"chore-{number}")
+    for number in range(5):
+        rollout = Rollout(f"01a00000-0000-7000-8000-{number:012}").turn(20_000)
+        path = codex.codex_home / "sessions" / f"rollout-{rollout.id}.jsonl"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(rollout.call("cat skills/chore-0/SKILL.md").bytes())
+
+
+def loaded_server(codex):
+    codex.configure(model=UNKNOWN_MODEL, mcp_servers={"memory": memory_server(codex)})
+
+
+def memories(codex):
+    codex.configure(features={"memories": True})
+    (codex.codex_home / "memories").mkdir()
+    (codex.codex_home / "memories" / "memory_summary.md").write_text("v1\nLikes small commits.")
+
+
+def plugin(codex):
+    root = codex.codex_home / "plugins/cache/shop/chores/local"
+    (root / ".codex-plugin").mkdir(parents=True)
+    (root / ".codex-plugin/plugin.json").write_text(json.dumps({"name": "chores"}))
+    for number in range(12):
+        add_skill(root / "skills", f"chore-{number}")
+    codex.configure(plugins={"chores@shop": {"enabled": True}})
+
+
+def classic(codex):
+    codex.configure(model="gpt-5.5")
+
+
+@pytest.mark.parametrize(
+    ("name", "set_up"),
+    [
+        ("web-search", None),
+        ("sub-agents", None),
+        ("bundled-skills", classic),
+        ("skill-list", classic),
+        ("memories", memories),
+        ("mcp:memory", loaded_server),
+        ("plugin:chores@shop", plugin),
+        ("skill:wordy", long_skills),
+        ("quiet-skills", quiet_skills),
+    ],
+)
+def test_applying_advice_saves_what_it_promised(codex, name, set_up):
+    if set_up:
+        set_up(codex)
+    listing = json.loads(ctxleft(codex, "trim", "--json").stdout)
+    validate(listing, "TrimDocument")
+    (promise,) = [a["saving_tokens"] for a in listing["advice"] if a["name"] == name]
+    assert "Measured again" in ctxleft(codex, "trim", "--apply", name, "--yes").stdout
+    assert listing["fixed_tokens"] - fixed_tokens(codex) == pytest.approx(promise, rel=0.02)
+    assert not codex.backend.scripted_requests
+
+
+def test_deferred_servers_are_not_worth_advising_and_nothing_is_changed(codex):
+    codex.configure(mcp_servers=real_servers(codex))
+    before = codex.config_path.read_bytes()
+    screen = ctxleft(codex, "trim").stdout
+    assert "mcp:memory" in screen.partition("Saves under 100 tokens")[2]
+    assert "mcp_servers" not in screen and "permissions" not in screen
+    assert "Too little history" in screen and "unused" not in screen
+    assert codex.config_path.read_bytes() == before
+
+
+def test_a_server_that_a_real_session_called_is_shown_in_use(codex):
+    codex.configure(model=UNKNOWN_MODEL, mcp_servers={"notes": server_with_tools(20)})
+    codex.exec("Look it up", call_tool("tool_0", {}, namespace="mcp__notes"), say("Done"))
+    assert advice(codex)["mcp:notes"]["use"]["calls"] == 1
+
+
+def test_a_skill_is_turned_off_in_the_layer_that_works(codex):
+    long_skills(codex)
+    (codex.project / ".codex").mkdir()
+    rule = '[[skills.config]]\nname = "wordy"\nenabled = false\n'
+    (codex.project / ".codex/config.toml").write_text(rule)
+    listing = json.loads(ctxleft(codex, "trim", "--json").stdout)
+    (row,) = [a for a in listing["advice"] if a["name"] == "skill:wordy"]
+    assert listing["config_path"] == str(codex.config_path)
+    with codex.config_path.open("a") as config:
+        config.write(f"\n{row['toml']}\n")
+    assert listing["fixed_tokens"] - fixed_tokens(codex) == row["saving_tokens"]
+
+
+def test_it_says_so_when_a_project_overrides_the_change(codex):
+    (codex.project / ".codex").mkdir()
+    (codex.project / ".codex/config.toml").write_text('web_search = "cached"\n')
+    assert "did not arrive" in ctxleft(codex, "trim", "--apply", "web-search", "--yes").stdout
