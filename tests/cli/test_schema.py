@@ -93,7 +93,7 @@ def test_the_protocol_fields_are_nullable_but_not_optional():
 
 def test_real_output_compiles_as_its_typescript_type(tmp_path):
     tsc = require_tsc()
-    values = {document_name(command): OUTPUTS[command]() for command in DOCUMENTS}
+    values = {document_name(command): OUTPUTS[command]() for command in OUTPUTS}
     values["ThreadTokenUsageAdditions"] = protocol_outputs()
     lines = [
         'import type * as ctxleft from "./ctxleft";',
