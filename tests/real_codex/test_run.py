@@ -73,6 +73,7 @@ def log_in_with_chatgpt(codex):
     claims = {"https://api.openai.com/auth": {"chatgpt_account_id": "account"}}
     payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
     tokens = {"id_token": f"e30.{payload}.x", "access_token": "a", "refresh_token": "r"}
+    tokens["account_id"] = "account"
     login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2099-01-01T00:00:00Z"}
     (codex.codex_home / "auth.json").write_text(json.dumps(login))
 
@@ -190,6 +191,15 @@ def test_the_users_profile_overrides_and_http_proxy_still_lead_through_us(codex,
     turn(codex, say(), arguments=["-m", "gpt-5.5", "-p", "work", "-c", override, "Hello"])
     (request,) = backend.requests
     assert request.path == "/work/responses"
+    assert shown(codex)["context_baseline"] == baseline_of(backend, request)
+
+
+def test_a_chatgpt_logins_compressed_request_is_recorded(codex, backend):
+    backend.websocket = False
+    log_in_with_chatgpt(codex)
+    turn(codex, say(), arguments=["-m", "gpt-5.5", "Hello"])
+    (request,) = backend.requests
+    assert request.headers["content-encoding"] == "zstd"
     assert shown(codex)["context_baseline"] == baseline_of(backend, request)
 
 

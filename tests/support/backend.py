@@ -92,6 +92,7 @@ class Backend:
         app = web.Application(client_max_size=sys.maxsize)
         app.router.add_post("/{base:.*}/responses", self._serve_http)
         app.router.add_get("/{base:.*}/responses", self._serve_websocket)
+        app.router.add_get("/backend-api/wham/accounts/check", self._serve_accounts)
         self._runner = web.AppRunner(app, auto_decompress=False, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -116,6 +117,15 @@ class Backend:
         if self.unused_replies:
             return self.unused_replies.popleft(), response_id
         return HttpError(400, f"the script has no reply for this {request.kind}"), response_id
+
+    async def _serve_accounts(self, request):
+        """Under ChatGPT login, Codex sends no request until it has found its workspace."""
+        account = {
+            "id": request.headers.get("chatgpt-account-id"),
+            "workspace_backend_origin": "https://workspace.invalid",
+            "account_routing_override": "NO_CONSTRAINT",
+        }
+        return web.json_response({"accounts": [account]})
 
     async def _serve_http(self, request):
         reply, response_id = self._receive("http", request, await request.read())

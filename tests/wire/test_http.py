@@ -76,6 +76,8 @@ async def test_events_are_not_held_back_and_a_hang_up_reaches_the_upstream():
     async with asyncio.timeout(10), proxied(upstream, notes) as client:
         response = await client.post("responses", data=b"{}")
         assert await response.content.readany() == b"data: first"
+        while not notes:  # the request is measured while the model is still answering
+            await asyncio.sleep(0.01)
         response.close()
         await hung_up.wait()
     assert notes.outline == [("sent", 1), ("failed", 1)]
@@ -116,6 +118,17 @@ async def test_neither_a_stuck_observer_nor_an_unreadable_body_delays_the_answer
     assert notes.outline == [("sent", 1), ("completed", 1)]
 
 
+async def test_a_refusal_before_the_whole_body_has_gone_still_arrives():
+    async def upstream(request):
+        return web.Response(status=401, text="expired")
+
+    notes = Notes()
+    async with asyncio.timeout(10), proxied(upstream, notes) as client:
+        response = await client.post("responses", data=BytesIO(b"x" * 2**25))
+        assert (response.status, await response.text()) == (401, "expired")
+    assert not notes
+
+
 async def test_an_upstream_that_is_down_is_a_bad_gateway():
     async with server(complete) as port:
         upstream = Upstream.at(f"http://127.0.0.1:{port}/v1")
@@ -124,7 +137,7 @@ async def test_an_upstream_that_is_down_is_a_bad_gateway():
         response = await client.post("responses", data=b"{}")
         assert response.status == 502
         assert f"no answer from http://127.0.0.1:{port}" in await response.text()
-    assert notes.outline == [("sent", 1), ("failed", 1)]
+    assert not notes
 
 
 @pytest.mark.parametrize("upgrade", [{}, {"Connection": "Upgrade", "Upgrade": "websocket"}])

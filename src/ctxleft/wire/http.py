@@ -1,6 +1,6 @@
 """Forwards one HTTP request, and streams its response back."""
 
-from io import BytesIO
+from collections.abc import AsyncIterator
 
 from aiohttp import ClientError, ClientResponse, ClientSession, web
 
@@ -27,21 +27,27 @@ async def drop_added_headers(_request: web.Request, response: web.StreamResponse
 async def forward_http(
     request: web.BaseRequest, upstream: Upstream, session: ClientSession, tap: Tap | None
 ) -> web.StreamResponse:
-    body = await request.read()
+    chunks: list[bytes] = []
+
+    async def upload() -> AsyncIterator[bytes]:
+        async for chunk in request.content.iter_any():
+            if tap:
+                chunks.append(chunk)
+            yield chunk
+
     try:
         answer = await session.request(
             request.method,
             upstream.url_of(request.rel_url.raw_path, request.rel_url.raw_query_string),
             headers=end_to_end(request.headers),
-            data=BytesIO(body) if body else None,  # aiohttp warns of large plain bytes
+            data=upload() if request.body_exists else None,
             allow_redirects=False,
             proxy=upstream.via,
         )
     finally:
-        # Only now, or measuring would compete with the upload for the interpreter.
-        if tap:
+        if tap and request.content.at_eof():
             encoding = request.headers.get("Content-Encoding", "")
-            tap.posted(body, encoding, request.headers.get("x-codex-turn-metadata"))
+            tap.posted(chunks, encoding, request.headers.get("x-codex-turn-metadata"))
     async with answer:
         return await _stream_back(answer, request, tap)
 

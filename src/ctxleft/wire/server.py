@@ -3,7 +3,6 @@
 import itertools
 import logging
 import os
-import sys
 from asyncio import to_thread
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -102,7 +101,7 @@ async def serving(upstream: Upstream, observer: Observer, port: int = 0) -> Asyn
         backlog = Backlog()
         stack.push_async_callback(to_thread, backlog.drain)
         connector = await stack.enter_async_context(TCPConnector(limit=0, ssl=upstream.trust()))
-        app = web.Application(client_max_size=sys.maxsize)
+        app = web.Application()
         forwarder = _Forwarder(upstream, observer, backlog, connector)
         app.router.add_route("*", "/{path:.*}", forwarder.handle)
         app.on_response_prepare.append(drop_added_headers)

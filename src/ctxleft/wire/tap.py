@@ -4,6 +4,7 @@ A `Tap` is the forwarding side of one POST or one WebSocket: it only queues. Its
 on the worker thread, where bodies are decoded and parsed.
 """
 
+import asyncio
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +20,8 @@ from ctxleft.wire.observer import Observer
 _ENDINGS = ("response.completed", "response.failed", "response.incomplete", "error")
 # Keeps thousands of text deltas out of the backlog without parsing them.
 _MAY_BE_ENDING = re.compile("|".join(f'"{re.escape(kind)}"' for kind in _ENDINGS).encode())
+# Parsing a body holds the interpreter, so it waits until the opening events have gone through.
+_HOLD_SECONDS = 0.05
 
 
 class _Message(msgspec.Struct):
@@ -40,8 +43,8 @@ class _Pairing:
         self._exchange: int | None = None
         self._unanswered = 0
 
-    def posted(self, body: bytes, encoding: str, turn_metadata: str | None) -> None:
-        if (plain := decoded(body, encoding)) is not None:
+    def posted(self, chunks: list[bytes], encoding: str, turn_metadata: str | None) -> None:
+        if (plain := decoded(b"".join(chunks), encoding)) is not None:
             self._begin(plain, turn_metadata)
 
     def framed(self, frame: bytes) -> None:
@@ -80,23 +83,33 @@ class Tap:
     def __init__(self, observer: Observer, backlog: Backlog, numbers: Iterator[int]) -> None:
         self._pairing = _Pairing(observer, numbers)
         self._backlog = backlog
+        self._held: tuple[Job, int] | None = None
         self._used = False
         self._closed = False
 
-    def posted(self, body: bytes, encoding: str, turn_metadata: str | None) -> None:
-        self._offer(partial(self._pairing.posted, body, encoding, turn_metadata), len(body))
+    def posted(self, chunks: list[bytes], encoding: str, turn_metadata: str | None) -> None:
+        job = partial(self._pairing.posted, chunks, encoding, turn_metadata)
+        self._held = job, sum(map(len, chunks))
+        asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._release)
 
     def framed(self, frame: bytes) -> None:
         self._offer(partial(self._pairing.framed, frame), len(frame))
 
     def answered(self, event: bytes) -> None:
         if _MAY_BE_ENDING.search(event):
+            self._release()
             self._offer(partial(self._pairing.answered, event), len(event))
 
     def close(self) -> None:
+        self._release()
         if self._used and not self._closed:
             self._backlog.insist(self._pairing.give_up)
         self._closed = True
+
+    def _release(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            self._offer(*held)
 
     def _offer(self, job: Job, size: int) -> None:
         if not self._closed and self._backlog.offer(job, size):
