@@ -14,10 +14,11 @@ from ctxleft.analysis.count import count_request
 from ctxleft.analysis.probe_options import ProbeOptions as ProbeOptions
 from ctxleft.analysis.probe_servers import ServerCost, server_costs
 from ctxleft.analysis.probe_unseen import Unseen, recent_openings, unseen
+from ctxleft.analysis.probe_warnings import absent_servers, unsent_agents_md
 from ctxleft.codex.binary import find_codex
 from ctxleft.codex.dry_run.command import config_options, dry_run
 from ctxleft.codex.dry_run.process import Child, started
-from ctxleft.codex.dry_run.survey import Survey, survey, unavailable_servers
+from ctxleft.codex.dry_run.survey import Survey, survey
 from ctxleft.codex.turn_metadata import turn_metadata
 from ctxleft.errors import CtxleftError
 from ctxleft.gauge.baseline import ContextBaseline
@@ -31,8 +32,8 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.05
 _PROGRESS_SECONDS = 5.0
-# For Codex to tidy up after itself once it is refused.
-_EXIT_SECONDS = 3.0
+# For Codex to tidy up after itself once it is refused. With MCP servers it would idle for 2 s.
+_EXIT_SECONDS = 0.2
 
 
 class Probe(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,13 +66,26 @@ class Prober:
 
     def capture(self, extra_overrides: Sequence[str] = ()) -> Json:
         """The body of a fresh session's first request."""
-        return self._run(extra_overrides)[0]
+        options = config_options(self.options.profile, [*self.options.overrides, *extra_overrides])
+        options += [f"--model={self.options.model}"] * bool(self.options.model)
+        version = self._survey.version
+        with tempfile.TemporaryDirectory() as scratch, StandIn(_is_a_turn) as stand_in:
+            launch = dry_run(self._binary, version, options, stand_in.base_url, Path(scratch))
+            if self.servers and not self._announced:
+                self._announced = True
+                self._progress(f"Starting Codex and your MCP servers: {', '.join(self.servers)}")
+            with started(launch.command, launch.env) as codex:
+                _ = self._openings  # only now: loading would have held up the start
+                self._await_request(codex, stand_in)
+                codex.ends_within(_EXIT_SECONDS)
+                if stand_in.body is None:
+                    raise CtxleftError("Codex sent a request that is not JSON, plain or in zstd")
+                return stand_in.body
 
     def probe(self, extra_overrides: Sequence[str] = ()) -> tuple[Probe, Json]:
         """The result, and the body that it came from."""
-        openings = self._openings
-        body, log = self._run(extra_overrides)
-        recent = openings.result()
+        body = self.capture(extra_overrides)
+        recent = self._openings.result()
         count = count_request(body)
         parts = [part for part in count.parts if part.fixed]
         version = self._survey.version
@@ -80,6 +94,8 @@ class Prober:
             usual_parts = parts if as_usual else None
             self._unseen[count.model] = unseen(recent, count.model, version, usual_parts)
         servers = server_costs(self.servers, parts)
+        # A further override may be there to switch a server off.
+        missing = [] if extra_overrides else absent_servers(servers, version)
         result = Probe(
             model=count.model,
             codex_version=version,
@@ -89,7 +105,7 @@ class Prober:
             parts=parts,
             servers=servers,
             unseen=self._unseen[count.model],
-            warnings=[*count.warnings, *_server_warnings(log)],
+            warnings=[*count.warnings, *missing, *unsent_agents_md(parts, Path.cwd())],
         )
         return result, body
 
@@ -106,23 +122,6 @@ class Prober:
         openings = pool.submit(list, recent_openings())
         pool.shutdown(wait=False)
         return openings
-
-    def _run(self, extra_overrides: Sequence[str]) -> tuple[Json, str]:
-        """The body, and Codex's log."""
-        options = config_options(self.options.profile, [*self.options.overrides, *extra_overrides])
-        options += [f"--model={self.options.model}"] * bool(self.options.model)
-        version = self._survey.version
-        with tempfile.TemporaryDirectory() as scratch, StandIn(_is_a_turn) as stand_in:
-            launch = dry_run(self._binary, version, options, stand_in.base_url, Path(scratch))
-            if self.servers and not self._announced:
-                self._announced = True
-                self._progress(f"Starting Codex and your MCP servers: {', '.join(self.servers)}")
-            with started(launch.command, launch.env) as codex:
-                self._await_request(codex, stand_in)
-                codex.ends_within(_EXIT_SECONDS)
-                if stand_in.body is None:
-                    raise CtxleftError("Codex sent a request that is not JSON, plain or in zstd")
-                return stand_in.body, codex.log()
 
     def _await_request(self, codex: Child, stand_in: StandIn) -> None:
         began, reports = time.monotonic(), 1
@@ -150,10 +149,3 @@ class Prober:
 def _is_a_turn(body: Json) -> bool:
     metadata = turn_metadata(body, None)
     return metadata.is_conversation and metadata.request_kind == "turn"
-
-
-def _server_warnings(log: str) -> list[str]:
-    return [
-        f"MCP server {name} failed or timed out, so its cost is missing."
-        for name in dict.fromkeys(unavailable_servers(log))
-    ]

@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctxleft.codex.config import Table
+from ctxleft.codex.compaction import version_numbers
+from ctxleft.codex.config import Table, effective_config
 from ctxleft.codex.dry_run.model_cache import catalog_from_cache
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing.arguments import read_arguments
@@ -31,6 +32,8 @@ _SETTINGS = (
 # By default a slow MCP server misses the first request.
 _WAIT_FOR_SERVERS = "mcp_optional_startup_grace_ms=0"
 _WAITS_ONLY_IF_TOLD_FROM = (0, 163)
+# Built in, with addresses of their own making.
+_CLOUD_PROVIDERS = re.compile(r"amazon-bedrock.*|gcp")
 # It would have Codex store the request.
 _DROPPED_VARIABLES = ("CODEX_ROLLOUT_TRACE_ROOT",)
 
@@ -47,7 +50,7 @@ def dry_run(
     binary: Path, version: str, options: Sequence[str], base_url: str, scratch: Path
 ) -> Launch:
     """`options` are the user's. Refuses where the request might not go to `base_url`."""
-    release = tuple(map(int, re.findall(r"\d+", version)[:2]))
+    release = version_numbers(version)
     if release < OLDEST_VERSION:
         oldest = ".".join(map(str, OLDEST_VERSION))
         raise CtxleftError(f"a probe needs Codex {oldest} or later: {version} might reach a model")
@@ -62,8 +65,12 @@ def dry_run(
     settings += [_WAIT_FOR_SERVERS] * (release >= _WAITS_ONLY_IF_TOLD_FROM)
     if provider.id != BUILT_IN:
         settings.append(f"openai_base_url={base_url}")
-    elif "model_catalog_json" not in config and (catalog := catalog_from_cache(version, scratch)):
+    fetches_models = provider.id == BUILT_IN or "model_catalog_url" in definition
+    wants_cache = fetches_models and not _has_own_catalog(config)
+    if wants_cache and (catalog := catalog_from_cache(version, scratch)):
         settings.append(f"model_catalog_json={catalog}")
+    if "model_catalog_url" in definition:
+        settings.append(f"model_providers.{provider.id}.model_catalog_url={base_url}/models")
     words = ["exec", "--ephemeral", "--skip-git-repo-check", *options]
     words += [*config_options(None, settings), MESSAGE]
     command, env = redirected(binary, read_arguments(words), provider, base_url)
@@ -71,6 +78,10 @@ def dry_run(
     if (key := text_of(definition.get("env_key"))) and not os.environ.get(key):
         env[key] = "unused"
     return Launch(command, {k: v for k, v in env.items() if k not in _DROPPED_VARIABLES}, [])
+
+
+def _has_own_catalog(config: Table) -> bool:
+    return "model_catalog_json" in config | effective_config(Path.cwd())
 
 
 def _require_profile(profile: str | None, config: Table) -> None:
@@ -84,7 +95,7 @@ def _definition(provider: str, config: Table) -> Table:
     if provider == BUILT_IN or provider in LOCAL_PORTS:
         return {}
     definition = object_of(object_of(config.get("model_providers")).get(provider))
-    if provider.startswith("amazon-bedrock") or not re.fullmatch(r"[A-Za-z_][\w -]*", provider):
+    if _CLOUD_PROVIDERS.fullmatch(provider) or not re.fullmatch(r"[A-Za-z_][\w -]*", provider):
         raise CtxleftError(f"cannot be sure to keep a probe away from the provider {provider}")
     if not definition:
         raise CtxleftError(f"the provider {provider} is not among your model_providers")

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,10 +16,12 @@ from typing import IO
 from ctxleft.errors import CtxleftError
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_ERROR = re.compile(r"^error\b:?(.*(?:\n.*)?)", re.IGNORECASE | re.MULTILINE)
+_ERROR = re.compile(r"^error\b:?(.*)", re.IGNORECASE | re.MULTILINE | re.DOTALL)
+_CAUSE = re.compile(r"\s*(?:^Caused by:(?:\s+0:)?|^ +\d+:)\s*", re.MULTILINE)
 # Codex quotes the line of config.toml that it cannot parse, and that may hold a key.
 _QUOTED_SOURCE = re.compile(r"^\s*\d* *\|.*\n?", re.MULTILINE)
 _REASON_CHARACTERS = 300
+_GRACE_SECONDS = 0.5
 
 
 @dataclass
@@ -36,15 +39,14 @@ class Child:
         self.stdout.seek(0)
         return self.stdout.read()
 
-    def log(self) -> str:
-        self.stderr.seek(0)
-        return _COLOUR.sub("", self.stderr.read().decode(errors="replace"))
-
     def reason(self) -> str:
         """Why it failed, in its own words and on one line."""
-        log = _QUOTED_SOURCE.sub("", self.log()).strip()
+        self.stderr.seek(0)
+        log = _COLOUR.sub("", self.stderr.read().decode(errors="replace"))
+        log = _QUOTED_SOURCE.sub("", log).strip()
         error = _ERROR.search(log)
-        lines = dict.fromkeys((error[1] if error else log.rpartition("\n")[2]).splitlines())
+        text = _CAUSE.sub(": ", error[1]) if error else log.rpartition("\n")[2]
+        lines = dict.fromkeys(text.splitlines())
         return " ".join(" ".join(lines).split())[:_REASON_CHARACTERS] or "it gave no reason"
 
 
@@ -87,10 +89,22 @@ else:
         if process.poll() is None:
             with suppress(OSError):
                 os.killpg(process.pid, signal.SIGSTOP)  # or it could start more while we look
-        for pid in _family(process.pid):
+        family = _family(process.pid)
+        try:
+            _signal(family, signal.SIGTERM)
+            _signal(family, signal.SIGCONT)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while family and time.monotonic() < deadline:
+                time.sleep(0.01)
+                family = (family & dict(_parents()).keys()) | _family(process.pid)
+        finally:  # also on a second Ctrl-C
+            _signal(family, signal.SIGKILL)
+            process.kill()
+
+    def _signal(pids: set[int], number: int) -> None:
+        for pid in pids:
             with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-        process.kill()
+                os.kill(pid, number)
 
     def _family(leader: int) -> set[int]:
         """The leader's session, and the descendants that have left it."""
@@ -105,13 +119,17 @@ else:
         return family
 
     def _parents() -> Iterator[tuple[int, int]]:
+        """Every process and its parent, but for those that only wait to be reaped."""
         if sys.platform == "linux":  # where `ps` may not be installed
             for stat in Path("/proc").glob("[0-9]*"):
                 with suppress(OSError, IndexError):
                     fields = (stat / "stat").read_bytes().rpartition(b")")[2].split()
-                    yield int(stat.name), int(fields[1])
+                    if fields[0] != b"Z":
+                        yield int(stat.name), int(fields[1])
         else:
             with suppress(OSError):
-                table = subprocess.run(["ps", "-Ao", "pid=,ppid="], capture_output=True).stdout
-                for pid, parent in map(bytes.split, table.splitlines()):
-                    yield int(pid), int(parent)
+                command = ["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "state="]
+                table = subprocess.run(command, capture_output=True).stdout
+                for fields in map(bytes.split, table.splitlines()):
+                    if not fields[-1].startswith(b"Z"):
+                        yield int(fields[0]), int(fields[1])

@@ -1,6 +1,5 @@
 """What we ask Codex once, before any dry run. None of it starts an MCP server."""
 
-import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -16,7 +15,6 @@ from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import object_of
 
 _UNKNOWN_OPTION_STATUS = 2
-_UNAVAILABLE = re.compile(r'MCP server unavailable server_name="(.*?)"')
 
 
 class Survey(msgspec.Struct, frozen=True):
@@ -48,11 +46,6 @@ def survey(binary: Path, config_options: Sequence[str], timeout: float) -> Surve
         found = Survey(_version(binary, version), _servers(listing))
         require_unmanaged(_requirements(startup))
     return found
-
-
-def unavailable_servers(log: str) -> list[str]:
-    """Those that a run's log says did not start. Its reasons are left out: they quote URLs."""
-    return [match[1] for match in _UNAVAILABLE.finditer(log)]
 
 
 def _version(binary: Path, child: Child) -> str:
