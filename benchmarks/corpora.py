@@ -18,7 +18,7 @@ def real_rollouts():
     paths = sorted(SESSIONS.glob("*.jsonl"))
     if not paths:
         sys.exit(f"This benchmark needs the rollouts in {SESSIONS}.")
-    return [path.read_bytes().splitlines(keepends=True) for path in paths]
+    return [[line + b"\n" for line in path.read_bytes().splitlines()] for path in paths]
 
 
 def rollout_path(codex_home, number):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session
+from ctxleft.analysis.sessions import reading
 from ctxleft.analysis.sessions.skimming import summarise
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import RolloutReader
@@ -133,3 +134,13 @@ def test_head_and_tail_agree_with_a_whole_reading(path):
         whole.reading.used_basis,
     )
     assert (row.model, row.updated_at) == (whole.session.model, whole.session.updated_at)
+
+
+def test_many_files_are_read_by_several_processes_to_the_same_result(monkeypatch, tmp_path):
+    for number in range(6):
+        thread(number).turn(20_000 + number).save()
+    thread(7).save().write_text("not a rollout\n")
+    alone = run_json("sessions", "--all")
+    monkeypatch.setenv("CTXLEFT_HOME", str(tmp_path))
+    monkeypatch.setattr(reading, "_FILES_WORTH_A_PROCESS", 2)
+    assert run_json("sessions", "--all") == alone

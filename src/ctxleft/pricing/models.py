@@ -1,6 +1,7 @@
 """The framing that each generation of models puts around text. None of it is documented."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
@@ -97,6 +98,7 @@ class Model(msgspec.Struct, frozen=True):
     caveat: str = ""
 
 
+@lru_cache(maxsize=64)
 def identify(model: str) -> Model:
     """The rules for a model name. A name that says nothing gets the newest, with a caveat."""
     name = model.lower().rpartition("/")[2].removeprefix("ft:")

@@ -34,6 +34,7 @@ class Appended(msgspec.Struct, frozen=True):
     author: Author
     load: Callable[[], Json]
     stored_bytes: int = 0
+    searches: bool = False
 
 
 class Reported(msgspec.Struct, frozen=True):
@@ -44,6 +45,12 @@ class Reported(msgspec.Struct, frozen=True):
     inherited: bool = False
     """Made by the thread that this one was forked from."""
     measurement: Measurement | None = None
+
+
+class Passed(msgspec.Struct, frozen=True):
+    """A report on a history that a compaction has since replaced. Only its number matters."""
+
+    report: Reported
 
 
 class Limited(msgspec.Struct, frozen=True):
@@ -91,6 +98,7 @@ Event = (
     | TurnStarted
     | Appended
     | Reported
+    | Passed
     | Limited
     | Estimated
     | Overflowed

@@ -83,6 +83,9 @@ class Window:
 
     def apply(self, event: ev.Event) -> None:
         match event:
+            case ev.Passed():
+                self._books.keep()
+                self._count_request(event.report, predicted=0)
             case ev.Appended():
                 self._append(event.author, event.load)
             case ev.Reported():
@@ -182,7 +185,6 @@ class Window:
             self.first_input_tokens = usage.input_tokens
         self.meter.stage(event.measurement.baseline if event.measurement else history.subtotal())
         self.meter.publish(usage)
-        self.pace.report(usage, self.counts_reasoning)
         self.used_basis, self.codex_total = UsedBasis.REPORTED, usage.total_tokens
 
     def _count_request(self, event: ev.Reported, predicted: int) -> Request:
@@ -190,6 +192,7 @@ class Window:
         if previous and previous.model not in ("", self.setup.model):
             marks.append(Mark.MODEL_SWITCH)
         self.inherited_requests += event.inherited
+        self.pace.report(event.usage, self.counts_reasoning)
         self.request = Request(
             index=previous.index + 1 if previous else 1,
             usage=event.usage,

@@ -28,7 +28,7 @@ class Reconciler:
     def settle(self, history: History, gap: int, setup: Hashable, searches: list[Entry]) -> bool:
         """Book `gap`. Returns whether every token of the request could have been predicted."""
         self._ledger, self._gap = history.ledger, gap
-        self._revised, self._anchored_before = [], self.anchored_to
+        self.keep()
         self._searches = [entry for entry in self._searches + searches if entry in self._ledger]
         predictable = False
         if searches:
@@ -56,6 +56,10 @@ class Reconciler:
         ledger.remove(self.named)
         ledger.add(named)
         self.named = named
+
+    def keep(self) -> None:
+        """A later report has come, so there is nothing to take back."""
+        self._revised, self._anchored_before = [], self.anchored_to
 
     def undo(self) -> None:
         """Take back what the last report changed."""

@@ -14,6 +14,7 @@ from ctxleft.window.events import (
     Compacted,
     Configured,
     Event,
+    Passed,
     Reported,
     Restarted,
 )
@@ -39,6 +40,9 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
     for event in events:
         if isinstance(event, Appended):
             held_bytes += event.stored_bytes
+            if held_bytes <= _MAX_HELD_BYTES:
+                live.append(event)
+                continue
         elif isinstance(event, Compacted) and event.replaces_all:
             removed += _injected(live) if reported else _without_items(live)
             live, held_bytes, reported = [], 0, False
@@ -49,7 +53,8 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
 
         counts = held_bytes > _MAX_HELD_BYTES
         if isinstance(event, Reported):
-            yield from _without_items(removed)
+            if removed:
+                yield from _without_items(removed)
             removed, reported = [], True
             anchored = unsettled or window.awaits_anchor or window.renames_tools(event)
             counts |= anchored
@@ -66,8 +71,10 @@ def _injected(events: list[Event]) -> list[Event]:
 
 
 def _without_items(events: list[Event]) -> list[Event]:
-    return [
-        replace(event, history=list) if isinstance(event, Compacted) else event
-        for event in events
-        if not isinstance(event, Appended)
-    ]
+    return [_emptied(event) for event in events if not isinstance(event, Appended)]
+
+
+def _emptied(event: Event) -> Event:
+    if isinstance(event, Reported):
+        return Passed(event)
+    return replace(event, history=list) if isinstance(event, Compacted) else event

@@ -1,21 +1,16 @@
 """Finds the threads that the user asked for, reading only files that changed since last time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.locate import resolved
+from ctxleft.analysis.sessions.reading import Known, Selection, read_all
 from ctxleft.analysis.sessions.steps import CostStep, cost_steps
 from ctxleft.analysis.sessions.summary import Summary
-from ctxleft.codex.catalog import Catalog, RolloutFile
-from ctxleft.codex.rollout.reader import RolloutReader
-from ctxleft.errors import CtxleftError
-from ctxleft.store import cache as results
-
-_Wanted = Callable[[str | None, bool], bool]
+from ctxleft.codex.catalog import Catalog
+from ctxleft.store import cache
 
 
 class Sessions(msgspec.Struct, frozen=True):
@@ -24,14 +19,6 @@ class Sessions(msgspec.Struct, frozen=True):
     """How many there were before the limit."""
     steps: list[CostStep]
     warnings: list[str]
-
-
-class _Known(msgspec.Struct, frozen=True):
-    stamps: results.Stamps
-    cwd: str | None
-    is_subagent: bool
-    summary: Summary | None
-    """None for a thread that nobody has asked for yet."""
 
 
 def list_sessions(
@@ -44,13 +31,8 @@ def list_sessions(
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Sessions:
     """Newest first; those of `directory`, or with None all."""
-    here, resolve = directory and directory.resolve(), cache(resolved)
-
-    def wanted(cwd: str | None, is_subagent: bool) -> bool:
-        return (subagents or not is_subagent) and (here is None or resolve(cwd) == here)
-
-    warnings: list[str] = []
-    found = list(_summaries(catalog, wanted, progress, warnings))
+    selection = Selection(directory and directory.resolve(), subagents)
+    found, warnings = _summaries(catalog, selection, progress)
     found.sort(key=lambda session: _moment(session.updated_at), reverse=True)
     recent = [s for s in found if since is None or _moment(s.updated_at) >= since]
     steps = [step for step in cost_steps(found) if since is None or _moment(step.at) >= since]
@@ -58,40 +40,32 @@ def list_sessions(
 
 
 def _summaries(
-    catalog: Catalog, wanted: _Wanted, progress: Callable[[int, int], object], warnings: list[str]
-) -> Iterator[Summary]:
+    catalog: Catalog, selection: Selection, progress: Callable[[int, int], object]
+) -> tuple[list[Summary], list[str]]:
     key = f"sessions {catalog.trees}"
-    remembered = results.load(key, dict[bytes, _Known]) or {}
-    current: dict[bytes, _Known] = {}
-    files = catalog.threads()
-    for done, file in enumerate(files):
-        progress(done, len(files))
-        known = remembered.get(bytes(file.path))
-        stale = known is None or not results.are_current(known.stamps)
-        if known is None or stale or (not known.summary and wanted(known.cwd, known.is_subagent)):
-            try:
-                known = _read(file, catalog, wanted)
-            except (CtxleftError, OSError) as error:
-                warnings.append(f"Left out: {error}.")
-                continue
-        if known.stamps:
-            current[bytes(file.path)] = known
-        if known.summary and wanted(known.cwd, known.is_subagent):
-            yield known.summary
-    if current != remembered:
-        results.save(key, {}, current)
+    remembered = cache.load(key, dict[bytes, Known]) or {}
+    paths = {bytes(file.path): file.path for file in catalog.threads()}
+    known = {name: remembered[name] for name in paths if _serves(remembered.get(name), selection)}
+    unread = [path for name, path in paths.items() if name not in known]
+    warnings = []
+    results = zip(unread, read_all(unread, catalog, selection), strict=True)
+    for done, (path, result) in enumerate(results, 1):
+        progress(done, len(unread))
+        if isinstance(result, str):
+            warnings.append(result)
+        else:
+            known[bytes(path)] = result
+    if known != remembered:
+        cache.save(key, {}, known)
+    threads = (known[name] for name in paths if name in known)
+    wanted = (t.summary for t in threads if selection.includes(t.cwd, t.is_subagent))
+    return [summary for summary in wanted if summary], warnings
 
 
-def _read(file: RolloutFile, catalog: Catalog, wanted: _Wanted) -> _Known:
-    reader = RolloutReader(file.path, catalog)
-    stamps = results.stamps(reader.files())
-    cwd, is_subagent = (reader.meta.cwd, not reader.meta.is_users) if reader.meta else (None, False)
-    summary = None
-    if wanted(cwd, is_subagent):
-        from ctxleft.analysis.sessions.skimming import summarise
-
-        summary = summarise(reader)
-    return _Known(stamps if reader.is_whole else {}, cwd, is_subagent, summary)
+def _serves(known: Known | None, selection: Selection) -> bool:
+    if not (known and known.stamps and cache.are_current(known.stamps)):
+        return False
+    return known.summary is not None or not selection.includes(known.cwd, known.is_subagent)
 
 
 def _moment(timestamp: str | None) -> datetime:

@@ -1,6 +1,7 @@
 """Summarises a thread from its first request and its last lines."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from ctxleft.gauge.formula import (
     percent_of_context_window_remaining,
 )
 from ctxleft.pricing.tokenizer import count_tokens
-from ctxleft.window.events import Appended, Author, Configured, Event
+from ctxleft.window.events import Appended, Author, Configured, Event, Reported
 from ctxleft.window.fold import Window
 from ctxleft.window.reading import UsedBasis
 
@@ -58,11 +59,23 @@ def _first_fixed_cost(reader: RolloutReader) -> tuple[str | None, int | None]:
 
 def _conversation_only(events: Iterator[Event]) -> Iterator[Event]:
     """What is left out becomes `hidden`, which is fixed too. The sum is the same, and quicker."""
+    response: list[Appended] = []
     for event in events:
         if isinstance(event, Configured):
             yield replace(event, instructions="")
-        elif not (isinstance(event, Appended) and event.author is Author.CLIENT and _fixed(event)):
-            yield event
+        elif isinstance(event, Appended) and event.author is not Author.CLIENT:
+            response.append(event)
+        elif isinstance(event, Reported) and _is_plain_response(response):
+            yield event  # the anchor, whose own response is no part of its input
+        elif not (isinstance(event, Appended) and _fixed(event)):
+            yield from (*response, event)
+            response = []
+
+
+def _is_plain_response(items: list[Appended]) -> bool:
+    """One response and its results, with no web search in it."""
+    pairs = pairwise(item.author for item in items)
+    return (Author.TOOL, Author.MODEL) not in pairs and not any(item.searches for item in items)
 
 
 def _fixed(event: Appended) -> bool:

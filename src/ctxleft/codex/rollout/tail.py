@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from ctxleft.codex.rollout.usage import UsageLines
 from ctxleft.window.events import Estimated, Overflowed, Reported
 from ctxleft.window.reading import UsedBasis
 
-_CHUNK_BYTES = 64 * 1024
+_CHUNK_BYTES = 32 * 1024
 # Telling an overflow from the estimate after it takes the usage line before.
 _USAGE_LINES = 2
 _USAGE, _TURN = b'"token_count"', b'"turn_context"'
@@ -84,7 +85,7 @@ def _latest_first(path: Path, end: int | None) -> Iterator[bytes]:
         while position and len(unfinished) <= MAX_LINE_BYTES:
             length = min(position, max(_CHUNK_BYTES, len(unfinished)))
             position = file.seek(position - length)
-            unfinished, *lines = (file.read(length) + unfinished).split(b"\n")
+            unfinished, *lines = BytesIO(file.read(length) + unfinished).readlines() or [b""]
             yield from reversed(lines)
         yield unfinished
 

@@ -82,7 +82,8 @@ class Translator:
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
-        self._last_item = ev.Appended(author, partial(items.load_item, text), len(text))
+        load, searches = partial(items.load_item, text), item.type == "web_search_call"
+        self._last_item = ev.Appended(author, load, len(text), searches)
         self._begun, self._answered = True, author is ev.Author.MODEL
         self._reported_last = self._reported_last and self._answered
         return (self._last_item,)
