@@ -47,6 +47,18 @@ def compare(name, codex):
     print(f"{name:<16}{dry_run:9.2f} s{probe:9.2f} s{probe - dry_run:+9.2f} s")
 
 
+def add_skills(codex, count):
+    """With their descriptions in the list, so that single skills are worth a probe each."""
+    codex.configure(features={"omit_skill_descriptions": False})
+    for number in range(count):
+        folder = codex.codex_home / "skills" / f"chore-{number}"
+        folder.mkdir(parents=True)
+        description = "Does one of many chores. " * (30 if number < 10 else 2)
+        (folder / "SKILL.md").write_text(
+            f"---\nname: {folder.name}\ndescription: {description}\n---\n"
+        )
+
+
 def main(root):
     with Backend(websocket=False) as backend:
         codex = Codex(require_codex(), backend, root)
@@ -54,6 +66,8 @@ def main(root):
         compare("no MCP server", codex)
         codex.configure(mcp_servers=real_servers(codex))
         compare("two MCP servers", codex)
+        add_skills(codex, 60)
+        print(f"trim, with those servers and 60 skills: {seconds(codex, CTXLEFT, 'trim'):.1f} s")
 
 
 if __name__ == "__main__":

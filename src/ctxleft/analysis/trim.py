@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ctxleft.analysis.diff import changes_between
-from ctxleft.analysis.probe import Prober
+from ctxleft.analysis.probe import Probe, Prober
 from ctxleft.analysis.recent_use import RecentUse, Use
 from ctxleft.codex.config import config_path, effective_config, read_table
 from ctxleft.codex.provenance.tools import SERVER_GROUP
@@ -85,6 +85,9 @@ class Trimmer:
 
     def measure(self, switch: Switch) -> Advice:
         without, body = self._prober.probe((switch.override(),))
+        failed = _running(self.probe) - _running(without) - set(switch.key)
+        if failed and switch.key[0] != "plugins":  # or its absence would pass for a saving
+            raise CtxleftError(f"the MCP server {min(failed)} failed to start that time")
         changes = changes_between(self.probe.parts, without.parts)
         # A use of any server or skill that goes with the switch is a use of it.
         groups = {part.group for part in self.probe.parts} - {part.group for part in without.parts}
@@ -119,3 +122,7 @@ class Trimmer:
         return skills_switch(
             f"skill:{name}", f"the skill {name}", [name], read_table(config_path())
         )
+
+
+def _running(probe: Probe) -> set[str]:
+    return {server.name for server in probe.servers if server.state != "absent"}

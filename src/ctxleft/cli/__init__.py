@@ -13,4 +13,15 @@ def main() -> None:
     gc.set_threshold(100_000)
     from ctxleft.cli.group import ctxleft
 
-    ctxleft(prog_name="ctxleft")
+    try:
+        ctxleft(prog_name="ctxleft")
+    finally:
+        _skip_freeing_the_vocabulary()
+
+
+def _skip_freeing_the_vocabulary() -> None:
+    """Python would spend 0.15 s on it as it exits. It never frees what a frozen cycle holds."""
+    if tokenizer := sys.modules.get("ctxleft.pricing.tokenizer"):
+        cycle: list[object] = [*vars(tokenizer).values()]
+        cycle.append(cycle)
+        gc.freeze()

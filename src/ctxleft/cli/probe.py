@@ -1,6 +1,3 @@
-import atexit
-import gc
-
 import click
 
 from ctxleft.analysis.probe_options import ProbeOptions
@@ -26,7 +23,6 @@ def probe(options: ProbeOptions, budget: int | None, unfolded: bool, as_json: bo
     """
     from ctxleft.analysis.probe import Prober
 
-    atexit.register(_skip_freeing_the_vocabulary)
     result, _ = Prober(options, common.note).probe()
     if as_json:
         common.print_json(result)
@@ -44,12 +40,3 @@ def probe(options: ProbeOptions, budget: int | None, unfolded: bool, as_json: bo
         )
         if spare < 0:
             raise click.exceptions.Exit(1)
-
-
-def _skip_freeing_the_vocabulary() -> None:
-    """Python would spend 0.15 s on it as it exits. It never frees what a frozen cycle holds."""
-    from ctxleft.pricing import tokenizer
-
-    cycle: list[object] = [*vars(tokenizer).values()]
-    cycle.append(cycle)
-    gc.freeze()
