@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import click
+
+from ctxleft.cli import common
+from ctxleft.errors import CtxleftError
+from ctxleft.window.reading import BaselineBasis
+
+_STANDARD_OUTPUT = "-"
+_ROLLOUT_ENDINGS = (".jsonl", ".jsonl.zst")
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+
+
+@click.command()
+@common.session_argument
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, allow_dash=True, readable=False),
+    default="ctxleft-report.html",
+    show_default=True,
+    help="Where to write the page; - for standard output.",
+)
+@click.option("--open", "opens", is_flag=True, help="Open the page in your browser.")
+@click.option("--anonymous", is_flag=True, help="Leave out paths, commands, ids and other names.")
+@common.baseline_option
+@common.example_option
+def report(
+    session: str | None,
+    output: str,
+    opens: bool,
+    anonymous: bool,
+    baseline: BaselineBasis,
+    example: bool,
+) -> None:
+    """The whole session as one HTML page.
+
+    The page loads nothing, and holds labels but not the transcript.
+    SESSION is as for `show`.
+    """
+    from ctxleft.analysis.anonymous import anonymised
+    from ctxleft.analysis.report import read_report
+    from ctxleft.views.page.document import report_page
+
+    if opens and output == _STANDARD_OUTPUT:
+        raise click.UsageError("--open needs a file, not standard output")
+    rollout, target = common.session_path(session, example), Path(output)
+    if output != _STANDARD_OUTPUT and _is_rollout(target, rollout):
+        raise CtxleftError(f"will not write over a rollout: {output}")
+    result = read_report(rollout, baseline)
+    title = common.EXAMPLE_TITLE if example else ""
+    page = report_page(anonymised(result) if anonymous else result, title).encode()
+    common.warn(result.latest.warnings)
+    if output == _STANDARD_OUTPUT:
+        click.echo(page, nl=False)
+        return
+    _write(target, page)
+    common.note(f"Wrote {output}")
+    if opens:
+        _open_in_browser(target)
+
+
+def _is_rollout(target: Path, rollout: Path) -> bool:
+    """By its name or, as a copy can have any name, by how it begins."""
+    if target.name.lower().endswith(_ROLLOUT_ENDINGS):
+        return True
+    if not target.is_file():
+        return False
+    with target.open("rb") as file:
+        opening = file.read(200)
+    has_meta = opening.startswith(b"{") and b'"session_meta"' in opening
+    return has_meta or opening.startswith(_ZSTD_MAGIC) or target.samefile(rollout)
+
+
+def _write(target: Path, page: bytes) -> None:
+    from ctxleft.store.files import write_atomically
+
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(page)  # a pipe or a device must not be replaced
+        else:
+            write_atomically(target.resolve(), page, durable=False)
+    except (OSError, RuntimeError) as error:  # before Python 3.13, a loop of links is the latter
+        reason = getattr(error, "strerror", None) or error
+        raise CtxleftError(f"cannot write {target}: {reason}") from error
+
+
+def _open_in_browser(target: Path) -> None:
+    import webbrowser
+
+    address = target.resolve().as_uri()
+    if not webbrowser.open(address):
+        common.warn([f"Found no browser. Open {address} yourself."])

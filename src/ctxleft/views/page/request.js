@@ -1,0 +1,184 @@
+// One request: its figures, its parts as a tree, and what changed since the one before.
+
+const FIRST_ROWS = 6;
+const FIRST_CHANGES = 12;
+
+// Which branches the reader has opened or closed. They stay so from request to request.
+const isOpen = new Map();
+
+const tokensOf = (parts) => sum(parts, (part) => part.tokens);
+const largestFirst = (nodes) => nodes.sort((a, b) => tokensOf(b.parts) - tokensOf(a.parts));
+
+function drawFigures(moment) {
+  const isGuess = moment.used_basis === "estimated";
+  const derived = isGuess ? "estimated" : "derived";
+  const predicted = moment.predicted_input_tokens;
+  const prediction =
+    predicted === moment.input_tokens ? "as we predicted" : `we predicted ${figure(predicted)}`;
+  const isMeasured = moment.baseline_basis === "complete";
+  const figures = [
+    [
+      "percent_left",
+      "Left",
+      derived,
+      `${figure(moment.free_tokens)} of ${figure(moment.room_tokens)}`,
+    ],
+    [
+      "used_tokens",
+      "Used",
+      moment.used_basis,
+      moment.window && `Codex shows ${moment.codex_percent_left}% left`,
+    ],
+    ["input_tokens", "Input", "reported", predicted !== null && prediction],
+    [
+      "output_tokens",
+      "Output",
+      "reported",
+      moment.pending_tokens && `then ${figure(moment.pending_tokens)} pending`,
+    ],
+    [
+      "baseline_tokens",
+      "Baseline",
+      isMeasured ? derived : "estimated",
+      isMeasured ? "the whole fixed cost" : `a ${moment.baseline_basis}`,
+    ],
+    [
+      "tokens_until_compaction",
+      "Until compaction",
+      "estimated",
+      `limit ${figure(moment.compacts_at)}`,
+    ],
+  ];
+  const draw = ([field, name, basis, note]) => {
+    const value = html("b", "", figure(moment[field]) + (field === "percent_left" ? "%" : ""));
+    value.dataset.field = field;
+    return html(
+      "div",
+      "",
+      html("dt", "", name),
+      html("dd", "", value, " ", basisTag(basis)),
+      html("dd", "note", note),
+    );
+  };
+  byId("request-figures").replaceChildren(
+    ...figures.filter(([field]) => moment[field] !== null).map(draw),
+  );
+}
+
+function drawTags(moment) {
+  const since = { estimated: "not yet counted by the provider", overflow: "overflow" };
+  const happenings = [
+    ...moment.marks.map((mark) => data.mark_names[mark]),
+    moment.inherited && "inherited",
+    !moment.index && since[moment.used_basis],
+  ];
+  byId("request-tags").replaceChildren(
+    ...(moment.model ? [html("li", "", moment.model)] : []),
+    ...happenings.filter(Boolean).map((name) => html("li", "event", name)),
+  );
+}
+
+function leaf(part) {
+  const name = part.label + (part.stale ? " (stale)" : "");
+  const aside = part.count > 1 && !part.category.fixed && `×${figure(part.count)}`;
+  return { name, aside, parts: [part], category: part.category };
+}
+
+// A category's parts, with those of one server under its name.
+function categoryNode([category, parts]) {
+  const children = [...Map.groupBy(parts, (part) => part.group)].flatMap(([name, members]) => {
+    const leaves = largestFirst(members.map(leaf));
+    return name && leaves.length > 1
+      ? [{ name, category, parts: members, children: leaves }]
+      : leaves;
+  });
+  const saysNoMore = children.length === 1 && children[0].name === category.name;
+  return {
+    name: category.name,
+    category,
+    parts,
+    hasSwatch: true,
+    children: saysNoMore ? null : largestFirst(children),
+  };
+}
+
+function drawRow(tag, look, node, scale) {
+  const tokens = tokensOf(node.parts);
+  return html(
+    tag,
+    `row ${look}`,
+    html("span", "name", node.hasSwatch && swatch(node.category), labelOf(node.name, node.aside)),
+    meter(node.category, tokens, scale),
+    html("span", "number", figure(tokens)),
+    basisTag(basisOf(node.parts)),
+  );
+}
+
+function drawNode(node, scale) {
+  if (!node.children) return drawRow("div", "leaf", node, scale);
+  const key = node.category.id + node.name;
+  const describe = (rest) =>
+    `${figure(rest.length)} more, with ${figure(sum(rest, ({ parts }) => tokensOf(parts)))} tokens`;
+  const rows = firstFew(node.children, FIRST_ROWS, (child) => drawNode(child, scale), describe);
+  const summary = drawRow("summary", "branch", node, scale);
+  const branch = html("details", "", summary, html("div", "children", ...rows));
+  branch.open = isOpen.get(key) ?? Boolean(node.isLargest);
+  summary.dataset.key = key;
+  summary.onclick = () => void isOpen.set(key, !branch.open);
+  return branch;
+}
+
+function drawParts(parts) {
+  const categories = largestFirst(
+    [...Map.groupBy(parts, (part) => part.category)].map(categoryNode),
+  );
+  const scale = Math.max(1, tokensOf(categories[0]?.parts ?? []));
+  Object.assign(categories.find((node) => node.children?.length > 1) ?? {}, { isLargest: true });
+  const rows = [
+    ["Fixed", true],
+    ["Conversation", false],
+  ].flatMap(([name, fixed]) => {
+    const half = categories.filter((node) => node.category.fixed === fixed);
+    if (!half.length) return [];
+    const whole = { name, parts: half.flatMap((node) => node.parts) };
+    return [drawRow("div", "total", whole, scale), ...half.map((node) => drawNode(node, scale))];
+  });
+  const focused = document.activeElement.dataset.key;
+  byId("parts").replaceChildren(...rows);
+  for (const summary of document.querySelectorAll("summary")) {
+    if (summary.dataset.key === focused) summary.focus({ preventScroll: true });
+  }
+}
+
+function drawChanges(position) {
+  const differences = differencesAt(position);
+  const before = moments[position - 1];
+  const draw = ({ category, label, tokens, basis }) => {
+    const name = html("span", "name", swatch(category), labelOf(label, callNote(category)));
+    name.firstChild.title = category.name;
+    return html("div", "row", name, html("span", "number", signed(tokens)), basisTag(basis));
+  };
+  const describe = (rest) => `${figure(rest.length)} more, with ${signed(tokensOf(rest))} tokens`;
+  byId("changes-name").textContent = before
+    ? `What changed since request ${figure(before.index)}`
+    : "What it began with";
+  byId("changes").replaceChildren(
+    html(
+      "div",
+      "row total",
+      html("span", "name", "In all"),
+      html("span", "number", signed(tokensOf(differences))),
+      basisTag("derived"),
+    ),
+    ...firstFew(differences, FIRST_CHANGES, draw, describe),
+  );
+}
+
+function drawRequest(position) {
+  const moment = moments[position];
+  byId("request-name").textContent = momentName(moment);
+  drawTags(moment);
+  drawFigures(moment);
+  drawParts(partsAt(position));
+  drawChanges(position);
+}

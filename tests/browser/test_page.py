@@ -1,0 +1,216 @@
+"""The report in Chromium."""
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from ctxleft.analysis.locate import EXAMPLE
+from ctxleft.views.page import data
+
+from support.cli import run, run_json
+from support.rollouts import Rollout, message, namespace, thread_id, tool, words
+from support.tools import require_program
+
+FIGURES = "percent_left", "used_tokens", "baseline_tokens", "tokens_until_compaction"
+ROWS = """rows => rows.map(row => [".label", ".number", ".basis"].map(
+    (cell) => row.querySelector(cell)?.[cell === ".label" ? "title" : "textContent"]))"""
+
+
+# Not for the whole run: Playwright's event loop would be in the way of other tests.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = require_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Every test also holds its page to no console message and no request."""
+    page, file, surprises = browser.new_page(), tmp_path / "report.html", []
+    page.on("console", lambda message: surprises.append(message.text))
+    page.on("pageerror", lambda error: surprises.append(error))
+    page.on("request", lambda sent: sent.url == file.as_uri() or surprises.append(sent.url))
+
+    def opened(path, *options):
+        run("report", path, "-o", file, *options)
+        page.goto(file.as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert surprises == []
+
+
+def number(text):
+    return int(text.replace(",", "").replace("−", "-").rstrip("%"))
+
+
+def rows(page, selector):
+    found = page.eval_on_selector_all(selector, ROWS)
+    return [(label, number(tokens), basis) for label, tokens, basis in found]
+
+
+def pick(page, index):
+    page.fill("#number", str(index))
+    page.press("#number", "Enter")
+
+
+def picked(page):
+    return page.text_content("#request-name")
+
+
+def assert_shows(page, document):
+    page.evaluate("for (let b; (b = document.querySelector('#parts .more')); ) b.click()")
+    shown = page.eval_on_selector_all(
+        "[data-field]", "all => all.map(b => [b.dataset.field, b.textContent])"
+    )
+    figures = {field: number(text) for field, text in shown}
+    assert [figures.get(f) for f in FIGURES] == [document["reading"][f] for f in FIGURES]
+    parts = [(part["label"], part["tokens"], part["basis"]) for part in document["parts"]]
+    assert sorted(rows(page, "#parts .leaf")) == sorted(parts)
+    assert sum(row[1] for row in rows(page, "#parts .total")) == figures["used_tokens"]
+
+
+def eventful():
+    rollout = Rollout().tools(namespace("mcp__docs", tool("find"), tool("read"))).turn(20_000)
+    rollout.user().call("cat cart.py").report(20_100, 20).result(words(3_000)).say().report(23_200)
+    rollout.tools(namespace("mcp__docs", tool("find", "Finds more.")))
+    rollout.user(model="gpt-5.4").say().report(24_000).turn(24_100)
+    return rollout.compact_locally(24_200).turn(21_000).turn(21_100)
+
+
+@pytest.mark.parametrize("baseline", ["complete", "constant"])
+def test_each_request_shows_what_show_does(open_report, baseline):
+    path, options = eventful().save(), ("--baseline", baseline)
+    page = open_report(path, *options)
+    for index in range(1, 9):
+        pick(page, index)
+        assert_shows(page, run_json("show", path, "--request", index, *options))
+
+
+def test_changes_are_those_of_the_timeline(open_report):
+    path = eventful().save()
+    page = open_report(path)
+    for step in run_json("timeline", path)["requests"]:
+        pick(page, step["index"])
+        expected = [(part["label"], part["tokens"]) for part in step["added"]]
+        expected += [(part["label"], -part["tokens"]) for part in step["dropped"]]
+        assert sorted(row[:2] for row in rows(page, "#changes .row:not(.total)")) == sorted(
+            expected
+        )
+
+
+def test_the_mouse_picks_the_request_under_it(open_report):
+    page = open_report(EXAMPLE)
+    tick = page.locator(".tick", has_text="40").bounding_box()
+    page.mouse.click(tick["x"] + tick["width"] / 2, tick["y"] - 60)
+    assert picked(page) == "Request 40" and "Request 40" in page.inner_text("#tip")
+    assert_shows(page, run_json("show", "--example", "--request", 40))
+
+
+def test_the_keyboard(open_report):
+    page = open_report(eventful().save())
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    for key, index in [
+        ("Home", 1),
+        ("ArrowLeft", 1),
+        ("ArrowRight", 2),
+        ("Shift+ArrowRight", 4),
+        ("End", 8),
+        ("Shift+ArrowLeft", 7),
+    ]:
+        page.keyboard.press(key)
+        assert picked(page) == f"Request {index}", key
+    assert page.get_attribute("#chart", "aria-valuenow") == "7"
+
+
+def test_an_opened_branch_stays_open_and_keeps_the_focus(open_report):
+    page = open_report(eventful().save())
+    branch = page.locator("summary", has_text="Instructions").first
+    branch.press("Enter")
+    page.keyboard.press("ArrowLeft")
+    assert picked(page) == "Request 7"
+    assert branch.evaluate("row => row.parentNode.open && row === document.activeElement")
+
+
+def test_consumers_sort_and_search(open_report):
+    page = open_report(EXAMPLE)
+    consumers = run_json("timeline", "--example")["consumers"]
+
+    def labels():
+        return page.eval_on_selector_all("tbody .label", "all => all.map(label => label.title)")
+
+    assert labels()[:3] == [consumer["label"] for consumer in consumers[:3]]
+    page.get_by_role("button", name="Carried").press("Enter")
+    assert labels()[0] == max(consumers, key=lambda c: c["carried_tokens"])["label"]
+    page.fill("#search", "GH diff")
+    assert set(labels()) == {"gh pr diff 39"}
+    page.fill("#search", "no such thing")
+    assert labels() == [] and page.inner_text("#consumer-notes") == "Nothing matches."
+
+
+def test_markup_stays_text(open_report):
+    markup = "</script><!--<img src=x> $data"
+    rollout = Rollout(model=markup, cwd=f"/{markup}").user(markup).call({}, markup)
+    page = open_report(rollout.report(20_000, 5).save())
+    assert page.locator("img").count() == 0
+    for place in ("header", "#request-tags", "#parts", "#changes", "tbody"):
+        assert markup in page.text_content(place)
+
+
+@pytest.mark.parametrize(
+    ("session", "name", "says"),
+    [
+        (lambda: Rollout().turn(20_000), "Request 1", "What it began with"),
+        (lambda: Rollout(window=None).turn(20_000), "Request 1", "window unknown"),
+        (lambda: Rollout(instructions=words(9_000)).turn(4_000), "Request 1", "Below zero"),
+        (lambda: Rollout().turn(20_000).turn(15_000), "Request 2", "Below zero"),
+        (lambda: Rollout().turn(20_000).user().overflow(), "Now", "overflowed"),
+        (lambda: Rollout().user().overflow(), "Now", "overflowed"),
+        (lambda: eventful().compact_remotely(message("user", "Hi")), "Now", "not yet counted"),
+    ],
+)
+def test_unusual_sessions_end_as_show_does(open_report, session, name, says):
+    path = session().save()
+    page = open_report(path)
+    assert picked(page) == name and says in page.inner_text("main")
+    assert_shows(page, run_json("show", path))
+    assert not any(junk in page.inner_html("main") for junk in ("NaN", "undefined", "null"))
+
+
+def test_no_request(open_report):
+    page = open_report(Rollout().user().save())
+    assert page.inner_text("main").strip() == "No reading yet: the provider has reported no usage."
+
+
+def test_inherited_requests_are_marked(open_report):
+    parent = Rollout().turn(20_000)
+    parent.save()
+    page = open_report(parent.continued(thread_id(2)).turn(21_000).save())
+    assert "inherited" not in page.inner_text("#request-tags")
+    page.click("#previous")
+    assert "inherited" in page.inner_text("#request-tags")
+
+
+def test_a_phone_needs_no_sideways_scrolling_and_thinning_is_announced(open_report, monkeypatch):
+    monkeypatch.setattr(data, "MOST_CONSUMERS", 3)
+    rollout = Rollout(cwd="/" + "long" * 40).user().call("cat " + "deep/" * 20).result(words(900))
+    for index in range(300):
+        rollout.turn(20_000 + 20 * index)
+    page = open_report(rollout.save())
+    assert "thinned" not in page.inner_text("#history")
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.get_by_text("The chart is thinned").wait_for()
+    assert "thinned" in page.inner_text("#consumer-notes")
+    assert page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+def test_the_theme_follows_the_system_until_switched(open_report):
+    page = open_report(Rollout().turn(20_000).save())
+    background = "getComputedStyle(document.body).backgroundColor"
+    light = page.evaluate(background)
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) != light
+    page.click("#theme")
+    assert page.evaluate(background) == light

@@ -1,0 +1,129 @@
+"""The report as a file. tests/browser holds what takes a browser."""
+
+import os
+import shutil
+import webbrowser
+
+import pytest
+
+from ctxleft.analysis.anonymous import anonymised
+from ctxleft.analysis.report import read_report
+from ctxleft.views.page.summary import verdict
+
+from support.cli import error_of, run
+from support.rollouts import (
+    THREAD,
+    Rollout,
+    agents_md,
+    message,
+    namespace,
+    thread_id,
+    tool,
+    words,
+)
+
+
+def page_of(rollout, *options):
+    return run("report", rollout.save(), "-o", "-", *options).stdout
+
+
+def private_session():
+    """Every name in it holds "zebra"."""
+    lost_parent = {"thread_id": thread_id(9), "end_byte_offset": 10}
+    rollout = Rollout(
+        model="gpt-5.5-zebra",
+        cwd="/home/zebra",
+        cli_version="0.1.0-zebra",
+        history_base=lost_parent,
+    )
+    rollout.tools(tool("update_plan"), tool("zebra"), namespace("mcp__zebra", tool("a"), tool("b")))
+    rollout.inject(agents_md("Be brief.", "/home/zebra"), role="user")
+    rollout.inject("<tools>\n- mcp__zebra_deferred\n</tools>")
+    rollout.inject("Something new", kinds=["zebra.instructions"])
+    rollout.inject("<skill><name>zebra</name></skill>", role="user")
+    rollout.item({"type": "zebra_item", "text": "Something else"})
+    rollout.user("Feed the zebra").call("cat zebra.txt").report(20_000, 20).result("stripes")
+    rollout.call({"path": "zebra.png"}, "view_image").result("seen")
+    rollout.call({}, "mcp__zebra__a").result("ok").call({}, "update_plan zebra").result("ok")
+    rollout.call("zebra").result("ok").tools(tool("zebra", "Changed."))
+    return rollout.turn(21_000, model_context_window=258_400).user(model="zebra-2").turn(22_000)
+
+
+def test_writes_a_file_and_says_where(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ctxleft-report.html").write_text("An earlier report")
+    result = run("report", "--example")
+    assert not result.stdout and "Wrote ctxleft-report.html" in result.stderr
+    assert (tmp_path / "ctxleft-report.html").read_bytes().startswith(b"<!doctype html>")
+
+
+@pytest.mark.parametrize("has_browser", [True, False])
+def test_open(tmp_path, monkeypatch, has_browser):
+    opened = []
+    monkeypatch.setattr(webbrowser, "open", lambda address: opened.append(address) or has_browser)
+    result = run("report", "--example", "-o", tmp_path / "a page.html", "--open")
+    assert opened == [(tmp_path / "a page.html").resolve().as_uri()]
+    assert ("Found no browser" in result.stderr) != has_browser
+
+
+def test_never_writes_over_a_rollout(tmp_path):
+    own, other = Rollout().turn(20_000).save(), Rollout(thread_id(2)).save()
+    renamed = shutil.copy(other, tmp_path / "copy.html")
+    os.link(own, tmp_path / "link.html")
+    for target in (own, other, renamed, tmp_path / "link.html"):
+        before = target.read_bytes()
+        assert "will not write over a rollout" in error_of("report", own, "-o", target)
+        assert target.read_bytes() == before
+
+
+def test_bad_places_to_write(tmp_path):
+    path = Rollout().save()
+    assert "is a directory" in error_of("report", path, "-o", tmp_path)
+    assert "cannot write" in error_of("report", path, "-o", path / "page.html")
+    assert "--open needs a file" in error_of("report", path, "-o", "-", "--open")
+
+
+def test_holds_labels_and_not_the_transcript():
+    rollout = Rollout().user(f"Fix the cart {words(20)} okapi").call("cat cart.py").result("okapi")
+    page = page_of(rollout.say("okapi").report(20_000, 5))
+    assert "cat cart.py" in page and "Fix the cart" in page
+    assert "okapi" not in page
+
+
+def test_an_anonymous_page_holds_none_of_the_names():
+    named, anonymous = page_of(private_session()), page_of(private_session(), "--anonymous")
+    for name in ("zebra", THREAD, thread_id(9), "2026-01-05"):
+        assert name in named and name not in anonymous
+    for kept in ("Base instructions", '"update_plan"', "MCP server 1", "Warnings left out"):
+        assert kept in anonymous
+
+
+def test_anonymity_changes_no_figure_and_merges_no_parts():
+    report = read_report(private_session().save())
+    hidden = anonymised(report)
+    assert "zebra" not in repr(hidden)
+    assert len(set(hidden.subjects)) == len(report.subjects)
+    assert [(m.reading, m.changes) for m in hidden.moments] == [
+        (m.reading, m.changes) for m in report.moments
+    ]
+
+
+def test_an_anonymous_page_keeps_what_a_bug_report_needs():
+    page = page_of(Rollout().turn(20_000).line("novelty", {}), "--anonymous")
+    for kept in ("gpt-5.5", "Codex 0.177.3", "Skipped 1 unknown line."):
+        assert kept in page
+
+
+@pytest.mark.parametrize(
+    ("session", "phrases"),
+    [
+        (lambda: Rollout().user(), ["No reading yet"]),
+        (lambda: Rollout().turn(20_000), ["100%", "server additions took the most", "224,800"]),
+        (lambda: Rollout(window=None).turn(20_000), ["20,000 tokens are in use", "no window"]),
+        (lambda: Rollout().turn(20_000).user().overflow(), ["0% is left after an", "due now"]),
+        (lambda: Rollout().turn(20_000).compact_remotely(message("user", "Hi")), ["About "]),
+    ],
+)
+def test_the_sentence_on_top(session, phrases):
+    sentence = verdict(session().read()).replace("<b>", "").replace("</b>", "")
+    assert [phrase for phrase in phrases if phrase not in sentence] == []
