@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ctxleft.version import __version__
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.count import RequestCount, count_request
+    from ctxleft.analysis.count.request import RequestCount, count_request
     from ctxleft.analysis.results import SessionInfo, Snapshot
     from ctxleft.analysis.session import read_session
     from ctxleft.errors import CtxleftError
@@ -43,7 +43,7 @@ _HOMES = {
     "Part": "window.parts",
     "Prompt": "gauge.prompt",
     "Reading": "window.reading",
-    "RequestCount": "analysis.count",
+    "RequestCount": "analysis.count.request",
     "SessionInfo": "analysis.results",
     "Snapshot": "analysis.results",
     "TokenUsage": "gauge.usage",
@@ -51,7 +51,7 @@ _HOMES = {
     "ToolsWireFormat": "gauge.prompt",
     "approx_token_count": "gauge.baseline",
     "context_baseline_tokens": "gauge.baseline",
-    "count_request": "analysis.count",
+    "count_request": "analysis.count.request",
     "percent_of_context_window_remaining": "gauge.formula",
     "read_session": "analysis.session",
 }

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ctxleft.analysis.recent_use import RecentUse
+from ctxleft.analysis.trim.recent_use import RecentUse
 from ctxleft.codex.rollout.uses import server_use, skill_use
 from ctxleft.views.terminal.trim import use_sentence
 

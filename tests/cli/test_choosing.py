@@ -102,3 +102,17 @@ def test_with_no_session_it_says_where_it_looked_and_offers_the_example():
     assert os.environ["CODEX_HOME"] in line
     assert "ctxleft show --example" in line
     assert "made-up" in run("show", "--example").stdout
+
+
+def test_a_mistyped_command_is_not_taken_for_a_session():
+    assert "did you mean sessions?" in error_of("sesions")
+
+
+def test_the_shell_can_complete_commands_and_options():
+    def completions(words):
+        env = {"COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        lines = run(env=env | {"_CTXLEFT_COMPLETE": "bash_complete"}).stdout.split()
+        return [line.removeprefix("plain,") for line in lines]
+
+    assert completions("ctxleft t") == ["timeline", "trim"]
+    assert completions("ctxleft show --b") == ["--baseline"]

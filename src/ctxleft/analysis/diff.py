@@ -12,7 +12,7 @@ from ctxleft.analysis.locate import locate
 from ctxleft.analysis.session import Session
 from ctxleft.errors import CtxleftError
 from ctxleft.window import readout
-from ctxleft.window.parts import Basis, Category, Part, total
+from ctxleft.window.parts import Basis, Category, Part, names_tools, total
 from ctxleft.window.source import HIDDEN
 
 _MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
@@ -66,7 +66,7 @@ def diff(first: str, second: str) -> Diff:
     """Each is a saved probe or a session. A session stands for its first clean request."""
     (before, old), (after, new) = _load(first), _load(second)
     warnings = []
-    if _names_tools(old) != _names_tools(new):
+    if names_tools(old) != names_tools(new):
         old, new = _tools_as_one(old), _tools_as_one(new)
         warnings.append("Only one side names its tools, so they are compared as a whole.")
     if before.kind != after.kind:
@@ -109,11 +109,6 @@ def _by_identity(parts: Iterable[Part]) -> dict[tuple[Category, str], list[Part]
         label = HIDDEN.label if part.category is Category.HIDDEN else _QUALIFIER.sub("", part.label)
         grouped.setdefault((part.category, label), []).append(part)
     return grouped
-
-
-def _names_tools(parts: list[Part]) -> bool:
-    """The list of deferred tools is a message, which every rollout holds."""
-    return any(p.category is Category.TOOLS and "deferred" not in p.label for p in parts)
 
 
 def _tools_as_one(parts: list[Part]) -> list[Part]:

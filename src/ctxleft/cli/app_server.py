@@ -12,7 +12,7 @@ from ctxleft.cli.run import codex_option, upstream_option
 @upstream_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[CODEX ARGUMENTS]")
 def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ...]) -> None:
-    """`codex app-server`, with the baseline and the reading in its usage notifications.
+    """`codex app-server`, with our figures in its usage notifications.
 
     All other arguments go to Codex, and all other messages pass unchanged. Only the stdio
     transport is relayed.

@@ -7,7 +7,7 @@ from ctxleft.cli import common
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.count import RequestCount
+    from ctxleft.analysis.count.request import RequestCount
 
 
 @click.command()
@@ -20,8 +20,8 @@ def count(file: BinaryIO, unfolded: bool, as_json: bool) -> None:
     FILE holds one JSON body, or one a line; by default it is standard input. A bad line is
     reported, the others are still counted, and the exit status is then 2.
     """
-    from ctxleft.analysis.count import count_request
-    from ctxleft.analysis.request_file import read_requests
+    from ctxleft.analysis.count.request import count_request
+    from ctxleft.analysis.count.request_file import read_requests
 
     if file.isatty():
         raise click.UsageError("name a file of requests, or pipe one in")

@@ -1,6 +1,7 @@
 """The `ctxleft` command itself: it finds the subcommand, and turns an error into one line."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ COMMANDS = (
     "show",
     "timeline",
     "count",
+    "report",
     "sessions",
     "probe",
     "diff",
@@ -48,6 +50,13 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         named = bool(args) and args[0] in (*COMMANDS, *_OWN_OPTIONS)
+        if args and not named and not Path(args[0]).exists():
+            from difflib import get_close_matches
+
+            for meant in get_close_matches(args[0], COMMANDS, n=1, cutoff=0.75):
+                raise _InputError(
+                    f"no such command or file: {plain(args[0])}; did you mean {meant}?"
+                )
         completing = ctx.resilient_parsing and not args
         return super().parse_args(ctx, args if named or completing else [DEFAULT_COMMAND, *args])
 

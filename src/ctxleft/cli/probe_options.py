@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ctxleft.analysis.probe_options import DEFAULT_TIMEOUT_SECONDS, ProbeOptions
+from ctxleft.analysis.probe.options import DEFAULT_TIMEOUT_SECONDS, ProbeOptions
 
 
 def probe_options(command: Callable[..., None]) -> Callable[..., None]:

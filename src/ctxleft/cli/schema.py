@@ -4,7 +4,7 @@ import click
 @click.command()
 @click.option("--typescript", "as_typescript", is_flag=True, help="Print TypeScript instead.")
 def schema(as_typescript: bool) -> None:
-    """JSON Schema for every --json document, and for what `app-server` adds."""
+    """The schema of every --json document, and of `app-server`."""
     import json
 
     from ctxleft.views.schema.json_schema import json_schema

@@ -6,8 +6,8 @@ from ctxleft.cli import common, confirm
 from ctxleft.cli.probe_options import probe_options
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.probe import ProbeOptions
-    from ctxleft.analysis.trim import Trimmer
+    from ctxleft.analysis.probe.prober import ProbeOptions
+    from ctxleft.analysis.trim.trimmer import Trimmer
 
 
 @click.command()
@@ -30,8 +30,8 @@ def trim(
     Each saving is measured by a second probe with that switch off. Like `probe`, this spends no
     tokens, but it does start your MCP servers.
     """
-    from ctxleft.analysis.probe import Prober
-    from ctxleft.analysis.trim import Trimmer
+    from ctxleft.analysis.probe.prober import Prober
+    from ctxleft.analysis.trim.trimmer import Trimmer
 
     if name and as_json:
         raise click.UsageError("--apply prints no JSON")

@@ -31,7 +31,7 @@ class Switch(msgspec.Struct, frozen=True):
     toml: str = ""
 
     def to_paste(self) -> str:
-        table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else ""
+        table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else "# above any [table]\n"
         return self.toml or table + assignment(self.key[-1:], self.value)
 
     def override(self) -> str:

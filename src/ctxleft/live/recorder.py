@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from ctxleft.analysis.measure import measure
+from ctxleft.analysis.count.measure import measure
 from ctxleft.codex.request import Body
 from ctxleft.codex.turn_metadata import TurnMetadata, turn_metadata
 from ctxleft.errors import CtxleftError

@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from ctxleft.views.words import CATEGORY_NAMES, counted
-from ctxleft.window.parts import Basis, Category, Part, total
+from ctxleft.window.parts import Basis, Category, Part, names_tools, total
 
 K = TypeVar("K", bound=Hashable)
 
@@ -79,7 +79,9 @@ def _categories(parts: list[Part]) -> list[Row]:
         name = CATEGORY_NAMES[category]
         labels = {member.label for member in members}
         stands_alone = members[0].fixed or category is Category.UNEXPLAINED
-        if labels == {name} or (len(labels) == 1 and stands_alone):
+        if category is Category.HIDDEN and labels == {name} and names_tools(parts):
+            rows.append(Row("Server additions", members))
+        elif labels == {name} or (len(labels) == 1 and stands_alone):
             rows.append(Row(members[0].label, members))
         else:
             rows.append(Row(name, members, _members(members)))

@@ -74,3 +74,8 @@ def in_order(parts: Iterable[Part]) -> list[Part]:
 
 def total(parts: Iterable[Part]) -> int:
     return sum(part.tokens for part in parts)
+
+
+def names_tools(parts: list[Part]) -> bool:
+    """Whether the tools are parts, not `hidden`. Every rollout holds the list of deferred ones."""
+    return any(p.category is Category.TOOLS and "deferred" not in p.label for p in parts)

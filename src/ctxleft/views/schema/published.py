@@ -2,13 +2,13 @@
 
 import msgspec
 
-from ctxleft.analysis.count import RequestCount
+from ctxleft.analysis.count.request import RequestCount
 from ctxleft.analysis.diff import Diff
-from ctxleft.analysis.probe import Probe
+from ctxleft.analysis.probe.prober import Probe
 from ctxleft.analysis.results import Snapshot
 from ctxleft.analysis.sessions.listing import Sessions
 from ctxleft.analysis.timeline import Timeline
-from ctxleft.analysis.trim import Trim
+from ctxleft.analysis.trim.trimmer import Trim
 from ctxleft.views.protocol import ThreadTokenUsageAdditions
 from ctxleft.views.status import Status
 

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.count import RequestCount
+from ctxleft.analysis.count.request import RequestCount
 from ctxleft.views.terminal.lines import fitted
 from ctxleft.views.terminal.parts import parts_table
 from ctxleft.views.words import counted, plain

@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.probe import Probe
-from ctxleft.analysis.probe_servers import ServerCost, ServerState
-from ctxleft.analysis.probe_unseen import Unseen
+from ctxleft.analysis.probe.prober import Probe
+from ctxleft.analysis.probe.servers import ServerCost, ServerState
+from ctxleft.analysis.probe.unseen import Unseen
 from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS
 from ctxleft.views.breakdown import Row, breakdown, folded
 from ctxleft.views.terminal.lines import FIXED_STYLE, fitted

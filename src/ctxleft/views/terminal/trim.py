@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.recent_use import Use
-from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim
+from ctxleft.analysis.trim.recent_use import Use
+from ctxleft.analysis.trim.trimmer import SMALLEST_SAVING, Advice, Trim
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, short_path

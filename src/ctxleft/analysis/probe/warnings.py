@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ctxleft.analysis.probe_servers import ServerCost, ServerState
+from ctxleft.analysis.probe.servers import ServerCost, ServerState
 from ctxleft.codex.compaction import version_numbers
 from ctxleft.codex.home import project_folders
 from ctxleft.codex.provenance.agents_md import NAMES_BY_PRECEDENCE

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from ctxleft.analysis.diff import changes_between
-from ctxleft.analysis.probe import Probe, Prober
-from ctxleft.analysis.recent_use import RecentUse, Use
+from ctxleft.analysis.probe.prober import Probe, Prober
+from ctxleft.analysis.trim.recent_use import RecentUse, Use
 from ctxleft.codex.config import config_path, effective_config, read_table
 from ctxleft.codex.provenance.tools import SERVER_GROUP
 from ctxleft.codex.request import Body

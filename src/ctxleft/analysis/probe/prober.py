@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ctxleft.analysis.count import count_request
-from ctxleft.analysis.probe_options import ProbeOptions as ProbeOptions
-from ctxleft.analysis.probe_servers import ServerCost, server_costs
-from ctxleft.analysis.probe_unseen import Unseen, recent_openings, unseen
-from ctxleft.analysis.probe_warnings import absent_servers, unsent_agents_md
+from ctxleft.analysis.count.request import count_request
+from ctxleft.analysis.probe.options import ProbeOptions as ProbeOptions
+from ctxleft.analysis.probe.servers import ServerCost, server_costs
+from ctxleft.analysis.probe.unseen import Unseen, recent_openings, unseen
+from ctxleft.analysis.probe.warnings import absent_servers, unsent_agents_md
 from ctxleft.codex.binary import find_codex
 from ctxleft.codex.dry_run.command import config_options, dry_run
 from ctxleft.codex.dry_run.process import Child, started

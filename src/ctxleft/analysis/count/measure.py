@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
-from ctxleft.analysis.count import count_request
+from ctxleft.analysis.count.request import count_request
 from ctxleft.codex.request import Body
 from ctxleft.pricing.piece import Json
 from ctxleft.window.measurement import Measurement, Unstored

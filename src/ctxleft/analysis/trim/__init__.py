@@ -1,0 +1,1 @@
+"""What could go from that cost."""
