@@ -215,7 +215,8 @@ def test_a_provider_whose_name_has_a_dot(codex, backend):
 def test_the_tui_is_recorded_and_starts_no_daemon(codex, backend):
     # The harness adds --no-daemon, which is dropped here: adding it is our job.
     wrapper = codex.home / "wrapper"
-    wrapper.write_text(f"#!/bin/sh\nexec {shlex.join(CTXLEFT)} run\n")
+    # tmux 3.3 can miss its child's exit, so the shell reports it, and then waits.
+    wrapper.write_text(f"#!/bin/sh\n{shlex.join(CTXLEFT)} run\necho exited with $?\nread line\n")
     wrapper.chmod(0o700)
     codex.binary = wrapper
     with Tui(codex) as tui:
@@ -224,7 +225,7 @@ def test_the_tui_is_recorded_and_starts_no_daemon(codex, backend):
         assert recorded == baseline_of(backend, backend.scripted_requests[-1])
         assert not list(codex.codex_home.glob("app-server-*/*"))
         tui.submit("/quit")
-        tui.wait_until(lambda: "dead (status 0" in tui.screen(), "the exit")
+        tui.wait_until(lambda: "exited with 0" in tui.screen(), "the exit")
 
 
 def test_the_default_upstream_follows_the_kind_of_login(codex, monkeypatch):
