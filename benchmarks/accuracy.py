@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ctxleft import approx_token_count, count_request
 from ctxleft.analysis import timeline
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.reader import Session
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import Settings
+from ctxleft.codex.config.layers import Settings
 from ctxleft.codex.provenance.labeller import CodexLabeller
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.pricing.tokenizer import count_tokens

@@ -9,7 +9,7 @@ import random
 import sys
 from datetime import UTC, datetime, timedelta
 
-from ctxleft.analysis.locate import EXAMPLE
+from ctxleft.analysis.session.locate import EXAMPLE
 from ctxleft.pricing.pricer import Pricer
 from ctxleft.pricing.tokenizer import count_tokens
 

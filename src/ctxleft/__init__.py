@@ -11,8 +11,8 @@ from ctxleft.version import __version__
 
 if TYPE_CHECKING:
     from ctxleft.analysis.count.request import RequestCount, count_request
-    from ctxleft.analysis.results import SessionInfo, Snapshot
-    from ctxleft.analysis.session import read_session
+    from ctxleft.analysis.session.reader import read_session
+    from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
     from ctxleft.errors import CtxleftError
     from ctxleft.gauge.baseline import ContextBaseline, approx_token_count, context_baseline_tokens
     from ctxleft.gauge.formula import (
@@ -44,8 +44,8 @@ _HOMES = {
     "Prompt": "gauge.prompt",
     "Reading": "window.reading",
     "RequestCount": "analysis.count.request",
-    "SessionInfo": "analysis.results",
-    "Snapshot": "analysis.results",
+    "SessionInfo": "analysis.session.snapshot",
+    "Snapshot": "analysis.session.snapshot",
     "TokenUsage": "gauge.usage",
     "TokenUsageInfo": "gauge.usage",
     "ToolsWireFormat": "gauge.prompt",
@@ -53,7 +53,7 @@ _HOMES = {
     "context_baseline_tokens": "gauge.baseline",
     "count_request": "analysis.count.request",
     "percent_of_context_window_remaining": "gauge.formula",
-    "read_session": "analysis.session",
+    "read_session": "analysis.session.reader",
 }
 
 __all__ = [

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from ctxleft.analysis.locate import EXAMPLE
+from ctxleft.analysis.session.locate import EXAMPLE
 from ctxleft.views.page import data
 
 from support.cli import run, run_json

@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from ctxleft.codex.config import config_path
+from ctxleft.codex.config.layers import config_path
 from ctxleft.store.home import data_directory
 
 from support.cli import error_of, run

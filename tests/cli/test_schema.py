@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
 from ctxleft import ContextBaseline, read_session
-from ctxleft.analysis.locate import EXAMPLE
+from ctxleft.analysis.session.locate import EXAMPLE
 from ctxleft.cli.group import COMMANDS, ctxleft
 from ctxleft.views.protocol import usage_additions
 from ctxleft.views.schema.json_schema import document_name

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session
-from ctxleft.analysis.sessions import reading
-from ctxleft.analysis.sessions.skimming import summarise
+from ctxleft.analysis.overview import reading
+from ctxleft.analysis.overview.skimming import summarise
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import RolloutReader
 

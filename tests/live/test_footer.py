@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxleft.analysis.follow import Follower
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.follow import Follower
+from ctxleft.analysis.session.reader import Session
 from ctxleft.live.footer import painter as painter_module
 from ctxleft.live.footer.painter import Painter
 from ctxleft.live.footer.server import URI, serve

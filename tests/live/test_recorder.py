@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from ctxleft import TokenUsage, count_request, read_session
-from ctxleft.analysis.follow import Follower
+from ctxleft.analysis.session.follow import Follower
 from ctxleft.analysis.timeline import read_timeline
 from ctxleft.live.recorder import Recorder
 from ctxleft.store.home import recordings_path

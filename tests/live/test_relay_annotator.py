@@ -7,7 +7,7 @@ import time
 import pytest
 
 from ctxleft import ContextBaseline
-from ctxleft.analysis.follow import Follower
+from ctxleft.analysis.session.follow import Follower
 from ctxleft.live.relay.annotator import Annotator
 from ctxleft.live.relay.rollouts import Rollouts
 from ctxleft.pricing.tokenizer import count_tokens

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session, version
-from ctxleft.analysis.cached import snapshot_of
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.cached import snapshot_of
+from ctxleft.analysis.session.reader import Session
 from ctxleft.store.home import cache_directory
 from ctxleft.window.reading import BaselineBasis
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ctxleft.codex.config import config_path
+from ctxleft.codex.config.layers import config_path
 
 from support.cli import run
 from support.rollouts import Rollout, message, words

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ctxleft.codex.config import Table, config_path
-from ctxleft.codex.toml_edit import (
+from ctxleft.codex.config.edit import (
     Edits,
     added_tables,
     assignment,
@@ -19,7 +18,8 @@ from ctxleft.codex.toml_edit import (
     table_lines,
     value_at,
 )
-from ctxleft.codex.toml_statements import Key
+from ctxleft.codex.config.layers import Table, config_path
+from ctxleft.codex.config.statements import Key
 from ctxleft.errors import CtxleftError
 from ctxleft.store.files import PRIVATE, write_atomically
 from ctxleft.store.home import data_directory

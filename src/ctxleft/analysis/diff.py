@@ -8,8 +8,8 @@ from typing import Literal
 
 import msgspec
 
-from ctxleft.analysis.locate import locate
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.locate import locate
+from ctxleft.analysis.session.reader import Session
 from ctxleft.errors import CtxleftError
 from ctxleft.window import readout
 from ctxleft.window.parts import Basis, Category, Part, names_tools, total

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.results import SessionInfo
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.reader import Session
+from ctxleft.analysis.session.snapshot import SessionInfo
 from ctxleft.window import readout
 from ctxleft.window.ledger import STALE
 from ctxleft.window.parts import Basis, Category, Part

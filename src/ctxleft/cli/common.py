@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import msgspec
     from rich.text import Text
 
-    from ctxleft.analysis.locate import Located
+    from ctxleft.analysis.session.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
 
@@ -31,7 +31,7 @@ baseline_option = click.option(
 
 
 def locate_session(session: str | None, example: bool) -> "Located":
-    from ctxleft.analysis.locate import EXAMPLE, Located, locate
+    from ctxleft.analysis.session.locate import EXAMPLE, Located, locate
 
     if example and session:
         raise click.UsageError("give either a session or --example, not both")

@@ -7,7 +7,8 @@ import click
 
 from ctxleft.cli.common import note
 from ctxleft.errors import CtxleftError
-from ctxleft.views.words import plain, short_path
+from ctxleft.views.text import plain
+from ctxleft.views.words import short_path
 
 if TYPE_CHECKING:
     from ctxleft.analysis.config_change import ConfigChange

@@ -39,8 +39,8 @@ def report(
     The page loads nothing, and holds labels but not the transcript.
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.anonymous import anonymised
-    from ctxleft.analysis.report import read_report
+    from ctxleft.analysis.report.anonymous import anonymised
+    from ctxleft.analysis.report.moments import read_report
     from ctxleft.views.page.document import report_page
 
     if opens and output == _STANDARD_OUTPUT:

@@ -28,8 +28,8 @@ def status(
 
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.cached import snapshot_of
-    from ctxleft.analysis.locate import NoSessionError
+    from ctxleft.analysis.session.cached import snapshot_of
+    from ctxleft.analysis.session.locate import NoSessionError
     from ctxleft.views.status import Status, status_line
 
     try:

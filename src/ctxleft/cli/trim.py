@@ -6,7 +6,7 @@ from ctxleft.cli import common, confirm
 from ctxleft.cli.probe_options import probe_options
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.probe.prober import ProbeOptions
+    from ctxleft.analysis.probe.options import ProbeOptions
     from ctxleft.analysis.trim.trimmer import Trimmer
 
 

@@ -14,8 +14,8 @@ def watch(session: str | None, baseline: BaselineBasis) -> None:
 
     SESSION is as for `show`. Without one, it moves on to a newer thread when you start one.
     """
-    from ctxleft.analysis.follow import Follower
-    from ctxleft.analysis.locate import locate, successor
+    from ctxleft.analysis.session.follow import Follower
+    from ctxleft.analysis.session.locate import locate, successor
     from ctxleft.live.watch import watch_session
 
     named = locate(session).path if session else None

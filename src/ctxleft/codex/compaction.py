@@ -4,7 +4,8 @@ import re
 
 import msgspec
 
-from ctxleft.codex.config import Settings
+from ctxleft.codex.config.layers import Settings
+from ctxleft.codex.versions import version_numbers
 from ctxleft.gauge.baseline import approx_tokens_in
 from ctxleft.pricing.fields import list_of, object_of, text_of
 from ctxleft.pricing.piece import Json
@@ -19,10 +20,6 @@ _REASONING_OVERHEAD_BYTES = 650
 # For files that do not say. gpt-5.6 keeps its reasoning, but the Codex of its time added it again:
 # https://github.com/openai/codex/issues/39767
 _FIRST_MODEL_COUNTED_ONCE = (6,)
-
-
-def version_numbers(name: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d{1,9}", name)[:3])
 
 
 class CodexPolicy:

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from ctxleft.analysis.follow import Follower
-from ctxleft.analysis.results import Snapshot
+from ctxleft.analysis.session.follow import Follower
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.errors import CtxleftError
 from ctxleft.views.terminal.lines import SCREEN_HEIGHT, paragraph, print_lines, screen_width
 from ctxleft.views.terminal.show import show_screen

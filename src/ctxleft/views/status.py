@@ -4,7 +4,7 @@ import string
 
 import msgspec
 
-from ctxleft.analysis.results import SessionInfo, Snapshot
+from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
 from ctxleft.errors import CtxleftError
 from ctxleft.gauge.formula import working_room
 from ctxleft.views.text import plain

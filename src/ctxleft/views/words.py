@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ctxleft.views.text import plain as plain
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Reading
 from ctxleft.window.request import Mark

@@ -7,10 +7,16 @@ import msgspec
 
 from ctxleft.analysis.config_change import ConfigChange, ConfigFile
 from ctxleft.analysis.installation.receipt import Receipt
-from ctxleft.codex.config import Table
-from ctxleft.codex.footer_keys import FEATURE, FIRST_VERSION, PROVIDER, SERVERS, draws_providers
-from ctxleft.codex.toml_edit import dotted, value_at
-from ctxleft.codex.toml_statements import Key
+from ctxleft.codex.config.edit import dotted, value_at
+from ctxleft.codex.config.footer_keys import (
+    FEATURE,
+    FIRST_VERSION,
+    PROVIDER,
+    SERVERS,
+    draws_providers,
+)
+from ctxleft.codex.config.layers import Table
+from ctxleft.codex.config.statements import Key
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import list_of, object_of
 

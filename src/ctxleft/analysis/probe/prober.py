@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ctxleft.analysis.count.request import count_request
-from ctxleft.analysis.probe.options import ProbeOptions as ProbeOptions
+from ctxleft.analysis.probe.options import ProbeOptions
 from ctxleft.analysis.probe.servers import ServerCost, server_costs
 from ctxleft.analysis.probe.unseen import Unseen, recent_openings, unseen
 from ctxleft.analysis.probe.warnings import absent_servers, unsent_agents_md
@@ -28,7 +28,7 @@ from ctxleft.window.parts import Part, total
 from ctxleft.wire.stand_in import StandIn
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.results import Snapshot
+    from ctxleft.analysis.session.snapshot import Snapshot
 
 _POLL_SECONDS = 0.05
 _PROGRESS_SECONDS = 5.0

@@ -6,9 +6,9 @@ from statistics import median_low
 
 import msgspec
 
-from ctxleft.analysis.locate import users_threads
-from ctxleft.analysis.results import Snapshot
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.locate import users_threads
+from ctxleft.analysis.session.reader import Session
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.codex.catalog import Catalog
 from ctxleft.codex.provenance import kinds
 from ctxleft.errors import CtxleftError

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ctxleft.analysis.probe.servers import ServerCost, ServerState
-from ctxleft.codex.compaction import version_numbers
 from ctxleft.codex.home import project_folders
 from ctxleft.codex.provenance.agents_md import NAMES_BY_PRECEDENCE
+from ctxleft.codex.versions import version_numbers
 from ctxleft.window.parts import Category, Part
 
 _CUT_SHORT = " (cut short)"

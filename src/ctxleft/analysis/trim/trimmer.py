@@ -9,11 +9,11 @@ import msgspec
 from ctxleft.analysis.diff import changes_between
 from ctxleft.analysis.probe.prober import Probe, Prober
 from ctxleft.analysis.trim.recent_use import RecentUse, Use
-from ctxleft.codex.config import config_path, effective_config, read_table
+from ctxleft.codex.config.layers import config_path, effective_config, read_table
+from ctxleft.codex.config.switches import Switch, skills_switch, switches
 from ctxleft.codex.provenance.tools import SERVER_GROUP
 from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import server_use, skill_use
-from ctxleft.codex.switches import Switch, skills_switch, switches
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.tokenizer import count_tokens
 from ctxleft.window.parts import Basis

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctxleft.codex.compaction import version_numbers
-from ctxleft.codex.config import Table, effective_config
+from ctxleft.codex.config.layers import Table, effective_config
 from ctxleft.codex.dry_run.model_cache import catalog_from_cache
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing.arguments import read_arguments
 from ctxleft.codex.routing.launch import Launch, redirected
 from ctxleft.codex.routing.provider import BUILT_IN, LOCAL_PORTS, _config_for, choose_provider
+from ctxleft.codex.versions import version_numbers
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import object_of, text_of
 

@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxleft.codex.config import Table, read_table
+from ctxleft.codex.config.layers import Table, read_table
 from ctxleft.codex.home import codex_home
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import object_of

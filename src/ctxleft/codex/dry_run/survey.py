@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ctxleft.codex.binary import _VERSION_LINE
-from ctxleft.codex.config import Table
+from ctxleft.codex.config.layers import Table
 from ctxleft.codex.dry_run.managed import require_unmanaged
 from ctxleft.codex.dry_run.process import Child, started
 from ctxleft.errors import CtxleftError

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ctxleft.codex.config import Table, merged
+from ctxleft.codex.config.layers import Table, merged
 
 _LONG_NAMES = {
     "-a": "--ask-for-approval",

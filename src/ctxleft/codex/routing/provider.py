@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctxleft.codex.binary import find_codex
-from ctxleft.codex.config import Table, config_path, merged, read_table
+from ctxleft.codex.config.layers import Table, config_path, merged, read_table
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing.arguments import Arguments
 from ctxleft.codex.routing.asking import ask

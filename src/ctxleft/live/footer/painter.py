@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.follow import Follower
-from ctxleft.analysis.locate import thread_path
+from ctxleft.analysis.session.follow import Follower
+from ctxleft.analysis.session.locate import thread_path
 from ctxleft.codex.catalog import newest_folder
 from ctxleft.codex.home import git_branch
 from ctxleft.codex.statusline import Context, State, Thread, Usage

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from ctxleft.analysis.notified import notified_reading
+from ctxleft.analysis.session.notified import notified_reading
 from ctxleft.codex.app_server import UsageNotification, turn_change
 from ctxleft.codex.rollout.records import UsageInfo
 from ctxleft.gauge.baseline import ContextBaseline

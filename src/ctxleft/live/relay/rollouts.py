@@ -4,10 +4,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
-from ctxleft.analysis.follow import Follower
-from ctxleft.analysis.locate import thread_path
-from ctxleft.analysis.notified import is_same_total
-from ctxleft.analysis.results import Snapshot
+from ctxleft.analysis.session.follow import Follower
+from ctxleft.analysis.session.locate import thread_path
+from ctxleft.analysis.session.notified import is_same_total
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.tokenizer import count_tokens
 from ctxleft.window.reading import Reading

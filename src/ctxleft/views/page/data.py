@@ -7,7 +7,7 @@ from itertools import groupby
 
 import msgspec
 
-from ctxleft.analysis.report import Moment, Report
+from ctxleft.analysis.report.moments import Moment, Report
 from ctxleft.analysis.timeline import Consumer
 from ctxleft.gauge.formula import working_room
 from ctxleft.views.text import plain

@@ -8,7 +8,7 @@ from string import Template
 
 import msgspec
 
-from ctxleft.analysis.report import Report
+from ctxleft.analysis.report.moments import Report
 from ctxleft.version import __version__
 from ctxleft.views.page import summary
 from ctxleft.views.page.data import page_data

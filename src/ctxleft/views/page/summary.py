@@ -3,8 +3,8 @@
 from collections import Counter
 from html import escape
 
-from ctxleft.analysis.report import Report
-from ctxleft.analysis.results import Snapshot
+from ctxleft.analysis.report.moments import Report
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.views.text import plain
 from ctxleft.views.words import CATEGORY_NAMES, counted, short_path

@@ -4,9 +4,9 @@ import msgspec
 
 from ctxleft.analysis.count.request import RequestCount
 from ctxleft.analysis.diff import Diff
+from ctxleft.analysis.overview.listing import Sessions
 from ctxleft.analysis.probe.prober import Probe
-from ctxleft.analysis.results import Snapshot
-from ctxleft.analysis.sessions.listing import Sessions
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.analysis.timeline import Timeline
 from ctxleft.analysis.trim.trimmer import Trim
 from ctxleft.views.protocol import ThreadTokenUsageAdditions

@@ -5,7 +5,8 @@ from rich.text import Text
 from ctxleft.analysis.count.request import RequestCount
 from ctxleft.views.terminal.lines import fitted
 from ctxleft.views.terminal.parts import parts_table
-from ctxleft.views.words import counted, plain
+from ctxleft.views.text import plain
+from ctxleft.views.words import counted
 
 
 def count_screen(count: RequestCount, width: int, height: int | None) -> list[Text]:

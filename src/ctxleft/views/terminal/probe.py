@@ -8,7 +8,8 @@ from ctxleft.analysis.probe.unseen import Unseen
 from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS
 from ctxleft.views.breakdown import Row, breakdown, folded
 from ctxleft.views.terminal.lines import FIXED_STYLE, fitted
-from ctxleft.views.words import counted, plain, short_path
+from ctxleft.views.text import plain
+from ctxleft.views.words import counted, short_path
 from ctxleft.window.parts import Basis, Category, Part
 
 _FIGURE_WIDTH = 11

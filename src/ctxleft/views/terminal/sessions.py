@@ -6,9 +6,9 @@ from pathlib import PureWindowsPath
 
 from rich.text import Text
 
-from ctxleft.analysis.sessions.listing import Sessions
-from ctxleft.analysis.sessions.steps import CostStep, StepSide
-from ctxleft.analysis.sessions.summary import Summary
+from ctxleft.analysis.overview.listing import Sessions
+from ctxleft.analysis.overview.steps import CostStep, StepSide
+from ctxleft.analysis.overview.summary import Summary
 from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted

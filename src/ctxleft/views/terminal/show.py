@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.results import SessionInfo, Snapshot
+from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
 from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.views.terminal.lines import (
     CONVERSATION_STYLE,

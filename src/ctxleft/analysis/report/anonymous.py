@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from ctxleft.analysis.report import Moment, Report
-from ctxleft.analysis.results import SessionInfo, Snapshot
+from ctxleft.analysis.report.moments import Moment, Report
+from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
 from ctxleft.codex.provenance import public
 from ctxleft.codex.provenance.labeller import OPENING_QUOTE
 from ctxleft.window.ledger import STALE

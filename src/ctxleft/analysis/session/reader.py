@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ctxleft.analysis.recorded import Recordings
-from ctxleft.analysis.results import SessionInfo, Snapshot
+from ctxleft.analysis.session.recorded import Recordings
+from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import config_path, read_settings
+from ctxleft.codex.config.layers import config_path, read_settings
 from ctxleft.codex.home import project_folders
 from ctxleft.codex.provenance.agents_md import NAMES_BY_PRECEDENCE
 from ctxleft.codex.provenance.labeller import CodexLabeller

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.results import Snapshot
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.reader import Session
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.analysis.timeline import Chronicle, Consumer, Step
 from ctxleft.window.ledger import STALE
 from ctxleft.window.parts import Basis, Category, Part

@@ -13,8 +13,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
 
-from ctxleft.codex.config import Table
-from ctxleft.codex.toml_statements import Key, Kind, Statement, is_within, statements_of
+from ctxleft.codex.config.layers import Table
+from ctxleft.codex.config.statements import Key, Kind, Statement, is_within, statements_of
 from ctxleft.errors import CtxleftError
 
 Edits = Mapping[Key, Any]

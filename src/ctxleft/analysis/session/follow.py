@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ctxleft.analysis.results import Snapshot
-from ctxleft.analysis.session import Session
+from ctxleft.analysis.session.reader import Session
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.codex.catalog import newest_folder
 from ctxleft.store.cache import Stamp, stamp
 from ctxleft.window.reading import BaselineBasis

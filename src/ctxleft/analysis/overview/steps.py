@@ -4,7 +4,7 @@ from itertools import groupby, pairwise
 
 import msgspec
 
-from ctxleft.analysis.sessions.summary import Summary
+from ctxleft.analysis.overview.summary import Summary
 
 SMALLEST_STEP = 500
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from ctxleft.analysis.sessions.summary import Summary
+from ctxleft.analysis.overview.summary import Summary
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import Settings
+from ctxleft.codex.config.layers import Settings
 from ctxleft.codex.provenance.labeller import CodexLabeller, is_all_fixed
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.codex.rollout.tail import Tail, read_tail

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ctxleft.codex.config import Table
+from ctxleft.codex.config.edit import assignment, dotted, table_lines, value_at
+from ctxleft.codex.config.layers import Table
+from ctxleft.codex.config.statements import Key
 from ctxleft.codex.rollout.uses import server_use, skill_use
-from ctxleft.codex.toml_edit import assignment, dotted, table_lines, value_at
-from ctxleft.codex.toml_statements import Key
 from ctxleft.pricing.fields import list_of, object_of
 
 _SKILL_RULES = ("skills", "config")

@@ -1,6 +1,6 @@
 """The keys of config.toml that hand Codex's footer to an MCP server, as seen in 0.177.3."""
 
-from ctxleft.codex.compaction import version_numbers
+from ctxleft.codex.versions import version_numbers
 
 FIRST_VERSION = "0.172"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.locate import resolved
-from ctxleft.analysis.sessions.summary import Summary
+from ctxleft.analysis.overview.summary import Summary
+from ctxleft.analysis.session.locate import resolved
 from ctxleft.codex.catalog import Catalog
 from ctxleft.errors import CtxleftError
 from ctxleft.store.cache import Stamps, stamps
@@ -69,7 +69,7 @@ def _read_in_worker(path: Path) -> Known | str:
 
 
 def _read(catalog: Catalog, selection: Selection, path: Path) -> Known | str:
-    from ctxleft.analysis.sessions.skimming import summarise
+    from ctxleft.analysis.overview.skimming import summarise
     from ctxleft.codex.rollout.reader import RolloutReader
 
     try:

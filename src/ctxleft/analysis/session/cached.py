@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.analysis.results import Snapshot
+from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.codex.home import codex_home
 from ctxleft.store import cache
 from ctxleft.window.parts import Category
@@ -29,7 +29,7 @@ def snapshot_of(path: Path, cap: BaselineBasis, *, with_parts: bool = True) -> S
 
 
 def _read_and_store(key: str, path: Path, cap: BaselineBasis) -> Snapshot:
-    from ctxleft.analysis.session import Session
+    from ctxleft.analysis.session.reader import Session
     from ctxleft.codex.provenance.labeller import OPENING_QUOTE
     from ctxleft.codex.rollout.openings import read_openings
 

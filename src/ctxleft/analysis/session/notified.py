@@ -1,7 +1,7 @@
 """The reading that a usage notification gives by itself, with no rollout to read."""
 
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import read_settings
+from ctxleft.codex.config.layers import read_settings
 from ctxleft.codex.provenance.labeller import CodexLabeller
 from ctxleft.codex.rollout.records import UsageInfo
 from ctxleft.codex.rollout.usage import UsageLines

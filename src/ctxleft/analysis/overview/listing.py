@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.sessions.reading import Known, Selection, read_all
-from ctxleft.analysis.sessions.steps import CostStep, cost_steps
-from ctxleft.analysis.sessions.summary import Summary
+from ctxleft.analysis.overview.reading import Known, Selection, read_all
+from ctxleft.analysis.overview.steps import CostStep, cost_steps
+from ctxleft.analysis.overview.summary import Summary
 from ctxleft.codex.catalog import Catalog
 from ctxleft.store import cache
 

@@ -1,0 +1,1 @@
+"""One session: finding it, reading it, and following it."""
