@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from support.cli import error_of
+from support.cli import CTXLEFT, error_of
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a script with a #! line")
 
@@ -26,7 +26,7 @@ def start(tmp_path):
         codex.chmod(0o755)
         options = ["--codex", codex, "--upstream", UNUSED_UPSTREAM]
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        command = [sys.executable, "-m", "ctxleft", "app-server", *options, *arguments]
+        command = [*CTXLEFT, "app-server", *options, *arguments]
         started.append(subprocess.Popen(command, start_new_session=True, **pipes))
         return started[-1]
 

@@ -106,6 +106,13 @@ def test_with_no_session_it_says_where_it_looked_and_offers_the_example():
 
 def test_a_mistyped_command_is_not_taken_for_a_session():
     assert "did you mean sessions?" in error_of("sesions")
+    assert "did you mean --help?" in error_of("help")
+    assert "ctxleft timeline --example" in error_of("--example", "timeline")
+
+
+@pytest.mark.parametrize("command", ["show", "timeline", "status", "report", "count"])
+def test_a_missing_file_is_worded_one_way(command):
+    assert error_of(command, "gone.jsonl") == "Error: no such file: gone.jsonl"
 
 
 def test_the_shell_can_complete_commands_and_options():
@@ -116,3 +123,4 @@ def test_the_shell_can_complete_commands_and_options():
 
     assert completions("ctxleft t") == ["timeline", "trim"]
     assert completions("ctxleft show --b") == ["--baseline"]
+    assert completions("ctxleft diff bef") == ["file,bef"]

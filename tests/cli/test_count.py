@@ -170,11 +170,20 @@ def test_a_bad_line_is_reported_and_the_others_are_counted(bad):
         ('{\n  "input": "Hi",\n  oops\n}', "line 3"),
         (b"\x89PNG\r\n", "not JSON"),
         ('{"model": "gpt-5.5"}', "`input`"),
+        ('{"input": "Hi", "tools": [{"name": "cut \\ud83d"}]}', "half of a character: \\ud83d"),
+        ('{"type": "session_meta", "payload": {}}\n' * 3, "ctxleft show"),
         ('{"messages": [{"role": "user", "content": "Hi"}]}', "Chat Completions"),
     ],
 )
 def test_what_is_no_request_is_refused(data, complaint):
     assert complaint in error_of("count", input=data)
+
+
+def test_a_bad_first_line_costs_only_itself():
+    result = run("count", "--json", input=f"// mine\n{lines(HELLO, LONGER)}", status=2)
+
+    assert totals(result) == [16, 36]
+    assert result.stderr.startswith("Error: line 1: ")
 
 
 def test_many_tools_fold_to_a_screen():

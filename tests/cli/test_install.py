@@ -3,9 +3,9 @@
 import os
 import stat
 import sys
-import tomllib
 
 import pytest
+import tomli
 
 from ctxleft.codex.config.layers import config_path
 from ctxleft.store.home import data_directory
@@ -25,6 +25,7 @@ CONFIGS = {
     "dotted": 'features.apps = false\ntui.theme = "x"\nmcp_servers.a.command = "s3cret"\nx = 1\n',
     "inline": 'tui = {theme = "dark"}\nmcp_servers = {a = {env = {KEY = "s3cret"}}}\n',
     "spaced inline": 'features = { apps = false }\nmcp_servers = { a = { command = "s3cret" } }\n',
+    "TOML 1.1": '[mcp_servers.a]\nenv = {\n  KEY = "s3cret", # why\n}\n',
     "out of order": (
         '[mcp_servers.a]\ncommand = "a"\n\n[tui.keymap]\nx = 1\n\n'
         '# Keys\n[mcp_servers.a.env]\nKEY = "s3cret"\n# The end\n'
@@ -57,7 +58,7 @@ def read():
 
 
 def parsed():
-    return tomllib.loads(read().removeprefix("\ufeff"))
+    return tomli.loads(read().removeprefix("\ufeff"))
 
 
 def run_as(monkeypatch, directory):
@@ -116,8 +117,8 @@ def test_only_what_changes_is_shown():
         "  [features]",
         "- tui_extensions_statusline = true",
         "+ tui_extensions_statusline = false",
-        "- [tui.status_line_provider]",
-        "- [mcp_servers.ctxleft]",
+        "- [tui.status_line_provider]  (the whole table)",
+        "- [mcp_servers.ctxleft]  (the whole table)",
     ]
 
 

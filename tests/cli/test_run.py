@@ -15,8 +15,8 @@ import pytest
 
 from ctxleft.store.recordings import read_recordings
 
-from support.cli import error_of
-from support.proxy import CTXLEFT, proxy_process
+from support.cli import CTXLEFT, error_of
+from support.proxy import proxy_process
 from support.replies import say
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs signals and a #! line")

@@ -1,6 +1,5 @@
 import os
 import shlex
-import sys
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,13 +12,9 @@ from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import RolloutReader
 
 from support.cli import error_of, run, run_json
+from support.compression import zstd
 from support.rollouts import Rollout, message, words
 from support.shared_data import shared_files
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 
 def thread(number, days_ago=0, **meta):

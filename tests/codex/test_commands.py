@@ -78,3 +78,8 @@ def test_a_vast_command_has_a_short_label(unit):
         ["cat", "a://b/" + unit * 500_000],
     ):
         assert len(command_label(command)) < 300
+
+
+def test_a_windows_path_keeps_its_backslashes():
+    command = r"Get-Content C:\shop\src\main.py"
+    assert command_label(command, r"C:\shop") == r"Get-Content src\main.py"

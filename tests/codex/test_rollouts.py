@@ -1,15 +1,9 @@
-import sys
-
 import pytest
 
 from ctxleft import CtxleftError, read_session
 
+from support.compression import zstd
 from support.rollouts import THREAD, Rollout, about, thread_id, tokens_in, usage, words
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 
 def counts(snapshot):
@@ -205,3 +199,8 @@ def test_an_item_of_the_wrong_shape_does_not_stop_the_reading(place, item, odd):
     rollout = Rollout(instructions="Be brief.").turn(20_000)
     getattr(rollout, place)({key: odd if value is ... else value for key, value in item.items()})
     assert counts(rollout.turn(21_000).read()) == (2, 0, 21_000)
+
+
+@pytest.mark.parametrize(("stored", "cwd"), [(r"\\?\C:\a", r"C:\a"), (r"\\?\UNC\pc\a", r"\\pc\a")])
+def test_a_resolved_windows_directory_reads_as_its_user_knows_it(stored, cwd):
+    assert Rollout(cwd=stored).read().session.cwd == cwd

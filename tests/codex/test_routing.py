@@ -107,6 +107,11 @@ def test_other_providers_are_redirected_in_their_own_way():
     assert (line, env["CODEX_OSS_BASE_URL"]) == ("exec --oss", OURS)
 
 
+def test_azure_stays_azure_behind_our_address():
+    options, _ = launch.redirection(Provider("a", "https://mine.openai.azure.com/openai/v1"), OURS)
+    assert options[-2:] == ["-c", "model_providers.a.name=azure"]
+
+
 def test_loopback_joins_the_users_no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "corp.invalid")
     env = launched("exec")[1]

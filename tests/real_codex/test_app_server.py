@@ -1,7 +1,6 @@
 """`ctxleft app-server` in front of the real Codex."""
 
 import os
-import sys
 
 import pytest
 
@@ -9,10 +8,11 @@ from ctxleft import count_request
 from ctxleft.views.protocol import usage_additions
 
 from support.app_server import USAGE_UPDATED, AppServerClient
+from support.cli import CTXLEFT
 from support.replies import HttpError, local_compaction, overflow, remote_compaction, say
 from support.schema import validate_additions
 
-RELAY = [sys.executable, "-m", "ctxleft", "app-server"]
+RELAY = [*CTXLEFT, "app-server"]
 OUTPUT_SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}}
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from support.cli import CTXLEFT
 from support.replies import local_compaction, overflow, remote_compaction, say
 from support.tui import Tui
 
 SCRIPT = [Path(sys.executable).with_name("ctxleft")]
-MODULE = [sys.executable, "-m", "ctxleft"]
 RESOURCE_TOOLS = {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
 
 
@@ -63,7 +63,7 @@ def test_the_footer_follows_a_resume_and_a_new_thread(codex):
     codex.exec("Hello", say(total=31_200))
     codex.resume("Go on", say(total=135_200))
     thread_id = codex.rollouts()[0].stem[-36:]
-    ctxleft(codex, "install", MODULE)
+    ctxleft(codex, "install", CTXLEFT)
     with Tui(codex, "resume", thread_id) as tui:
         wait_for_reading(tui, 54)
         tui.submit("/new")

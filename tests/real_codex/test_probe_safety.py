@@ -7,16 +7,17 @@ import shlex
 import signal
 import socket
 import subprocess
-import sys
 import time
 
 import pytest
 import tomlkit
+from click.testing import CliRunner
 
+from ctxleft.cli.group import ctxleft
 from ctxleft.codex.dry_run import managed
 
 from support.app_server import AppServerClient
-from support.cli import error_of, run, run_json
+from support.cli import CTXLEFT, error_of, run, run_json
 from support.mcp_servers import hanging_server, real_servers
 from support.probing import enter, has_ended
 from support.replies import say
@@ -55,6 +56,29 @@ def log_in_with_chatgpt(codex):
 def has_web_tool(probe):
     """Only the built-in provider gets it."""
     return "web__run" in [part["label"] for part in probe["parts"]]
+
+
+def test_an_older_codex_is_not_left_to_trust_the_project(codex):
+    from codex_cli_bin import bundled_codex_path  # the SDK's, which lags behind our pin
+
+    config = tomlkit.parse(codex.config_path.read_text())
+    del config["projects"]
+    codex.config_path.write_text(
+        before := 'sandbox_mode = "workspace-write"\n' + config.as_string()
+    )
+    for binary in (codex.binary, bundled_codex_path()):
+        run("probe", "--codex", binary, "-c", "sandbox_mode=read-only")
+        CliRunner().invoke(ctxleft, ["probe", "--codex", str(binary)])  # measured or refused
+        assert codex.config_path.read_text() == before
+
+
+def test_codexs_dotenv_cannot_send_the_request_to_an_http_proxy(codex, endpoint):
+    dotenv, gateway = codex.codex_home / ".env", endpoint.removesuffix("/v1")
+    dotenv.write_text(f"export HTTP_PROXY={gateway}\nNO_PROXY='localhost' # mine\n")
+    for command in ("probe", "run"):
+        assert "add 127.0.0.1 to NO_PROXY" in error_of(command)
+    dotenv.write_text(f"HTTP_PROXY={gateway}\nNO_PROXY=localhost,127.0.0.1\n")
+    assert run_json("probe")["fixed_tokens"]
 
 
 def test_the_users_files_are_byte_for_byte_as_before(codex, endpoint):
@@ -198,7 +222,7 @@ def test_an_interruption_leaves_no_process(codex, number):
     pid_file = codex.home / "pid"
     codex.configure(mcp_servers={"stuck": hanging_server(pid_file)})
     with subprocess.Popen(
-        [sys.executable, "-m", "ctxleft", "probe"],
+        [*CTXLEFT, "probe"],
         stderr=subprocess.PIPE,
         # A shell's background job, as a test run may be, would inherit an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),

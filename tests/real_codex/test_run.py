@@ -18,9 +18,8 @@ from ctxleft.codex.routing.arguments import read_arguments
 from ctxleft.codex.routing.provider import API_URL, CHATGPT_URL, choose_provider
 from ctxleft.errors import CtxleftError
 
-from support.cli import run_json
+from support.cli import CTXLEFT, run_json
 from support.codex import TIMEOUT_SECONDS
-from support.proxy import CTXLEFT
 from support.replies import HttpError, call_tool, cut_stream, local_compaction, say
 from support.tui import Tui
 

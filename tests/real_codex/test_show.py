@@ -2,12 +2,12 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
 from ctxleft.pricing.tokenizer import count_tokens
 
+from support.cli import CTXLEFT
 from support.replies import local_compaction, overflow, remote_compaction, say
 
 WINDOW = 258_400
@@ -23,7 +23,7 @@ def model(request, codex):
 
 def show(codex):
     result = subprocess.run(
-        [sys.executable, "-m", "ctxleft", "show", "--json"],
+        [*CTXLEFT, "show", "--json"],
         cwd=codex.project,
         env=codex.env,
         capture_output=True,

@@ -2,10 +2,10 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
+from support.cli import CTXLEFT
 from support.mcp_servers import memory_server, real_servers, server_with_tools
 from support.replies import call_tool, say
 from support.rollouts import Rollout, words
@@ -15,7 +15,7 @@ UNKNOWN_MODEL = "some-local-model"
 
 
 def ctxleft(codex, *arguments):
-    command = [sys.executable, "-m", "ctxleft", *arguments]
+    command = [*CTXLEFT, *arguments]
     result = subprocess.run(
         command, cwd=codex.project, env=codex.env, capture_output=True, encoding="utf-8"
     )

@@ -1,6 +1,8 @@
 """The cache changes how soon an answer comes, and nothing else."""
 
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from ctxleft.analysis.session.reader import Session
 from ctxleft.store.home import cache_directory
 from ctxleft.window.reading import BaselineBasis
 
+from support.cli import CTXLEFT, run_json
 from support.rollouts import THREAD, Rollout, message
 from support.shared_data import shared_files
 
@@ -52,7 +55,7 @@ def test_messages_are_shown_but_never_stored(rollout, reads):
     assert len(reads) == 1
     assert {"“launch codes”", "“open sesame”"} <= labels
     (entry,) = entries()
-    assert b"launch" not in entry.read_bytes() and b"sesame" not in entry.read_bytes()
+    assert b"codes" not in entry.read_bytes() and b"sesame" not in entry.read_bytes()
     assert os.name == "nt" or entry.stat().st_mode & 0o077 == 0
 
 
@@ -93,6 +96,33 @@ def test_each_basis_and_each_release_has_its_own_entry(rollout, reads, monkeypat
     monkeypatch.setattr(version, "__version__", "99")
     cached(path)
     assert len(reads) == 3
+
+
+def test_changed_code_reads_again_though_the_version_is_the_same(
+    rollout, reads, monkeypatch, tmp_path
+):
+    monkeypatch.setattr("ctxleft.store.cache._OWN_CODE", tmp_path)
+    path = rollout.save()
+    for source in ("old", "newer"):
+        (tmp_path / "pricer.py").write_text(source)
+        cached(path)
+        cached(path)
+    assert len(reads) == 2
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(rollout):
+    cache_directory().parent.touch()  # unlike a file mode, this stops root too
+    path = rollout.save()
+    assert cached(path) == cached(path) == read_session(path)
+
+
+def test_processes_that_share_the_cache_agree(rollout):
+    path = rollout.save()
+    command = [*CTXLEFT, "show", path, "--json"]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
+    (output,) = {process.communicate()[0] for process in processes}
+    assert json.loads(output) == run_json("show", path)
+    assert len(entries()) == 1
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,8 @@ from dataclasses import dataclass
 
 from aiohttp import WSMsgType, web
 
+from support.compression import zstd
 from support.replies import HttpError, respond, say
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """Runs the command line in this process."""
 
 import json
+import sys
 
 from click.testing import CliRunner
 
 from ctxleft.cli.group import ctxleft
+
+CTXLEFT = [sys.executable, "-m", "ctxleft"]  # for a process of its own
 
 
 def run(*arguments, status=0, **options):

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from support.tools import NODE_MODULES, _require_from_npm, require_program
+from support.tools import NODE_MODULES, require_from_npm, require_program
 
 SCRIPTED_SERVER = Path(__file__).with_name("scripted_mcp_server.py")
 
@@ -33,5 +33,5 @@ def hanging_server(pid_file):
 
 def _from_npm(name, *arguments):
     script = NODE_MODULES / "@modelcontextprotocol" / f"server-{name}" / "dist" / "index.js"
-    script = _require_from_npm(script if script.exists() else None, f"server-{name}")
+    script = require_from_npm(script if script.exists() else None, f"server-{name}")
     return {"command": str(require_program("node")), "args": [str(script), *arguments]}

@@ -10,7 +10,7 @@ from aiohttp import ClientSession, DummyCookieJar, web
 from ctxleft.wire.server import serving
 from ctxleft.wire.upstream import Upstream
 
-CTXLEFT = [sys.executable, "-m", "ctxleft"]
+from support.cli import CTXLEFT
 
 
 class Notes(list):
@@ -33,7 +33,7 @@ def completed(response_id="resp_1"):
 
 
 @asynccontextmanager
-async def server(handler, ssl_context=None):
+async def server(handler, ssl_context=None, port=0):
     """Yields the port on loopback where `handler` answers everything."""
     app = web.Application(client_max_size=sys.maxsize)
     app.router.add_route("*", "/{path:.*}", handler)
@@ -42,7 +42,7 @@ async def server(handler, ssl_context=None):
     )
     await runner.setup()
     try:
-        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=ssl_context).start()
+        await web.TCPSite(runner, "127.0.0.1", port, ssl_context=ssl_context).start()
         yield runner.addresses[0][1]
     finally:
         await runner.cleanup()

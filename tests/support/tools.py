@@ -20,15 +20,15 @@ def require_codex():
     """The pinned Codex's native binary: npm's launcher would outlive a time-out's kill."""
     name = "codex.exe" if os.name == "nt" else "codex"
     path = next(NODE_MODULES.glob(f"@openai/codex-*/vendor/*/bin/{name}"), None)
-    return _require_from_npm(path, "Codex")
+    return require_from_npm(path, "Codex")
 
 
 def require_tsc():
     """The pinned TypeScript compiler."""
-    return _require_from_npm(shutil.which("tsc", path=NODE_MODULES / ".bin"), "tsc")
+    return require_from_npm(shutil.which("tsc", path=NODE_MODULES / ".bin"), "tsc")
 
 
-def _require_from_npm(path, name):
+def require_from_npm(path, name):
     packages = " ".join(NPM_PACKAGES.read_text().split())
     return _require(path, name, f"run `npm install --prefix .tools {packages}`")
 

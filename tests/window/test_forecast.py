@@ -106,6 +106,15 @@ def test_a_projects_limit_holds_if_it_is_trusted(tmp_path, trust, limit):
     assert turns(20_000, cwd=str(tmp_path)).read().reading.compacts_at == limit
 
 
+def test_a_worktree_has_its_repositorys_trust(tmp_path):
+    main, tree = tmp_path / "main", tmp_path / "tree"
+    configure(f'[projects.{json.dumps(str(main))}]\ntrust_level = "trusted"')
+    configure("model_auto_compact_token_limit = 70000", tree / ".codex" / "config.toml")
+    configure(f"gitdir: {main}/.git/worktrees/tree\n", tree / ".git")
+
+    assert turns(20_000, cwd=str(tree)).read().reading.compacts_at == 70_000
+
+
 @pytest.mark.parametrize("config", ["model = ", 'model_auto_compact_token_limit = "lots"'])
 def test_a_broken_config_gives_the_default_and_a_warning(config):
     configure(config)

@@ -129,7 +129,8 @@ async def test_a_refusal_before_the_whole_body_has_gone_still_arrives():
     assert not notes
 
 
-async def test_an_upstream_that_is_down_is_a_bad_gateway():
+async def test_an_upstream_that_is_down_is_a_bad_gateway(monkeypatch):
+    monkeypatch.setattr("ctxleft.wire.http.OUTAGE_SECONDS", 0)
     async with server(complete) as port:
         upstream = Upstream.at(f"http://127.0.0.1:{port}/v1")
     notes = Notes()
@@ -138,6 +139,27 @@ async def test_an_upstream_that_is_down_is_a_bad_gateway():
         assert response.status == 502
         assert f"no answer from http://127.0.0.1:{port}" in await response.text()
     assert not notes
+
+
+async def test_a_request_waits_out_an_outage_unless_its_client_hangs_up(monkeypatch):
+    monkeypatch.setattr("ctxleft.wire.http.RECONNECT_SECONDS", 0.01)
+    received, body = [], b"kept" * 100_000
+
+    async def provider(request):
+        received.append(await request.read())
+        return web.Response()
+
+    async with server(provider) as port:
+        upstream = Upstream.at(f"http://127.0.0.1:{port}/v1")
+    async with client_of(upstream, Notes()) as client:
+        waiting = asyncio.create_task(client.post("responses", data=body))
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(client.post("responses", data=b"gone" * 100_000), 0.3)
+        await asyncio.sleep(0.2)
+        async with server(provider, port=port):
+            assert (await waiting).status == 200
+            await asyncio.sleep(0.1)
+    assert received == [body]
 
 
 @pytest.mark.parametrize("upgrade", [{}, {"Connection": "Upgrade", "Upgrade": "websocket"}])

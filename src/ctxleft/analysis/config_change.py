@@ -3,10 +3,11 @@
 import codecs
 import os
 import stat
-import tomllib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+
+import tomli
 
 from ctxleft.codex.config.edit import (
     Edits,
@@ -39,7 +40,7 @@ class ConfigFile:
         path = path or config_path()
         content = _content_of(path)
         try:
-            return cls(path, content, tomllib.loads((content or b"").decode("utf-8-sig")))
+            return cls(path, content, tomli.loads((content or b"").decode("utf-8-sig")))
         except (ValueError, RecursionError) as error:
             raise CtxleftError(f"{path} is not valid TOML, so correct it first: {error}") from error
 
@@ -78,7 +79,7 @@ class ConfigChange:
                 continue
             if new is None and isinstance(old, dict):
                 if not any(inner[:-1] == key for inner in removed):
-                    lines.append(f"- [{dotted(key)}]")
+                    lines.append(f"- [{dotted(key)}]  (the whole table)")
                     section = key
                 continue
             if key[:-1] != section:

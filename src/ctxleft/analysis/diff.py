@@ -23,7 +23,8 @@ _QUALIFIER = re.compile(r" \((?:\d+|cut short|stale)\)$")
 class Side(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     kind: Literal["probe", "session"]
-
+    request: int | None
+    """Which of a session's requests it stands for."""
     model: str | None
     codex_version: str | None
     fixed_tokens: int
@@ -52,6 +53,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
 class _Setup(msgspec.Struct):
     model: str | None = None
     codex_version: str | None = None
+    requests: int | None = None
 
 
 class _Saved(_Setup, kw_only=True):
@@ -134,6 +136,7 @@ def _load(source: str) -> tuple[Side, list[Part]]:
     side = Side(
         source=source,
         kind=kind,
+        request=setup.requests,
         model=setup.model,
         codex_version=setup.codex_version,
         fixed_tokens=total(fixed),
@@ -155,7 +158,7 @@ def _saved(path: Path) -> _Saved | None:
     try:
         return msgspec.convert(document, _Saved)
     except msgspec.ValidationError as error:
-        raise CtxleftError(f"{path} is not what `probe --json` writes: {error}") from error
+        raise CtxleftError(f"{path} is from neither `probe --json` nor `show --json`") from error
 
 
 def _first_request(path: Path) -> tuple[_Setup, list[Part]]:
@@ -163,5 +166,6 @@ def _first_request(path: Path) -> tuple[_Setup, list[Part]]:
     for _ in session.requests():
         if session.window.is_anchored:
             info = session.info()
-            return _Setup(info.model, info.codex_version), readout.parts(session.window)
+            setup = _Setup(info.model, info.codex_version, info.requests)
+            return setup, readout.parts(session.window)
     return _Setup(), []

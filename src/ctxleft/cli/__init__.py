@@ -6,9 +6,9 @@ import sys
 
 
 def main() -> None:
-    # A label can hold any character, and a pipe on Windows cannot.
+    # On Windows a pipe would otherwise lack the bar's characters.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     # Reading a rollout makes many objects and no cycles, so frequent collections only cost time.
     gc.set_threshold(100_000)
     from ctxleft.cli.group import ctxleft

@@ -1,21 +1,21 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.run import codex_option, upstream_option
+from ctxleft.cli.proxy_options import upstream_option
 
 
 # No -h: click would find it inside an argument such as -chistory.persistence=none.
 @click.command(
     "app-server", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
 )
-@codex_option
+@common.codex_option
 @upstream_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[CODEX ARGUMENTS]")
 def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ...]) -> None:
-    """`codex app-server`, with our figures in its usage notifications.
+    """`codex app-server`, with our figures added.
 
-    All other arguments go to Codex, and all other messages pass unchanged. Only the stdio
-    transport is relayed.
+    They go into its usage notifications. All other arguments go to Codex, and all other
+    messages pass unchanged. Only the stdio transport is relayed.
     """
     import asyncio
 

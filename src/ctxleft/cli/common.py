@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 EXAMPLE_TITLE = "made-up example"
 
-session_argument = click.argument("session", required=False)
+# It checks nothing, but has the shell complete file names.
+ANY_PATH = click.Path(readable=False)
+
+session_argument = click.argument("session", type=ANY_PATH, required=False)
+codex_option = click.option(
+    "--codex", type=ANY_PATH, metavar="PATH", help="The Codex program. Default: codex on PATH."
+)
 example_option = click.option("--example", is_flag=True, help="Use a bundled, made-up session.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 all_option = click.option("--all", "unfolded", is_flag=True, help="Fold no rows away.")

@@ -1,5 +1,6 @@
+from collections.abc import Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import click
 
@@ -11,21 +12,27 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("file", type=click.File("rb"), default="-")
+@click.argument("file", type=common.ANY_PATH, default="-")
 @common.all_option
 @common.json_option
-def count(file: BinaryIO, unfolded: bool, as_json: bool) -> None:
+def count(file: str, unfolded: bool, as_json: bool) -> None:
     """What a Responses API request will cost.
 
     FILE holds one JSON body, or one a line; by default it is standard input. A bad line is
     reported, the others are still counted, and the exit status is then 2.
     """
-    from ctxleft.analysis.count.request import count_request
     from ctxleft.analysis.count.request_file import read_requests
 
-    if file.isatty():
-        raise click.UsageError("name a file of requests, or pipe one in")
-    requests = read_requests(file, str(getattr(file, "name", "<stdin>")))
+    with cast("BinaryIO", click.open_file(file, "rb")) as stream:
+        if stream.isatty():
+            raise click.UsageError("name a file of requests, or pipe one in")
+        requests = read_requests(stream, "standard input" if file == "-" else file)
+        _count_each(requests, unfolded, as_json)
+
+
+def _count_each(requests: Iterator[tuple[str, Any]], unfolded: bool, as_json: bool) -> None:
+    from ctxleft.analysis.count.request import count_request
+
     opening = list(islice(requests, 2))
     failed = False
     for place, body in chain(opening, requests):
@@ -46,7 +53,8 @@ def count(file: BinaryIO, unfolded: bool, as_json: bool) -> None:
 
 def _print(result: "RequestCount", place: str | None, unfolded: bool, as_json: bool) -> None:
     if as_json:
-        return common.print_json(result, one_line=True)
+        common.print_json(result, one_line=True)
+        return
     from ctxleft.views.terminal.count import count_row, count_screen
     from ctxleft.views.terminal.lines import SCREEN_HEIGHT
 
@@ -55,4 +63,3 @@ def _print(result: "RequestCount", place: str | None, unfolded: bool, as_json: b
     if unfolded or not place:
         height = None if unfolded else SCREEN_HEIGHT
         common.print_screen(lambda width: count_screen(result, width, height))
-    return None

@@ -4,15 +4,15 @@ from ctxleft.cli import common
 
 
 @click.command()
-@click.argument("before", metavar="A")
-@click.argument("after", metavar="B")
+@click.argument("before", type=common.ANY_PATH, metavar="A")
+@click.argument("after", type=common.ANY_PATH, metavar="B")
 @common.all_option
 @common.json_option
 def diff(before: str, after: str, unfolded: bool, as_json: bool) -> None:
     """What came, went and grew in the fixed cost from A to B.
 
-    Each is a file saved from `probe --json`, or a session's path or id. A session stands for its
-    first request.
+    Each is a file saved from `probe --json` or `show --json`, or a session's path or id. A session
+    stands for its first request.
     """
     from ctxleft.analysis.diff import diff
 

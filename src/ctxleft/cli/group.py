@@ -1,7 +1,7 @@
 """The `ctxleft` command itself: it finds the subcommand, and turns an error into one line."""
 
+import os
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import click
@@ -50,13 +50,8 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         named = bool(args) and args[0] in (*COMMANDS, *_OWN_OPTIONS)
-        if args and not named and not Path(args[0]).exists():
-            from difflib import get_close_matches
-
-            for meant in get_close_matches(args[0], COMMANDS, n=1, cutoff=0.75):
-                raise _InputError(
-                    f"no such command or file: {plain(args[0])}; did you mean {meant}?"
-                )
+        if args and not named and not ctx.resilient_parsing:
+            _refuse_misplaced_command(args)
         completing = ctx.resilient_parsing and not args
         return super().parse_args(ctx, args if named or completing else [DEFAULT_COMMAND, *args])
 
@@ -69,15 +64,35 @@ class _Commands(click.Group):
             raise _InputError(plain(str(error))) from error
         except BrokenPipeError:
             raise  # click ends quietly
+        except FileNotFoundError as error:
+            raise _InputError(plain(f"no such file: {error.filename or '.'}")) from error
         except OSError as error:
             place = f": {error.filename}" if error.filename else ""
             raise _InputError(plain(f"{error.strerror or error}{place}")) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+def _refuse_misplaced_command(args: list[str]) -> None:
+    """Or `show` would take it for a session, and say only that there is no such file."""
+    word = next((each for each in args if not each.startswith("-")), None)
+    if word is None or os.path.exists(word):  # noqa: PTH110 (Path raises for a very long name)
+        return
+    if word in COMMANDS:
+        raise _InputError(f"the command comes before its options: ctxleft {word} {plain(args[0])}")
+    from difflib import get_close_matches
+
+    for meant in get_close_matches(word, (*COMMANDS, *_OWN_OPTIONS), n=1, cutoff=0.75):
+        raise _InputError(f"no such command or file: {plain(word)}; did you mean {meant}?")
+
+
+@click.group(
+    cls=_Commands,
+    subcommand_metavar="[COMMAND] [ARGS]...",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def ctxleft() -> None:
     """How much of a Codex session's context window is really left, and what fills it.
 
-    With no command, shows your newest session in this directory.
+    With no command it runs `show`: your newest session in this directory, or with --example a
+    made-up one.
     """

@@ -4,7 +4,7 @@ from ctxleft.cli import common, confirm
 
 
 @click.command()
-@click.option("--codex", metavar="PATH", help="The Codex program, if it is not on PATH.")
+@common.codex_option
 @confirm.yes_option
 @confirm.dry_run_option
 def install(codex: str | None, yes: bool, dry_run: bool) -> None:
@@ -29,7 +29,8 @@ def install(codex: str | None, yes: bool, dry_run: bool) -> None:
     common.note("The Codex feature that lets ctxleft draw the footer is experimental.")
     if plan.adds_first_server(config.table):
         common.note(
-            "With a first MCP server, Codex gives classic models such as gpt-5.5 three more tools."
+            "With a first MCP server, Codex gives classic models such as gpt-5.5 three more tools: "
+            "about 300 tokens."
         )
     if confirm.confirmed(yes=yes, dry_run=dry_run):
         save_receipt(config.path, receipt)

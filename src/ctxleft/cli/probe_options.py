@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from ctxleft.analysis.probe.options import DEFAULT_TIMEOUT_SECONDS, ProbeOptions
+from ctxleft.cli.common import codex_option
 
 
 def probe_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -25,7 +26,7 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
         multiple=True,
         help="Override a key of Codex's config. Repeatable.",
     )
-    @click.option("--codex", metavar="PATH", help="The Codex program. Default: codex on PATH.")
+    @codex_option
     @click.option(
         "--timeout",
         type=float,

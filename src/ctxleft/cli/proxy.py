@@ -1,11 +1,11 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.run import codex_option, port_option, upstream_option
+from ctxleft.cli.proxy_options import port_option, upstream_option
 
 
 @click.command()
-@codex_option
+@common.codex_option
 @upstream_option
 @port_option
 def proxy(codex: str | None, upstream: str | None, port: int) -> None:

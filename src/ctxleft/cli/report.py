@@ -19,8 +19,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
     metavar="FILE",
     type=click.Path(dir_okay=False, allow_dash=True, readable=False),
     default="ctxleft-report.html",
-    show_default=True,
-    help="Where to write the page; - for standard output.",
+    help="Where to write the page; - for standard output. Default: ctxleft-report.html.",
 )
 @click.option("--open", "opens", is_flag=True, help="Open the page in your browser.")
 @click.option("--anonymous", is_flag=True, help="Leave out paths, commands, ids and other names.")
@@ -45,6 +44,8 @@ def report(
 
     if opens and output == _STANDARD_OUTPUT:
         raise click.UsageError("--open needs a file, not standard output")
+    if session and session.endswith(".html"):
+        raise click.UsageError(f"to write the page there, say -o {session}")
     rollout, target = common.session_path(session, example), Path(output)
     if output != _STANDARD_OUTPUT and _is_rollout(target, rollout):
         raise CtxleftError(f"will not write over a rollout: {output}")

@@ -1,22 +1,11 @@
 import click
 
 from ctxleft.cli import common
-
-codex_option = click.option("--codex", metavar="PATH", help="Codex's program (default: on PATH).")
-upstream_option = click.option(
-    "--upstream", metavar="URL", help="The provider's base URL (default: the one Codex would use)."
-)
-port_option = click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=0,
-    metavar="N",
-    help="Listen on this port of 127.0.0.1 (default: a free one).",
-)
+from ctxleft.cli.proxy_options import port_option, upstream_option
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@codex_option
+@common.codex_option
 @upstream_option
 @port_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="-- [CODEX ARGUMENTS]")

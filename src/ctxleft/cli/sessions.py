@@ -33,7 +33,7 @@ def _moment(text: str) -> datetime:
     "--limit",
     type=click.IntRange(min=1),
     metavar="N",
-    help=f"The newest N. By default {_SCREEN_ROWS}, or with --json all.",
+    help=f"The newest N. Default: {_SCREEN_ROWS}, or with --json all.",
 )
 @common.json_option
 def sessions(

@@ -23,6 +23,10 @@ def show(
 
     SESSION is a rollout's path, a thread's id or the start of one. By default it is
     $CODEX_THREAD_ID, else your newest thread in this directory, this repository or anywhere.
+
+    The working room is the window less its fixed cost. The bar shows that cost, the
+    conversation, the room before compaction, and the rest. A figure is counted from the text
+    unless it is marked: reported by the provider, derived by subtraction, or estimated.
     """
     path = common.session_path(session, example)
     if request is None:
@@ -40,8 +44,7 @@ def show(
         from ctxleft.views.terminal.show import show_screen
 
         height = None if unfolded else SCREEN_HEIGHT
-        title = (
-            common.EXAMPLE_TITLE if example else f"as request {request} left it" if request else ""
-        )
+        titles = (request and f"as request {request} left it", example and common.EXAMPLE_TITLE)
+        title = " · ".join(each for each in titles if each)
         common.print_screen(lambda width: show_screen(snapshot, width, height, title))
     common.warn(snapshot.warnings)

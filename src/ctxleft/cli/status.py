@@ -32,6 +32,8 @@ def status(
     from ctxleft.analysis.session.locate import NoSessionError
     from ctxleft.views.status import Status, status_line
 
+    if template and as_json:
+        raise click.UsageError("give either --format or --json, not both")
     try:
         located = common.locate_session(session, example)
     except NoSessionError:

@@ -35,6 +35,8 @@ def trim(
 
     if name and as_json:
         raise click.UsageError("--apply prints no JSON")
+    if (yes or dry_run) and not name:
+        raise click.UsageError("--yes and --dry-run go with --apply NAME")
     trimmer = Trimmer(Prober(options, common.note), common.note)
     if name:
         _apply(trimmer, name, yes=yes, dry_run=dry_run)

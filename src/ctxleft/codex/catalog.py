@@ -50,7 +50,7 @@ def read_meta(path: Path) -> SessionMeta | None:
                 return None
     if not path.stat().st_size:
         raise CtxleftError(f"{path} is empty")
-    raise CtxleftError(f"{path} is not a Codex rollout: it holds no session record in UTF-8 JSON")
+    raise CtxleftError(f"{path} is not a Codex rollout, which is JSON Lines in UTF-8")
 
 
 def newest_folder() -> Path:
@@ -100,12 +100,13 @@ class Catalog:
         files: dict[str, RolloutFile] = {}
         # Resuming restores a plain file, so it is newer than its compressed twin.
         for entry in sorted(entries, key=lambda entry: entry.name.endswith(".zst")):
-            thread_id, rollout_id = _ids_of(entry)
+            path, (thread_id, rollout_id) = Path(entry), _ids_of(entry)
             try:
-                modified = entry.stat().st_mtime_ns
+                # On Windows the entry's own `stat` lags behind a file that is still open.
+                modified = path.stat().st_mtime_ns
             except OSError:
                 continue  # archived since it was listed
-            files.setdefault(rollout_id, RolloutFile(Path(entry), thread_id, rollout_id, modified))
+            files.setdefault(rollout_id, RolloutFile(path, thread_id, rollout_id, modified))
         return files
 
 

@@ -1,4 +1,4 @@
-"""Where Codex keeps its files."""
+"""Where Codex keeps its files, and how it sees a project."""
 
 import os
 from pathlib import Path
@@ -23,8 +23,23 @@ def git_branch(directory: Path) -> str | None:
     root = repository_root(directory)
     if root is None:
         return None
-    git = root / ".git"
-    if git.is_file():  # a worktree
-        git = root / git.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-    head = (git / "HEAD").read_text(encoding="utf-8").strip()
+    head = (_git_folder(root) / "HEAD").read_text(encoding="utf-8").strip()
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
+
+
+def main_checkout(root: Path) -> Path:
+    """The repository that `root` is a linked worktree of, or else `root`."""
+    git = _git_folder(root).resolve()
+    return git.parents[2] if git.match(".git/worktrees/*") else root
+
+
+def _git_folder(root: Path) -> Path:
+    git = root / ".git"
+    if not git.is_file():
+        return git
+    return root / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+
+
+def ordinary_path(path: str) -> str:
+    r"""Without the `\\?\` that Rust puts before a resolved path on Windows."""
+    return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")

@@ -1,18 +1,14 @@
 """Puts the proxy between Codex and the provider that it would have used."""
 
+import os
 import shlex
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from ctxleft.codex.binary import find_codex
 from ctxleft.codex.routing.arguments import read_arguments
-from ctxleft.codex.routing.launch import (
-    Launch,
-    extra_certificates,
-    redirected,
-    redirection,
-    require_own_requests,
-)
+from ctxleft.codex.routing.launch import Launch, redirected, redirection, require_own_requests
+from ctxleft.codex.routing.network import dotenv_variables, extra_certificates
 from ctxleft.codex.routing.provider import CHATGPT_URL, Provider, choose_provider
 from ctxleft.errors import CtxleftError
 from ctxleft.wire.observer import Observer
@@ -60,6 +56,7 @@ async def proxy_alone(
 
 
 def _upstream_of(provider: Provider, port: int) -> Upstream:
+    os.environ.update(dotenv_variables())  # we go out in Codex's place, so by the same way
     upstream = Upstream.at(provider.base_url, extra_certificates())
     if upstream.is_loopback and upstream.base.port == port:
         raise CtxleftError("the proxy would forward to itself: name the provider with --upstream")

@@ -21,6 +21,7 @@ Stamp = tuple[int, ...] | None
 Stamps = dict[bytes, Stamp]
 
 _MAX_ENTRIES = 500
+_OWN_CODE = Path(version.__file__).parent
 
 
 class _Entry(msgspec.Struct, Generic[T]):
@@ -62,7 +63,7 @@ def save(key: str, sources: Stamps, value: object) -> None:
     from ctxleft.store.files import write_atomically
 
     with suppress(OSError, ValueError, OverflowError):
-        sources = sources | stamps([Path(version.__file__)])  # a reinstall is a change too
+        sources = sources | stamps(_OWN_CODE.rglob("*.py"))  # a clone changes without a release
         data = msgspec.msgpack.encode(_Entry(_qualified(key), sources, value))
         path = _path(key)
         write_atomically(path, _checksum(data) + data, durable=False)

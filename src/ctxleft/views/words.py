@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS
 from ctxleft.window.parts import Category
-from ctxleft.window.reading import Reading
+from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 from ctxleft.window.request import Mark
 
 CATEGORY_NAMES = {
@@ -36,6 +37,7 @@ MARK_NAMES = {
     Mark.WROTE_SUMMARY: "wrote the summary",
 }
 
+_NOTABLE_TOKENS = 500
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
 
 
@@ -53,6 +55,32 @@ def forecast(reading: Reading) -> str:
         return sentence
     fewest, most = reading.turns_until_compaction
     return f"{sentence}, about {f'{fewest:,} to ' * (fewest < most)}{counted(most, 'turn')}"
+
+
+def explanations(reading: Reading) -> list[str]:
+    """Whatever about a reading may surprise. Each fits a line of 80 columns."""
+    sentences = []
+    if reading.used_basis is UsedBasis.OVERFLOW:
+        sentences.append("The last request overflowed the window. Compact, or start a new thread.")
+    elif reading.used_basis is UsedBasis.ESTIMATED:
+        sentences.append("Estimated: the history changed, and the provider has not counted it yet.")
+    elif reading.percent_left != reading.codex_percent_left:
+        sentences.append(
+            f"Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,} fixed tokens, "
+            f"not {reading.baseline_tokens:,}. Neither figure moves compaction."
+        )
+    if reading.baseline_basis is BaselineBasis.CONSTANT:
+        sentences.append(f"The baseline is Codex's constant, {reading.baseline_tokens:,}.")
+    elif reading.baseline_basis is BaselineBasis.SUBTOTAL:
+        sentences.append(f"The baseline is an estimated subtotal, {reading.baseline_tokens:,}.")
+    if reading.compacts_at and reading.earlier_reasoning_tokens >= _NOTABLE_TOKENS:
+        sentences.append(
+            f"Towards compaction Codex also counts about {reading.earlier_reasoning_tokens:,} "
+            "tokens of earlier reasoning."
+        )
+    if reading.pending_tokens:
+        sentences.append(f"The next request will add {counted(reading.pending_tokens, 'token')}.")
+    return sentences
 
 
 def abbreviated(tokens: int) -> str:

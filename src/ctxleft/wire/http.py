@@ -1,13 +1,26 @@
 """Forwards one HTTP request, and streams its response back."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator
 
-from aiohttp import ClientError, ClientResponse, ClientSession, web
+from aiohttp import (
+    ClientConnectorError,
+    ClientError,
+    ClientResponse,
+    ClientSession,
+    ClientSSLError,
+    web,
+)
 
 from ctxleft.wire.headers import end_to_end
 from ctxleft.wire.sse import EventParser
 from ctxleft.wire.tap import Tap
 from ctxleft.wire.upstream import Upstream
+
+# Codex waits out a lost network, but an error from us uses up one of its few retries.
+OUTAGE_SECONDS = 60.0
+RECONNECT_SECONDS = 1.0
 
 
 class _Relayed(web.StreamResponse):
@@ -30,20 +43,34 @@ async def forward_http(
     chunks: list[bytes] = []
 
     async def upload() -> AsyncIterator[bytes]:
+        for chunk in filter(None, chunks):
+            yield chunk
         async for chunk in request.content.iter_any():
             if tap:
                 chunks.append(chunk)
             yield chunk
 
+    async def send() -> ClientResponse:
+        give_up = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                return await session.request(
+                    request.method,
+                    upstream.url_of(request.rel_url.raw_path, request.rel_url.raw_query_string),
+                    headers=end_to_end(request.headers),
+                    data=upload() if request.body_exists else None,
+                    allow_redirects=False,
+                    proxy=upstream.via,
+                )
+            except ClientConnectorError as error:
+                if not tap or isinstance(error, ClientSSLError) or time.monotonic() >= give_up:
+                    raise
+            # Until the body is read, we would not notice that the client has hung up.
+            chunks.append(await request.content.read())
+            await asyncio.sleep(RECONNECT_SECONDS)
+
     try:
-        answer = await session.request(
-            request.method,
-            upstream.url_of(request.rel_url.raw_path, request.rel_url.raw_query_string),
-            headers=end_to_end(request.headers),
-            data=upload() if request.body_exists else None,
-            allow_redirects=False,
-            proxy=upstream.via,
-        )
+        answer = await send()
     finally:
         if tap and request.content.at_eof():
             encoding = request.headers.get("Content-Encoding", "")

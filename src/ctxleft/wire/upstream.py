@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 from typing import Self
 
+import truststore
 from yarl import URL
 
 from ctxleft.errors import CtxleftError
@@ -43,12 +44,12 @@ class Upstream:
     def is_loopback(self) -> bool:
         return self.base.host in _LOOPBACK_NAMES
 
-    def trust(self) -> ssl.SSLContext | bool:
-        if not self.certificates:
-            return True
-        context = ssl.create_default_context()
+    def trust(self) -> ssl.SSLContext:
+        """The system's authorities, as for Codex. Python alone does not see the macOS Keychain."""
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
-            context.load_verify_locations(self.certificates)
+            if self.certificates:
+                context.load_verify_locations(self.certificates)
         except OSError as error:
             raise CtxleftError(f"cannot read certificates from {self.certificates}") from error
         return context

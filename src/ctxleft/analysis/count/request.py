@@ -38,6 +38,9 @@ def count_request(body: Mapping[str, Any]) -> RequestCount:
         return count_with(body, count_tokens)
     except RecursionError as error:
         raise CtxleftError("the request is nested too deeply") from error
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start]).strip("'")
+        raise CtxleftError(f"the request holds half of a character: {half}") from error
 
 
 def count_with(body: Mapping[str, Any], count: TokenCounter) -> RequestCount:

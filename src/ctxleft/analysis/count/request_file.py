@@ -2,20 +2,43 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from itertools import chain
 from typing import Any, BinaryIO
 
 from ctxleft.errors import CtxleftError
 
-MAX_FILE_BYTES = 1024**3
+# JSON Lines are read a line at a time, so there this is the limit for each line.
+MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 
 # Batch files and recorders keep the body under one of these.
 _WRAPPERS = ("body", "request")
+_OBJECT_ON_A_LINE = re.compile(rb"(?<![^\n])\{.+")
 
 
 def read_requests(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
     """Each body with its place in the file. A line that is not JSON gives its error instead."""
-    data = b"".join(_chunks(file, name)).removeprefix(codecs.BOM_UTF8)
+    lines = iter(lambda: _bounded(file.readline(MAX_DOCUMENT_BYTES + 1), name), b"")
+    first = next(lines, b"").removeprefix(codecs.BOM_UTF8)
+    opening = _parsed(first)
+    if not isinstance(opening, dict):
+        rest = file.read(MAX_DOCUMENT_BYTES + 1 - len(first))
+        yield from _in_document(_bounded(first + rest, name), name)
+    elif opening.keys() >= {"type", "payload"}:
+        raise CtxleftError(f"{name} is a rollout, not a request: `ctxleft show` reads those")
+    else:
+        yield from _on_lines(chain([first], lines))
+
+
+def _bounded(data: bytes, name: str) -> bytes:
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise CtxleftError(f"{name} has a line or document of over {MAX_DOCUMENT_BYTES >> 20} MiB")
+    return data
+
+
+def _in_document(data: bytes, name: str) -> Iterator[tuple[str, Any]]:
     if not data.strip():
         raise CtxleftError(f"{name} is empty")
     whole = _parsed(data)
@@ -25,25 +48,17 @@ def read_requests(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
         yield from ((f"request {n}", _unwrapped(body)) for n, body in enumerate(whole, 1))
     elif not isinstance(whole, CtxleftError):
         yield name, _unwrapped(whole)
-    elif not _is_json_lines(lines := data.splitlines()):
-        raise CtxleftError(f"{name}: {whole}")
     else:
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                yield f"line {number}", _unwrapped(_parsed(line, placed=False))
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not any(isinstance(_parsed(line[0]), dict) for line in _OBJECT_ON_A_LINE.finditer(data)):
+            raise CtxleftError(f"{name}: {whole}")
+        yield from _on_lines(BytesIO(data))  # JSON Lines, of which the first is bad
 
 
-def _chunks(file: BinaryIO, name: str) -> Iterator[bytes]:
-    size = 0
-    while chunk := file.read(1024 * 1024):
-        size += len(chunk)
-        if size > MAX_FILE_BYTES:
-            raise CtxleftError(f"{name} is over {MAX_FILE_BYTES >> 30} GiB; count it in pieces")
-        yield chunk
-
-
-def _is_json_lines(lines: list[bytes]) -> bool:
-    return any(line.startswith(b"{") and isinstance(_parsed(line), dict) for line in lines)
+def _on_lines(lines: Iterable[bytes]) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(lines, 1):
+        if line := line.rstrip():
+            yield f"line {number}", _unwrapped(_parsed(line, placed=False))
 
 
 def _parsed(data: bytes, *, placed: bool = True) -> Any:

@@ -12,6 +12,7 @@ from ctxleft.codex.config.footer_keys import (
     FEATURE,
     FIRST_VERSION,
     PROVIDER,
+    SERVER_NAME,
     SERVERS,
     draws_providers,
 )
@@ -20,7 +21,6 @@ from ctxleft.codex.config.statements import Key
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import list_of, object_of
 
-SERVER_NAME = "ctxleft"
 SUBCOMMAND = "statusline"
 SERVER = (*SERVERS, SERVER_NAME)
 OUR_PROVIDER = {"server": SERVER_NAME, "tool": "statusline"}

@@ -6,10 +6,9 @@ from enum import StrEnum
 
 import msgspec
 
-from ctxleft.codex.provenance.tools import server_group
+from ctxleft.codex.config.footer_keys import SERVER_NAME
+from ctxleft.codex.provenance.tools import SERVER_GROUP, server_group
 from ctxleft.window.parts import Part, total
-
-_GROUP_PREFIX = "MCP server "
 
 
 class ServerState(StrEnum):
@@ -32,10 +31,10 @@ class ServerCost(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def server_costs(names: Iterable[str], parts: list[Part]) -> list[ServerCost]:
-    """The servers in `names` and any others that the request shows, largest first."""
-    groups = {name: _group_of(name) for name in names}
+    """Those in `names`, but for ours, and any others that the request shows, largest first."""
+    groups = {name: _group_of(name) for name in names if name != SERVER_NAME}
     unlisted = {part.group for part in parts if part.group} - set(groups.values())
-    groups |= {group.removeprefix(_GROUP_PREFIX): group for group in unlisted}
+    groups |= {group.removeprefix(SERVER_GROUP): group for group in unlisted}
     costs = [_cost(name, group, parts) for name, group in groups.items()]
     return sorted(costs, key=lambda cost: (-cost.tokens, cost.name))
 

@@ -10,7 +10,6 @@ from ctxleft.window.parts import Category, Part
 
 _CUT_SHORT = " (cut short)"
 _ANNOUNCES_DEFERRED_SERVERS = (0, 177)  # 0.163 does not
-_FOOTER_SERVER = "ctxleft"  # it has no tools
 
 
 def absent_servers(servers: list[ServerCost], version: str) -> list[str]:
@@ -19,7 +18,7 @@ def absent_servers(servers: list[ServerCost], version: str) -> list[str]:
     return [
         f"MCP server {server.name} adds nothing: {cause} timed out or has no tools."
         for server in servers
-        if server.state is ServerState.ABSENT and server.name != _FOOTER_SERVER
+        if server.state is ServerState.ABSENT
     ]
 
 

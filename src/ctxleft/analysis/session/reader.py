@@ -8,7 +8,7 @@ from pathlib import Path
 from ctxleft.analysis.session.recorded import Recordings
 from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config.layers import config_path, read_settings
+from ctxleft.codex.config.layers import PROJECT_CONFIG, config_path, read_settings
 from ctxleft.codex.home import project_folders
 from ctxleft.codex.provenance.agents_md import NAMES_BY_PRECEDENCE
 from ctxleft.codex.provenance.labeller import CodexLabeller
@@ -56,7 +56,7 @@ class Session:
         self.cwd = self.reader.meta.cwd if self.reader.meta else None
         self.recordings = Recordings(self.reader.thread_ids())
         self._folders = _project_folders(self.cwd)
-        self.config_files = [config_path(), *(f / ".codex" / "config.toml" for f in self._folders)]
+        self.config_files = [config_path(), *(folder / PROJECT_CONFIG for folder in self._folders)]
         settings, self._config_warnings = read_settings(self.cwd)
         labeller = partial(CodexLabeller, self.cwd or "")
         self.window = Window(count_tokens, labeller, CodexPolicy(settings))

@@ -4,11 +4,11 @@ tomlkit writes the values, and edits one statement at a time. Given a whole docu
 comment above a header for part of the table before, and removes it with that table.
 """
 
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Item
@@ -74,7 +74,7 @@ def _assigns(statement: Statement, key: Key) -> bool:
 
 
 def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
-    before = tomllib.loads(text)
+    before = tomli.loads(text)
     if same_value(value_at(before, key), value):
         return text
     for length in range(1, len(key)):
@@ -87,7 +87,7 @@ def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
             result = text + "".join(newline + line for line in table_lines(key, tables)) + newline
         else:
             result = _edit(statements, key, value, newline)
-        after = tomllib.loads(result)
+        after = tomli.loads(result)
     except (TOMLKitError, ValueError):
         pass
     else:

@@ -8,6 +8,7 @@ FEATURE = ("features", "tui_extensions_statusline")
 PROVIDER = ("tui", "status_line_provider")
 ITEMS = ("tui", "status_line")
 SERVERS = ("mcp_servers",)
+SERVER_NAME = "ctxleft"
 
 
 def draws_providers(codex_version: str) -> bool:

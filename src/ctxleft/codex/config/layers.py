@@ -1,16 +1,25 @@
 """Reads the user's Codex configuration."""
 
-import tomllib
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import tomli
 
-from ctxleft.codex.home import codex_home, repository_root
+from ctxleft.codex.home import (
+    codex_home,
+    main_checkout,
+    ordinary_path,
+    project_folders,
+    repository_root,
+)
 from ctxleft.errors import CtxleftError
-from ctxleft.pricing.fields import object_of
+from ctxleft.pricing.fields import object_of, text_of
 
 Table = dict[str, Any]
+
+PROJECT_CONFIG = Path(".codex", "config.toml")
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -28,7 +37,7 @@ def config_path() -> Path:
 def read_table(path: Path) -> Table:
     """Empty where there is no such file."""
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomli.loads(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:
@@ -40,15 +49,22 @@ def effective_config(directory: Path | None) -> Table:
     config = read_table(config_path())
     profile = object_of(object_of(config.get("profiles")).get(str(config.get("profile"))))
     config = merged(config, profile)
-    if directory is None:
-        return config
-    root = repository_root(directory) or directory
-    projects = object_of(config.get("projects"))
-    trust = object_of(projects.get(str(directory)) or projects.get(str(root))).get("trust_level")
-    if trust == "trusted":
-        for folder in [*reversed(directory.parents), directory][len(root.parents) :]:
-            config = merged(config, read_table(folder / ".codex" / "config.toml"))
+    if directory and trust_level(config, directory) == "trusted":
+        for folder in project_folders(directory):
+            config = merged(config, read_table(folder / PROJECT_CONFIG))
     return config
+
+
+def trust_level(config: Table, directory: Path) -> str | None:
+    """None where the user has not decided. A worktree has its repository's."""
+    levels = {
+        os.path.normcase(ordinary_path(path)): text_of(object_of(project).get("trust_level"))
+        for path, project in object_of(config.get("projects")).items()
+    }
+    root = repository_root(directory) or directory
+    places = (directory, root, main_checkout(root))
+    spellings = (spelling for place in places for spelling in (os.path.realpath(place), place))
+    return next(filter(None, (levels.get(os.path.normcase(each)) for each in spellings)), None)
 
 
 def merged(under: Table, over: Table) -> Table:

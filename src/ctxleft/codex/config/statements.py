@@ -1,11 +1,12 @@
 """Cuts valid TOML into statements that know their full key, and join up to the same text."""
 
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
+
+import tomli
 
 Key = tuple[str, ...]
 
@@ -36,8 +37,8 @@ def statements_of(text: str) -> Iterator[Statement]:
     for line in _LINE.findall(text):
         pending += line
         try:
-            parsed = tomllib.loads(pending)
-        except tomllib.TOMLDecodeError:
+            parsed = tomli.loads(pending)
+        except tomli.TOMLDecodeError:
             continue  # a string or an array goes on in the next line
         if not parsed:
             yield Statement(Kind.COMMENT if pending.strip() else Kind.BLANK, pending, section)
@@ -46,7 +47,7 @@ def statements_of(text: str) -> Iterator[Statement]:
             yield Statement(Kind.HEADER, pending, section, section)
         else:
             name = _UP_TO_EQUALS.findall(pending)[0]
-            key = section + _only_key(tomllib.loads(f"{name} = 0"))
+            key = section + _only_key(tomli.loads(f"{name} = 0"))
             yield Statement(Kind.ASSIGNMENT, pending, section, key)
         pending = ""
 

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 import msgspec
 
 from ctxleft.codex.config.edit import assignment, dotted, table_lines, value_at
+from ctxleft.codex.config.footer_keys import SERVER_NAME
 from ctxleft.codex.config.layers import Table
 from ctxleft.codex.config.statements import Key
 from ctxleft.codex.rollout.uses import server_use, skill_use
 from ctxleft.pricing.fields import list_of, object_of
 
 _SKILL_RULES = ("skills", "config")
-_OWN_SERVER = "ctxleft"
 
 
 class Switch(msgspec.Struct, frozen=True):
@@ -31,7 +31,7 @@ class Switch(msgspec.Struct, frozen=True):
     toml: str = ""
 
     def to_paste(self) -> str:
-        table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else "# above any [table]\n"
+        table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else "# at the top of the file\n"
         return self.toml or table + assignment(self.key[-1:], self.value)
 
     def override(self) -> str:
@@ -98,7 +98,7 @@ def switches(config: Table, request_json: str) -> Iterator[Switch]:
     """Those that could save something on this request, other than single skills."""
     yield from (switch for switch in _BUILT_IN if re.search(switch.sign, request_json))
     for name in _enabled(config, "mcp_servers"):
-        if name != _OWN_SERVER:
+        if name != SERVER_NAME:
             key = ("mcp_servers", name, "enabled")
             use = re.escape(server_use(name))
             yield Switch(f"mcp:{name}", f"the tools of the MCP server {name}", key, use=use)

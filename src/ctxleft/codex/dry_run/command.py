@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctxleft.codex.config.layers import Table, effective_config
+from ctxleft.codex.config.layers import Table, effective_config, trust_level
 from ctxleft.codex.dry_run.model_cache import catalog_from_cache
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing.arguments import read_arguments
 from ctxleft.codex.routing.launch import Launch, redirected
-from ctxleft.codex.routing.provider import BUILT_IN, LOCAL_PORTS, _config_for, choose_provider
+from ctxleft.codex.routing.provider import BUILT_IN, LOCAL_PORTS, choose_provider, config_for
 from ctxleft.codex.versions import version_numbers
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import object_of, text_of
@@ -32,6 +32,7 @@ _SETTINGS = (
 # By default a slow MCP server misses the first request.
 _WAIT_FOR_SERVERS = "mcp_optional_startup_grace_ms=0"
 _WAITS_ONLY_IF_TOLD_FROM = (0, 163)
+_LEAVES_TRUST_ALONE_FROM = (0, 177)  # 0.167 does not
 # Built in, with addresses of their own making.
 _CLOUD_PROVIDERS = re.compile(r"amazon-bedrock.*|gcp")
 # It would have Codex store the request.
@@ -55,8 +56,13 @@ def dry_run(
         oldest = ".".join(map(str, OLDEST_VERSION))
         raise CtxleftError(f"a probe needs Codex {oldest} or later: {version} might reach a model")
     arguments = read_arguments(["exec", *options])
-    config = _config_for(arguments)
+    config = config_for(arguments)
     _require_profile(arguments.options.get("--profile"), config)
+    if release < _LEAVES_TRUST_ALONE_FROM and _would_grant_trust(config):
+        raise CtxleftError(
+            f"Codex {version} would mark this project as trusted in your config: start Codex here "
+            "once and decide on that, or add -c sandbox_mode=read-only"
+        )
     provider = choose_provider(arguments, None, base_url)
     definition = _definition(provider.id, config)
 
@@ -78,6 +84,12 @@ def dry_run(
     if (key := text_of(definition.get("env_key"))) and not os.environ.get(key):
         env[key] = "unused"
     return Launch(command, {k: v for k, v in env.items() if k not in _DROPPED_VARIABLES}, [])
+
+
+def _would_grant_trust(config: Table) -> bool:
+    sandbox = config.get("sandbox_mode") or config.get("default_permissions")
+    may_write = sandbox not in (None, "read-only", ":read-only")
+    return may_write and trust_level(config, Path.cwd()) is None
 
 
 def _has_own_catalog(config: Table) -> bool:

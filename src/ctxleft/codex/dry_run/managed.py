@@ -3,9 +3,10 @@
 import base64
 import plistlib
 import sys
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
+
+import tomli
 
 from ctxleft.codex.config.layers import Table, read_table
 from ctxleft.codex.home import codex_home
@@ -38,6 +39,6 @@ def _managed_layers() -> Iterator[tuple[str, Table]]:
         try:
             for key, value in plistlib.loads(path.read_bytes()).items():
                 if key.endswith("_toml_base64"):
-                    yield str(path), tomllib.loads(base64.b64decode(value).decode())
+                    yield str(path), tomli.loads(base64.b64decode(value).decode())
         except Exception as error:  # plistlib lets its parsers' own errors through
             raise CtxleftError(f"cannot read {path}, which may set the provider") from error

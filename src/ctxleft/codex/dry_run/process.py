@@ -43,7 +43,7 @@ class Child:
         """Why it failed, in its own words and on one line."""
         self.stderr.seek(0)
         log = _COLOUR.sub("", self.stderr.read().decode(errors="replace"))
-        log = _QUOTED_SOURCE.sub("", log).strip()
+        log = _QUOTED_SOURCE.sub("", log.partition("Stack backtrace:")[0]).strip()
         error = _ERROR.search(log)
         text = _CAUSE.sub(": ", error[1]) if error else log.rpartition("\n")[2]
         lines = dict.fromkeys(text.splitlines())

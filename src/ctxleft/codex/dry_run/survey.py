@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.binary import _VERSION_LINE
+from ctxleft.codex.binary import command_for, version_in
 from ctxleft.codex.config.layers import Table
 from ctxleft.codex.dry_run.managed import require_unmanaged
 from ctxleft.codex.dry_run.process import Child, started
@@ -33,7 +33,7 @@ def survey(binary: Path, config_options: Sequence[str], timeout: float) -> Surve
     deadline = time.monotonic() + timeout
     with ExitStack() as stack:
         listing, startup, version = (
-            stack.enter_context(started([str(binary), *words]))
+            stack.enter_context(started(command_for(binary, words)))
             for words in (
                 [*config_options, "mcp", "list", "--json"],
                 ["app-server", "--print-startup-config"],
@@ -43,16 +43,11 @@ def survey(binary: Path, config_options: Sequence[str], timeout: float) -> Surve
         for child in (version, listing, startup):
             if not child.ends_within(deadline - time.monotonic()):
                 raise CtxleftError(f"{binary} gave no answer in {timeout:g} s; see --timeout")
-        found = Survey(_version(binary, version), _servers(listing))
+        found = Survey(
+            version_in(version.output().decode(errors="replace"), binary), _servers(listing)
+        )
         require_unmanaged(_requirements(startup))
     return found
-
-
-def _version(binary: Path, child: Child) -> str:
-    match = _VERSION_LINE.search(child.output())
-    if not match:
-        raise CtxleftError(f"{binary} --version does not name a version of Codex")
-    return match[1].decode()
 
 
 def _servers(child: Child) -> list[str]:

@@ -51,7 +51,7 @@ _LOOKS_SECRET = re.compile(
 
 def command_label(command: str | list[str], cwd: str = "") -> str:
     """The first command that does something, as `gh pr diff 39`."""
-    commands = _simple_commands(command) if isinstance(command, str) else iter([command])
+    commands = _simple_commands(command, cwd) if isinstance(command, str) else iter([command])
     fallback = ""
     for words in commands:
         words = _without_wrappers(words)
@@ -69,10 +69,15 @@ def command_label(command: str | list[str], cwd: str = "") -> str:
 
 
 def path_label(path: str, cwd: str) -> str:
-    return path.removeprefix(cwd.rstrip("/") + "/") if cwd else path
+    separator = "\\" if _is_windows(cwd) else "/"
+    return path.removeprefix(cwd.rstrip(separator) + separator) if cwd else path
 
 
-def _simple_commands(script: str) -> Iterator[list[str]]:
+def _is_windows(cwd: str) -> bool:
+    return cwd[1:3] == ":\\" or cwd.startswith("\\\\")
+
+
+def _simple_commands(script: str, cwd: str) -> Iterator[list[str]]:
     script, found = script[:_MAX_COMMAND_CHARACTERS].replace("\\\n", ""), 1
     while found:
         script, found = _NOT_AN_OPERATOR.subn(_UNKNOWN_WORD, script)
@@ -80,6 +85,8 @@ def _simple_commands(script: str) -> Iterator[list[str]]:
     script = script.partition("$(")[0].replace("\n", "\n\n")
     lexer = shlex.shlex(script, posix=True, punctuation_chars=_OPERATORS)
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
+    if _is_windows(cwd):
+        lexer.escape = ""  # in PowerShell a backslash is part of a path
     words: list[str] = []
     redirected = False
     try:

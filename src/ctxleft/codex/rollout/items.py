@@ -6,6 +6,7 @@ from ctxleft.codex.provenance import kinds
 from ctxleft.codex.rollout.records import UNDECODABLE, Compaction, decode_item_line
 from ctxleft.errors import CtxleftError
 from ctxleft.gauge.baseline import approx_token_count, approx_tokens_in
+from ctxleft.pricing.fields import text_of
 from ctxleft.pricing.piece import Json
 from ctxleft.window.events import Author
 
@@ -63,7 +64,7 @@ def load_history(compaction: Compaction) -> list[Json]:
         raise CtxleftError(f"damaged compaction: {error}") from error
     if items is None:
         return [kinds.message_of(kinds.SUMMARY_TEXT, "user", compaction.message or "")]
-    return [item for item in items if item.get("type") not in NEVER_SENT]
+    return [item for item in items if text_of(item.get("type")) not in NEVER_SENT]
 
 
 def _as_text(output: object) -> object:

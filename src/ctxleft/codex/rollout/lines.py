@@ -3,6 +3,7 @@
 import codecs
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -16,9 +17,10 @@ MAX_LINE_BYTES = 128 * 1024 * 1024
 MAX_UNREADABLE_RUN = 10_000
 # Real rollouts compress about tenfold. A file is refused once it passes both of these.
 MAX_EXPANSION = 1_000
-MAX_FREE_EXPANSION_BYTES = 2 * 1024**3
+MAX_FREE_EXPANSION_BYTES = 256 * 1024 * 1024
 
 _BUFFER_BYTES = 64 * 1024
+_UNCHECKED_BYTES = 1024 * 1024  # most callers want only the first lines
 
 
 class LineReader:
@@ -36,7 +38,7 @@ class LineReader:
                 yield from self._compressed_lines()
             else:
                 with self.path.open("rb", buffering=_BUFFER_BYTES) as file:
-                    yield from self._lines(file, sys.maxsize)
+                    yield from self._lines(file)
         except OSError as error:
             raise CtxleftError(f"cannot read {self.path}: {error.strerror or error}") from error
 
@@ -49,20 +51,31 @@ class LineReader:
         limit = max(MAX_FREE_EXPANSION_BYTES, MAX_EXPANSION * self.path.stat().st_size)
         try:
             with zstd.ZstdFile(self.path) as file:
-                yield from self._lines(file, limit)
+                lines = self._lines(file)
+                for line in lines:
+                    yield line
+                    if self.offset > _UNCHECKED_BYTES:
+                        break
+                else:
+                    return
+                # Decompressing ahead is far quicker than reading as far as the limit.
+                with zstd.ZstdFile(self.path) as ahead, suppress(zstd.ZstdError, EOFError):
+                    if ahead.seek(limit + 1) > limit:
+                        raise CtxleftError(
+                            f"{self.path} expands to over {MAX_EXPANSION:,} times its size"
+                        )
+                yield from lines
         except (zstd.ZstdError, EOFError) as error:
             if not self.offset:
                 raise CtxleftError(f"cannot decompress {self.path}: {error}") from error
             self.damaged += 1
 
-    def _lines(self, file: "BinaryIO | BufferedIOBase", limit: int) -> Iterator[tuple[Line, bytes]]:
+    def _lines(self, file: "BinaryIO | BufferedIOBase") -> Iterator[tuple[Line, bytes]]:
         if self.offset:
             file.seek(self.offset)
         while stored := file.readline(MAX_LINE_BYTES + 1):
             if len(stored) > MAX_LINE_BYTES:
                 raise CtxleftError(f"{self.path} has a line of over {MAX_LINE_BYTES >> 20} MiB")
-            if self.offset > limit:
-                raise CtxleftError(f"{self.path} expands to over {MAX_EXPANSION:,} times its size")
             text = stored if self.offset else stored.removeprefix(codecs.BOM_UTF8)
             try:
                 line = decode_line(text)

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from ctxleft.codex.home import ordinary_path
 from ctxleft.gauge.usage import Count, TokenUsage
 
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -65,6 +66,9 @@ class SessionMeta(msgspec.Struct):
     history_base: HistoryBase | None = None
     forked_from_id: str | None = None
 
+    def __post_init__(self) -> None:
+        self.cwd = self.cwd and ordinary_path(self.cwd)
+
     @property
     def is_users(self) -> bool:
         """False for sub-agents, reviewers and other threads that Codex starts by itself."""
@@ -95,7 +99,8 @@ class ItemLine(msgspec.Struct):
     metadata: _ItemMetadata | None = None
 
 
-decode_line = msgspec.json.Decoder(Line).decode
+# Lax, for files that came through a tool which writes 7 as 7.0.
+decode_line = msgspec.json.Decoder(Line, strict=False).decode
 decode_item_line = msgspec.json.Decoder(ItemLine).decode
 
 

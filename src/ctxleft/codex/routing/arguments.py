@@ -1,8 +1,9 @@
 """Reads as much of Codex's command line as decides where requests go. As of 0.177.3."""
 
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+import tomli
 
 from ctxleft.codex.config.layers import Table, merged
 
@@ -80,6 +81,6 @@ def _split_option(word: str) -> tuple[str, str | None]:
 
 def _value_of(text: str) -> object:
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return tomli.loads(f"value = {text}")["value"]
     except (ValueError, RecursionError):
         return text.strip("\"'")

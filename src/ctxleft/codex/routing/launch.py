@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ctxleft.codex.binary import ask, command_for
 from ctxleft.codex.routing.arguments import Arguments
-from ctxleft.codex.routing.asking import ask
+from ctxleft.codex.routing.network import loopback_exempted
 from ctxleft.codex.routing.provider import BUILT_IN, LOCAL_PORTS, LOCAL_URL_VARIABLE, Provider
 from ctxleft.errors import CtxleftError
 
@@ -22,6 +24,10 @@ _SERVED_ELSEWHERE = (
     ["remote-control"],
     ["app-server", "daemon"],
     ["app-server", "proxy"],
+)
+# Codex treats Azure specially, and knows it by one of these in its URL, or else by its name.
+_AZURE = re.compile(
+    r"(openai|cognitiveservices|aoai)\.azure\.|azure-api\.|azurefd\.|windows\.net/openai", re.I
 )
 
 
@@ -45,14 +51,17 @@ def redirection(provider: Provider, base_url: str) -> tuple[list[str], dict[str,
     """The options and the variables that give `provider` another address."""
     if provider.id in LOCAL_PORTS:
         return [], {LOCAL_URL_VARIABLE: base_url}
-    if "." in provider.id:  # Codex splits a key at every dot, quoted or not
-        table = f"{json.dumps(provider.id)}={{base_url={json.dumps(base_url)}}}"
-        return ["-c", f"model_providers={{{table}}}"], {}
-    key = (
-        "openai_base_url" if provider.id == BUILT_IN else f"model_providers.{provider.id}.base_url"
-    )
     # Unquoted, which Codex reads as a string: quotes do not survive npm's launcher on Windows.
-    return ["-c", f"{key}={base_url}"], {}
+    if provider.id == BUILT_IN:
+        return ["-c", f"openai_base_url={base_url}"], {}
+    fields = {"base_url": base_url}
+    if _AZURE.search(provider.base_url):
+        fields["name"] = "azure"
+    if "." in provider.id:  # Codex splits a key at every dot, quoted or not
+        table = ",".join(f"{name}={json.dumps(value)}" for name, value in fields.items())
+        return ["-c", f"model_providers={{{json.dumps(provider.id)}={{{table}}}}}"], {}
+    settings = (f"model_providers.{provider.id}.{name}={value}" for name, value in fields.items())
+    return [word for setting in settings for word in ("-c", setting)], {}
 
 
 def redirected(
@@ -63,12 +72,7 @@ def redirected(
     words[arguments.after_overrides : arguments.after_overrides] = options
     if _would_use_daemon(binary, arguments):
         words.insert(0, "--no-daemon")
-    return [str(binary), *words], {**os.environ, **variables, **_loopback_exempted()}
-
-
-def extra_certificates() -> str | None:
-    """Python reads Codex's other variable, SSL_CERT_FILE, by itself."""
-    return os.environ.get("CODEX_CA_CERTIFICATE")
+    return command_for(binary, words), {**os.environ, **variables, **loopback_exempted()}
 
 
 def _would_use_daemon(binary: Path, arguments: Arguments) -> bool:
@@ -76,13 +80,3 @@ def _would_use_daemon(binary: Path, arguments: Arguments) -> bool:
     if arguments.first_operand in _WITHOUT_A_SCREEN or "--no-daemon" in arguments.options:
         return False
     return "--no-daemon" in ask(binary, "--help")
-
-
-def _loopback_exempted() -> dict[str, str]:
-    """Codex would send even loopback traffic to the user's HTTP_PROXY."""
-    names = ("NO_PROXY", "no_proxy")
-    exempted = {}
-    for name, other in (names, names[::-1]):
-        hosts = os.environ.get(name) or os.environ.get(other)
-        exempted[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, "127.0.0.1"]))
-    return exempted

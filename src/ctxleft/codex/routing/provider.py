@@ -4,11 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxleft.codex.binary import find_codex
+from ctxleft.codex.binary import ask, find_codex
 from ctxleft.codex.config.layers import Table, config_path, merged, read_table
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing.arguments import Arguments
-from ctxleft.codex.routing.asking import ask
 from ctxleft.errors import CtxleftError
 from ctxleft.pricing.fields import object_of, text_of
 
@@ -29,12 +28,12 @@ class Provider:
 
 def choose_provider(arguments: Arguments, codex: str | None, upstream: str | None) -> Provider:
     """`codex` and `upstream` are the values of --codex and --upstream. Connects to nothing."""
-    config = _config_for(arguments)
+    config = config_for(arguments)
     name = _provider_id(config, arguments)
     return Provider(name, upstream or _base_url(name, config, arguments, codex))
 
 
-def _config_for(arguments: Arguments) -> Table:
+def config_for(arguments: Arguments) -> Table:
     """Without a project's own files: Codex lets none of them say where requests go."""
     config = read_table(SYSTEM_CONFIG)
     profile = arguments.options.get("--profile")

@@ -5,9 +5,9 @@ from html import escape
 
 from ctxleft.analysis.report.moments import Report
 from ctxleft.analysis.session.snapshot import Snapshot
-from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
+from ctxleft.gauge.formula import working_room
 from ctxleft.views.text import plain
-from ctxleft.views.words import CATEGORY_NAMES, counted, short_path
+from ctxleft.views.words import CATEGORY_NAMES, counted, explanations, short_path
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
@@ -52,7 +52,7 @@ def verdict(latest: Snapshot) -> str:
 def overview(reading: Reading | None) -> str:
     if reading is None:
         return ""
-    notes = "".join(f"<p>{note}</p>" for note in _notes(reading))
+    notes = "".join(f"<p>{note}</p>" for note in explanations(reading))
     return (
         f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
         f'<dl class="figures">{"".join(_figures(reading))}</dl>'
@@ -159,27 +159,6 @@ def _figure(name: str, value: str, basis: str, note: str) -> str:
         f'<div><dt>{name}</dt><dd><b>{value}</b> <span class="basis {basis}">{basis}</span></dd>'
         f'<dd class="note">{note}</dd></div>'
     )
-
-
-def _notes(reading: Reading) -> list[str]:
-    notes = []
-    if reading.used_basis is UsedBasis.OVERFLOW:
-        notes.append("The last request overflowed the window. Compact, or start a new thread.")
-    elif reading.used_basis is UsedBasis.ESTIMATED:
-        notes.append("The history changed, and the provider has not counted it yet.")
-    elif reading.percent_left != reading.codex_percent_left:
-        notes.append(
-            f"Codex shows {reading.codex_percent_left}%, because it takes the fixed cost to be "
-            f"{LEGACY_CONTEXT_BASELINE_TOKENS:,}."
-        )
-    if reading.earlier_reasoning_tokens and reading.compacts_at:
-        earlier = counted(reading.earlier_reasoning_tokens, "token")
-        notes.append(f"Towards compaction Codex also counts about {earlier} of earlier reasoning.")
-    if reading.pending_tokens:
-        notes.append(
-            f"{counted(reading.pending_tokens, 'more token')} to go with the next request."
-        )
-    return notes
 
 
 def _text(text: str) -> str:

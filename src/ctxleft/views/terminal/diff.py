@@ -32,8 +32,12 @@ def diff_screen(diff: Diff, width: int, unfolded: bool) -> list[Text]:
 
 def _side(name: str, side: Side, width: int) -> Text:
     version = side.codex_version and f"Codex {side.codex_version}"
-    facts = " · ".join(filter(None, (side.kind, side.model, version, side.source)))
+    facts = " · ".join(filter(None, (_kind(side), side.model, version, side.source)))
     return Text.assemble(f"{name:<7}{side.fixed_tokens:>8,}  ", (fitted(facts, width - 17), "dim"))
+
+
+def _kind(side: Side) -> str:
+    return side.kind if side.request is None else f"session at request {side.request:,}"
 
 
 def _rows(changes: list[Change], *, by_group: bool) -> list[tuple[str, list[Change]]]:

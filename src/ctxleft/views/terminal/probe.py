@@ -72,7 +72,7 @@ def _unseen(unseen: list[Unseen], width: int) -> list[Text]:
     lines = [Text(), Text("Not counted, as a probe cannot see it", f"bold {FIXED_STYLE}")]
     for each in unseen:
         if each.estimated_tokens is None:
-            figure, note = "?", "no session to tell from"
+            figure, note = "?", "no recent session tells"
         else:
             figure = f"{each.estimated_tokens:,}"
             note = f"estimated from {counted(each.sessions, 'session')}"

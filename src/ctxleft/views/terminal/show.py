@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
-from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
+from ctxleft.gauge.formula import working_room
 from ctxleft.views.terminal.lines import (
     CONVERSATION_STYLE,
     FIXED_STYLE,
@@ -13,10 +13,8 @@ from ctxleft.views.terminal.lines import (
 )
 from ctxleft.views.terminal.parts import parts_table
 from ctxleft.views.text import plain
-from ctxleft.views.words import age, counted, forecast, short_path
-from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
-
-_NOTABLE_TOKENS = 500
+from ctxleft.views.words import age, counted, explanations, forecast, short_path
+from ctxleft.window.reading import Reading, UsedBasis
 
 
 def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str = "") -> list[Text]:
@@ -25,7 +23,7 @@ def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str =
     if reading is None:
         return lines + paragraph("No reading yet: the provider has reported no usage.", width)
     lines += _verdict(reading, width)
-    for sentence in _explanations(reading):
+    for sentence in explanations(reading):
         lines += paragraph(sentence, width, "dim")
     lines.append(Text())
     return lines + parts_table(snapshot.parts, width, height and height - len(lines))
@@ -69,30 +67,3 @@ def _bar(reading: Reading, window: int, width: int) -> Text:
     for edge, (character, style) in zip(edges, looks, strict=True):
         bar.append(character * (round(width * min(edge, window) / window) - len(bar)), style)
     return bar
-
-
-def _explanations(reading: Reading) -> list[str]:
-    sentences = []
-    if reading.used_basis is UsedBasis.OVERFLOW:
-        sentences.append("The last request overflowed the window. Compact, or start a new thread.")
-    elif reading.used_basis is UsedBasis.ESTIMATED:
-        sentences.append("Estimated: the history changed, and the provider has not counted it yet.")
-    elif reading.percent_left != reading.codex_percent_left:
-        sentences.append(
-            f"We leave out {reading.baseline_tokens:,} fixed tokens, "
-            f"Codex {LEGACY_CONTEXT_BASELINE_TOKENS:,}; compaction comes no later."
-        )
-    if reading.baseline_basis is BaselineBasis.CONSTANT:
-        sentences.append(f"The baseline is Codex's constant, {reading.baseline_tokens:,}.")
-    elif reading.baseline_basis is BaselineBasis.SUBTOTAL:
-        sentences.append(f"The baseline is an estimated subtotal, {reading.baseline_tokens:,}.")
-    if reading.earlier_reasoning_tokens >= _NOTABLE_TOKENS:
-        sentences.append(
-            f"Towards compaction Codex also counts about {reading.earlier_reasoning_tokens:,} "
-            "tokens of earlier reasoning."
-        )
-    if reading.pending_tokens:
-        sentences.append(
-            f"{counted(reading.pending_tokens, 'more token')} to go with the next request."
-        )
-    return sentences

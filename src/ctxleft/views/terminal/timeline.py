@@ -17,6 +17,7 @@ _FOLDED_ROWS = 12  # with the consumers below them, 30 lines
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
+_SMALLEST_REREAD = 500
 
 
 def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str = "") -> list[Text]:
@@ -57,11 +58,12 @@ def _rows(steps: list[Step], width: int, most: int) -> list[Text]:
 
 
 def _runs(steps: list[Step], most: int) -> list[list[Step]]:
-    """Neighbours merged into about `most` rows. The first request and marked ones start a row."""
+    """Neighbours merged into about `most` rows. Marked ones stand apart, as far as room allows."""
     if len(steps) <= most:
         return [[step] for step in steps]
     marked = {step.index for step in steps if set(step.marks) - {Mark.WEB_SEARCH}}
-    starts = marked if len(marked) <= most // 2 else set()
+    alone = marked | {index + 1 for index in marked}
+    starts = next((each for each in (alone, marked) if len(each) <= most // 2), set())
     length = math.ceil((len(steps) - 1) / (most - 1 - len(starts)))
     runs = [steps[:1], steps[1:2]]
     for step in steps[2:]:
@@ -127,7 +129,8 @@ def _name(consumer: Consumer) -> str:
 def _is_reread(consumer: Consumer) -> bool:
     """A bare program's name stands for many different commands."""
     is_output = consumer.category is Category.TOOL_RESULTS and consumer.basis is Basis.COUNTED
-    return is_output and consumer.times > 1 and " " in consumer.label
+    is_named = " " in consumer.label and not consumer.label.startswith("apply_patch")
+    return is_output and is_named and consumer.times > 1 and consumer.tokens >= _SMALLEST_REREAD
 
 
 def _accuracy(steps: list[Step]) -> str:
@@ -138,4 +141,4 @@ def _accuracy(steps: list[Step]) -> str:
     exact = len(predicted) - len(missed)
     sentence = f"We predicted {exact:,} of {counted(len(predicted), 'request')} exactly"
     unknowable = sum(not step.predictable for step in missed)
-    return sentence + (f"; {unknowable:,} held what no file shows." if unknowable else ".")
+    return sentence + (f"; {unknowable:,} had input that no file records." if unknowable else ".")
