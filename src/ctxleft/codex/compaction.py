@@ -1,6 +1,7 @@
 """When Codex compacts, as seen in 0.177.3."""
 
 import re
+from functools import lru_cache
 
 import msgspec
 
@@ -55,6 +56,8 @@ class CodexPolicy:
         # A file that was shared often has that text removed.
         return approx_tokens_in(decoded_bytes) if decoded_bytes > 0 else tokens
 
-    def counts_reasoning(self, model: str) -> bool:
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def counts_reasoning(model: str) -> bool:
         generation = re.match(r"gpt-([\d.]+)", model)
         return bool(generation and version_numbers(generation[1]) >= _FIRST_MODEL_COUNTED_ONCE)

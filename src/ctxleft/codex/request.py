@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from ctxleft.codex.provenance import kinds
-from ctxleft.codex.provenance.labeller import kind_at, text_at
+from ctxleft.codex.provenance.messages import kind_at, text_at
 from ctxleft.codex.provenance.skills import skill_lines
 from ctxleft.errors import CtxleftError
 from ctxleft.gauge.baseline import ContextBaseline, measure_wire

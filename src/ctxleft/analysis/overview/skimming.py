@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from ctxleft.analysis.overview.summary import Summary
 from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config.layers import Settings
-from ctxleft.codex.provenance.labeller import CodexLabeller, is_all_fixed
+from ctxleft.codex.provenance.labeller import CodexLabeller
+from ctxleft.codex.provenance.messages import is_all_fixed
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.codex.rollout.tail import Tail, read_tail
 from ctxleft.errors import CtxleftError

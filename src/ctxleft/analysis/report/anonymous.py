@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ctxleft.analysis.report.moments import Moment, Report
 from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
 from ctxleft.codex.provenance import public
-from ctxleft.codex.provenance.labeller import OPENING_QUOTE
+from ctxleft.codex.provenance.messages import OPENING_QUOTE
 from ctxleft.window.ledger import STALE
 from ctxleft.window.parts import Category, Part
 

@@ -30,7 +30,7 @@ def snapshot_of(path: Path, cap: BaselineBasis, *, with_parts: bool = True) -> S
 
 def _read_and_store(key: str, path: Path, cap: BaselineBasis) -> Snapshot:
     from ctxleft.analysis.session.reader import Session
-    from ctxleft.codex.provenance.labeller import OPENING_QUOTE
+    from ctxleft.codex.provenance.messages import OPENING_QUOTE
     from ctxleft.codex.rollout.openings import read_openings
 
     session = Session(path)

@@ -123,9 +123,10 @@ _MARKERS = {
 
 def kind_by_marker(role: str, text: str) -> str:
     opening = text[:200].lstrip()
-    markers = _MARKERS["user" if role == "user" else "developer"]
-    unmarked = USER_TEXT if role == "user" else DEVELOPER
-    return next((kind for marker, kind in markers.items() if opening.startswith(marker)), unmarked)
+    for marker, kind in _MARKERS["user" if role == "user" else "developer"].items():
+        if opening.startswith(marker):
+            return kind
+    return USER_TEXT if role == "user" else DEVELOPER
 
 
 def source_of(kind: str) -> Source:

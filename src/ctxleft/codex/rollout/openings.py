@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ctxleft.codex.provenance.labeller import opening_words
+from ctxleft.codex.provenance.messages import opening_words
 from ctxleft.codex.rollout.items import load_history, load_item
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, decode_compaction

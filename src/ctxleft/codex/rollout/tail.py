@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BytesIO
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -14,6 +14,7 @@ from ctxleft.codex.rollout.usage import UsageLines
 from ctxleft.window.events import Estimated, Overflowed, Reported
 from ctxleft.window.reading import UsedBasis
 
+_FIRST_CHUNK_BYTES = 4 * 1024
 _CHUNK_BYTES = 32 * 1024
 # Telling an overflow from the estimate after it takes the usage line before.
 _USAGE_LINES = 2
@@ -30,28 +31,29 @@ class Tail(msgspec.Struct):
 
 def read_tail(stretches: list[tuple[Path, int | None]]) -> Tail:
     """`stretches` are a thread's files, newest first, each with the offset where its share ends."""
-    tail = Tail()
+    compressed = cache(_compressed_latest_first)
+
+    def latest_first(marker: bytes) -> Iterator[Line]:
+        for path, end in stretches:
+            if path.suffix == ".zst":
+                yield from compressed(path, end)
+                continue
+            for text in _plain_latest_first(path, end, marker):
+                with suppress(*UNDECODABLE):
+                    yield decode_line(text)
+
+    models = (line.payload.model for line in latest_first(_TURN) if line.type == "turn_context")
+    tail = Tail(
+        timestamp=next((line.timestamp for line in latest_first(b"")), None),
+        model=next(filter(None, models), None),
+    )
     usage: list[UsageInfo] = []
-    for path, end in stretches:
-        for text in _latest_first(path, end):
-            wanted = (
-                tail.timestamp is None
-                or (len(usage) < _USAGE_LINES and _USAGE in text)
-                or (tail.model is None and _TURN in text)
-            )
-            if wanted and (line := _decoded(text)):
-                tail.timestamp = tail.timestamp or line.timestamp or ""
-                if line.type == "turn_context":
-                    tail.model = tail.model or line.payload.model
-                elif line.payload.info and line.payload.info not in usage:
-                    usage.append(line.payload.info)
-            if tail.model and usage and (len(usage) >= _USAGE_LINES or _is_report(usage[0])):
-                return _with_usage(tail, usage)
+    for line in latest_first(_USAGE):
+        if (info := line.payload.info) and info not in usage:
+            usage.append(info)
+            if info.last_token_usage.input_tokens or len(usage) == _USAGE_LINES:
+                break
     return _with_usage(tail, usage)
-
-
-def _is_report(info: UsageInfo) -> bool:
-    return info.last_token_usage.input_tokens > 0
 
 
 def _with_usage(tail: Tail, latest_first: list[UsageInfo]) -> Tail:
@@ -69,38 +71,34 @@ def _with_usage(tail: Tail, latest_first: list[UsageInfo]) -> Tail:
     return tail
 
 
-def _decoded(text: bytes) -> Line | None:
-    with suppress(*UNDECODABLE):
-        return decode_line(text)
-    return None
-
-
-def _latest_first(path: Path, end: int | None) -> Iterator[bytes]:
-    if path.suffix == ".zst":
-        yield from _compressed_latest_first(path, end)
-        return
+def _plain_latest_first(path: Path, end: int | None, marker: bytes) -> Iterator[bytes]:
+    """The lines that hold `marker`."""
     with path.open("rb", buffering=0) as file:
         size = file.seek(0, 2)
         position, unfinished = size if end is None else min(size, end), b""
+        length = _FIRST_CHUNK_BYTES
         while position and len(unfinished) <= MAX_LINE_BYTES:
-            length = min(position, max(_CHUNK_BYTES, len(unfinished)))
+            length = min(position, max(length, len(unfinished)))
             position = file.seek(position - length)
-            unfinished, *lines = BytesIO(file.read(length) + unfinished).readlines() or [b""]
-            yield from reversed(lines)
+            chunk = file.read(length) + unfinished
+            first_end = chunk.find(b"\n") + 1 or len(chunk)
+            unfinished, length = chunk[:first_end], _CHUNK_BYTES
+            if marker in chunk:
+                yield from (line for line in chunk[first_end:].split(b"\n")[::-1] if marker in line)
         yield unfinished
 
 
-def _compressed_latest_first(path: Path, end: int | None) -> list[bytes]:
+def _compressed_latest_first(path: Path, end: int | None) -> list[Line]:
     """It can only be read forwards, so keep the few lines that matter on the way."""
-    usage: deque[bytes] = deque(maxlen=4 * _USAGE_LINES)
-    last = turn = b""
+    usage: deque[Line] = deque(maxlen=4 * _USAGE_LINES)
+    last = turn = None
     reader = LineReader(path)
-    for line, text in reader:
+    for line, _ in reader:
         if end is not None and reader.offset > end:
             break
-        last = text
+        last = line
         if line.payload.info:
-            usage.append(text)
+            usage.append(line)
         elif line.type == "turn_context":
-            turn = text
-    return [last, *reversed(usage), turn]
+            turn = line
+    return [line for line in (last, *reversed(usage), turn) if line]

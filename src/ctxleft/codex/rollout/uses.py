@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.provenance.labeller import text_at
+from ctxleft.codex.provenance.messages import text_at
 from ctxleft.codex.provenance.tools import full_name
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_item_line
