@@ -52,5 +52,5 @@ def test_odd_values_anywhere(changes):
 
 def assert_answered(arguments):
     result = CliRunner().invoke(ctxleft, arguments, catch_exceptions=False, color=True)
-    assert result.exit_code == 0 or len(result.stderr.splitlines()) == 1
+    assert result.exit_code == 0 or result.stderr.splitlines()[-1].startswith("Error: ")
     assert CLEAR_SCREEN not in result.output

@@ -1,6 +1,7 @@
 """What each request of a session added, and what took the most over all of them."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -61,8 +62,12 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     warnings: list[str]
 
 
-def read_timeline(path: Path, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Timeline:
-    session, chronicle = Session(path), Chronicle(cap)
+def read_timeline(
+    path: Path,
+    cap: BaselineBasis = BaselineBasis.COMPLETE,
+    progress: Callable[[str], object] = lambda _: None,
+) -> Timeline:
+    session, chronicle = Session(path), Chronicle(cap, progress)
     for request in session.requests():
         chronicle.record(session, request)
     return chronicle.timeline(session)
@@ -71,8 +76,9 @@ def read_timeline(path: Path, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Ti
 class Chronicle:
     """Builds a timeline from a session that is paused at each request in turn."""
 
-    def __init__(self, cap: BaselineBasis) -> None:
+    def __init__(self, cap: BaselineBasis, progress: Callable[[str], object]) -> None:
         self._cap = cap
+        self._progress = progress
         self._steps: list[Step] = []
         self._consumers: dict[_Key, Consumer] = {}
         self._tokens: Counter[_Key] = Counter()
@@ -80,6 +86,7 @@ class Chronicle:
 
     def record(self, session: Session, request: Request) -> list[Part]:
         """Returns the parts that the request left."""
+        self._progress(f"Read {request.index:,} requests")
         reading = readout.reading(session.window, self._cap)
         assert reading is not None
         parts = readout.parts(session.window, self._cap)

@@ -1,5 +1,7 @@
 """Options and output that the commands share."""
 
+import sys
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from ctxleft.analysis.session.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
+_SLOW_SECONDS = 1.0
 
 # It checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
@@ -59,6 +62,20 @@ def note(message: str) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         note(f"Warning: {warning}")
+
+
+def progress_when_slow() -> Callable[[str], None]:
+    """Says at most one message a second, and none in the first."""
+    due = time.monotonic() + _SLOW_SECONDS
+
+    def progress(message: str) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            # On a terminal, what is printed next takes this line's place.
+            click.echo(message + ("\r" if sys.stderr.isatty() else "\n"), nl=False, err=True)
+            due = time.monotonic() + _SLOW_SECONDS
+
+    return progress
 
 
 def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:

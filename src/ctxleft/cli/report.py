@@ -49,7 +49,7 @@ def report(
     rollout, target = common.session_path(session, example), Path(output)
     if output != _STANDARD_OUTPUT and _is_rollout(target, rollout):
         raise CtxleftError(f"will not write over a rollout: {output}")
-    result = read_report(rollout, baseline)
+    result = read_report(rollout, baseline, common.progress_when_slow())
     title = common.EXAMPLE_TITLE if example else ""
     page = report_page(anonymised(result) if anonymous else result, title).encode()
     common.warn(result.latest.warnings)

@@ -1,7 +1,4 @@
 import re
-import sys
-import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -10,7 +7,6 @@ import click
 from ctxleft.cli import common
 
 _SCREEN_ROWS = 15
-_SLOW_SECONDS = 1.0
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
@@ -50,7 +46,7 @@ def sessions(
         subagents=subagents,
         since=since,
         limit=limit or (None if as_json else _SCREEN_ROWS),
-        progress=_progress_when_slow(),
+        progress=common.progress_when_slow(),
     )
     if as_json:
         common.print_json(listing)
@@ -63,17 +59,3 @@ def sessions(
         hint = "" if everywhere else " for this directory; --all lists every one"
         common.note(f"No matching thread in {catalog.trees[0].parent}{hint}.")
     common.warn(listing.warnings)
-
-
-def _progress_when_slow() -> Callable[[int, int], None]:
-    due = time.monotonic() + _SLOW_SECONDS
-
-    def progress(done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() >= due:
-            # On a terminal, what is printed next takes this line's place.
-            end = "\r" if sys.stderr.isatty() else "\n"
-            click.echo(f"Read {done:,} of {total:,} threads{end}", nl=False, err=True)
-            due = time.monotonic() + _SLOW_SECONDS
-
-    return progress

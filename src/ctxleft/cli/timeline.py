@@ -20,7 +20,8 @@ def timeline(
     """
     from ctxleft.analysis.timeline import read_timeline
 
-    result = read_timeline(common.session_path(session, example), baseline)
+    path = common.session_path(session, example)
+    result = read_timeline(path, baseline, common.progress_when_slow())
     if as_json:
         common.print_json(result)
     else:

@@ -28,7 +28,7 @@ def list_sessions(
     subagents: bool = False,
     since: datetime | None = None,
     limit: int | None = None,
-    progress: Callable[[int, int], object] = lambda done, total: None,
+    progress: Callable[[str], object] = lambda _: None,
 ) -> Sessions:
     """Newest first; those of `directory`, or with None all."""
     selection = Selection(directory and directory.resolve(), subagents)
@@ -40,7 +40,7 @@ def list_sessions(
 
 
 def _summaries(
-    catalog: Catalog, selection: Selection, progress: Callable[[int, int], object]
+    catalog: Catalog, selection: Selection, progress: Callable[[str], object]
 ) -> tuple[list[Summary], list[str]]:
     key = f"sessions {catalog.trees}"
     remembered = cache.load(key, dict[bytes, Known]) or {}
@@ -50,7 +50,7 @@ def _summaries(
     warnings = []
     results = zip(unread, read_all(unread, catalog, selection), strict=True)
     for done, (path, result) in enumerate(results, 1):
-        progress(done, len(unread))
+        progress(f"Read {done:,} of {len(unread):,} threads")
         if isinstance(result, str):
             warnings.append(result)
         else:

@@ -1,5 +1,6 @@
 """A session's window at every request, with its parts kept as changes from one to the next."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -48,8 +49,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     anonymous: bool = False
 
 
-def read_report(path: Path, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Report:
-    session, chronicle, tracker = Session(path), Chronicle(cap), _ChangeTracker()
+def read_report(
+    path: Path,
+    cap: BaselineBasis = BaselineBasis.COMPLETE,
+    progress: Callable[[str], object] = lambda _: None,
+) -> Report:
+    session, chronicle, tracker = Session(path), Chronicle(cap, progress), _ChangeTracker()
     changes = [tracker.changes_to(chronicle.record(session, each)) for each in session.requests()]
     timeline, latest = chronicle.timeline(session), session.snapshot(cap)
     moments = [
