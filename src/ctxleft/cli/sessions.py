@@ -16,7 +16,7 @@ def _moment(text: str) -> datetime:
             return datetime.now(UTC) - timedelta(**{_UNITS[span[2]]: int(span[1])})
         return datetime.fromisoformat(text).astimezone(UTC)
     except (ValueError, OverflowError) as error:
-        raise ValueError(
+        raise click.BadParameter(
             f"{text} is no span such as 12h or 7d, and no date such as 2026-01-31"
         ) from error
 
