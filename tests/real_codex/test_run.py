@@ -202,6 +202,15 @@ def test_a_chatgpt_logins_compressed_request_is_recorded(codex, backend):
     assert shown(codex)["context_baseline"] == baseline_of(backend, request)
 
 
+def test_the_http_proxy_in_codexs_dotenv_is_our_way_out_too(codex, backend):
+    codex.use_custom_provider()
+    codex.configure(model_providers={"local": {"base_url": "http://provider.invalid/v1"}})
+    (codex.codex_home / ".env").write_text(f"HTTP_PROXY={backend.origin}\n")
+    turn(codex, say())
+    assert backend.requests[-1].headers["host"] == "provider.invalid"
+    assert shown(codex)["context_baseline"]
+
+
 def test_a_provider_whose_name_has_a_dot(codex, backend):
     provider = {"name": "Local", "base_url": backend.base_url}
     codex.configure(

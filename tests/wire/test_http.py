@@ -141,7 +141,7 @@ async def test_an_upstream_that_is_down_is_a_bad_gateway(monkeypatch):
     assert not notes
 
 
-async def test_a_request_waits_out_an_outage_unless_its_client_hangs_up(monkeypatch):
+async def test_a_request_waits_out_an_outage_unless_its_client_hangs_up(monkeypatch, caplog):
     monkeypatch.setattr("ctxleft.wire.http.RECONNECT_SECONDS", 0.01)
     received, body = [], b"kept" * 100_000
 
@@ -160,6 +160,7 @@ async def test_a_request_waits_out_an_outage_unless_its_client_hangs_up(monkeypa
             assert (await waiting).status == 200
             await asyncio.sleep(0.1)
     assert received == [body]
+    assert not caplog.text  # it would be drawn over Codex's screen
 
 
 @pytest.mark.parametrize("upgrade", [{}, {"Connection": "Upgrade", "Upgrade": "websocket"}])

@@ -43,7 +43,7 @@ async def forward_http(
     chunks: list[bytes] = []
 
     async def upload() -> AsyncIterator[bytes]:
-        for chunk in filter(None, chunks):
+        for chunk in chunks:
             yield chunk
         async for chunk in request.content.iter_any():
             if tap:
@@ -66,7 +66,8 @@ async def forward_http(
                 if not tap or isinstance(error, ClientSSLError) or time.monotonic() >= give_up:
                     raise
             # Until the body is read, we would not notice that the client has hung up.
-            chunks.append(await request.content.read())
+            if not request.content.at_eof():
+                chunks.append(await request.content.read())
             await asyncio.sleep(RECONNECT_SECONDS)
 
     try:
