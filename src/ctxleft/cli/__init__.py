@@ -16,12 +16,12 @@ def main() -> None:
     try:
         ctxleft(prog_name="ctxleft")
     finally:
-        _skip_freeing_the_vocabulary()
+        _skip_freeing_memory()
 
 
-def _skip_freeing_the_vocabulary() -> None:
-    """Python would spend 0.15 s on it as it exits. It never frees what a frozen cycle holds."""
+def _skip_freeing_memory() -> None:
+    """As it exits, Python would spend 0.15 s on the vocabulary. It never frees a frozen cycle."""
     if tokenizer := sys.modules.get("ctxleft.pricing.tokenizer"):
         cycle: list[object] = [*vars(tokenizer).values()]
         cycle.append(cycle)
-        gc.freeze()
+    gc.freeze()

@@ -6,7 +6,6 @@ FIRST_VERSION = "0.172"
 
 FEATURE = ("features", "tui_extensions_statusline")
 PROVIDER = ("tui", "status_line_provider")
-ITEMS = ("tui", "status_line")
 SERVERS = ("mcp_servers",)
 SERVER_NAME = "ctxleft"
 
