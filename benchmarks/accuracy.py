@@ -155,7 +155,7 @@ def step_kind(step, items):
 
 
 def score_session(path, into):
-    session, chronicle = Session(path), timeline.Chronicle(BaselineBasis.COMPLETE)
+    session, chronicle = Session(path), timeline.Chronicle(BaselineBasis.COMPLETE, lambda _: None)
     name, turns = path.stem[-6:], []
     for request in session.requests():
         parts = chronicle.record(session, request)
