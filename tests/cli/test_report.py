@@ -27,6 +27,10 @@ def page_of(rollout, *options):
     return run("report", rollout.save(), "-o", "-", *options).stdout
 
 
+def test_the_overview_gives_codexs_figure_where_it_differs():
+    assert "<p>Codex shows 50%.</p>" in page_of(Rollout().turn(31_200).turn(135_200))
+
+
 def private_session():
     """Every name in it holds "zebra"."""
     lost_parent = {"thread_id": thread_id(9), "end_byte_offset": 10}

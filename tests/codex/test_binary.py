@@ -54,6 +54,6 @@ def test_another_program_is_refused(tmp_path, text, message):
 
 
 def test_a_program_that_hangs_is_given_up_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("ctxleft.codex.binary.TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr("ctxleft.codex.binary.VERSION_TIMEOUT_SECONDS", 0.1)
     with pytest.raises(CtxleftError, match="no answer"):
         codex_version(program(tmp_path, "#!/bin/sh\nexec sleep 60"))

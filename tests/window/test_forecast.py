@@ -1,6 +1,7 @@
 """When Codex will compact."""
 
 import json
+import os
 
 import pytest
 
@@ -113,6 +114,13 @@ def test_a_worktree_has_its_repositorys_trust(tmp_path):
     configure(f"gitdir: {main}/.git/worktrees/tree\n", tree / ".git")
 
     assert turns(20_000, cwd=str(tree)).read().reading.compacts_at == 70_000
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symlinks")
+def test_a_directory_that_became_a_loop_of_links_still_reads(tmp_path):
+    (loop := tmp_path / "loop").symlink_to(loop)
+
+    assert turns(20_000, cwd=str(loop)).read().reading.compacts_at == LIMIT
 
 
 @pytest.mark.parametrize("config", ["model = ", 'model_auto_compact_token_limit = "lots"'])

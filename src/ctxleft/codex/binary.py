@@ -10,6 +10,7 @@ from pathlib import Path
 from ctxleft.errors import CtxleftError
 
 TIMEOUT_SECONDS = 30.0
+VERSION_TIMEOUT_SECONDS = 10.0
 
 _VERSION_LINE = re.compile(r"^codex\S* v?(\d+\.\d+\.\d+[\w.+-]*)", re.MULTILINE)
 # On Windows npm installs a batch file, and cmd.exe acts on these even inside an argument.
@@ -37,7 +38,7 @@ def command_for(binary: Path, arguments: Sequence[str]) -> list[str]:
     return [str(binary), *arguments]
 
 
-def ask(binary: Path, *arguments: str) -> str:
+def ask(binary: Path, *arguments: str, timeout: float = TIMEOUT_SECONDS) -> str:
     """Both of its outputs. Never show them: `login status` quotes part of the key."""
     # A file and not a pipe: the child of npm's launcher would hold a pipe open past the time-out.
     with tempfile.TemporaryFile() as output:
@@ -47,10 +48,10 @@ def ask(binary: Path, *arguments: str) -> str:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                timeout=TIMEOUT_SECONDS,
+                timeout=timeout,
             )
         except subprocess.TimeoutExpired as error:
-            raise CtxleftError(f"{binary} gave no answer in {TIMEOUT_SECONDS:g} seconds") from error
+            raise CtxleftError(f"{binary} gave no answer in {timeout:g} seconds") from error
         except OSError as error:
             raise CtxleftError(f"cannot run {binary}: {error.strerror or error}") from error
         output.seek(0)
@@ -58,7 +59,7 @@ def ask(binary: Path, *arguments: str) -> str:
 
 
 def codex_version(binary: Path) -> str:
-    return version_in(ask(binary, "--version"), binary)
+    return version_in(ask(binary, "--version", timeout=VERSION_TIMEOUT_SECONDS), binary)
 
 
 def version_in(answer: str, binary: Path) -> str:

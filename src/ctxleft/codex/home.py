@@ -29,7 +29,7 @@ def git_branch(directory: Path) -> str | None:
 
 def main_checkout(root: Path) -> Path:
     """The repository that `root` is a linked worktree of, or else `root`."""
-    git = _git_folder(root).resolve()
+    git = Path(os.path.realpath(_git_folder(root)))  # `resolve` raises for a loop of links
     return git.parents[2] if git.match(".git/worktrees/*") else root
 
 

@@ -52,7 +52,9 @@ def verdict(latest: Snapshot) -> str:
 def overview(reading: Reading | None) -> str:
     if reading is None:
         return ""
-    notes = "".join(f"<p>{note}</p>" for note in explanations(reading))
+    differs = reading.percent_left != reading.codex_percent_left
+    theirs = [f"Codex shows {reading.codex_percent_left}%."] if differs else []
+    notes = "".join(f"<p>{note}</p>" for note in theirs + explanations(reading))
     return (
         f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
         f'<dl class="figures">{"".join(_figures(reading))}</dl>'
