@@ -63,9 +63,8 @@ def test_an_older_codex_is_not_left_to_trust_the_project(codex):
 
     config = tomlkit.parse(codex.config_path.read_text())
     del config["projects"]
-    codex.config_path.write_text(
-        before := 'sandbox_mode = "workspace-write"\n' + config.as_string()
-    )
+    before = 'sandbox_mode = "workspace-write"\n' + config.as_string()
+    codex.config_path.write_text(before)
     for binary in (codex.binary, bundled_codex_path()):
         run("probe", "--codex", binary, "-c", "sandbox_mode=read-only")
         CliRunner().invoke(ctxleft, ["probe", "--codex", str(binary)])  # measured or refused

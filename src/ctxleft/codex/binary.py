@@ -22,14 +22,12 @@ _BEHIND_BATCH_FILE = "node_modules/@openai/codex/node_modules/@openai/*/vendor/*
 def find_codex(given: str | None = None) -> Path:
     """`given` is the value of --codex: a path, or a name on PATH."""
     found = shutil.which(given or "codex")
-    if not found:
-        raise CtxleftError(
-            f"{given} is not a program that can be run"
-            if given
-            else "codex is not on PATH: say where it is with --codex PATH"
-        )
-    path = Path(found).absolute()
-    return next(path.parent.glob(_BEHIND_BATCH_FILE), path) if _is_batch_file(path) else path
+    if found:
+        path = Path(found).absolute()
+        return next(path.parent.glob(_BEHIND_BATCH_FILE), path) if _is_batch_file(path) else path
+    if given:
+        raise CtxleftError(f"{given} is not a program that can be run")
+    raise CtxleftError("codex is not on PATH: say where it is with --codex PATH")
 
 
 def command_for(binary: Path, arguments: Sequence[str]) -> list[str]:

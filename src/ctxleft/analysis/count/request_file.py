@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
-from itertools import chain
 from typing import Any, BinaryIO
 
 from ctxleft.errors import CtxleftError
@@ -25,11 +24,13 @@ def read_requests(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
     opening = _parsed(first)
     if not isinstance(opening, dict):
         rest = file.read(MAX_DOCUMENT_BYTES + 1 - len(first))
-        yield from _in_document(_bounded(first + rest, name), name)
+        data = _bounded(first + rest, name)
+        yield from _in_document(data, _parsed(data) if rest else opening, name)
     elif opening.keys() >= {"type", "payload"}:
         raise CtxleftError(f"{name} is a rollout, not a request: `ctxleft show` reads those")
     else:
-        yield from _on_lines(chain([first], lines))
+        yield "line 1", _unwrapped(opening)
+        yield from _on_lines(lines, start=2)
 
 
 def _bounded(data: bytes, name: str) -> bytes:
@@ -38,10 +39,9 @@ def _bounded(data: bytes, name: str) -> bytes:
     return data
 
 
-def _in_document(data: bytes, name: str) -> Iterator[tuple[str, Any]]:
+def _in_document(data: bytes, whole: Any, name: str) -> Iterator[tuple[str, Any]]:
     if not data.strip():
         raise CtxleftError(f"{name} is empty")
-    whole = _parsed(data)
     if isinstance(whole, list):
         if not whole:
             raise CtxleftError(f"{name} holds no request")
@@ -52,11 +52,11 @@ def _in_document(data: bytes, name: str) -> Iterator[tuple[str, Any]]:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not any(isinstance(_parsed(line[0]), dict) for line in _OBJECT_ON_A_LINE.finditer(data)):
             raise CtxleftError(f"{name}: {whole}")
-        yield from _on_lines(BytesIO(data))  # JSON Lines, of which the first is bad
+        yield from _on_lines(BytesIO(data), start=1)  # JSON Lines, of which the first is bad
 
 
-def _on_lines(lines: Iterable[bytes]) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(lines, 1):
+def _on_lines(lines: Iterable[bytes], start: int) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(lines, start):
         if line := line.rstrip():
             yield f"line {number}", _unwrapped(_parsed(line, placed=False))
 

@@ -48,23 +48,23 @@ class LineReader:
         else:
             from backports import zstd
 
-        limit = max(MAX_FREE_EXPANSION_BYTES, MAX_EXPANSION * self.path.stat().st_size)
+        def refuse_endless_expansion() -> None:
+            """Decompressing ahead is far quicker than reading as far as the limit."""
+            limit = max(MAX_FREE_EXPANSION_BYTES, MAX_EXPANSION * self.path.stat().st_size)
+            with zstd.ZstdFile(self.path) as ahead, suppress(zstd.ZstdError, EOFError):
+                if ahead.seek(limit + 1) > limit:
+                    raise CtxleftError(
+                        f"{self.path} expands to over {MAX_EXPANSION:,} times its size"
+                    )
+
+        checked = False
         try:
             with zstd.ZstdFile(self.path) as file:
-                lines = self._lines(file)
-                for line in lines:
+                for line in self._lines(file):
                     yield line
-                    if self.offset > _UNCHECKED_BYTES:
-                        break
-                else:
-                    return
-                # Decompressing ahead is far quicker than reading as far as the limit.
-                with zstd.ZstdFile(self.path) as ahead, suppress(zstd.ZstdError, EOFError):
-                    if ahead.seek(limit + 1) > limit:
-                        raise CtxleftError(
-                            f"{self.path} expands to over {MAX_EXPANSION:,} times its size"
-                        )
-                yield from lines
+                    if not checked and self.offset > _UNCHECKED_BYTES:
+                        refuse_endless_expansion()
+                        checked = True
         except (zstd.ZstdError, EOFError) as error:
             if not self.offset:
                 raise CtxleftError(f"cannot decompress {self.path}: {error}") from error
