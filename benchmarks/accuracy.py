@@ -13,17 +13,16 @@ from pathlib import Path
 
 from ctxleft import approx_token_count, count_request
 from ctxleft.analysis import timeline
-from ctxleft.analysis.session.reader import Session
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config.layers import Settings
-from ctxleft.codex.provenance.labeller import CodexLabeller
+from ctxleft.codex.config import Settings
+from ctxleft.codex.labels.labeller import CodexLabeller
 from ctxleft.codex.rollout.reader import RolloutReader
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.session.reader import Session
+from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.events import Reported
 from ctxleft.window.fold import Window
 from ctxleft.window.parts import Category
-from ctxleft.window.reading import BaselineBasis
-from ctxleft.window.request import Mark
+from ctxleft.window.reading import BaselineBasis, Mark
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -9,9 +9,9 @@ import random
 import sys
 from datetime import UTC, datetime, timedelta
 
-from ctxleft.analysis.session.locate import EXAMPLE
-from ctxleft.pricing.pricer import Pricer
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.session.locate import EXAMPLE
+from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.tokenizer import count_tokens
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -12,7 +12,7 @@ from support.tools import REPOSITORY, require_program
 
 # What a build may read. Copying these tests the work tree, committed or not.
 PROJECT_FILES = (".gitignore", "LICENSE", "README.md", "pyproject.toml")
-VOCABULARY = "ctxleft/pricing/o200k_base.msgpack"
+VOCABULARY = "ctxleft/tokens/o200k_base.msgpack"
 
 # Python imports this at start-up. It holds where no network namespace can be made.
 SITECUSTOMIZE_WITHOUT_NETWORK = """

@@ -10,18 +10,22 @@ from typing import TYPE_CHECKING
 from ctxleft.version import __version__
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.count.request import RequestCount, count_request
-    from ctxleft.analysis.session.reader import read_session
-    from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
-    from ctxleft.errors import CtxleftError
-    from ctxleft.gauge.baseline import ContextBaseline, approx_token_count, context_baseline_tokens
-    from ctxleft.gauge.formula import (
+    from ctxleft.analysis.count import RequestCount, count_request
+    from ctxleft.baseline.formula import (
         LEGACY_CONTEXT_BASELINE_TOKENS,
         percent_of_context_window_remaining,
     )
-    from ctxleft.gauge.meter import Meter
-    from ctxleft.gauge.prompt import Prompt, ToolsWireFormat
-    from ctxleft.gauge.usage import TokenUsage, TokenUsageInfo
+    from ctxleft.baseline.meter import Meter, TokenUsage, TokenUsageInfo
+    from ctxleft.baseline.subtotal import (
+        ContextBaseline,
+        Prompt,
+        ToolsWireFormat,
+        approx_token_count,
+        context_baseline_tokens,
+    )
+    from ctxleft.errors import CtxleftError
+    from ctxleft.session.reader import read_session
+    from ctxleft.session.snapshot import SessionInfo, Snapshot
     from ctxleft.window.parts import Part
     from ctxleft.window.reading import Reading
 else:
@@ -36,24 +40,24 @@ else:
 
 
 _HOMES = {
-    "LEGACY_CONTEXT_BASELINE_TOKENS": "gauge.formula",
-    "ContextBaseline": "gauge.baseline",
+    "LEGACY_CONTEXT_BASELINE_TOKENS": "baseline.formula",
+    "ContextBaseline": "baseline.subtotal",
     "CtxleftError": "errors",
-    "Meter": "gauge.meter",
+    "Meter": "baseline.meter",
     "Part": "window.parts",
-    "Prompt": "gauge.prompt",
+    "Prompt": "baseline.subtotal",
     "Reading": "window.reading",
-    "RequestCount": "analysis.count.request",
-    "SessionInfo": "analysis.session.snapshot",
-    "Snapshot": "analysis.session.snapshot",
-    "TokenUsage": "gauge.usage",
-    "TokenUsageInfo": "gauge.usage",
-    "ToolsWireFormat": "gauge.prompt",
-    "approx_token_count": "gauge.baseline",
-    "context_baseline_tokens": "gauge.baseline",
-    "count_request": "analysis.count.request",
-    "percent_of_context_window_remaining": "gauge.formula",
-    "read_session": "analysis.session.reader",
+    "RequestCount": "analysis.count",
+    "SessionInfo": "session.snapshot",
+    "Snapshot": "session.snapshot",
+    "TokenUsage": "baseline.meter",
+    "TokenUsageInfo": "baseline.meter",
+    "ToolsWireFormat": "baseline.subtotal",
+    "approx_token_count": "baseline.subtotal",
+    "context_baseline_tokens": "baseline.subtotal",
+    "count_request": "analysis.count",
+    "percent_of_context_window_remaining": "baseline.formula",
+    "read_session": "session.reader",
 }
 
 __all__ = [

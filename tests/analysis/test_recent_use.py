@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from ctxleft.analysis.trim.recent_use import RecentUse
+from ctxleft.analysis.trim import RecentUse
 from ctxleft.codex.rollout.uses import server_use, skill_use
-from ctxleft.views.terminal.trim import use_sentence
+from ctxleft.views.terminal.probe import use_sentence
 
 from support.rollouts import Rollout
 

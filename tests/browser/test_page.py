@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from ctxleft.analysis.session.locate import EXAMPLE
-from ctxleft.views.page import data
+from ctxleft.session.locate import EXAMPLE
+from ctxleft.views.page import document
 
 from support.cli import run, run_json
 from support.rollouts import Rollout, message, namespace, thread_id, tool, words
@@ -194,7 +194,7 @@ def test_inherited_requests_are_marked(open_report):
 
 
 def test_a_phone_needs_no_sideways_scrolling_and_thinning_is_announced(open_report, monkeypatch):
-    monkeypatch.setattr(data, "MOST_CONSUMERS", 3)
+    monkeypatch.setattr(document, "MOST_CONSUMERS", 3)
     rollout = Rollout(cwd="/" + "long" * 40).user().call("cat " + "deep/" * 20).result(words(900))
     for index in range(300):
         rollout.turn(20_000 + 20 * index)

@@ -7,8 +7,8 @@ import sys
 import pytest
 import tomli
 
-from ctxleft.codex.config.layers import config_path
-from ctxleft.store.home import data_directory
+from ctxleft.codex.config import config_path
+from ctxleft.store.files import data_directory
 
 from support.cli import error_of, run
 

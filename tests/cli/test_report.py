@@ -6,8 +6,7 @@ import webbrowser
 
 import pytest
 
-from ctxleft.analysis.report.anonymous import anonymised
-from ctxleft.analysis.report.moments import read_report
+from ctxleft.analysis.report import anonymised, read_report
 from ctxleft.views.page.summary import verdict
 
 from support.cli import error_of, run

@@ -7,11 +7,10 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
 from ctxleft import ContextBaseline, read_session
-from ctxleft.analysis.session.locate import EXAMPLE
 from ctxleft.cli.group import COMMANDS, ctxleft
+from ctxleft.session.locate import EXAMPLE
 from ctxleft.views.protocol import usage_additions
-from ctxleft.views.schema.json_schema import document_name
-from ctxleft.views.schema.published import DOCUMENTS
+from ctxleft.views.schema import DOCUMENTS, document_name
 
 from support.cli import run, run_json
 from support.rollouts import Rollout, message, tool

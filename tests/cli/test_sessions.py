@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session
-from ctxleft.analysis.overview import reading
-from ctxleft.analysis.overview.skimming import summarise
+from ctxleft.analysis import sessions as listing
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import RolloutReader
+from ctxleft.session.summary import summarise
 
 from support.cli import error_of, run, run_json
 from support.compression import zstd
@@ -137,5 +137,5 @@ def test_many_files_are_read_by_several_processes_to_the_same_result(monkeypatch
     thread(7).save().write_text("not a rollout\n")
     alone = run_json("sessions", "--all")
     monkeypatch.setenv("CTXLEFT_HOME", str(tmp_path))
-    monkeypatch.setattr(reading, "_FILES_WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(listing, "_FILES_WORTH_A_PROCESS", 2)
     assert run_json("sessions", "--all") == alone

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxleft.codex.provenance.commands import command_label
+from ctxleft.codex.labels.commands import command_label
 
 
 @pytest.mark.parametrize(

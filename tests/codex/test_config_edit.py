@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxleft.codex.config.edit import edited
 from ctxleft.errors import CtxleftError
+from ctxleft.setup.toml_edit import edited
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_key_under_something_else_than_a_table_is_refused(text):
 
 
 def test_an_edit_that_would_disturb_other_keys_is_refused(monkeypatch):
-    monkeypatch.setattr("ctxleft.codex.config.edit._edit", lambda *_: "x = true\nb = 1\n")
+    monkeypatch.setattr("ctxleft.setup.toml_edit._edit", lambda *_: "x = true\nb = 1\n")
     with pytest.raises(CtxleftError, match="disturbing other keys"):
         edited("x = 1\n", {("b",): 1})
 

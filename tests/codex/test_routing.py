@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from ctxleft.codex import launch, provider
+from ctxleft.codex.arguments import read_arguments
 from ctxleft.codex.home import codex_home
-from ctxleft.codex.routing import launch, provider
-from ctxleft.codex.routing.arguments import read_arguments
-from ctxleft.codex.routing.provider import API_URL, CHATGPT_URL, Provider, choose_provider
+from ctxleft.codex.provider import API_URL, CHATGPT_URL, Provider, choose_provider
 from ctxleft.errors import CtxleftError
 
 OURS = "http://127.0.0.1:1/v1"

@@ -11,8 +11,8 @@ from itertools import count
 
 import pytest
 
-from ctxleft.codex.config.layers import config_path
-from ctxleft.live.footer.server import URI
+from ctxleft.codex.config import config_path
+from ctxleft.live.mcp_server import URI
 
 from support.cli import CTXLEFT, run
 from support.rollouts import THREAD, Rollout

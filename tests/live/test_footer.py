@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ctxleft.analysis.session.follow import Follower
-from ctxleft.analysis.session.reader import Session
-from ctxleft.live.footer import painter as painter_module
-from ctxleft.live.footer.painter import Painter
-from ctxleft.live.footer.server import URI, serve
+from ctxleft.live import footer as painter_module
+from ctxleft.live.footer import Painter
+from ctxleft.live.mcp_server import URI, serve
+from ctxleft.session.follow import Follower
+from ctxleft.session.reader import Session
 
 from support.rollouts import THREAD, WINDOW, Rollout, message
 

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from ctxleft import TokenUsage, count_request, read_session
-from ctxleft.analysis.session.follow import Follower
 from ctxleft.analysis.timeline import read_timeline
 from ctxleft.live.recorder import Recorder
-from ctxleft.store.home import recordings_path
+from ctxleft.session.follow import Follower
+from ctxleft.store.files import recordings_path
 from ctxleft.store.recordings import read_recordings
 
 from support.cli import run_json

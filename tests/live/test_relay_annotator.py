@@ -7,10 +7,9 @@ import time
 import pytest
 
 from ctxleft import ContextBaseline
-from ctxleft.analysis.session.follow import Follower
-from ctxleft.live.relay.annotator import Annotator
-from ctxleft.live.relay.rollouts import Rollouts
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.live.annotator import Annotator, Rollouts
+from ctxleft.session.follow import Follower
+from ctxleft.tokens.tokenizer import count_tokens
 
 from support.rollouts import THREAD, WINDOW, Rollout, tool
 from support.schema import validate_additions

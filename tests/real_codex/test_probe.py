@@ -5,9 +5,8 @@ import json
 import pytest
 
 from ctxleft import count_request
-from ctxleft.analysis.probe.options import ProbeOptions
-from ctxleft.analysis.probe.prober import Prober
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.analysis.probe import ProbeOptions, Prober
+from ctxleft.tokens.tokenizer import count_tokens
 
 from support.cli import run, run_json
 from support.mcp_servers import real_servers, server_with_tools

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.tokens.tokenizer import count_tokens
 
 from support.cli import CTXLEFT
 from support.replies import local_compaction, overflow, remote_compaction, say

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session, version
-from ctxleft.analysis.session.cached import snapshot_of
-from ctxleft.analysis.session.reader import Session
-from ctxleft.store.home import cache_directory
+from ctxleft.session.checkpoint import snapshot_of
+from ctxleft.session.reader import Session
+from ctxleft.store.files import cache_directory
 from ctxleft.window.reading import BaselineBasis
 
 from support.cli import CTXLEFT, run_json

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.tokens.tokenizer import count_tokens
 
 THREAD = "01a00000-0000-7000-8000-000000000001"
 WINDOW = 258_400

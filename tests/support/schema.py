@@ -4,7 +4,7 @@ from functools import cache
 
 from jsonschema import Draft202012Validator
 
-from ctxleft.views.schema.json_schema import json_schema
+from ctxleft.views.schema import json_schema
 
 
 def validate(value, name):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ctxleft.codex.config.layers import config_path
+from ctxleft.codex.config import config_path
 
 from support.cli import run
 from support.rollouts import Rollout, message, words

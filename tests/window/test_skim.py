@@ -7,8 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from ctxleft import read_session
-from ctxleft.analysis.session.reader import Session
-from ctxleft.pricing.tokenizer import count_tokens
+from ctxleft.session.reader import Session
+from ctxleft.tokens.tokenizer import count_tokens
 
 from support.rollouts import Rollout, about, agents_md, message, tokens_in, tool, words
 
@@ -133,7 +133,7 @@ def test_memory_does_not_grow_with_the_number_of_large_compactions(reports):
 def test_text_that_a_compaction_removed_is_tokenised_only_for_the_anchor(monkeypatch):
     counted = []
     monkeypatch.setattr(
-        "ctxleft.analysis.session.reader.count_tokens",
+        "ctxleft.session.reader.count_tokens",
         lambda t: counted.append(t) or count_tokens(t),
     )
     rollout = Rollout().turn(20_000, "anchor").turn(21_000, "removed").call("ls").result("removed")

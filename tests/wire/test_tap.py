@@ -3,9 +3,8 @@ import threading
 
 import pytest
 
-from ctxleft.wire.backlog import Backlog
-from ctxleft.wire.encoding import decoded, zstd
-from ctxleft.wire.tap import Tap
+from ctxleft.wire.decoding import decoded, zstd
+from ctxleft.wire.tap import Backlog, Tap
 
 from support.proxy import Notes, completed
 

@@ -8,12 +8,12 @@ from typing import Literal
 
 import msgspec
 
-from ctxleft.analysis.session.locate import locate
-from ctxleft.analysis.session.reader import Session
 from ctxleft.errors import CtxleftError
+from ctxleft.session.locate import locate
+from ctxleft.session.reader import Session
 from ctxleft.window import readout
 from ctxleft.window.parts import Basis, Category, Part, names_tools, total
-from ctxleft.window.source import HIDDEN
+from ctxleft.window.sources import HIDDEN
 
 _MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
 # The same part under another label: a count of skills, a file cut short.

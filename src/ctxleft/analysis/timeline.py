@@ -6,13 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.analysis.session.reader import Session
-from ctxleft.analysis.session.snapshot import SessionInfo
+from ctxleft.session.reader import Session
+from ctxleft.session.snapshot import SessionInfo
 from ctxleft.window import readout
 from ctxleft.window.ledger import STALE
 from ctxleft.window.parts import Basis, Category, Part
-from ctxleft.window.reading import BaselineBasis, Reading
-from ctxleft.window.request import Mark, Request
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request
 
 # What a response wrote is first sent, and paid for as input, by the request after it.
 _WRITTEN_BY_MODEL = frozenset({Category.ASSISTANT, Category.REASONING, Category.TOOL_CALLS})

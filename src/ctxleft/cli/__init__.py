@@ -21,7 +21,7 @@ def main() -> None:
 
 def _skip_freeing_memory() -> None:
     """As it exits, Python would spend 0.15 s on the vocabulary. It never frees a frozen cycle."""
-    if tokenizer := sys.modules.get("ctxleft.pricing.tokenizer"):
+    if tokenizer := sys.modules.get("ctxleft.tokens.tokenizer"):
         cycle: list[object] = [*vars(tokenizer).values()]
         cycle.append(cycle)
     gc.freeze()

@@ -1,7 +1,7 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.proxy_options import upstream_option
+from ctxleft.cli.common import upstream_option
 
 
 # No -h: click would find it inside an argument such as -chistory.persistence=none.
@@ -19,7 +19,7 @@ def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ..
     """
     import asyncio
 
-    from ctxleft.live.child import exit_as
-    from ctxleft.live.relay.server import serve
+    from ctxleft.live.proxy import exit_as
+    from ctxleft.live.relay import serve
 
     exit_as(asyncio.run(serve(arguments, codex=codex, upstream=upstream, say=common.note)))

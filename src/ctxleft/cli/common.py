@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import msgspec
     from rich.text import Text
 
-    from ctxleft.analysis.session.locate import Located
+    from ctxleft.session.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
 _SLOW_SECONDS = 1.0
@@ -40,7 +40,7 @@ baseline_option = click.option(
 
 
 def locate_session(session: str | None, example: bool) -> "Located":
-    from ctxleft.analysis.session.locate import EXAMPLE, Located, locate
+    from ctxleft.session.locate import EXAMPLE, Located, locate
 
     if example and session:
         raise click.UsageError("give either a session or --example, not both")
@@ -79,7 +79,7 @@ def progress_when_slow() -> Callable[[str], None]:
 
 
 def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:
-    from ctxleft.views.documents import to_json
+    from ctxleft.views.text import to_json
 
     click.echo(to_json(result, one_line=one_line))
 
@@ -92,3 +92,15 @@ def print_screen(draw: "Callable[[int], list[Text]]") -> None:
 
     console = Console()
     print_lines(console, draw(screen_width(console)))
+
+
+upstream_option = click.option(
+    "--upstream", metavar="URL", help="The provider's base URL. Default: the one Codex would use."
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="Listen on this port of 127.0.0.1. Default: a free one.",
+)

@@ -11,7 +11,7 @@ from ctxleft.views.text import plain
 from ctxleft.views.words import short_path
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.config_change import ConfigChange
+    from ctxleft.setup.change import ConfigChange
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Make the change without asking.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")

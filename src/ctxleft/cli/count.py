@@ -8,7 +8,7 @@ from ctxleft.cli import common
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.count.request import RequestCount
+    from ctxleft.analysis.count import RequestCount
 
 
 @click.command()
@@ -21,7 +21,7 @@ def count(file: str, unfolded: bool, as_json: bool) -> None:
     FILE holds one JSON body, or one a line; by default it is standard input. A bad line is
     reported, the others are still counted, and the exit status is then 2.
     """
-    from ctxleft.analysis.count.request_file import read_requests
+    from ctxleft.analysis.request_file import read_requests
 
     with cast("BinaryIO", click.open_file(file, "rb")) as stream:
         if stream.isatty():
@@ -31,7 +31,7 @@ def count(file: str, unfolded: bool, as_json: bool) -> None:
 
 
 def _count_each(requests: Iterator[tuple[str, Any]], unfolded: bool, as_json: bool) -> None:
-    from ctxleft.analysis.count.request import count_request
+    from ctxleft.analysis.count import count_request
 
     opening = list(islice(requests, 2))
     failed = False
@@ -55,8 +55,8 @@ def _print(result: "RequestCount", place: str | None, unfolded: bool, as_json: b
     if as_json:
         common.print_json(result, one_line=True)
         return
-    from ctxleft.views.terminal.count import count_row, count_screen
     from ctxleft.views.terminal.lines import SCREEN_HEIGHT
+    from ctxleft.views.terminal.show import count_row, count_screen
 
     if place:
         click.echo(count_row(place, result))

@@ -12,11 +12,10 @@ def install(codex: str | None, yes: bool, dry_run: bool) -> None:
 
     Adds a few lines to Codex's config.toml, after showing them and asking.
     """
-    from ctxleft.analysis.config_change import ConfigFile
-    from ctxleft.analysis.installation import plan
-    from ctxleft.analysis.installation.launcher import own_command
-    from ctxleft.analysis.installation.receipt import load_receipt, save_receipt
     from ctxleft.codex.binary import codex_version, find_codex
+    from ctxleft.setup import install as plan
+    from ctxleft.setup.change import ConfigFile
+    from ctxleft.setup.install import load_receipt, own_command, save_receipt
 
     config = ConfigFile.read()
     change = plan.plan_install(config, own_command())

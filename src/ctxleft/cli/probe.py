@@ -1,6 +1,6 @@
 import click
 
-from ctxleft.analysis.probe.options import ProbeOptions
+from ctxleft.analysis.probe import ProbeOptions
 from ctxleft.cli import common
 from ctxleft.cli.probe_options import probe_options
 
@@ -21,7 +21,7 @@ def probe(options: ProbeOptions, budget: int | None, unfolded: bool, as_json: bo
     Runs your Codex, with your config, against a stand-in on this machine. Nothing is sent to a
     model and no hook fires, but your MCP servers really start.
     """
-    from ctxleft.analysis.probe.prober import Prober
+    from ctxleft.analysis.probe import Prober
 
     result, _ = Prober(options, common.note).probe()
     if as_json:

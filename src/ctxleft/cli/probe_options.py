@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from ctxleft.analysis.probe.options import DEFAULT_TIMEOUT_SECONDS, ProbeOptions
+from ctxleft.analysis.probe import DEFAULT_TIMEOUT_SECONDS, ProbeOptions
 from ctxleft.cli.common import codex_option
 
 

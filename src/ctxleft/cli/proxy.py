@@ -1,7 +1,7 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.proxy_options import port_option, upstream_option
+from ctxleft.cli.common import port_option, upstream_option
 
 
 @click.command()
@@ -15,8 +15,7 @@ def proxy(codex: str | None, upstream: str | None, port: int) -> None:
     """
     import asyncio
 
-    from ctxleft.live.child import handling_signals
-    from ctxleft.live.proxy import proxy_alone
+    from ctxleft.live.proxy import handling_signals, proxy_alone
     from ctxleft.live.recorder import Recorder
 
     async def serve(recorder: Recorder) -> None:

@@ -38,8 +38,7 @@ def report(
     The page loads nothing, and holds labels but not the transcript.
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.report.anonymous import anonymised
-    from ctxleft.analysis.report.moments import read_report
+    from ctxleft.analysis.report import anonymised, read_report
     from ctxleft.views.page.document import report_page
 
     if opens and output == _STANDARD_OUTPUT:

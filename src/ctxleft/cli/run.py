@@ -1,7 +1,7 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.proxy_options import port_option, upstream_option
+from ctxleft.cli.common import port_option, upstream_option
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -16,8 +16,7 @@ def run(codex: str | None, upstream: str | None, port: int, arguments: tuple[str
     """
     import asyncio
 
-    from ctxleft.live.child import exit_as, run_to_end
-    from ctxleft.live.proxy import behind_proxy
+    from ctxleft.live.proxy import behind_proxy, exit_as, run_to_end
     from ctxleft.live.recorder import Recorder
 
     async def run_codex(recorder: Recorder) -> int:

@@ -7,8 +7,7 @@ def schema(as_typescript: bool) -> None:
     """The schema of every --json document, and of `app-server`."""
     import json
 
-    from ctxleft.views.schema.json_schema import json_schema
-    from ctxleft.views.schema.typescript import typescript
+    from ctxleft.views.schema import json_schema, typescript
 
     published = json_schema()
     click.echo(typescript(published) if as_typescript else json.dumps(published, indent=2))

@@ -36,7 +36,7 @@ def sessions(
     everywhere: bool, subagents: bool, since: datetime | None, limit: int | None, as_json: bool
 ) -> None:
     """Your threads, and how their fixed cost has moved."""
-    from ctxleft.analysis.overview.listing import list_sessions
+    from ctxleft.analysis.sessions import list_sessions
     from ctxleft.codex.catalog import Catalog
 
     catalog = Catalog.at_home()

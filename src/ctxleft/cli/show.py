@@ -30,11 +30,11 @@ def show(
     """
     path = common.session_path(session, example)
     if request is None:
-        from ctxleft.analysis.session.cached import snapshot_of
+        from ctxleft.session.checkpoint import snapshot_of
 
         snapshot = snapshot_of(path, baseline)
     else:
-        from ctxleft.analysis.session.reader import read_session
+        from ctxleft.session.reader import read_session
 
         snapshot = read_session(path, baseline=baseline, request=request)
     if as_json:

@@ -28,8 +28,8 @@ def status(
 
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.session.cached import snapshot_of
-    from ctxleft.analysis.session.locate import NoSessionError
+    from ctxleft.session.checkpoint import snapshot_of
+    from ctxleft.session.locate import NoSessionError
     from ctxleft.views.status import Status, status_line
 
     if template and as_json:

@@ -9,6 +9,6 @@ def statusline() -> None:
 
     It is an MCP server on standard input and output.
     """
-    from ctxleft.live.footer.server import serve
+    from ctxleft.live.mcp_server import serve
 
     serve(sys.stdin.buffer, sys.stdout.buffer)

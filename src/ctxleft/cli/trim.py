@@ -6,8 +6,8 @@ from ctxleft.cli import common, confirm
 from ctxleft.cli.probe_options import probe_options
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.probe.options import ProbeOptions
-    from ctxleft.analysis.trim.trimmer import Trimmer
+    from ctxleft.analysis.probe import ProbeOptions
+    from ctxleft.analysis.trim import Trimmer
 
 
 @click.command()
@@ -30,8 +30,8 @@ def trim(
     Each saving is measured by a second probe with that switch off. Like `probe`, this spends no
     tokens, but it does start your MCP servers.
     """
-    from ctxleft.analysis.probe.prober import Prober
-    from ctxleft.analysis.trim.trimmer import Trimmer
+    from ctxleft.analysis.probe import Prober
+    from ctxleft.analysis.trim import Trimmer
 
     if name and as_json:
         raise click.UsageError("--apply prints no JSON")
@@ -45,15 +45,15 @@ def trim(
     if as_json:
         common.print_json(result)
     else:
-        from ctxleft.views.terminal.trim import trim_screen
+        from ctxleft.views.terminal.probe import trim_screen
 
         common.print_screen(lambda width: trim_screen(result, width, unfolded))
     common.warn(result.warnings)
 
 
 def _apply(trimmer: "Trimmer", name: str, *, yes: bool, dry_run: bool) -> None:
-    from ctxleft.analysis.config_change import ConfigFile
-    from ctxleft.views.terminal.trim import outcome, use_sentence
+    from ctxleft.setup.change import ConfigFile
+    from ctxleft.views.terminal.probe import outcome, use_sentence
 
     config, switch = ConfigFile.read(), trimmer.switch_named(name)
     advice = trimmer.measure(switch)

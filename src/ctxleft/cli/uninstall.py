@@ -11,9 +11,8 @@ def uninstall(yes: bool, dry_run: bool) -> None:
 
     Undoes what `install` did to config.toml, and keeps what you have changed since.
     """
-    from ctxleft.analysis.config_change import ConfigFile
-    from ctxleft.analysis.installation.plan import plan_uninstall
-    from ctxleft.analysis.installation.receipt import Receipt, discard_receipt, load_receipt
+    from ctxleft.setup.change import ConfigFile
+    from ctxleft.setup.install import Receipt, discard_receipt, load_receipt, plan_uninstall
 
     config = ConfigFile.read()
     receipt = load_receipt(config.path)

@@ -14,9 +14,9 @@ def watch(session: str | None, baseline: BaselineBasis) -> None:
 
     SESSION is as for `show`. Without one, it moves on to a newer thread when you start one.
     """
-    from ctxleft.analysis.session.follow import Follower
-    from ctxleft.analysis.session.locate import locate, successor
     from ctxleft.live.watch import watch_session
+    from ctxleft.session.follow import Follower
+    from ctxleft.session.locate import locate, successor
 
     named = locate(session).path if session else None
     follower = Follower(lambda: successor(named) if named else locate(None).path, baseline)

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import msgspec
 
+from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.rollout.records import UsageInfo
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.usage import Count, TokenUsage
 
 _USAGE_UPDATED = "thread/tokenUsage/updated"
 _IS_IN_TURN_AFTER = {"turn/started": True, "turn/completed": False}

@@ -5,11 +5,10 @@ from functools import lru_cache
 
 import msgspec
 
-from ctxleft.codex.config.layers import Settings
-from ctxleft.codex.versions import version_numbers
-from ctxleft.gauge.baseline import approx_tokens_in
-from ctxleft.pricing.fields import list_of, object_of, text_of
-from ctxleft.pricing.piece import Json
+from ctxleft.baseline.subtotal import approx_tokens_in
+from ctxleft.codex.config import Settings
+from ctxleft.codex.home import version_numbers
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 
 # Codex reports 95% of the model's window, and compacts at 90% of it. 0.45 reported all of it.
 _REPORTED_PERCENT = 95

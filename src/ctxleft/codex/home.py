@@ -1,6 +1,7 @@
 """Where Codex keeps its files, and how it sees a project."""
 
 import os
+import re
 from pathlib import Path
 
 
@@ -43,3 +44,7 @@ def _git_folder(root: Path) -> Path:
 def ordinary_path(path: str) -> str:
     r"""Without the `\\?\` that Rust puts before a resolved path on Windows."""
     return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
+
+
+def version_numbers(name: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d{1,9}", name)[:3])

@@ -9,13 +9,11 @@ from typing import Any
 
 import msgspec
 
-from ctxleft.codex.provenance import kinds
-from ctxleft.codex.provenance.messages import kind_at, text_at
-from ctxleft.codex.provenance.skills import skill_lines
+from ctxleft.baseline.subtotal import ContextBaseline, measure_wire
+from ctxleft.codex.labels import kinds
+from ctxleft.codex.labels.messages import kind_at, skill_lines, text_at
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.baseline import ContextBaseline, measure_wire
-from ctxleft.pricing.fields import list_of, object_of
-from ctxleft.pricing.piece import Json
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 
 _INSTRUCTING_ROLES = ("developer", "system")
 
@@ -97,3 +95,31 @@ class Body(msgspec.Struct):
             and item.get("role") in _INSTRUCTING_ROLES
             and kind_at(item, 0) == kinds.DEVELOPER
         )
+
+
+HEADER = "x-codex-turn-metadata"
+
+
+class TurnMetadata(msgspec.Struct):
+    thread_id: str = ""
+    session_id: str = ""
+    """A sub-agent's is its parent's. Old versions give only this, and then it is the thread's."""
+    request_kind: str = "turn"
+    thread_source: str = "user"
+
+    @property
+    def is_conversation(self) -> bool:
+        """Not a prewarm, nor the hidden thread that thinks of a title."""
+        return self.request_kind != "prewarm" and self.thread_source != "thread_title"
+
+
+def turn_metadata(body: Json, header: str | None) -> TurnMetadata:
+    """The body knows best: a WebSocket's headers are those of its first request."""
+    stated = text_of(object_of(body.get("client_metadata")).get(HEADER)) or header
+    metadata = msgspec.json.decode(stated or "{}", type=TurnMetadata)
+    metadata.thread_id = (
+        metadata.thread_id or metadata.session_id or text_of(body.get("prompt_cache_key"))
+    )
+    if body.get("generate") is False:
+        metadata.request_kind = "prewarm"
+    return metadata

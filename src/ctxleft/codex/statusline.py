@@ -2,6 +2,21 @@
 
 from msgspec import Struct, field
 
+from ctxleft.codex.home import version_numbers
+
+FIRST_VERSION = "0.172"
+
+FEATURE = ("features", "tui_extensions_statusline")
+PROVIDER = ("tui", "status_line_provider")
+SERVERS = ("mcp_servers",)
+SERVER_NAME = "ctxleft"
+
+
+def draws_providers(codex_version: str) -> bool:
+    numbers = version_numbers(codex_version)
+    built_from_source = numbers == (0, 0, 0)
+    return built_from_source or numbers >= version_numbers(FIRST_VERSION)
+
 
 class Model(Struct):
     display_name: str = ""

@@ -7,17 +7,15 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from ctxleft.analysis.count.measure import measure
-from ctxleft.codex.request import Body
-from ctxleft.codex.turn_metadata import TurnMetadata, turn_metadata
+from ctxleft.analysis.count import measure
+from ctxleft.baseline.meter import Meter, TokenUsage
+from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.codex.request import Body, TurnMetadata, turn_metadata
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.baseline import ContextBaseline
-from ctxleft.gauge.meter import Meter
-from ctxleft.gauge.usage import TokenUsage
-from ctxleft.pricing.piece import Json
-from ctxleft.pricing.tokenizer import count_tokens
 from ctxleft.store.recordings import Recording, RecordingWriter
-from ctxleft.window.measurement import Measurement
+from ctxleft.tokens.pieces import Json
+from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.window.events import Measurement
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from ctxleft.analysis.session.follow import Follower
-from ctxleft.analysis.session.snapshot import Snapshot
 from ctxleft.errors import CtxleftError
+from ctxleft.session.follow import Follower
+from ctxleft.session.snapshot import Snapshot
 from ctxleft.views.terminal.lines import SCREEN_HEIGHT, paragraph, print_lines, screen_width
 from ctxleft.views.terminal.show import show_screen
 

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ctxleft import version
-from ctxleft.store.home import cache_directory
+from ctxleft.store.files import cache_directory
 
 T = TypeVar("T")
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import msgspec
 
+from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.baseline import ContextBaseline
-from ctxleft.store.home import recordings_path
-from ctxleft.window.measurement import Measurement, Unstored
+from ctxleft.store.files import recordings_path
+from ctxleft.window.events import Measurement, Unstored
 from ctxleft.window.parts import Basis, Category, Part
 
 FORMAT_VERSION = 1

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, fields
 
-from ctxleft.gauge.baseline import ContextBaseline
+from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.window.reading import Reading
 
 

@@ -4,9 +4,9 @@ import string
 
 import msgspec
 
-from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
+from ctxleft.baseline.formula import working_room
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.formula import working_room
+from ctxleft.session.snapshot import SessionInfo, Snapshot
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated
 from ctxleft.window.reading import Reading, UsedBasis

@@ -3,10 +3,9 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ctxleft.gauge.formula import LEGACY_CONTEXT_BASELINE_TOKENS
+from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
 from ctxleft.window.parts import Category
-from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
-from ctxleft.window.request import Mark
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
 
 CATEGORY_NAMES = {
     Category.INSTRUCTIONS: "Instructions",

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxleft.gauge.usage import TokenUsage
-from ctxleft.pricing.piece import Json
-from ctxleft.window.measurement import Measurement
+from ctxleft.baseline.meter import TokenUsage
+from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.tokens.pieces import Json
+from ctxleft.window.ledger import Entry
+from ctxleft.window.parts import Category, Part
+from ctxleft.window.sources import Source
 
 
 class Author(Enum):
@@ -44,7 +48,7 @@ class Reported(msgspec.Struct, frozen=True):
     response_id: str | None = None
     inherited: bool = False
     """Made by the thread that this one was forked from."""
-    measurement: Measurement | None = None
+    measurement: "Measurement | None" = None
 
 
 class Passed(msgspec.Struct, frozen=True):
@@ -107,3 +111,31 @@ Event = (
     | Restarted
     | Orphaned
 )
+
+
+class Unstored(msgspec.Struct, frozen=True):
+    """The fixed parts of a request that a rollout may lack."""
+
+    in_fields: tuple[Part, ...] = ()
+    """`tools` and the output schema, which no rollout holds."""
+    in_items: tuple[Part, ...] = ()
+    """`additional_tools`, which rollouts hold from 0.164."""
+
+    def entries(self, *, items_are_stored: bool) -> list[Entry]:
+        parts = self.in_fields if items_are_stored else self.in_fields + self.in_items
+        return [Entry(Source(p.category, p.label, p.group), p.tokens, p.basis) for p in parts]
+
+    def has_other_tools_than(self, other: "Unstored") -> bool:
+        """False unless both are known."""
+        mine, theirs = self.presumed_next(), other.presumed_next()
+        return mine != theirs and Unstored() not in (mine, theirs)
+
+    def presumed_next(self) -> "Unstored":
+        """For a request that nobody measured: tools stay, but a schema was for one turn."""
+        kept = tuple(p for p in self.in_fields if p.category is not Category.OUTPUT_SCHEMA)
+        return self if len(kept) == len(self.in_fields) else replace(self, in_fields=kept)
+
+
+class Measurement(msgspec.Struct, frozen=True):
+    baseline: ContextBaseline
+    unstored: Unstored

@@ -6,24 +6,32 @@ from the provider's latest count, and one miss does not spoil the next.
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import lru_cache
 
+from ctxleft.baseline.meter import Meter
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.meter import Meter
-from ctxleft.pricing.piece import Json, TokenCounter
-from ctxleft.pricing.pricer import Pricer
+from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.pieces import Json, TokenCounter
 from ctxleft.window import events as ev
-from ctxleft.window.appraiser import Appraiser
+from ctxleft.window.events import (
+    Appended,
+    Author,
+    Compacted,
+    Estimated,
+    Event,
+    Limited,
+    Reported,
+    Unstored,
+)
 from ctxleft.window.forecast import CompactionPolicy, Pace
 from ctxleft.window.history import History
+from ctxleft.window.itemiser import Appraiser
 from ctxleft.window.ledger import Entry
-from ctxleft.window.measurement import Unstored
 from ctxleft.window.parts import Category
-from ctxleft.window.reading import UsedBasis
+from ctxleft.window.reading import Mark, Request, UsedBasis
 from ctxleft.window.reconcile import Reconciler
-from ctxleft.window.request import Mark, Request
-from ctxleft.window.source import WEB_SEARCH, Labeller
+from ctxleft.window.sources import WEB_SEARCH, Labeller
 
 _RECENT_PREDICTIONS = 8
 
@@ -238,3 +246,34 @@ class Window:
         self.history.expect_summary()
         self.history.carry(self._resendable)
         self._rewritten(Mark.COMPACTION)
+
+
+def each_request(window: Window, events: Iterable[Event]) -> Iterator[Request]:
+    """Apply `events`, pausing at each request once its response and its tools' results are in."""
+    waiting: Request | None = None
+    held: list[Event] = []
+    for event in events:
+        if isinstance(event, Estimated):
+            # Some versions write it ahead of the compaction that says what the request was for.
+            held = [event]
+            continue
+        if waiting and (held or not _follows_from_request(window, event)):
+            if isinstance(event, Compacted) and event.by_last_request:
+                window.disown_request()
+            yield waiting
+            waiting = None
+        for due in (*held, event):
+            window.apply(due)
+        held = []
+        if isinstance(event, Reported):
+            waiting = window.request
+    if waiting:
+        yield waiting
+    for due in held:
+        window.apply(due)
+
+
+def _follows_from_request(window: Window, event: Event) -> bool:
+    if isinstance(event, Appended):
+        return event.author is Author.TOOL or window.history.joins_last_response(event.author)
+    return isinstance(event, Limited)

@@ -4,8 +4,8 @@ import math
 from collections import deque
 from typing import Protocol
 
-from ctxleft.gauge.usage import TokenUsage
-from ctxleft.pricing.piece import Json
+from ctxleft.baseline.meter import TokenUsage
+from ctxleft.tokens.pieces import Json
 
 _RECENT_TURNS = 20
 _FEWEST_TURNS = 3

@@ -7,16 +7,15 @@ into the request's input, its response, and what came too late for either.
 
 from msgspec.structs import replace
 
-from ctxleft.gauge.baseline import ContextBaseline, measure_wire
-from ctxleft.gauge.usage import TokenUsage
-from ctxleft.pricing.fields import list_of, object_of, text_of
-from ctxleft.pricing.piece import Json
-from ctxleft.window.appraiser import Appraisal, Appraiser
+from ctxleft.baseline.meter import TokenUsage
+from ctxleft.baseline.subtotal import ContextBaseline, measure_wire
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.events import Author
 from ctxleft.window.forecast import CompactionPolicy
+from ctxleft.window.itemiser import Appraisal, Appraiser
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis, Category
-from ctxleft.window.source import BASE_INSTRUCTIONS, REASONING, SUMMARY
+from ctxleft.window.sources import BASE_INSTRUCTIONS, REASONING, SUMMARY
 
 
 class History:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from ctxleft.window.parts import FIXED_CATEGORIES, Basis, Category, Part, in_order
-from ctxleft.window.source import Source
+from ctxleft.window.sources import Source
 
 STALE = " (stale)"
 

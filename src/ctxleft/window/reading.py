@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+from ctxleft.baseline.meter import TokenUsage
+
 
 class BaselineBasis(StrEnum):
     """How the fixed cost is known, best first."""
@@ -37,3 +39,26 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     """An estimated range at this session's pace; None with too few turns to tell."""
     earlier_reasoning_tokens: int
     """Reasoning that has left the window, and that Codex still counts towards compaction."""
+
+
+class Mark(StrEnum):
+    """What happened just before a request, or in it."""
+
+    COMPACTION = "compaction"
+    ROLLBACK = "rollback"
+    OVERFLOW = "overflow"
+    MODEL_SWITCH = "model_switch"
+    TOOL_CHANGE = "tool_change"
+    WEB_SEARCH = "web_search"
+    WROTE_SUMMARY = "wrote_summary"
+
+
+class Request(msgspec.Struct):
+    index: int
+    usage: TokenUsage
+    model: str
+    inherited: bool
+    predicted_input_tokens: int | None
+    marks: list[Mark]
+    predictable: bool = False
+    """Whether the file held all that it took to predict this request exactly."""

@@ -1,15 +1,14 @@
 """Reads a window's state off as a reading and its parts."""
 
-from ctxleft.gauge.baseline import ContextBaseline, context_baseline_tokens
-from ctxleft.gauge.formula import (
+from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
 )
+from ctxleft.baseline.subtotal import ContextBaseline, context_baseline_tokens
 from ctxleft.window.fold import Window
 from ctxleft.window.parts import Basis, Category, Part, total
-from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
-from ctxleft.window.request import Mark
-from ctxleft.window.source import UNEXPLAINED
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
+from ctxleft.window.sources import UNEXPLAINED
 
 
 def context_baseline(window: Window) -> ContextBaseline | None:

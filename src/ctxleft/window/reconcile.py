@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis, Category
-from ctxleft.window.source import HIDDEN, UNEXPLAINED
+from ctxleft.window.sources import HIDDEN, UNEXPLAINED
 
 # When several estimated parts arrive together, the one we know least about takes the gap.
 _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)

@@ -21,13 +21,9 @@ from aiohttp import (
 )
 
 from ctxleft.errors import CtxleftError
-from ctxleft.wire.backlog import Backlog
-from ctxleft.wire.headers import is_from_web_page
-from ctxleft.wire.http import drop_added_headers, forward_http
-from ctxleft.wire.observer import Observer
-from ctxleft.wire.tap import Tap
-from ctxleft.wire.upstream import Upstream
-from ctxleft.wire.websocket import Handshake, forward_websocket
+from ctxleft.wire.forward import Handshake, drop_added_headers, forward_http, forward_websocket
+from ctxleft.wire.tap import Backlog, Observer, Tap
+from ctxleft.wire.upstream import Upstream, is_from_web_page
 
 HOST = "127.0.0.1"
 _MAX_HEADER_BYTES = 2**20

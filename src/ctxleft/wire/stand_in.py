@@ -15,8 +15,8 @@ from typing import Any, Self
 
 import msgspec
 
-from ctxleft.pricing.piece import Json
-from ctxleft.wire.encoding import MAX_DECODED_BYTES, decoded
+from ctxleft.tokens.pieces import Json
+from ctxleft.wire.decoding import MAX_DECODED_BYTES, decoded
 
 _REFUSAL = b'{"error": {"type": "invalid_request_error", "message": "ctxleft only measures"}}'
 

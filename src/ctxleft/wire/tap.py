@@ -6,16 +6,82 @@ on the worker thread, where bodies are decoded and parsed.
 
 import asyncio
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, Protocol
 
 import msgspec
 
-from ctxleft.wire.backlog import Backlog, Job
-from ctxleft.wire.encoding import decoded
-from ctxleft.wire.observer import Observer
+from ctxleft.wire.decoding import decoded
+
+
+class Observer(Protocol):
+    """Called in order, on one worker thread, and never on the forwarding path.
+
+    An exception costs only that measurement. Exactly one of `completed` and `failed` follows
+    each `sent`, even a `sent` that raised.
+    """
+
+    def sent(self, exchange: int, body: bytes, turn_metadata: str | None) -> None:
+        """One POST to `…/responses`, with zstd decoded, or one `response.create` frame.
+
+        `turn_metadata` is the x-codex-turn-metadata header, and None on a WebSocket.
+        """
+
+    def completed(self, exchange: int, response: dict[str, Any]) -> None:
+        """The `response` of a `response.completed`, queued before that event is forwarded."""
+
+    def failed(self, exchange: int) -> None:
+        """Any other end."""
+
+
+MAX_BACKLOG_BYTES = 128 * 2**20
+DRAIN_TIMEOUT_SECONDS = 30.0
+_BYTES_PER_JOB = 1024  # so that empty jobs are bounded too
+
+Job = Callable[[], None]
+
+
+class Backlog:
+    def __init__(self, limit: int = MAX_BACKLOG_BYTES) -> None:
+        self._limit = limit
+        self._held = 0
+        self._lock = threading.Lock()
+        self._jobs: SimpleQueue[tuple[Job, int] | None] = SimpleQueue()
+        self._worker = threading.Thread(target=self._work, name="measuring", daemon=True)
+        self._worker.start()
+
+    def offer(self, job: Job, size: int) -> bool:
+        """Queue a job that holds `size` bytes, unless the backlog is full."""
+        size += _BYTES_PER_JOB
+        with self._lock:
+            if self._held + size > self._limit:
+                return False
+            self._held += size
+        self._jobs.put((job, size))
+        return True
+
+    def insist(self, job: Job) -> None:
+        """Queue a job that winds up accepted ones, however full the backlog is."""
+        self._jobs.put((job, 0))
+
+    def drain(self) -> None:
+        """Finish the queued jobs and stop. One that hangs cannot keep the program alive."""
+        self._jobs.put(None)
+        self._worker.join(DRAIN_TIMEOUT_SECONDS)
+
+    def _work(self) -> None:
+        while entry := self._jobs.get():
+            job, size = entry
+            # Not logged: the text of an exception can quote the request.
+            with suppress(Exception):
+                job()
+            with self._lock:
+                self._held -= size
+
 
 _ENDINGS = ("response.completed", "response.failed", "response.incomplete", "error")
 # Keeps thousands of text deltas out of the backlog without parsing them.

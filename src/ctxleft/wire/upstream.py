@@ -2,6 +2,7 @@
 
 import ssl
 import urllib.request
+from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
 from typing import Self
@@ -10,6 +11,44 @@ import truststore
 from yarl import URL
 
 from ctxleft.errors import CtxleftError
+
+_HOP_BY_HOP = frozenset(
+    {
+        "connection",
+        "expect",
+        "host",
+        "keep-alive",
+        "proxy-authenticate",
+        "proxy-authorization",
+        "proxy-connection",
+        "sec-websocket-accept",
+        "sec-websocket-extensions",
+        "sec-websocket-key",
+        "sec-websocket-protocol",
+        "sec-websocket-version",
+        "te",
+        "trailer",
+        "transfer-encoding",
+        "upgrade",
+    }
+)
+_OWN_NAMES = ("127.0.0.1", "localhost")
+
+
+def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    dropped = _HOP_BY_HOP | {name.lower() for name in listed(headers.get("Connection", ""))}
+    return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
+
+
+def listed(value: str) -> list[str]:
+    return [entry.strip() for entry in value.split(",") if entry.strip()]
+
+
+def is_from_web_page(headers: Mapping[str, str]) -> bool:
+    """A browser says where a request is from, and DNS rebinding leaves the page's own Host."""
+    host = headers.get("Host", "").partition(":")[0].lower()
+    return "Origin" in headers or "Sec-Fetch-Site" in headers or host not in _OWN_NAMES
+
 
 _CONVENTIONAL_PATH = "/v1"
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")

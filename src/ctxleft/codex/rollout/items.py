@@ -2,12 +2,11 @@
 
 import msgspec
 
-from ctxleft.codex.provenance import kinds
+from ctxleft.baseline.subtotal import approx_token_count, approx_tokens_in
+from ctxleft.codex.labels import kinds
 from ctxleft.codex.rollout.records import UNDECODABLE, Compaction, decode_item_line
 from ctxleft.errors import CtxleftError
-from ctxleft.gauge.baseline import approx_token_count, approx_tokens_in
-from ctxleft.pricing.fields import text_of
-from ctxleft.pricing.piece import Json
+from ctxleft.tokens.pieces import Json, text_of
 from ctxleft.window.events import Author
 
 # Seen in 0.45 to 0.177.3. A message's author depends on its role.

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ctxleft.codex.provenance.messages import opening_words
+from ctxleft.codex.labels.messages import opening_words
 from ctxleft.codex.rollout.items import load_history, load_item
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, decode_compaction
 from ctxleft.errors import CtxleftError
-from ctxleft.pricing.fields import list_of
-from ctxleft.pricing.piece import Json
+from ctxleft.tokens.pieces import Json, list_of
 
 
 def read_openings(starts: list[tuple[str, int]]) -> list[str]:

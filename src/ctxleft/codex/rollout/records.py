@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
+from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.home import ordinary_path
-from ctxleft.gauge.usage import Count, TokenUsage
 
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 NULL = msgspec.Raw(b"null")

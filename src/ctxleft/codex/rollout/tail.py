@@ -10,7 +10,7 @@ import msgspec
 
 from ctxleft.codex.rollout.lines import MAX_LINE_BYTES, LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, Line, UsageInfo, decode_line
-from ctxleft.codex.rollout.usage import UsageLines
+from ctxleft.codex.rollout.translator import UsageLines
 from ctxleft.window.events import Estimated, Overflowed, Reported
 from ctxleft.window.reading import UsedBasis
 

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.provenance.messages import text_at
-from ctxleft.codex.provenance.tools import full_name
+from ctxleft.codex.labels.messages import text_at
+from ctxleft.codex.labels.tools import full_name
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_item_line
-from ctxleft.pricing.fields import object_of, text_of
-from ctxleft.pricing.piece import Json
+from ctxleft.tokens.pieces import Json, object_of, text_of
 
 _IN_SCRIPT = re.compile(r"""\btools(?:\.|\[["'`])(\w+)""")
 _SERVER_OF = re.compile(r"mcp__(.+?)__")

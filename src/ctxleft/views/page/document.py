@@ -4,14 +4,107 @@ from base64 import b64encode
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
+from itertools import groupby
 from string import Template
 
 import msgspec
 
-from ctxleft.analysis.report.moments import Report
+from ctxleft.analysis.report import Moment, Report
+from ctxleft.analysis.timeline import Consumer
+from ctxleft.baseline.formula import working_room
 from ctxleft.version import __version__
 from ctxleft.views.page import summary
-from ctxleft.views.page.data import page_data
+from ctxleft.views.text import plain
+from ctxleft.views.words import CATEGORY_NAMES, MARK_NAMES
+from ctxleft.window.parts import FIXED_CATEGORIES, Basis, Category
+from ctxleft.window.reading import Reading
+
+MOST_CONSUMERS = 1_000
+
+_Record = dict[str, object]
+_REQUEST_FIELDS = (
+    "index",
+    "model",
+    "input_tokens",
+    "output_tokens",
+    "predicted_input_tokens",
+    "inherited",
+    "marks",
+)
+
+
+def page_data(report: Report) -> _Record:
+    labels: dict[str, int] = {}
+    categories = {category: position for position, category in enumerate(Category)}
+
+    def named(item: msgspec.Struct, category: Category, label: str) -> _Record:
+        position = labels.setdefault(label, len(labels))
+        return msgspec.structs.asdict(item) | {"category": categories[category], "label": position}
+
+    subjects = [
+        named(s, s.category, s.label) | {"group": s.group and plain(s.group)}
+        for s in report.subjects
+    ]
+    consumers = [named(c, c.category, c.label) for c in _largest_consumers(report)]
+    return {
+        "categories": [
+            {
+                "id": category,
+                "name": CATEGORY_NAMES[category],
+                "fixed": category in FIXED_CATEGORIES,
+            }
+            for category in Category
+        ],
+        "bases": list(Basis),
+        "mark_names": MARK_NAMES,
+        "labels": [plain(label) for label in labels],
+        "subjects": _packed(subjects),
+        "moments": _packed([_moment(moment) for moment in report.moments]),
+        "consumers": _packed(consumers),
+        "consumers_left_out": len(report.consumers) - len(consumers),
+    }
+
+
+def _largest_consumers(report: Report) -> list[Consumer]:
+    """By either measure, so that sorting by one loses none of its largest."""
+    everything = report.consumers
+    most_carried = sorted(everything, key=lambda c: -c.carried_tokens)[:MOST_CONSUMERS]
+    kept = {(c.category, c.label) for c in (*everything[:MOST_CONSUMERS], *most_carried)}
+    return [c for c in everything if (c.category, c.label) in kept]
+
+
+def _moment(moment: Moment) -> _Record:
+    reading, step = moment.reading, moment.request
+    free, room = working_room(reading.used_tokens, reading.window or 0, reading.baseline_tokens)
+    return {
+        **msgspec.structs.asdict(reading),
+        **{field: getattr(step, field) if step else None for field in _REQUEST_FIELDS},
+        "model": plain(step.model) if step and step.model else None,
+        "marks": step.marks if step else [],
+        "free_tokens": free,
+        "room_tokens": room,
+        "compared_tokens": _compared_tokens(reading),
+        "changes": [n for c in moment.changes for n in (c.subject, c.tokens, c.count)],
+    }
+
+
+def _compared_tokens(reading: Reading) -> int | None:
+    """What Codex holds against its limit. It explains a compaction that seems early."""
+    if reading.compacts_at is None or reading.tokens_until_compaction is None:
+        return None
+    return max(reading.used_tokens, reading.compacts_at - reading.tokens_until_compaction)
+
+
+def _packed(records: list[_Record]) -> _Record:
+    fields = records[0] if records else ()
+    columns = {field: _column([record[field] for record in records]) for field in fields}
+    return {"length": len(records), "columns": columns}
+
+
+def _column(values: list[object]) -> object:
+    runs = [(value, len(list(run))) for value, run in groupby(values)]
+    return {"runs": runs} if 2 * len(runs) < len(values) else values
+
 
 _STYLES = ("theme.css", "layout.css", "chart.css", "tables.css")
 # They share one scope, and each uses only those before it.

@@ -3,9 +3,9 @@
 from collections import Counter
 from html import escape
 
-from ctxleft.analysis.report.moments import Report
-from ctxleft.analysis.session.snapshot import Snapshot
-from ctxleft.gauge.formula import working_room
+from ctxleft.analysis.report import Report
+from ctxleft.baseline.formula import working_room
+from ctxleft.session.snapshot import Snapshot
 from ctxleft.views.text import plain
 from ctxleft.views.words import CATEGORY_NAMES, counted, explanations, short_path
 from ctxleft.window.parts import Basis, Category, Part

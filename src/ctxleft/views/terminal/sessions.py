@@ -6,9 +6,8 @@ from pathlib import PureWindowsPath
 
 from rich.text import Text
 
-from ctxleft.analysis.overview.listing import Sessions
-from ctxleft.analysis.overview.steps import CostStep, StepSide
-from ctxleft.analysis.overview.summary import Summary
+from ctxleft.analysis.sessions import CostStep, Sessions, StepSide
+from ctxleft.session.snapshot import Summary
 from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted

@@ -2,16 +2,17 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.session.snapshot import SessionInfo, Snapshot
-from ctxleft.gauge.formula import working_room
+from ctxleft.analysis.count import RequestCount
+from ctxleft.baseline.formula import working_room
+from ctxleft.session.snapshot import SessionInfo, Snapshot
 from ctxleft.views.terminal.lines import (
     CONVERSATION_STYLE,
     FIXED_STYLE,
     fitted,
     paragraph,
+    parts_table,
     percent_style,
 )
-from ctxleft.views.terminal.parts import parts_table
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted, explanations, forecast, short_path
 from ctxleft.window.reading import Reading, UsedBasis
@@ -67,3 +68,17 @@ def _bar(reading: Reading, window: int, width: int) -> Text:
     for edge, (character, style) in zip(edges, looks, strict=True):
         bar.append(character * (round(width * min(edge, window) / window) - len(bar)), style)
     return bar
+
+
+def count_screen(count: RequestCount, width: int, height: int | None) -> list[Text]:
+    total = f"{'about ' * count.estimated}{counted(count.input_tokens, 'input token')}"
+    verdict = Text.assemble((total, "bold"), f" on {plain(count.model)}" if count.model else "")
+    if count.partial:
+        verdict.append(", plus what the server holds")
+    return [verdict, Text(), *parts_table(count.parts, width, height and height - 2)]
+
+
+def count_row(place: str, count: RequestCount) -> str:
+    """One of many requests."""
+    note = "   and more on the server" if count.partial else "   estimated" * count.estimated
+    return f"{place:<14}{fitted(count.model or '', 30)}{count.input_tokens:>11,}{note}"

@@ -11,7 +11,7 @@ from ctxleft.views.terminal.lines import CONVERSATION_STYLE, FIXED_STYLE, fitted
 from ctxleft.views.terminal.show import heading
 from ctxleft.views.words import MARK_NAMES, counted
 from ctxleft.window.parts import Basis, Category
-from ctxleft.window.request import Mark
+from ctxleft.window.reading import Mark
 
 _FOLDED_ROWS = 12  # with the consumers below them, 30 lines
 _FOLDED_CONSUMERS = 3

@@ -1,0 +1,101 @@
+"""What a Responses API request will cost."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.codex.labels.labeller import CodexLabeller
+from ctxleft.codex.request import Body
+from ctxleft.errors import CtxleftError
+from ctxleft.tokens.counter import refers_to_server
+from ctxleft.tokens.pieces import Json, TokenCounter
+from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.window.events import Measurement, Unstored
+from ctxleft.window.itemiser import Appraisal, Appraiser
+from ctxleft.window.ledger import Entry, Ledger
+from ctxleft.window.parts import Basis, Category, Part
+from ctxleft.window.sources import BASE_INSTRUCTIONS
+
+_PREWARM = "This is a prewarm (`generate: false`): the rest of the input comes in a later frame."
+
+
+class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
+    model: str | None
+    input_tokens: int
+    estimated: bool
+    """Whether any part is an estimate, or something could not be seen at all."""
+    partial: bool
+    """Whether the server holds input that the body only refers to, so the true count is higher."""
+    context_baseline: ContextBaseline
+    parts: list[Part]
+    warnings: list[str]
+
+
+def count_request(body: Mapping[str, Any]) -> RequestCount:
+    """Price a request's body as the server will. Raises `CtxleftError` if it is no request."""
+    try:
+        return count_with(body, count_tokens)
+    except RecursionError as error:
+        raise CtxleftError("the request is nested too deeply") from error
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start]).strip("'")
+        raise CtxleftError(f"the request holds half of a character: {half}") from error
+
+
+def count_with(body: Mapping[str, Any], count: TokenCounter) -> RequestCount:
+    request = Body.of(body)
+    appraiser = Appraiser(request.model or "", count, CodexLabeller())
+    pricer = appraiser.pricer
+    appraisals = [
+        appraiser.appraise_pieces(
+            {"type": "additional_tools", "tools": request.tools},
+            [*pricer.settings(dict(body)), pricer.framing()],
+        )
+    ]
+    if request.instructions:
+        tokens = pricer.instructions(request.instructions).tokens
+        appraisals.append(Appraisal({}, [Entry(BASE_INSTRUCTIONS, tokens, Basis.COUNTED)]))
+    appraisals += map(appraiser.appraise, request.items())
+
+    ledger = Ledger()
+    for appraisal in appraisals:
+        appraisal.book(ledger)
+    parts = ledger.parts()
+    warnings = list(dict.fromkeys(caveat for each in appraisals for caveat in each.caveats))
+    return RequestCount(
+        model=request.model,
+        input_tokens=ledger.total,
+        estimated=bool(warnings) or any(part.basis is Basis.ESTIMATED for part in parts),
+        partial=refers_to_server(body, request.items()),
+        context_baseline=request.context_baseline(),
+        parts=parts,
+        warnings=[*warnings, _PREWARM] if body.get("generate") is False else warnings,
+    )
+
+
+_FIELDS = ("tools", "text", "parallel_tool_calls")
+
+
+def measure(body: Json, setup_items: list[Json]) -> Measurement:
+    """`setup_items` are the instructions and tools among all the input, earlier frames' too."""
+    fixed = {name: body[name] for name in ("model", "instructions", *_FIELDS) if name in body}
+    return _measure(msgspec.json.encode(fixed | {"input": setup_items}))
+
+
+@lru_cache(maxsize=8)
+def _measure(fixed: bytes) -> Measurement:
+    """They seldom change from one request to the next."""
+    body = msgspec.json.decode(fixed)
+    without_fields = {name: value for name, value in body.items() if name not in _FIELDS}
+    unstored = Unstored(
+        in_fields=_declared(body | {"input": []}), in_items=_declared(without_fields)
+    )
+    return Measurement(Body.of(body).context_baseline(), unstored)
+
+
+def _declared(body: Json) -> tuple[Part, ...]:
+    parts = count_request(body).parts
+    return tuple(p for p in parts if p.category in (Category.TOOLS, Category.OUTPUT_SCHEMA))

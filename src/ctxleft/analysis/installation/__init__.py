@@ -1,1 +1,0 @@
-"""Putting ctxleft into Codex's footer, and taking it out again."""

@@ -1,1 +1,0 @@
-"""All of the user's threads at a glance, from the head and tail of each file."""

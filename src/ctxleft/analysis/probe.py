@@ -1,0 +1,168 @@
+"""What the user can say about a probe. Apart from the rest, so that `--help` stays quick."""
+
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from ctxleft.analysis.count import count_request
+from ctxleft.analysis.probe_findings import (
+    ServerCost,
+    Unseen,
+    absent_servers,
+    recent_openings,
+    server_costs,
+    unseen,
+    unsent_agents_md,
+)
+from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.codex.binary import find_codex
+from ctxleft.codex.dry_run import config_options, dry_run
+from ctxleft.codex.process import Child, Survey, started, survey
+from ctxleft.codex.request import turn_metadata
+from ctxleft.errors import CtxleftError
+from ctxleft.tokens.pieces import Json
+from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.window.parts import Part, total
+from ctxleft.wire.stand_in import StandIn
+
+DEFAULT_TIMEOUT_SECONDS = 60.0
+
+
+class ProbeOptions(msgspec.Struct, frozen=True):
+    codex: Path | None = None
+    model: str | None = None
+    profile: str | None = None
+    overrides: tuple[str, ...] = ()
+    """Each is KEY=VALUE, as for Codex's -c."""
+    timeout: float = DEFAULT_TIMEOUT_SECONDS
+    """Seconds for each run of Codex."""
+
+
+if TYPE_CHECKING:
+    from ctxleft.session.snapshot import Snapshot
+
+_POLL_SECONDS = 0.05
+_PROGRESS_SECONDS = 5.0
+# For Codex to tidy up after itself once it is refused. With MCP servers it would idle for 2 s.
+_EXIT_SECONDS = 0.2
+
+
+class Probe(msgspec.Struct, frozen=True, kw_only=True):
+    model: str | None
+    codex_version: str
+    cwd: str
+    fixed_tokens: int
+    context_baseline: ContextBaseline
+    parts: list[Part]
+    """They add up to `fixed_tokens`: the probe's own message is left out."""
+    servers: list[ServerCost] = []
+    unseen: list[Unseen] = []
+    warnings: list[str] = []
+
+
+class Prober:
+    """Probes the current directory, one run at a time."""
+
+    def __init__(self, options: ProbeOptions, progress: Callable[[str], object]) -> None:
+        self.options = options
+        self._progress = progress
+        self._binary = find_codex(str(options.codex) if options.codex else None)
+        self._announced = False
+        self._unseen: dict[str | None, list[Unseen]] = {}
+
+    @property
+    def servers(self) -> list[str]:
+        """The MCP servers that a probe will start."""
+        return self._survey.servers
+
+    def capture(self, extra_overrides: Sequence[str] = ()) -> Json:
+        """The body of a fresh session's first request."""
+        options = config_options(self.options.profile, [*self.options.overrides, *extra_overrides])
+        options += [f"--model={self.options.model}"] * bool(self.options.model)
+        version = self._survey.version
+        with tempfile.TemporaryDirectory() as scratch, StandIn(_is_a_turn) as stand_in:
+            launch = dry_run(self._binary, version, options, stand_in.base_url, Path(scratch))
+            if self.servers and not self._announced:
+                self._announced = True
+                self._progress(f"Starting Codex and your MCP servers: {', '.join(self.servers)}")
+            with started(launch.command, launch.env) as codex:
+                _ = self._openings  # only now: loading would have held up the start
+                self._await_request(codex, stand_in)
+                codex.ends_within(_EXIT_SECONDS)
+                if stand_in.body is None:
+                    raise CtxleftError("Codex sent a request that is not JSON, plain or in zstd")
+                return stand_in.body
+
+    def probe(self, extra_overrides: Sequence[str] = ()) -> tuple[Probe, Json]:
+        """The result, and the body that it came from."""
+        body = self.capture(extra_overrides)
+        recent = self._openings.result()
+        count = count_request(body)
+        parts = [part for part in count.parts if part.fixed]
+        version = self._survey.version
+        if count.model not in self._unseen:
+            as_usual = not (extra_overrides or self.options.overrides or self.options.profile)
+            usual_parts = parts if as_usual else None
+            self._unseen[count.model] = unseen(recent, count.model, version, usual_parts)
+        servers = server_costs(self.servers, parts)
+        # A further override may be there to switch a server off.
+        missing = [] if extra_overrides else absent_servers(servers, version)
+        result = Probe(
+            model=count.model,
+            codex_version=version,
+            cwd=str(Path.cwd()),
+            fixed_tokens=total(parts),
+            context_baseline=count.context_baseline,
+            parts=parts,
+            servers=servers,
+            unseen=self._unseen[count.model],
+            warnings=[*count.warnings, *missing, *unsent_agents_md(parts, Path.cwd())],
+        )
+        return result, body
+
+    @cached_property
+    def _survey(self) -> Survey:
+        options = config_options(self.options.profile, self.options.overrides)
+        return survey(self._binary, options, self.options.timeout)
+
+    @cached_property
+    def _openings(self) -> "Future[list[Snapshot]]":
+        """The history and the tokenizer load while Codex starts."""
+        pool = ThreadPoolExecutor(1)
+        pool.submit(count_tokens, " ")
+        openings = pool.submit(list, recent_openings())
+        pool.shutdown(wait=False)
+        return openings
+
+    def _await_request(self, codex: Child, stand_in: StandIn) -> None:
+        began, reports = time.monotonic(), 1
+        while not stand_in.arrived.wait(_POLL_SECONDS):
+            waited = time.monotonic() - began
+            if codex.ends_within(0) and not stand_in.arrived.is_set():
+                raise CtxleftError(f"Codex ended before its first request: {codex.reason()}")
+            if waited >= self.options.timeout:
+                raise CtxleftError(self._timed_out())
+            if waited >= reports * _PROGRESS_SECONDS:
+                reports *= 2
+                subject = "Codex and its MCP servers" if self.servers else "Codex"
+                self._progress(f"Waiting for {subject}: {waited:.0f} s of {self.options.timeout:g}")
+
+    def _timed_out(self) -> str:
+        message = f"Codex made no request in {self.options.timeout:g} s"
+        if not self.servers:
+            return f"{message}: raise --timeout"
+        return (
+            f"{message}; an MCP server may be hanging ({', '.join(self.servers)}): "
+            "raise --timeout, or leave it out with -c mcp_servers.NAME.enabled=false"
+        )
+
+
+def _is_a_turn(body: Json) -> bool:
+    metadata = turn_metadata(body, None)
+    return metadata.is_conversation and metadata.request_kind == "turn"

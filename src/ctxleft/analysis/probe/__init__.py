@@ -1,1 +1,0 @@
-"""What a fresh session will cost."""

@@ -1,0 +1,168 @@
+"""How often the user's recent sessions used something."""
+
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice, takewhile
+from pathlib import Path
+
+import msgspec
+
+from ctxleft.analysis.diff import changes_between
+from ctxleft.analysis.probe import Probe, Prober
+from ctxleft.codex.catalog import Catalog, read_meta
+from ctxleft.codex.config import config_path, effective_config, read_table
+from ctxleft.codex.labels.tools import SERVER_GROUP
+from ctxleft.codex.request import Body
+from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
+from ctxleft.errors import CtxleftError
+from ctxleft.setup.switches import Switch, skills_switch, switches
+from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.window.parts import Basis
+
+RECENT_DAYS = 30
+_MOST_FILES = 200
+_FEWEST_SESSIONS = 5
+
+
+class Use(msgspec.Struct, frozen=True):
+    calls: int
+    sessions: int
+    recent_sessions: int
+    enough_history: bool
+    """Without it, a count of 0 says nothing."""
+
+
+class RecentUse:
+    """In every project, since a switch in the user's config holds for all. Sub-agents count."""
+
+    def __init__(self) -> None:
+        since_ns = (time.time() - RECENT_DAYS * 86_400) * 1e9
+        recent = takewhile(lambda file: file.modified_ns >= since_ns, Catalog.at_home().threads())
+        self._sessions: list[Uses] = []
+        own = 0
+        for file in islice(recent, _MOST_FILES):
+            with suppress(CtxleftError):
+                meta, uses = read_meta(file.path), read_uses(file.path)
+                if uses.has_requests or uses.counts:
+                    self._sessions.append(uses)
+                    own += bool(meta and meta.is_users)
+        self.is_enough = own >= _FEWEST_SESSIONS
+
+    def of(self, pattern: str) -> Use:
+        matches = re.compile(pattern).fullmatch
+        calls = [
+            sum(n for name, n in uses.counts.items() if matches(name)) for uses in self._sessions
+        ]
+        return Use(sum(calls), sum(map(bool, calls)), len(calls), self.is_enough)
+
+
+SMALLEST_SAVING = 100
+# Each takes a probe, and only long descriptions make a single skill worth one.
+_MOST_SINGLE_SKILLS = 8
+
+
+class Advice(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    """What `--apply` takes."""
+    saving_tokens: int
+    basis: Basis
+    gives_up: str
+    use: Use
+    toml: str
+
+
+class Trim(msgspec.Struct, frozen=True, kw_only=True):
+    model: str | None
+    codex_version: str | None
+    fixed_tokens: int
+    config_path: str
+    advice: list[Advice]
+    """Largest first. Savings overlap, so they do not add up."""
+    negligible: list[str]
+    """Switches that were measured, and save next to nothing."""
+    warnings: list[str]
+
+
+class Trimmer:
+    def __init__(self, prober: Prober, progress: Callable[[str], object]) -> None:
+        self._prober = prober
+        self._progress = progress
+        self.probe, body = prober.probe()
+        self._request_json = msgspec.json.encode(body).decode()
+        self._skills = Body.of(body).listed_skills()
+        self._history = RecentUse()
+
+    def trim(self) -> Trim:
+        candidates = self._switches()
+        measured, warnings = [], list(self.probe.warnings)
+        for number, switch in enumerate(candidates, 1):
+            self._progress(f"Measuring {switch.name} ({number} of {len(candidates)})")
+            try:
+                measured.append(self.measure(switch))
+            except CtxleftError as error:
+                warnings.append(f"{switch.name} could not be measured: {error}")
+        measured.sort(key=lambda advice: -advice.saving_tokens)
+        return Trim(
+            model=self.probe.model,
+            codex_version=self.probe.codex_version,
+            fixed_tokens=self.probe.fixed_tokens,
+            config_path=str(config_path()),
+            advice=[each for each in measured if each.saving_tokens >= SMALLEST_SAVING],
+            negligible=[each.name for each in measured if each.saving_tokens < SMALLEST_SAVING],
+            warnings=warnings,
+        )
+
+    def switch_named(self, name: str) -> Switch:
+        switches = {switch.name: switch for switch in self._switches()}
+        if name.startswith("skill:") and name.removeprefix("skill:") in self._skills:
+            return self._single_skill(name.removeprefix("skill:"))
+        if name not in switches:
+            known = ", ".join(switches) or "nothing"
+            raise CtxleftError(f"{name} is not on, or is no switch; what is on here: {known}")
+        return switches[name]
+
+    def measure(self, switch: Switch) -> Advice:
+        without, body = self._prober.probe((switch.override(),))
+        failed = _running(self.probe) - _running(without) - set(switch.key)
+        if failed and switch.key[0] != "plugins":  # or its absence would pass for a saving
+            raise CtxleftError(f"the MCP server {min(failed)} failed to start that time")
+        changes = changes_between(self.probe.parts, without.parts)
+        # A use of any server or skill that goes with the switch is a use of it.
+        groups = {part.group for part in self.probe.parts} - {part.group for part in without.parts}
+        uses = [server_use(group.removeprefix(SERVER_GROUP)) for group in groups if group]
+        uses += map(skill_use, self._skills.keys() - Body.of(body).listed_skills().keys())
+        estimated = any(change.basis is Basis.ESTIMATED for change in changes)
+        return Advice(
+            name=switch.name,
+            saving_tokens=self.probe.fixed_tokens - without.fixed_tokens,
+            basis=Basis.ESTIMATED if estimated else Basis.COUNTED,
+            gives_up=switch.gives_up,
+            use=self._history.of("|".join([switch.use, *map(re.escape, uses)])),
+            toml=switch.to_paste(),
+        )
+
+    def saving_so_far(self) -> int:
+        """By a fresh probe of the config as it is now."""
+        return self.probe.fixed_tokens - self._prober.probe()[0].fixed_tokens
+
+    def _switches(self) -> list[Switch]:
+        found = list(switches(effective_config(Path.cwd()), self._request_json))
+        sizes = {name: count_tokens(line) for name, line in self._skills.items()}
+        largest = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_SINGLE_SKILLS]
+        found += [self._single_skill(name) for name in largest if sizes[name] >= SMALLEST_SAVING]
+        quiet = [name for name in sizes if not self._history.of(re.escape(skill_use(name))).calls]
+        if self._history.is_enough and 1 < len(quiet) < len(sizes):
+            gives_up = f"the {len(quiet)} skills that no recent session opened"
+            found.append(skills_switch("quiet-skills", gives_up, quiet, read_table(config_path())))
+        return found
+
+    def _single_skill(self, name: str) -> Switch:
+        return skills_switch(
+            f"skill:{name}", f"the skill {name}", [name], read_table(config_path())
+        )
+
+
+def _running(probe: Probe) -> set[str]:
+    return {server.name for server in probe.servers if server.state != "absent"}

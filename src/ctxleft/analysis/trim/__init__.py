@@ -1,1 +1,0 @@
-"""What could go from that cost."""

@@ -1,0 +1,113 @@
+"""Pairs each baseline with the usage of the request that it was measured on, and with no other."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxleft.baseline import formula
+from ctxleft.baseline.subtotal import ContextBaseline, context_baseline_tokens
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+
+
+class TokenUsage(msgspec.Struct, frozen=True, kw_only=True):
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    output_tokens: Count = 0
+    reasoning_output_tokens: Count = 0
+    total_tokens: Count = 0
+
+    def __add__(self, other: "TokenUsage") -> "TokenUsage":
+        return TokenUsage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            cached_input_tokens=self.cached_input_tokens + other.cached_input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            reasoning_output_tokens=self.reasoning_output_tokens + other.reasoning_output_tokens,
+            total_tokens=self.total_tokens + other.total_tokens,
+        )
+
+    def percent_of_context_window_remaining(self, context_window: int) -> int:
+        """The percentage as Codex shows it: against the constant."""
+        return formula.percent_of_context_window_remaining(
+            self.total_tokens, context_window, formula.LEGACY_CONTEXT_BASELINE_TOKENS
+        )
+
+
+class TokenUsageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A thread's spending, its latest request, and the baseline measured for that request."""
+
+    total_token_usage: TokenUsage
+    last_token_usage: TokenUsage
+    model_context_window: Count | None = None
+    context_baseline: ContextBaseline | None = None
+
+    @classmethod
+    def new_or_append(
+        cls,
+        info: "TokenUsageInfo | None",
+        last: TokenUsage | None,
+        model_context_window: int | None = None,
+    ) -> "TokenUsageInfo | None":
+        """`info` with one more request. Its baseline stays, as does its window if none is given."""
+        if info is None and last is None:
+            return None
+        info = info or cls(TokenUsage(), TokenUsage())
+        return cls(
+            total_token_usage=info.total_token_usage + last if last else info.total_token_usage,
+            last_token_usage=last or info.last_token_usage,
+            model_context_window=model_context_window or info.model_context_window,
+            context_baseline=info.context_baseline,
+        )
+
+    def baseline_tokens(self) -> int:
+        return context_baseline_tokens(self.context_baseline)
+
+    def percent_of_context_window_remaining(self, context_window: int | None = None) -> int | None:
+        """The percentage against this record's own baseline, or None when no window is known."""
+        window = self.model_context_window if context_window is None else context_window
+        if window is None:
+            return None
+        return formula.percent_of_context_window_remaining(
+            self.last_token_usage.total_tokens, window, self.baseline_tokens()
+        )
+
+
+_NOTHING = TokenUsageInfo(TokenUsage(), TokenUsage())
+
+
+class Meter:
+    """One thread's usage. Stage a request as it is built; publish when its usage arrives."""
+
+    def __init__(self, info: TokenUsageInfo | None = None) -> None:
+        self._info = info
+        self._staged: ContextBaseline | None = None
+
+    @property
+    def info(self) -> TokenUsageInfo | None:
+        """What was last published, or None before any usage."""
+        return self._info
+
+    def stage(self, baseline: ContextBaseline | None) -> None:
+        """Hold the baseline of the request about to be sent. One without tools stages none."""
+        self._staged = baseline if baseline and baseline.tool_count else None
+
+    def discard(self) -> None:
+        """The staged request failed: the previous usage and its own baseline stand."""
+        self._staged = None
+
+    def publish(self, usage: TokenUsage, model_context_window: int | None = None) -> TokenUsageInfo:
+        """The staged request's usage arrived. If nothing was staged, nothing is inherited."""
+        appended = TokenUsageInfo.new_or_append(self._info, usage, model_context_window)
+        self._info = replace(appended or _NOTHING, context_baseline=self._staged)
+        self._staged = None
+        return self._info
+
+    def withhold(self, estimated_total: int | None = None) -> TokenUsageInfo:
+        """No measurement belongs to the total any more, as when a local estimate replaces it."""
+        info = self._info or _NOTHING
+        if estimated_total is not None:
+            info = replace(info, last_token_usage=TokenUsage(total_tokens=estimated_total))
+        self._info = replace(info, context_baseline=None)
+        self._staged = None
+        return self._info

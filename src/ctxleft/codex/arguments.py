@@ -1,0 +1,86 @@
+"""Reads as much of Codex's command line as decides where requests go. As of 0.177.3."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import tomli
+
+from ctxleft.codex.config import Table, merged
+
+_LONG_NAMES = {
+    "-a": "--ask-for-approval",
+    "-c": "--config",
+    "-C": "--cd",
+    "-i": "--image",
+    "-m": "--model",
+    "-o": "--output-last-message",
+    "-p": "--profile",
+    "-s": "--sandbox",
+}
+_TAKE_A_VALUE = {
+    *_LONG_NAMES.values(),
+    *("--add-dir", "--color", "--disable", "--enable", "--env", "--listen", "--local-provider"),
+    *("--output-schema", "--remote", "--remote-auth-token-env", "--thread-source"),
+}
+
+
+@dataclass
+class Arguments:
+    words: Sequence[str]
+    operands: list[str] = field(default_factory=list)
+    """Those before any `--`: subcommands, then perhaps a prompt."""
+    options: dict[str, str] = field(default_factory=dict)
+    """The last value of each, by its long name. A flag's is empty."""
+    overrides: list[str] = field(default_factory=list)
+    """Every value of `-c`."""
+    after_overrides: int = 0
+    """The place in `words` where one more `-c` outranks the others without displacing them."""
+
+    @property
+    def first_operand(self) -> str:
+        return self.operands[0] if self.operands else ""
+
+    def overridden(self) -> Table:
+        table: Table = {}
+        for override in self.overrides:
+            key, _, text = override.partition("=")
+            value = _value_of(text.strip())
+            *parents, name = key.strip().split(".")
+            branch: Table = {name: value}
+            for parent in reversed(parents):
+                branch = {parent: branch}
+            table = merged(table, branch)
+        return table
+
+
+def read_arguments(words: Sequence[str]) -> Arguments:
+    arguments = Arguments(words)
+    place = 0
+    while place < len(words) and (word := words[place]) != "--":
+        place += 1
+        if word == "-" or not word.startswith("-"):
+            arguments.operands.append(word)
+            continue
+        name, value = _split_option(word)
+        if value is None and name in _TAKE_A_VALUE and place < len(words):
+            value = words[place]
+            place += 1
+        arguments.options[name] = value or ""
+        if name == "--config" and value is not None:
+            arguments.overrides.append(value)
+            arguments.after_overrides = place
+    return arguments
+
+
+def _split_option(word: str) -> tuple[str, str | None]:
+    if word.startswith("--"):
+        name, equals, value = word.partition("=")
+        return name, value if equals else None
+    return _LONG_NAMES.get(word[:2], word[:2]), word[2:].removeprefix("=") or None
+
+
+def _value_of(text: str) -> object:
+    try:
+        return tomli.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text.strip("\"'")

@@ -1,1 +1,0 @@
-"""Codex's config.toml: reading it, editing it, and the keys that matter to us."""

@@ -1,0 +1,167 @@
+"""Refuses a dry run where an administrator's settings outrank ours. As of 0.177.3."""
+
+import base64
+import os
+import plistlib
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import tomli
+
+from ctxleft.codex.arguments import read_arguments
+from ctxleft.codex.config import Table, effective_config, read_table, trust_level
+from ctxleft.codex.home import codex_home, version_numbers
+from ctxleft.codex.launch import Launch, redirected
+from ctxleft.codex.provider import BUILT_IN, LOCAL_PORTS, choose_provider, config_for
+from ctxleft.errors import CtxleftError
+from ctxleft.tokens.pieces import object_of, text_of
+
+SYSTEM_FOLDER = Path("/etc/codex")
+_MAC_PREFERENCES = Path("/Library/Managed Preferences")
+_ROUTING_KEYS = (
+    *("model_provider", "model_providers", "openai_base_url", "profile"),
+    *("modelProvider", "modelProviders"),
+)
+
+
+def require_unmanaged(requirements: Table) -> None:
+    """`requirements` are those that Codex reports, which may come from the user's workspace."""
+    for place, table in [("your Codex requirements", requirements), *_managed_layers()]:
+        if any(table.get(key) for key in _ROUTING_KEYS):
+            raise CtxleftError(f"no probe: the provider is set in {place}, so it may reach a model")
+        features = object_of(table.get("features") or table.get("featureRequirements"))
+        if table.get("notify") or features.get("hooks") or features.get("codex_hooks"):
+            raise CtxleftError(f"no probe: a hook or notifier is kept on in {place}")
+
+
+def _managed_layers() -> Iterator[tuple[str, Table]]:
+    folder = codex_home() if sys.platform == "win32" else SYSTEM_FOLDER
+    for path in (folder / "managed_config.toml", folder / "requirements.toml"):
+        yield str(path), read_table(path)
+    for path in _MAC_PREFERENCES.glob("**/com.openai.codex.plist"):
+        try:
+            for key, value in plistlib.loads(path.read_bytes()).items():
+                if key.endswith("_toml_base64"):
+                    yield str(path), tomli.loads(base64.b64decode(value).decode())
+        except Exception as error:  # plistlib lets its parsers' own errors through
+            raise CtxleftError(f"cannot read {path}, which may set the provider") from error
+
+
+class _Cache(msgspec.Struct):
+    client_version: str
+    models: list[msgspec.Raw]
+
+
+def catalog_from_cache(version: str, scratch: Path) -> Path | None:
+    """A file for `model_catalog_json`. Codex would drop a stale cache, and cannot renew it here."""
+    try:
+        cache = msgspec.json.decode((codex_home() / "models_cache.json").read_bytes(), type=_Cache)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None
+    if cache.client_version != version.partition("-")[0] or not cache.models:
+        return None
+    path = scratch / "models.json"
+    path.write_bytes(msgspec.json.encode({"models": cache.models}))
+    return path
+
+
+MESSAGE = "."
+# Older versions may ignore the keys that redirect them, and so reach a model.
+OLDEST_VERSION = (0, 145)
+
+# No quotes, which do not survive npm's launcher on Windows.
+_SETTINGS = (
+    "features.hooks=false",
+    "notify=[]",
+    "analytics.enabled=false",
+    "otel.exporter=none",
+    "otel.trace_exporter=none",
+    "otel.metrics_exporter=none",
+    "memories.generate_memories=false",
+)
+# By default a slow MCP server misses the first request.
+_WAIT_FOR_SERVERS = "mcp_optional_startup_grace_ms=0"
+_WAITS_ONLY_IF_TOLD_FROM = (0, 163)
+_LEAVES_TRUST_ALONE_FROM = (0, 177)  # 0.167 does not
+# Built in, with addresses of their own making.
+_CLOUD_PROVIDERS = re.compile(r"amazon-bedrock.*|gcp")
+# It would have Codex store the request.
+_DROPPED_VARIABLES = ("CODEX_ROLLOUT_TRACE_ROOT",)
+
+
+def config_options(profile: str | None, overrides: Sequence[str]) -> list[str]:
+    for override in overrides:
+        key, equals, _ = override.partition("=")
+        if not (key.strip() and equals):
+            raise CtxleftError("-c takes KEY=VALUE")
+    return [f"--profile={profile}"] * bool(profile) + [f"--config={each}" for each in overrides]
+
+
+def dry_run(
+    binary: Path, version: str, options: Sequence[str], base_url: str, scratch: Path
+) -> Launch:
+    """`options` are the user's. Refuses where the request might not go to `base_url`."""
+    release = version_numbers(version)
+    if release < OLDEST_VERSION:
+        oldest = ".".join(map(str, OLDEST_VERSION))
+        raise CtxleftError(f"a probe needs Codex {oldest} or later: {version} might reach a model")
+    arguments = read_arguments(["exec", *options])
+    config = config_for(arguments)
+    _require_profile(arguments.options.get("--profile"), config)
+    if release < _LEAVES_TRUST_ALONE_FROM and _would_grant_trust(config):
+        raise CtxleftError(
+            f"Codex {version} would mark this project as trusted in your config: start Codex here "
+            "once and decide on that, or add -c sandbox_mode=read-only"
+        )
+    provider = choose_provider(arguments, None, base_url)
+    definition = _definition(provider.id, config)
+
+    # Naming the provider means that a layer of config which we misread cannot choose another.
+    settings = [*_SETTINGS, f"model_provider={provider.id}"]
+    settings += [_WAIT_FOR_SERVERS] * (release >= _WAITS_ONLY_IF_TOLD_FROM)
+    if provider.id != BUILT_IN:
+        settings.append(f"openai_base_url={base_url}")
+    fetches_models = provider.id == BUILT_IN or "model_catalog_url" in definition
+    wants_cache = fetches_models and not _has_own_catalog(config)
+    if wants_cache and (catalog := catalog_from_cache(version, scratch)):
+        settings.append(f"model_catalog_json={catalog}")
+    if "model_catalog_url" in definition:
+        settings.append(f"model_providers.{provider.id}.model_catalog_url={base_url}/models")
+    words = ["exec", "--ephemeral", "--skip-git-repo-check", *options]
+    words += [*config_options(None, settings), MESSAGE]
+    command, env = redirected(binary, read_arguments(words), provider, base_url)
+    # Codex insists on the provider's key, which a job in CI will not have.
+    if (key := text_of(definition.get("env_key"))) and not os.environ.get(key):
+        env[key] = "unused"
+    return Launch(command, {k: v for k, v in env.items() if k not in _DROPPED_VARIABLES}, [])
+
+
+def _would_grant_trust(config: Table) -> bool:
+    sandbox = config.get("sandbox_mode") or config.get("default_permissions")
+    may_write = sandbox not in (None, "read-only", ":read-only")
+    return may_write and trust_level(config, Path.cwd()) is None
+
+
+def _has_own_catalog(config: Table) -> bool:
+    return "model_catalog_json" in config | effective_config(Path.cwd())
+
+
+def _require_profile(profile: str | None, config: Table) -> None:
+    """Codex would silently go on without it."""
+    path = codex_home() / f"{profile}.config.toml"
+    if profile and not path.is_file() and profile not in object_of(config.get("profiles")):
+        raise CtxleftError(f"there is no profile {profile}: no such file: {path}")
+
+
+def _definition(provider: str, config: Table) -> Table:
+    if provider == BUILT_IN or provider in LOCAL_PORTS:
+        return {}
+    definition = object_of(object_of(config.get("model_providers")).get(provider))
+    if _CLOUD_PROVIDERS.fullmatch(provider) or not re.fullmatch(r"[A-Za-z_][\w -]*", provider):
+        raise CtxleftError(f"cannot be sure to keep a probe away from the provider {provider}")
+    if not definition:
+        raise CtxleftError(f"the provider {provider} is not among your model_providers")
+    return definition

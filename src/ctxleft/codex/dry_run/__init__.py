@@ -1,1 +1,0 @@
-"""Has Codex build its first request without sending it to a model."""

@@ -1,0 +1,83 @@
+"""Tells apart the AGENTS.md files that Codex joins into one text.
+
+Sizes are always those of the text sent. Codex marks only where the global file ends, so the
+project's files are told apart by comparing that text with the ones on disk.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ctxleft.codex.home import project_folders
+from ctxleft.codex.labels import kinds
+from ctxleft.codex.labels.messages import skill_list_source
+from ctxleft.window.sources import Label, Source
+
+_WRAPPED = re.compile(
+    r"\s*(?:# AGENTS\.md instructions(?: for (?P<directory>[^\n]*+))?\s*<INSTRUCTIONS>\n?"
+    r"|<user_instructions>\s*)(?P<body>.*?)\n?(?:</INSTRUCTIONS>|</user_instructions>)?\s{0,9}\Z",
+    re.DOTALL,
+)
+_GLOBAL_ENDS = "\n\n--- project-doc ---\n\n"
+_BETWEEN_FILES = "\n\n"
+_SKILLS_BEGIN = re.compile(r"^## Skills\n(?=.*\n### Available skills)", re.MULTILINE)  # 0.80
+NAMES_BY_PRECEDENCE = ("AGENTS.override.md", "AGENTS.md")
+_DEFAULT_BUDGET_BYTES = 32 * 1024
+_MAX_FILE_BYTES = 1024 * 1024
+
+
+def label_agents_md(text: str) -> Label:
+    wrapped = _WRAPPED.match(text)
+    if wrapped is None:
+        return Label(_file("AGENTS.md"))
+    body, directory = wrapped["body"], wrapped["directory"]
+    sections: list[tuple[Source, str]] = []
+    if skills := _SKILLS_BEGIN.search(body):
+        body, listing = body[: skills.start()].removesuffix(_BETWEEN_FILES), body[skills.start() :]
+        sections.append((skill_list_source(listing), listing))
+    global_text, _, project_text = body.rpartition(_GLOBAL_ENDS)
+    if not directory and not global_text and text.lstrip().startswith("#"):
+        global_text, project_text = project_text, ""
+    files = [(_file("AGENTS.md (global)"), global_text)] if global_text else []
+    files += _project_files(project_text, directory)
+    # The first section takes the wrapper, as the piece's own source.
+    (first, _), *others = (files + sections) or [(_file("AGENTS.md"), "")]
+    return Label(first, others)
+
+
+def _file(label: str) -> Source:
+    return replace(kinds.SOURCES[kinds.AGENTS_MD], label=label)
+
+
+def _project_files(sent: str, directory: str | None) -> Iterator[tuple[Source, str]]:
+    at_budget = abs(len(sent.encode()) - _DEFAULT_BUDGET_BYTES) < 16
+    for name, content in _files_on_disk(Path(directory)) if directory else ():
+        if sent == content or sent.startswith(content + _BETWEEN_FILES):
+            yield _file(name), content
+            sent = sent[len(content) + len(_BETWEEN_FILES) :]
+        elif sent and content.startswith(sent.rstrip("\ufffd")):
+            # A file that has only grown since would have been sent up to the end of a line.
+            cut = at_budget or not (sent.endswith("\n") or content[len(sent) :].startswith("\n"))
+            yield _file(f"{name} (cut short)" if cut else name), sent
+            return
+    if sent.strip():
+        yield _file("AGENTS.md (cut short)" if at_budget else "AGENTS.md"), sent
+
+
+def _files_on_disk(directory: Path) -> list[tuple[str, str]]:
+    """From the repository's root down to `directory`, each named from that root."""
+    files = []
+    try:
+        folders = project_folders(directory)
+        for folder in folders:
+            path = next((p for n in NAMES_BY_PRECEDENCE if (p := folder / n).is_file()), None)
+            if path:
+                with path.open(encoding="utf-8", errors="replace", newline="") as file:
+                    files.append(
+                        (path.relative_to(folders[0]).as_posix(), file.read(_MAX_FILE_BYTES))
+                    )
+    except (OSError, ValueError):
+        return []
+    return [(name, content) for name, content in files if content.strip()]

@@ -1,0 +1,71 @@
+"""What a message's parts say, and what kind each is."""
+
+import re
+
+from msgspec.structs import replace
+
+from ctxleft.codex.labels import kinds
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
+from ctxleft.window.parts import FIXED_CATEGORIES
+from ctxleft.window.sources import Source
+
+OPENING_QUOTE = "“"
+_OPENING_CHARACTERS = 40
+
+
+def is_all_fixed(item: Json) -> bool:
+    if item.get("type") != "message":
+        return item.get("type") == "additional_tools"
+    stated = [kind_at(item, slot) for slot in range(len(list_of(item.get("content"))))]
+    return bool(stated) and all(
+        not kind.startswith("user.") and kinds.source_of(kind).category in FIXED_CATEGORIES
+        for kind in stated
+    )
+
+
+def text_at(message: Json, slot: int) -> str:
+    content = message.get("content")
+    if isinstance(content, str):
+        return content
+    parts = list_of(content)
+    return text_of(object_of(parts[slot]).get("text")) if slot < len(parts) else ""
+
+
+def kind_at(message: Json, slot: int) -> str:
+    metadata = object_of(message.get(kinds.METADATA))
+    stated = list_of(metadata.get("content_item_kinds"))
+    kind = text_of(stated[slot]) if slot < len(stated) else ""
+    if kind in ("", "unknown"):
+        return kinds.kind_by_marker(text_of(message.get("role")), text_at(message, slot))
+    return kind
+
+
+def opening_words(message: Json, slot: int) -> str:
+    text = text_at(message, slot)
+    if text.startswith(("<image", "</image>")):
+        return "Image captions"
+    words = " ".join(text[: 4 * _OPENING_CHARACTERS].split())
+    if len(words) > _OPENING_CHARACTERS:
+        words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0] + "…"
+    return f"{OPENING_QUOTE}{words}”"
+
+
+_LIST = re.compile(r"^### Available skills\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
+_ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
+_INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
+
+
+def skill_lines(text: str) -> list[tuple[str, str]]:
+    """Each listed skill's name, and its line."""
+    listed = _LIST.search(text)
+    return [(line[1], line[0]) for line in _ENTRY.finditer(listed[1])] if listed else []
+
+
+def skill_list_source(text: str) -> Source:
+    source, count = kinds.SOURCES[kinds.SKILL_LIST], len(skill_lines(text))
+    return replace(source, label=f"{source.label} ({count})") if count else source
+
+
+def invoked_skill_source(text: str) -> Source:
+    source, name = kinds.SOURCES[kinds.INVOKED_SKILL], _INVOKED_NAME.search(text[:300])
+    return replace(source, label=f"{source.label} ${name[1]}") if name else source

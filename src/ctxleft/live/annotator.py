@@ -1,0 +1,174 @@
+"""Gives each usage notification the baseline and the reading that belong to it."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Protocol
+
+from ctxleft.baseline.meter import TokenUsage
+from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count
+from ctxleft.codex.app_server import UsageNotification, turn_change
+from ctxleft.codex.compaction import CodexPolicy
+from ctxleft.codex.config import read_settings
+from ctxleft.codex.labels.labeller import CodexLabeller
+from ctxleft.codex.rollout.records import UsageInfo
+from ctxleft.codex.rollout.translator import UsageLines
+from ctxleft.errors import CtxleftError
+from ctxleft.session.follow import Follower
+from ctxleft.session.locate import thread_path
+from ctxleft.session.snapshot import Snapshot
+from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.views.protocol import usage_additions
+from ctxleft.window import readout
+from ctxleft.window.fold import Window
+from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
+
+
+def notified_reading(
+    usage: UsageInfo, previous: UsageInfo | None, baseline: ContextBaseline | None
+) -> Reading | None:
+    """`previous` tells an overflow from an estimate that follows one."""
+    lines = UsageLines()
+    window = Window(approx_token_count, CodexLabeller, CodexPolicy(read_settings(None)[0]))
+    for each in filter(None, (previous, usage)):
+        for event in lines.count(each, inherited=False):
+            window.apply(event)
+    if baseline:
+        window.meter.stage(baseline)
+        window.meter.publish(usage.last_token_usage)
+    # With no history to count, the window's own fixed cost would be the whole request.
+    return readout.reading(window, BaselineBasis.SUBTOTAL)
+
+
+def is_same_total(recorded: Reading | None, notified: Reading) -> bool:
+    """Whether a rollout's reading is about the total that was notified."""
+    if recorded is None:
+        return False
+    if UsedBasis.REPORTED in (recorded.used_basis, notified.used_basis):
+        same_basis = recorded.used_basis is notified.used_basis
+        return same_basis and recorded.used_tokens == notified.used_tokens
+    # Our own count replaces Codex's estimate, which survives only as its percentage.
+    return recorded.codex_percent_left == notified.codex_percent_left
+
+
+_THREADS_FOLLOWED = 16
+# Codex writes a count as it sends it. A file that still differs after this has moved on.
+_WRITE_LAG_SECONDS = 0.1
+
+
+class Rollouts:
+    def __init__(self) -> None:
+        self._follower = lru_cache(_THREADS_FOLLOWED)(_follower)
+        self._worker = ThreadPoolExecutor(1, "rollouts")
+        self._worker.submit(count_tokens, "Load the vocabulary before it is waited for.")
+
+    def snapshot_at(self, thread_id: str, notified: Reading, deadline: float) -> Snapshot | None:
+        """None if the thread has no rollout, or it is about another total, or is read too late."""
+        job = self._worker.submit(self._read, thread_id, notified)
+        try:
+            return job.result(max(0, deadline - time.monotonic()))
+        except TimeoutError:
+            job.cancel()  # one that has begun goes on, and leaves less for the next
+            return None
+        except (CtxleftError, OSError):
+            return None
+
+    def close(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def _read(self, thread_id: str, notified: Reading) -> Snapshot | None:
+        follower = self._follower(thread_id)
+        snapshot = follower.refresh()
+        give_up = time.monotonic() + _WRITE_LAG_SECONDS
+        while not is_same_total(snapshot.reading, notified):
+            if time.monotonic() > give_up:
+                return None
+            time.sleep(_POLL_SECONDS)
+            if not follower.is_current():
+                snapshot = follower.refresh()
+        return snapshot
+
+
+def _follower(thread_id: str) -> Follower:
+    return Follower(partial(thread_path, thread_id))
+
+
+# Both count from the notification's arrival, and leave time to send it within the second.
+_MEASUREMENT_SECONDS = 0.7
+_READING_SECONDS = 0.9
+_POLL_SECONDS = 0.002
+
+
+class Measurements(Protocol):
+    def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
+        """Whether the request with this usage has been measured, and its baseline."""
+
+    def is_measuring(self, thread_id: str) -> bool: ...
+
+
+class Annotator:
+    def __init__(
+        self, measurements: Measurements, rollouts: Rollouts, warn: Callable[[str], None]
+    ) -> None:
+        self._measurements = measurements
+        self._rollouts = rollouts
+        self._warn = warn
+        self._has_warned = False
+        self._in_turn: set[str] = set()
+        self._latest: dict[str, tuple[UsageInfo, ContextBaseline | None]] = {}
+
+    def annotate(self, line: bytes, arrived: float) -> bytes:
+        """The line to send instead. `arrived` is by `time.monotonic`."""
+        notification = UsageNotification.parse(line)
+        if notification is None:
+            self._follow_turns(line)
+            return line
+        try:
+            baseline, reading = self._measure(notification.thread_id, notification.usage(), arrived)
+        except Exception as error:  # it costs the figures, never the message
+            baseline = reading = None
+            if not self._has_warned:
+                self._has_warned = True
+                self._warn(f"a usage notification went out unmeasured ({type(error).__name__})")
+        return notification.line_with(usage_additions(baseline, reading))
+
+    def _follow_turns(self, line: bytes) -> None:
+        match turn_change(line):
+            case (thread_id, True):
+                self._in_turn.add(thread_id)
+            case (thread_id, False):
+                self._in_turn.discard(thread_id)
+
+    def _measure(
+        self, thread_id: str, usage: UsageInfo, arrived: float
+    ) -> tuple[ContextBaseline | None, Reading | None]:
+        previous, baseline = self._latest.get(thread_id, (None, None))
+        last, is_replayed = usage.last_token_usage, False
+        if not last.input_tokens:  # an estimate or an overflow: no request had this usage
+            baseline = None
+        elif usage == previous:  # Codex repeats itself around a failure or a compaction
+            baseline = baseline or self._measurements.baseline_for(thread_id, last)[1]
+        else:
+            done, baseline = self._await_measurement(thread_id, last, arrived)
+            is_replayed = not done and thread_id not in self._in_turn
+
+        reading = notified_reading(usage, previous, baseline)
+        deadline = arrived + _READING_SECONDS
+        if reading and (snapshot := self._rollouts.snapshot_at(thread_id, reading, deadline)):
+            reading = snapshot.reading
+            if is_replayed:
+                baseline = snapshot.context_baseline
+        self._latest[thread_id] = usage, baseline
+        return baseline, reading
+
+    def _await_measurement(
+        self, thread_id: str, last: TokenUsage, arrived: float
+    ) -> tuple[bool, ContextBaseline | None]:
+        while True:
+            # Measuring runs behind the traffic, so it may not even have begun on a turn's request.
+            expected = thread_id in self._in_turn or self._measurements.is_measuring(thread_id)
+            done, baseline = self._measurements.baseline_for(thread_id, last)
+            if done or not expected or time.monotonic() >= arrived + _MEASUREMENT_SECONDS:
+                return done, baseline
+            time.sleep(_POLL_SECONDS)

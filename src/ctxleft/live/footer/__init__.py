@@ -1,1 +1,0 @@
-"""The status line provider that Codex polls."""

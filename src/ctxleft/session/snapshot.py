@@ -1,0 +1,48 @@
+"""What reading a session gives."""
+
+import msgspec
+
+from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.window.parts import Part
+from ctxleft.window.reading import Reading, UsedBasis
+
+
+class SessionInfo(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    path: str
+    cwd: str | None
+    model: str | None
+    codex_version: str | None
+    updated_at: str | None
+    requests: int
+    inherited_requests: int
+    """How many of those were made by the thread that this one was forked from."""
+
+
+class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
+    """A session's window at one moment."""
+
+    session: SessionInfo
+    reading: Reading | None
+    context_baseline: ContextBaseline | None
+    parts: list[Part]
+    warnings: list[str]
+
+
+class Summary(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    path: str
+    cwd: str | None
+    model: str | None
+    codex_version: str | None
+    started_at: str | None
+    updated_at: str | None
+    window: int | None
+    used_tokens: int | None
+    used_basis: UsedBasis | None
+    first_model: str | None
+    first_fixed_tokens: int | None
+    percent_left: int | None
+    """Against the first request's fixed cost, or the constant while the total is Codex's guess."""
+    is_subagent: bool
+    is_fork: bool

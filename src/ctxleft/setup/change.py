@@ -1,0 +1,123 @@
+"""A change to Codex's config.toml: worked out first, then shown, then written."""
+
+import codecs
+import os
+import stat
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import tomli
+
+from ctxleft.codex.config import Table, config_path
+from ctxleft.errors import CtxleftError
+from ctxleft.setup.toml_edit import (
+    Edits,
+    Key,
+    added_tables,
+    assignment,
+    dotted,
+    edited,
+    same_value,
+    table_lines,
+    value_at,
+)
+from ctxleft.store.files import PRIVATE, data_directory, write_atomically
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    """The file as it was at one moment."""
+
+    path: Path
+    content: bytes | None
+    """None where there is no file."""
+    table: Table
+
+    @classmethod
+    def read(cls, path: Path | None = None) -> "ConfigFile":
+        path = path or config_path()
+        content = _content_of(path)
+        try:
+            return cls(path, content, tomli.loads((content or b"").decode("utf-8-sig")))
+        except (ValueError, RecursionError) as error:
+            raise CtxleftError(f"{path} is not valid TOML, so correct it first: {error}") from error
+
+    def change(self, edits: Edits) -> "ConfigChange":
+        """Writes nothing. Edits that are already in place drop out."""
+        edits = {k: v for k, v in edits.items() if not same_value(value_at(self.table, k), v)}
+        content = self.content or b""
+        encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+        try:
+            return ConfigChange(
+                self, edits, edited(content.decode(encoding), edits).encode(encoding)
+            )
+        except (CtxleftError, UnicodeError) as error:
+            raise CtxleftError(f"cannot edit {self.path}: {error}") from error
+
+
+@dataclass(frozen=True)
+class ConfigChange:
+    before: ConfigFile
+    edits: Edits
+    content: bytes | None
+    """None deletes the file."""
+
+    def lines(self) -> list[str]:
+        """Made from the edits and not from the file, where the same line may hold a secret.
+
+        For the same reason, a table that goes is only named.
+        """
+        lines: list[str] = []
+        section: Key = ()
+        removed = [key for key, new in self.edits.items() if new is None]
+        for key, new in self.edits.items():
+            old = value_at(self.before.table, key)
+            if tables := added_tables(old, new):
+                lines += [f"+ {line}" for line in table_lines(key, tables)]
+                continue
+            if new is None and isinstance(old, dict):
+                if not any(inner[:-1] == key for inner in removed):
+                    lines.append(f"- [{dotted(key)}]  (the whole table)")
+                    section = key
+                continue
+            if key[:-1] != section:
+                section = key[:-1]
+                is_new = value_at(self.before.table, section) is None
+                sign = "+" if is_new else "-" if section in removed else " "
+                lines.append(f"{sign} [{dotted(section)}]" if section else "")
+            for sign, value in (("-", old), ("+", new)):
+                if value is not None:
+                    lines.append(f"{sign} {assignment(key[-1:], value)}")
+        return lines
+
+    def apply(self) -> Path | None:
+        """Returns the backup, if there was a file to back up."""
+        path, original = self.before.path, self.before.content
+        if _content_of(path) != original:
+            raise CtxleftError(f"{path} has just changed, so it was left alone: run this again")
+        target = Path(os.path.realpath(path))  # replacing a symlink would cut it
+        backup, mode = None, PRIVATE
+        if original is not None:
+            # A rename would go through where the file itself is protected.
+            if not os.access(target, os.W_OK):
+                raise CtxleftError(f"{target} is read-only: make these changes by hand")
+            mode = stat.S_IMODE(target.stat().st_mode)
+            backup = (
+                data_directory() / "backups" / f"config-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.toml"
+            )
+            write_atomically(backup, original)
+        if self.content is None:
+            target.unlink(missing_ok=True)
+        else:
+            write_atomically(target, self.content, mode=mode)
+        return backup
+
+
+def _content_of(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise CtxleftError(f"cannot read {path}: {error.strerror or error}") from error

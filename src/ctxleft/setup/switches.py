@@ -1,0 +1,120 @@
+"""The config switches that lower the fixed cost, as seen in 0.177.3.
+
+Three that save tokens are absent on purpose, as they remove what keeps the agent safe or on course:
+`include_permissions_instructions`, `include_environment_context` and `project_doc_max_bytes`.
+"""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from ctxleft.codex.config import Table
+from ctxleft.codex.rollout.uses import server_use, skill_use
+from ctxleft.codex.statusline import SERVER_NAME
+from ctxleft.setup.toml_edit import Key, assignment, dotted, table_lines, value_at
+from ctxleft.tokens.pieces import list_of, object_of
+
+_SKILL_RULES = ("skills", "config")
+
+
+class Switch(msgspec.Struct, frozen=True):
+    name: str
+    gives_up: str
+    key: Key
+    value: object = False
+    sign: str = ""
+    """A pattern that a request holds whenever the switch could save something."""
+    use: str = ""
+    """A pattern for its uses in rollouts, beyond the servers and skills that go with it."""
+    toml: str = ""
+
+    def to_paste(self) -> str:
+        table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else "# at the top of the file\n"
+        return self.toml or table + assignment(self.key[-1:], self.value)
+
+    def override(self) -> str:
+        """For `-c`, which cuts its key at every dot and knows no quotes."""
+        key, value = self.key, self.value
+        while any("." in name or "=" in name for name in key):
+            key, value = key[:-1], {key[-1]: value}
+        return f"{'.'.join(key)}={assignment(('_',), value).removeprefix('_ = ')}"
+
+
+_BUILT_IN = (
+    Switch(
+        "web-search",
+        "searching and reading the web",
+        ("web_search",),
+        "disabled",
+        sign=r'web__run|"type":"web_search',
+        use=r"tool:web(__run|_search_call)",
+    ),
+    Switch(
+        "sub-agents",
+        "handing work to sub-agents",
+        ("agents", "enabled"),
+        sign=r"spawn_agent|multi_agent",
+        use=r"tool:\w*spawn_agents?\w*",
+    ),
+    Switch(
+        "image-generation",
+        "generating images",
+        ("features", "image_generation"),
+        sign=r'image_gen__|"image_gen(eration)?"',
+        use=r"tool:image_gen\w*",
+    ),
+    Switch(
+        "memories",
+        "what Codex remembers from earlier sessions",
+        ("features", "memories"),
+        sign=r"## Memory|memories\.instructions",
+        use=r"memories|tool:memories\w*",
+    ),
+    Switch(
+        "apps",
+        "your ChatGPT apps and connectors",
+        ("features", "apps"),
+        sign=r"<apps_instructions>|codex_apps",
+        use=r"server:codex_apps",
+    ),
+    Switch(
+        "bundled-skills",
+        "the skills that come with Codex",
+        ("skills", "bundled", "enabled"),
+        sign=r"skills[/\\]+\.system",
+    ),
+    Switch(
+        "skill-list",
+        "the model choosing a skill by itself",
+        ("skills", "include_instructions"),
+        sign=r"<skills_instructions>",
+    ),
+)
+
+
+def switches(config: Table, request_json: str) -> Iterator[Switch]:
+    """Those that could save something on this request, other than single skills."""
+    yield from (switch for switch in _BUILT_IN if re.search(switch.sign, request_json))
+    for name in _enabled(config, "mcp_servers"):
+        if name != SERVER_NAME:
+            key = ("mcp_servers", name, "enabled")
+            use = re.escape(server_use(name))
+            yield Switch(f"mcp:{name}", f"the tools of the MCP server {name}", key, use=use)
+    for name in _enabled(config, "plugins"):
+        key = ("plugins", name, "enabled")
+        yield Switch(f"plugin:{name}", f"the skills and servers of the plugin {name}", key)
+
+
+def skills_switch(name: str, gives_up: str, skills: list[str], user_config: Table) -> Switch:
+    """Codex heeds these rules in the user's config only, not in a project's."""
+    rules = [{"name": skill, "enabled": False} for skill in skills]
+    toml = "\n".join(table_lines(_SKILL_RULES, rules))
+    use = "|".join(re.escape(skill_use(skill)) for skill in skills)
+    existing = list_of(value_at(user_config, _SKILL_RULES))
+    return Switch(name, gives_up, _SKILL_RULES, [*existing, *rules], use=use, toml=toml)
+
+
+def _enabled(config: Table, table: str) -> list[str]:
+    entries = object_of(config.get(table)).items()
+    return [name for name, entry in entries if object_of(entry).get("enabled") is not False]

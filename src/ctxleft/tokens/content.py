@@ -1,0 +1,173 @@
+"""The parts of a message or of a tool's result."""
+
+import re
+
+from msgspec.structs import replace
+
+from ctxleft.tokens.images import price_image
+from ctxleft.tokens.models import Model, Rules
+from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, compact_json, object_of, text_of
+
+_IMAGE_TYPES = ("input_image", "computer_screenshot")
+_FILE_GUESS = 1000  # about a page of a PDF, which is sent as text and as an image
+
+# No token spans a letter or digit and the space after it, so what follows the last such
+# space is all that the next part can merge with.
+_OPEN_END = re.compile(r".*[^\W_](?= )", re.DOTALL)
+_LONGEST_OPEN_END = 200
+
+
+def price_content(
+    content: object, framing: Piece, model: Model, count: TokenCounter
+) -> list[Piece]:
+    """A piece for each part. Text takes the kind of `framing`, whose tokens go to the first."""
+    pieces = []
+    open_end = ""
+    for part in _parts(content):
+        text = _text(part)
+        if text is None:
+            pieces.append(_opaque(part, framing.kind, model))
+            open_end = ""
+        else:
+            # The server joins adjacent text with nothing between.
+            pieces.append(Piece(framing.kind, count(open_end + text) - count(open_end)))
+            open_end = _open_end(open_end + text)
+    return [
+        replace(
+            piece,
+            tokens=piece.tokens + (0 if slot else framing.tokens),
+            slot=slot,
+            name=framing.name,
+            namespace=framing.namespace,
+        )
+        for slot, piece in enumerate(pieces)
+    ]
+
+
+def _parts(content: object) -> list[Json]:
+    parts = content if isinstance(content, list) and content else [content or ""]
+    return [{"text": part} if isinstance(part, str) else object_of(part) for part in parts]
+
+
+def _text(part: Json) -> str | None:
+    text = part.get("text", part.get("refusal"))
+    return text if isinstance(text, str) else None
+
+
+def _open_end(text: str) -> str:
+    tail = text[-_LONGEST_OPEN_END:]
+    closed = _OPEN_END.match(tail)
+    return tail[closed.end() :] if closed else tail
+
+
+def _opaque(part: Json, text_kind: Kind, model: Model) -> Piece:
+    part_type = text_of(part.get("type"))
+    if part_type in _IMAGE_TYPES:
+        return price_image(part, model)
+    if part_type == "encrypted_content":
+        caveat = "Encrypted text is estimated from its length."
+        return Piece(text_kind, sealed_tokens(part), estimated=True, caveat=caveat)
+    caveat = f"The tokens of {part_type or 'untyped'} content cannot be seen in a request."
+    is_file = part_type in ("input_file", "input_audio")
+    return Piece(Kind.FILE, _FILE_GUESS if is_file else 0, estimated=True, caveat=caveat)
+
+
+_FRAMING = 2
+# Seen on gpt-5.4 to gpt-5.6. Earlier models scatter more widely around the same line.
+_SEALED_OVERHEAD = 930
+_SEALED_CHARACTERS_PER_TOKEN = 6.6
+
+
+def sealed_tokens(item: Json) -> int:
+    """An estimate of the tokens inside `encrypted_content`, from its length."""
+    characters = len(text_of(item.get("encrypted_content"))) - _SEALED_OVERHEAD
+    return max(0, round(characters / _SEALED_CHARACTERS_PER_TOKEN))
+
+
+class Reasoning:
+    """The reasoning that is still counted, and how far the turn has got."""
+
+    def __init__(self) -> None:
+        self._answered: list[Piece] = []
+        self._unanswered: list[Piece] = []
+        self._after_commentary = False
+        self._after_user_message = False
+        self._response_has_reasoning = False
+
+    def add(self, item: Json, reported_tokens: int | None) -> Piece:
+        if reported_tokens is None:
+            piece = _estimate(item)
+        else:
+            # A response's reported total already holds the framing between its reasoning items.
+            framing = 0 if self._response_has_reasoning else _FRAMING
+            piece = Piece(Kind.REASONING, reported_tokens + framing)
+        self._unanswered.append(piece)
+        self._response_has_reasoning, self._after_user_message = True, False
+        return piece
+
+    def note_result(self) -> None:
+        self._response_has_reasoning = self._after_user_message = False
+
+    def note_assistant_message(self, is_final: bool) -> None:
+        self._after_commentary, self._after_user_message = not is_final, False
+        if is_final:
+            self._end_turn()
+
+    def note_user_message(self) -> None:
+        """After commentary, one message joins the turn in progress. A second in a row ends it."""
+        if self._after_user_message or not self._after_commentary:
+            self._end_turn()
+        self._response_has_reasoning, self._after_user_message = False, True
+
+    def take_finished_turns(self) -> list[Piece]:
+        finished, self._answered = self._answered, []
+        return finished
+
+    def _end_turn(self) -> None:
+        self._answered += self._unanswered
+        self._unanswered = []
+        self._after_commentary = self._response_has_reasoning = False
+
+
+def _estimate(item: Json) -> Piece:
+    if item.get("encrypted_content"):
+        caveat = "Encrypted reasoning is estimated from its length."
+    else:
+        caveat = "Reasoning that only the server holds is not counted."
+    return Piece(Kind.REASONING, sealed_tokens(item) + _FRAMING, estimated=True, caveat=caveat)
+
+
+_SUMMARIES = ("compaction", "compaction_summary", "context_compaction")
+# Calls that the server runs itself, keeping results that the item lacks.
+_SERVER_SEARCHES = ("web_search_call", "file_search_call")
+_NO_TEXT = {
+    "item_reference": "Only the server holds a referenced item: it is not counted.",
+    "compaction_trigger": "The server's instructions for a compaction are not counted.",
+    "image_generation_call": "A generated image is not counted.",
+    "computer_call_output": "A screenshot of computer use is not counted.",
+}
+_BOOKKEEPING = frozenset(
+    {"type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough"}
+)
+
+
+def price_opaque(item_type: str, item: Json, rules: Rules, count: TokenCounter) -> Piece:
+    if item_type in _SUMMARIES:
+        caveat = "An encrypted summary is estimated from its length."
+        return Piece(Kind.SUMMARY, sealed_tokens(item), estimated=True, caveat=caveat)
+    if item_type in _NO_TEXT:
+        return Piece(Kind.FILE, 0, estimated=True, name=item_type, caveat=_NO_TEXT[item_type])
+    payload = {key: value for key, value in item.items() if key not in _BOOKKEEPING}
+    tokens = rules.call + count(compact_json(payload))
+    name = item_type.removesuffix("_output").removesuffix("_call")
+    if item_type in _SERVER_SEARCHES:
+        caveat = "Only the server holds the results of a search: they are not counted."
+        return Piece(Kind.SEARCH, tokens, estimated=True, name=name, caveat=caveat)
+    caveat = f"An item of type {item_type} is estimated from its JSON."
+    return Piece(_kind(item_type), tokens, estimated=True, name=name, caveat=caveat)
+
+
+def _kind(item_type: str) -> Kind:
+    if item_type.endswith("_output"):
+        return Kind.RESULT
+    return Kind.CALL if item_type.endswith("_call") else Kind.FILE

@@ -1,0 +1,203 @@
+"""Prices a request one item at a time."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from ctxleft.errors import CtxleftError
+from ctxleft.tokens.calls import Calls
+from ctxleft.tokens.content import Reasoning, price_content, price_opaque
+from ctxleft.tokens.models import Rules, identify
+from ctxleft.tokens.pieces import Json, Kind, Piece, Priced, TokenCounter, object_of, text_of
+from ctxleft.tokens.schemas import comment, response_format_texts
+from ctxleft.tokens.tools import (
+    DEFAULT_NAMESPACE,
+    SEARCH_FUNCTION,
+    SEARCH_NAMESPACE,
+    DeferredTools,
+    leaves,
+    price_tools,
+)
+
+# What a search's result costs beyond the message that declares its tools. Seen on gpt-5.4 to 5.6.
+_SEARCH_RESULT = 21
+
+
+class Pricer:
+    """Follows one request, or one growing history. It keeps counts, never text."""
+
+    def __init__(self, model: str, count: TokenCounter) -> None:
+        self._count = count
+        self._model = identify(model)
+        self._calls = Calls(count)
+        self._deferred = DeferredTools(count)
+        self._reasoning = Reasoning()
+        self._reasoning_context = ""
+        self._stores_items = False
+
+    def switch_model(self, model: str) -> None:
+        """Price later items by another model's rules."""
+        self._model = identify(model)
+
+    def framing(self) -> Piece:
+        """What every request costs. Its caveat says when the model is not one we know."""
+        return Piece(Kind.FRAMING, self._model.rules.request, caveat=self._model.caveat)
+
+    def instructions(self, text: str) -> Piece:
+        return Piece(Kind.TEXT, self._model.rules.message + self._count(text) if text else 0)
+
+    def settings(self, body: Json) -> list[Piece]:
+        """Everything in a request but `instructions` and `input`. Call it before `add`."""
+        self._reasoning_context = text_of(object_of(body.get("reasoning")).get("context"))
+        self._stores_items = body.get("store") is not False
+        with _nesting_guard():
+            return self._request_tools(body) + price_settings(body, self._model.rules, self._count)
+
+    def add(self, item: Json, reasoning_tokens: int | None = None) -> Priced:
+        """What appending `item` does.
+
+        `reasoning_tokens` is a reasoning item's reported size. Where one response made several
+        such items, share its total among them in any way.
+        """
+        if not isinstance(item, dict):
+            raise CtxleftError("an input item is not a JSON object")
+        item_type = _item_type(item)
+        if item_type != "function_call":
+            self._calls.end_run()
+        if item_type.endswith("_output") or item_type == "agent_message":
+            self._reasoning.note_result()
+        with _nesting_guard():
+            return self._price(item_type, item, reasoning_tokens)
+
+    def description_tokens(self, text: str) -> int:
+        """What a stretch of a tool's description costs in its declaration."""
+        # A line break shares a token with the `//` after it, so the stretch is cut there.
+        lines = comment(text)
+        return self._count(lines.removeprefix("//") + "//") if lines else 0
+
+    def _price(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Priced:
+        rules = self._model.rules
+        match item_type:
+            case "message":
+                return self._message(item)
+            case "agent_message":
+                return self._agent_message(item)
+            case "function_call":
+                is_stored = self._stores_items and bool(item.get("id"))
+                return Priced([self._calls.function_call(item, rules, is_stored)])
+            case "custom_tool_call":
+                return Priced([self._calls.custom_call(item, rules)])
+            case "function_call_output" | "custom_tool_call_output":
+                framing = self._calls.result_framing(item, rules)
+                return Priced(self._content(item.get("output"), framing))
+            case "reasoning":
+                return Priced([self._reasoning.add(item, reasoning_tokens)])
+            case "additional_tools":
+                return self._added_tools(item, 0)
+            case "tool_search_call":
+                return self._search_call(item)
+            case "tool_search_output":
+                return self._added_tools(item, _SEARCH_RESULT)
+        return Priced([price_opaque(item_type, item, rules, self._count)])
+
+    def _message(self, item: Json) -> Priced:
+        rules = self._model.rules
+        framing, dropped = rules.message, []
+        if item.get("role") == "assistant":
+            is_final = item.get("phase") != "commentary"
+            framing += rules.channel if is_final else rules.commentary_channel
+            self._reasoning.note_assistant_message(is_final)
+        elif item.get("role") == "user":
+            self._reasoning.note_user_message()
+            if not self._keeps_reasoning():
+                dropped = self._reasoning.take_finished_turns()
+        return Priced(self._content(item.get("content"), Piece(Kind.TEXT, framing)), dropped)
+
+    def _agent_message(self, item: Json) -> Priced:
+        """No recording has one. Its framing is taken to be a result's, with both addresses."""
+        addresses = sum(self._count(text_of(item.get(key))) for key in ("author", "recipient"))
+        framing = Piece(Kind.TEXT, self._model.rules.result + addresses)
+        first, *rest = self._content(item.get("content"), framing)
+        return Priced([replace(first, estimated=True), *rest])
+
+    def _keeps_reasoning(self) -> bool:
+        if self._reasoning_context in ("all_turns", "current_turn"):
+            return self._reasoning_context == "all_turns"
+        return self._model.rules.keeps_reasoning
+
+    def _content(self, content: object, framing: Piece) -> list[Piece]:
+        return price_content(content, framing, self._model, self._count)
+
+    def _request_tools(self, body: Json) -> list[Piece]:
+        rules = self._model.rules
+        tools = list(leaves(body.get("tools")))
+        declared = [leaf for leaf in tools if not (leaf.is_deferred or leaf.is_server_search)]
+        has_preamble = declared and body.get("parallel_tool_calls") is False
+        preamble = rules.tools_preamble if has_preamble else 0
+        pieces = price_tools(declared, preamble, rules, self._count)
+        if any(leaf.is_server_search for leaf in tools):
+            pieces += self._deferred.offer([leaf for leaf in tools if leaf.is_deferred])
+        return pieces
+
+    def _added_tools(self, item: Json, extra: int) -> Priced:
+        """Tools that arrive in the input are a message of their own, preamble included."""
+        rules = self._model.rules
+        tools = list(leaves(item.get("tools")))
+        wrapper = extra + (rules.message + rules.tools_preamble if tools else 0)
+        return Priced(price_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
+
+    def _search_call(self, item: Json) -> Priced:
+        call = {**item, "namespace": SEARCH_NAMESPACE, "name": SEARCH_FUNCTION}
+        piece = self._calls.function_call(call, self._model.rules)
+        self._calls.end_run()
+        by_server = item.get("execution") == "server"
+        return Priced([replace(piece, estimated=by_server, name=SEARCH_NAMESPACE, namespace="")])
+
+
+def _item_type(item: Json) -> str:
+    is_bare_reference = "id" in item and "role" not in item
+    return text_of(item.get("type")) or ("item_reference" if is_bare_reference else "message")
+
+
+@contextmanager
+def _nesting_guard() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise CtxleftError("the request's JSON is nested too deeply to price") from None
+
+
+_SERVER_HELD = {
+    "previous_response_id": "the history behind previous_response_id",
+    "conversation": "the history of the conversation",
+    "prompt": "the stored prompt",
+}
+
+
+def price_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece]:
+    pieces = []
+    if rules.forced_call is not None and (name := _forced_tool(body)):
+        pieces.append(Piece(Kind.FRAMING, rules.forced_call + count(f"{DEFAULT_NAMESPACE}.{name}")))
+    response_format = object_of(object_of(body.get("text")).get("format"))
+    if response_format.get("type") == "json_schema":
+        tokens = sum(map(count, response_format_texts(response_format)))
+        pieces.append(Piece(Kind.SCHEMA, rules.response_format + tokens))
+    for field, what in _SERVER_HELD.items():
+        if body.get(field):
+            caveat = f"Only the server holds {what}: it is not counted."
+            pieces.append(Piece(Kind.FRAMING, 0, estimated=True, caveat=caveat))
+    return pieces
+
+
+def refers_to_server(body: Mapping[str, object], items: list[Json]) -> bool:
+    """Whether some of the input is named, not sent."""
+    return any(map(body.get, _SERVER_HELD)) or any(i.get("type") == "item_reference" for i in items)
+
+
+def _forced_tool(body: Json) -> str:
+    """The tool that the reply must call, if `tool_choice` leaves only one."""
+    if body.get("tool_choice") == "required":
+        tools = list(leaves(body.get("tools")))
+        return tools[0].name if len(tools) == 1 else ""
+    return text_of(object_of(body.get("tool_choice")).get("name"))

@@ -1,0 +1,64 @@
+"""The unit that pricing answers in."""
+
+import json
+from collections.abc import Callable
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+
+Json = dict[str, Any]
+TokenCounter = Callable[[str], int]
+
+
+class Kind(StrEnum):
+    FRAMING = "framing"  # what every request costs, whatever it holds
+    TEXT = "text"  # `instructions`, or one text part of a message
+    IMAGE = "image"
+    FILE = "file"  # a file, audio or any other content whose tokens cannot be seen
+    TOOL = "tool"  # one declaration, or with no name the wrapper that declarations share
+    SCHEMA = "schema"
+    CALL = "call"
+    RESULT = "result"
+    REASONING = "reasoning"
+    SUMMARY = "summary"  # an encrypted compaction item
+    SEARCH = "search"  # a call that the server ran itself, with the results it kept
+
+
+class Piece(msgspec.Struct, frozen=True, eq=False):
+    """Some tokens of a request. Pieces compare by identity, so a later item can point at one."""
+
+    kind: Kind
+    tokens: int
+    estimated: bool = False
+    slot: int = 0
+    """Which part of a message's `content` this is. The first part carries the framing."""
+    name: str = ""
+    """The tool that is declared, called or answered."""
+    namespace: str = ""
+    caveat: str = ""
+    """What could not be known, as a sentence for the user."""
+
+
+class Priced(msgspec.Struct, frozen=True):
+    """What appending one item does to the count."""
+
+    added: list[Piece]
+    dropped: list[Piece] = []
+    """Earlier pieces that the server no longer counts, such as a finished turn's reasoning."""
+
+
+def text_of(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def object_of(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def list_of(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,198 @@
+"""One tool as the model reads it: a comment and a TypeScript-like signature."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from ctxleft.tokens.models import Rules
+from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, list_of, object_of, text_of
+from ctxleft.tokens.schemas import TypeWriter, comment
+
+# The server's own additions to the description of a custom tool.
+_GRAMMAR_NOTICE = (
+    "\nIMPORTANT: This tool only accepts string inputs that obey the {syntax} grammar {definition}."
+    " You must reason carefully about the input and make sure it obeys the grammar."
+)
+_CUSTOM_NOTICE = "\nIMPORTANT: Do NOT call this tool in parallel with other tools."
+
+TERMINATOR = ";\n\n"
+
+
+class Declaration(msgspec.Struct, frozen=True):
+    text: str
+    """Without its `TERMINATOR`, which shares a token with the start of the next declaration."""
+    abridged: bool = False
+
+
+def declare(tool: Json) -> Declaration:
+    name, description = text_of(tool.get("name")), text_of(tool.get("description"))
+    if tool.get("type") == "custom":
+        description += _grammar_notice(object_of(tool.get("format"))) + _CUSTOM_NOTICE
+        return Declaration(f"{comment(description)}type {name} = (FREEFORM) => any")
+    writer = TypeWriter(object_of(tool.get("parameters")))
+    arguments = f"_: {writer.write()}" if _has_arguments(tool) else ""
+    return Declaration(f"{comment(description)}type {name} = ({arguments}) => any", writer.abridged)
+
+
+def _has_arguments(tool: Json) -> bool:
+    schema = object_of(tool.get("parameters"))
+    return any(schema.get(key) for key in ("properties", "$ref", "anyOf", "oneOf", "allOf"))
+
+
+def _grammar_notice(input_format: Json) -> str:
+    if input_format.get("type") != "grammar":
+        return ""
+    syntax, definition = (text_of(input_format.get(key)) for key in ("syntax", "definition"))
+    return _GRAMMAR_NOTICE.format(syntax=syntax, definition=definition)
+
+
+DEFAULT_NAMESPACE = "functions"
+SEARCH_NAMESPACE = "tool_search"
+SEARCH_FUNCTION = "tool_search_tool"
+
+# Seen for image generation on gpt-5. It stands in for hosted tools that were never measured.
+_HOSTED_TOOL = 345
+
+
+class Leaf(msgspec.Struct, frozen=True):
+    """A tool, and the namespace entry around it: empty for a loose tool."""
+
+    spec: Json
+    group: Json
+
+    @property
+    def type(self) -> str:
+        return text_of(self.spec.get("type")) or "function"
+
+    @property
+    def name(self) -> str:
+        return text_of(self.spec.get("name")) or self.type
+
+    @property
+    def namespace(self) -> str:
+        return text_of(self.group.get("name"))
+
+    @property
+    def is_client_search(self) -> bool:
+        return self.type == "tool_search" and self.spec.get("execution") == "client"
+
+    @property
+    def is_server_search(self) -> bool:
+        return self.type == "tool_search" and not self.is_client_search
+
+    @property
+    def is_deferred(self) -> bool:
+        return bool(self.spec.get("defer_loading"))
+
+    @property
+    def is_hosted(self) -> bool:
+        return self.type not in ("function", "custom") and not self.is_client_search
+
+
+def leaves(tools: object) -> Iterator[Leaf]:
+    for tool in filter(None, map(object_of, list_of(tools))):
+        if tool.get("type") == "namespace":
+            yield from (Leaf(object_of(spec), tool) for spec in list_of(tool.get("tools")))
+        else:
+            yield Leaf(tool, {})
+
+
+def price_tools(tools: list[Leaf], wrapper: int, rules: Rules, count: TokenCounter) -> list[Piece]:
+    """A piece for each tool and each namespace's heading. `wrapper` is what they all share."""
+    groups: dict[str, list[Leaf]] = defaultdict(list)
+    hosted = []
+    for leaf in tools:
+        if leaf.is_hosted:
+            hosted.append(_hosted(leaf, rules))
+        elif leaf.is_client_search:
+            groups[SEARCH_NAMESPACE].append(leaf)
+        else:
+            groups[leaf.namespace or DEFAULT_NAMESPACE].append(leaf)
+    pieces = [Piece(Kind.TOOL, wrapper)] if wrapper else []
+    for name, group in groups.items():
+        pieces += _namespace(name, group, rules, count)
+    return pieces + hosted
+
+
+def _namespace(name: str, group: list[Leaf], rules: Rules, count: TokenCounter) -> list[Piece]:
+    description = text_of(group[0].group.get("description")).strip()
+    heading = rules.namespace_heading.format(
+        name=name, description=description and f"### Description\n{description}\n\n"
+    )
+    pieces = [_declared(leaf, count) for leaf in group]
+    # The first declaration follows the heading, not the terminator that it was priced with.
+    opening = "//" if _has_comment(group[0]) else "type"
+    tokens = count(heading + opening) - count(TERMINATOR + opening) + count(TERMINATOR)
+    return [Piece(Kind.TOOL, tokens + rules.namespace_extra, namespace=group[0].namespace), *pieces]
+
+
+def _has_comment(leaf: Leaf) -> bool:
+    return leaf.type == "custom" or bool(text_of(leaf.spec.get("description")).strip())
+
+
+def _declared(leaf: Leaf, count: TokenCounter) -> Piece:
+    spec = {**leaf.spec, "name": SEARCH_FUNCTION} if leaf.is_client_search else leaf.spec
+    declaration = declare(spec)
+    caveat = f"The schema of {leaf.name} is too deep or too large to count in full."
+    return Piece(
+        Kind.TOOL,
+        count(TERMINATOR + declaration.text),
+        estimated=declaration.abridged,
+        name=leaf.name,
+        namespace=leaf.namespace,
+        caveat=caveat if declaration.abridged else "",
+    )
+
+
+def _hosted(leaf: Leaf, rules: Rules) -> Piece:
+    tokens = rules.web_search if leaf.type.startswith("web_search") else _HOSTED_TOOL
+    caveat = f"The server writes the definition of {leaf.type}, so its size is an estimate."
+    return Piece(Kind.TOOL, tokens, estimated=True, name=leaf.type, caveat=caveat)
+
+
+# Seen on gpt-5.4 to gpt-5.6, to within a few tokens.
+_SEARCH_TOOL = 358
+_LISTING = 11
+_CAVEAT = "The server writes the definition of tool_search, so its size is an estimate."
+
+
+class DeferredTools:
+    def __init__(self, count: TokenCounter) -> None:
+        self._count = count
+        self._search: list[Piece] = []
+        # A namespace is listed as a whole, and a loose tool by itself.
+        self._listings: dict[str, Piece] = {}
+        self._waiting: dict[str, set[tuple[str, str]]] = defaultdict(set)
+
+    def offer(self, deferred: list[Leaf]) -> list[Piece]:
+        """The search tool, and a listing for each thing that it can load."""
+        for leaf in deferred:
+            listed = leaf.namespace or leaf.name
+            self._waiting[listed].add((leaf.namespace, leaf.name))
+            if listed not in self._listings:
+                self._listings[listed] = self._listing(leaf)
+        if deferred:
+            self._search = [
+                Piece(Kind.TOOL, _SEARCH_TOOL, estimated=True, name="tool_search", caveat=_CAVEAT)
+            ]
+        return self._search + list(self._listings.values())
+
+    def load(self, loaded: list[Leaf]) -> list[Piece]:
+        """The pieces that go now that these tools are declared in full."""
+        dropped = []
+        for leaf in loaded:
+            listed = leaf.namespace or leaf.name
+            if listed in self._listings:
+                self._waiting[listed].discard((leaf.namespace, leaf.name))
+                if not self._waiting[listed]:
+                    dropped.append(self._listings.pop(listed))
+        if not self._listings:
+            dropped, self._search = dropped + self._search, []
+        return dropped
+
+    def _listing(self, leaf: Leaf) -> Piece:
+        name = "" if leaf.namespace else leaf.name
+        description = text_of((leaf.group or leaf.spec).get("description"))
+        tokens = _LISTING + self._count(leaf.namespace or name) + self._count(description)
+        return Piece(Kind.TOOL, tokens, estimated=True, name=name, namespace=leaf.namespace)

@@ -1,1 +1,0 @@
-"""JSON Schema and TypeScript for what ctxleft prints, generated from its records."""

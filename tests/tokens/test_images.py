@@ -1,0 +1,74 @@
+import base64
+import struct
+
+import pytest
+
+from ctxleft.tokens import images
+from ctxleft.tokens.images import price_image, read_size
+from ctxleft.tokens.models import identify
+from ctxleft.tokens.pieces import Kind
+
+
+def data_url(data):
+    return "data:image/png;base64," + base64.b64encode(data).decode()
+
+
+def png(width, height, padding=64):
+    header = struct.pack(">I4sIIBB", 13, b"IHDR", width, height, 8, 2)
+    return data_url(b"\x89PNG\r\n\x1a\n" + header + bytes(padding))
+
+
+@pytest.mark.parametrize(
+    ("model", "size", "detail", "tokens"),
+    [
+        ("gpt-4o", (1024, 1024), "high", 85 + 4 * 170),
+        ("gpt-4o", (2048, 4096), "auto", 85 + 6 * 170),
+        ("gpt-4o", (4096, 8192), "low", 85),
+        ("gpt-4o-mini", (100, 100), "auto", 8500),
+        ("gpt-5.1", (100, 100), "auto", 210),
+        ("gpt-4.1-nano", (128, 128), "auto", 41),
+        ("gpt-5-mini", (1800, 2400), "high", 1744),  # 33 × 44 patches
+        ("gpt-5.4", (2048, 2048), "auto", 3001),
+        ("gpt-5.4", (2048, 2048), "original", 4917),
+        ("gpt-5.5", (2048, 2048), "low", 309),
+        ("gpt-5.5", (4096, 4096), "auto", 12_001),
+        ("gpt-5.6-sol", (330, 291), "auto", 133),
+        ("gpt-5.6-sol", (4096, 512), "high", 616),
+        ("gpt-6.3-astra", (4096, 512), "high", 2459),
+        ("gpt-6.3-astra", (4096, 4096), "original", 19_662),
+        ("gpt-5.5", (1, 1_000_000), "high", 78),
+    ],
+)
+def test_an_image_is_priced_by_its_pixels(model, size, detail, tokens):
+    piece = price_image({"image_url": png(*size), "detail": detail}, identify(model))
+    assert (piece.tokens, piece.estimated) == (tokens, False)
+
+
+def test_an_image_in_a_result_keeps_its_place_and_its_tool(pieces):
+    output = [{"type": "input_text", "text": "ok"}, {"type": "input_image", "image_url": png(9, 9)}]
+    image = pieces(
+        {"type": "function_call", "name": "look", "call_id": "1"},
+        {"type": "function_call_output", "call_id": "1", "output": output},
+    )[-1]
+    assert (image.kind, image.slot, image.name, image.tokens) == (Kind.IMAGE, 1, "look", 3)
+
+
+def test_only_the_header_is_decoded(monkeypatch):
+    decode, lengths = images._decode, []
+    monkeypatch.setattr(images, "_decode", lambda t: lengths.append(len(t)) or decode(t))
+    assert read_size(png(640, 480, padding=1_000_000)) == (640, 480)
+    assert sum(lengths) < 10_000
+
+
+def test_a_jpeg_is_read_past_long_metadata():
+    metadata = b"\xff\xe2" + struct.pack(">H", 60_002) + bytes(60_000)
+    frame = b"\xff\xc0" + struct.pack(">HBHHB", 17, 8, 480, 640, 3) + bytes(9)
+    assert read_size(data_url(b"\xff\xd8" + metadata * 2 + frame)) == (640, 480)
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["", "https://example.com/a.png", "data:image/png;base64,é!", data_url(b"text"), png(0, 0)],
+)
+def test_anything_else_has_no_size(url):
+    assert read_size(url) is None
