@@ -10,7 +10,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 
 from ctxleft.session.locate import EXAMPLE
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 
 if sys.version_info >= (3, 14):
@@ -72,7 +72,7 @@ class Script:
         self.start_window(0)
 
     def start_window(self, summary_tokens):
-        self.pricer = Pricer(MODEL, count_tokens)
+        self.pricer = RequestCounter(MODEL, count_tokens)
         self.tokens = self.pricer.instructions(INSTRUCTIONS).tokens + TOOL_TOKENS + summary_tokens
         self.dropped = 0
 

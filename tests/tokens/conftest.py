@@ -1,6 +1,6 @@
 import pytest
 
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 
 
@@ -9,7 +9,7 @@ def pieces():
     """The pieces that a request is left with after its last item."""
 
     def pieces(*items, model="gpt-5.5", instructions="", **body):
-        pricer = Pricer(model, count_tokens)
+        pricer = RequestCounter(model, count_tokens)
         counted = [pricer.framing(), pricer.instructions(instructions), *pricer.settings(body)]
         for item in items:
             priced = pricer.add(item)

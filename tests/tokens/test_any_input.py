@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxleft.errors import CtxleftError
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 
 from support.shared_data import shared_files
@@ -33,7 +33,7 @@ ANY_JSON = st.recursive(
 @settings(max_examples=150)
 @given(st.sampled_from(ITEM_TYPES), st.sampled_from(ITEM_FIELDS), ANY_JSON)
 def test_a_malformed_item_is_priced_or_refused(item_type, field, value):
-    pricer = Pricer("gpt-5.5", count_tokens)
+    pricer = RequestCounter("gpt-5.5", count_tokens)
     pricer.add({"type": item_type, field: value})
     with contextlib.suppress(CtxleftError):
         pricer.add(value)
@@ -42,7 +42,7 @@ def test_a_malformed_item_is_priced_or_refused(item_type, field, value):
 @settings(max_examples=150)
 @given(ANY_JSON)
 def test_malformed_settings_are_priced(value):
-    pricer = Pricer("gpt-4o", count_tokens)
+    pricer = RequestCounter("gpt-4o", count_tokens)
     pricer.settings(dict.fromkeys(["tools", "text", "tool_choice", "reasoning"], value))
     pricer.settings({"tools": [{"name": "f", "parameters": {"properties": {"x": value}}}]})
     pricer.settings({"text": {"format": {"type": "json_schema", "schema": value}}})
@@ -54,7 +54,7 @@ def test_endless_nesting_is_refused_in_one_line():
         schema = {"items": schema}
     body = {"text": {"format": {"type": "json_schema", "schema": schema}}}
     with pytest.raises(CtxleftError, match="nested too deeply"):
-        Pricer("gpt-5.5", count_tokens).settings(body)
+        RequestCounter("gpt-5.5", count_tokens).settings(body)
 
 
 @pytest.mark.parametrize("path", shared_files("captures/*/req01.json"))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Kind
 from ctxleft.tokens.tokenizer import count_tokens
 
@@ -61,7 +61,7 @@ def test_adjacent_calls_cost_one_parallel_call(cost, size):
 
 def test_a_long_run_of_calls_is_not_counted_again_and_again():
     counted = []
-    pricer = Pricer("gpt-5.5", lambda text: counted.append(len(text)) or count_tokens(text))
+    pricer = RequestCounter("gpt-5.5", lambda text: counted.append(len(text)) or count_tokens(text))
     for _ in range(1000):
         pricer.add(call())
     assert sum(counted) < 200 * 1000

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 
 THINK = {"type": "reasoning", "encrypted_content": "A" * 1590}
@@ -13,7 +13,7 @@ RESULT = {"type": "function_call_output", "output": "ok"}
 
 @pytest.fixture
 def pricer():
-    return Pricer("gpt-5.5", count_tokens)
+    return RequestCounter("gpt-5.5", count_tokens)
 
 
 def dropped_by_last(pricer, *items):
@@ -70,13 +70,13 @@ def test_reasoning_stays_until_a_new_turn(pricer, then):
     ],
 )
 def test_the_request_and_then_the_model_decide_what_is_kept(model, context, dropped):
-    pricer = Pricer(model, count_tokens)
+    pricer = RequestCounter(model, count_tokens)
     pricer.settings({"reasoning": {"context": context}})
     assert len(dropped_by_last(pricer, THINK, ANSWER, ASK)) == dropped
 
 
 def test_a_switch_to_an_older_model_drops_what_was_kept():
-    pricer = Pricer("gpt-5.6-sol", count_tokens)
+    pricer = RequestCounter("gpt-5.6-sol", count_tokens)
     assert dropped_by_last(pricer, THINK, ANSWER, ASK, THINK, ANSWER) == []
     pricer.switch_model("gpt-5.5")
     assert len(pricer.add(ASK).dropped) == 2

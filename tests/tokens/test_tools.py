@@ -1,6 +1,6 @@
 import pytest
 
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.tokens.tools import declare
 
@@ -65,7 +65,7 @@ def test_a_custom_tool_quotes_its_grammar():
 
 def test_stretches_of_a_description_add_up_to_what_it_costs(cost):
     stretches = ["First part:\n\n  - indented\n", "### Second part\nMore text.\n"]
-    pricer = Pricer("gpt-5.5", count_tokens)
+    pricer = RequestCounter("gpt-5.5", count_tokens)
     described = cost(tools=[NOW | {"description": "".join(stretches)}]) - cost(tools=[NOW])
     assert sum(map(pricer.description_tokens, stretches)) == pytest.approx(described, abs=1)
 

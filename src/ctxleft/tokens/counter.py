@@ -9,7 +9,7 @@ from ctxleft.errors import CtxleftError
 from ctxleft.tokens.calls import Calls
 from ctxleft.tokens.content import Reasoning, price_content, price_opaque
 from ctxleft.tokens.models import Rules, identify
-from ctxleft.tokens.pieces import Json, Kind, Piece, Priced, TokenCounter, object_of, text_of
+from ctxleft.tokens.pieces import Counted, Json, Kind, Piece, TokenCounter, object_of, text_of
 from ctxleft.tokens.schemas import comment, response_format_texts
 from ctxleft.tokens.tools import (
     DEFAULT_NAMESPACE,
@@ -24,7 +24,7 @@ from ctxleft.tokens.tools import (
 _SEARCH_RESULT = 21
 
 
-class Pricer:
+class RequestCounter:
     """Follows one request, or one growing history. It keeps counts, never text."""
 
     def __init__(self, model: str, count: TokenCounter) -> None:
@@ -54,7 +54,7 @@ class Pricer:
         with _nesting_guard():
             return self._request_tools(body) + price_settings(body, self._model.rules, self._count)
 
-    def add(self, item: Json, reasoning_tokens: int | None = None) -> Priced:
+    def add(self, item: Json, reasoning_tokens: int | None = None) -> Counted:
         """What appending `item` does.
 
         `reasoning_tokens` is a reasoning item's reported size. Where one response made several
@@ -76,7 +76,7 @@ class Pricer:
         lines = comment(text)
         return self._count(lines.removeprefix("//") + "//") if lines else 0
 
-    def _price(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Priced:
+    def _price(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Counted:
         rules = self._model.rules
         match item_type:
             case "message":
@@ -85,23 +85,23 @@ class Pricer:
                 return self._agent_message(item)
             case "function_call":
                 is_stored = self._stores_items and bool(item.get("id"))
-                return Priced([self._calls.function_call(item, rules, is_stored)])
+                return Counted([self._calls.function_call(item, rules, is_stored)])
             case "custom_tool_call":
-                return Priced([self._calls.custom_call(item, rules)])
+                return Counted([self._calls.custom_call(item, rules)])
             case "function_call_output" | "custom_tool_call_output":
                 framing = self._calls.result_framing(item, rules)
-                return Priced(self._content(item.get("output"), framing))
+                return Counted(self._content(item.get("output"), framing))
             case "reasoning":
-                return Priced([self._reasoning.add(item, reasoning_tokens)])
+                return Counted([self._reasoning.add(item, reasoning_tokens)])
             case "additional_tools":
                 return self._added_tools(item, 0)
             case "tool_search_call":
                 return self._search_call(item)
             case "tool_search_output":
                 return self._added_tools(item, _SEARCH_RESULT)
-        return Priced([price_opaque(item_type, item, rules, self._count)])
+        return Counted([price_opaque(item_type, item, rules, self._count)])
 
-    def _message(self, item: Json) -> Priced:
+    def _message(self, item: Json) -> Counted:
         rules = self._model.rules
         framing, dropped = rules.message, []
         if item.get("role") == "assistant":
@@ -112,14 +112,14 @@ class Pricer:
             self._reasoning.note_user_message()
             if not self._keeps_reasoning():
                 dropped = self._reasoning.take_finished_turns()
-        return Priced(self._content(item.get("content"), Piece(Kind.TEXT, framing)), dropped)
+        return Counted(self._content(item.get("content"), Piece(Kind.TEXT, framing)), dropped)
 
-    def _agent_message(self, item: Json) -> Priced:
+    def _agent_message(self, item: Json) -> Counted:
         """No recording has one. Its framing is taken to be a result's, with both addresses."""
         addresses = sum(self._count(text_of(item.get(key))) for key in ("author", "recipient"))
         framing = Piece(Kind.TEXT, self._model.rules.result + addresses)
         first, *rest = self._content(item.get("content"), framing)
-        return Priced([replace(first, estimated=True), *rest])
+        return Counted([replace(first, estimated=True), *rest])
 
     def _keeps_reasoning(self) -> bool:
         if self._reasoning_context in ("all_turns", "current_turn"):
@@ -140,19 +140,19 @@ class Pricer:
             pieces += self._deferred.offer([leaf for leaf in tools if leaf.is_deferred])
         return pieces
 
-    def _added_tools(self, item: Json, extra: int) -> Priced:
+    def _added_tools(self, item: Json, extra: int) -> Counted:
         """Tools that arrive in the input are a message of their own, preamble included."""
         rules = self._model.rules
         tools = list(leaves(item.get("tools")))
         wrapper = extra + (rules.message + rules.tools_preamble if tools else 0)
-        return Priced(price_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
+        return Counted(price_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
 
-    def _search_call(self, item: Json) -> Priced:
+    def _search_call(self, item: Json) -> Counted:
         call = {**item, "namespace": SEARCH_NAMESPACE, "name": SEARCH_FUNCTION}
         piece = self._calls.function_call(call, self._model.rules)
         self._calls.end_run()
         by_server = item.get("execution") == "server"
-        return Priced([replace(piece, estimated=by_server, name=SEARCH_NAMESPACE, namespace="")])
+        return Counted([replace(piece, estimated=by_server, name=SEARCH_NAMESPACE, namespace="")])
 
 
 def _item_type(item: Json) -> str:

@@ -40,7 +40,7 @@ class Piece(msgspec.Struct, frozen=True, eq=False):
     """What could not be known, as a sentence for the user."""
 
 
-class Priced(msgspec.Struct, frozen=True):
+class Counted(msgspec.Struct, frozen=True):
     """What appending one item does to the count."""
 
     added: list[Piece]

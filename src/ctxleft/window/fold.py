@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from ctxleft.baseline.meter import Meter
 from ctxleft.errors import CtxleftError
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, TokenCounter
 from ctxleft.window import events as ev
 from ctxleft.window.events import (
@@ -160,7 +160,9 @@ class Window:
         self.setup = setup
         self.history.switch_model(setup.model)
         if setup.instructions:
-            piece = Pricer(setup.model, self._count_instructions).instructions(setup.instructions)
+            piece = RequestCounter(setup.model, self._count_instructions).instructions(
+                setup.instructions
+            )
             self.history.set_instructions(setup.instructions, piece.tokens)
 
     def _append(self, author: ev.Author, load: Callable[[], Json]) -> None:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ctxleft.tokens.counter import Pricer
+from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis
@@ -34,7 +34,7 @@ class Appraiser:
     """Follows one history from its first item."""
 
     def __init__(self, model: str, count: TokenCounter, labeller: Labeller) -> None:
-        self.pricer = Pricer(model, count)
+        self.pricer = RequestCounter(model, count)
         self._model = model
         self._count = count
         self._labeller = labeller
@@ -64,7 +64,9 @@ class Appraiser:
 
     def guess(self, item: Json) -> int:
         """What an item would cost by itself, with nothing reported about it."""
-        return sum(piece.tokens for piece in Pricer(self._model, self._count).add(item).added)
+        return sum(
+            piece.tokens for piece in RequestCounter(self._model, self._count).add(item).added
+        )
 
     def _shares(self, piece: Piece, label: Label) -> list[tuple[Source, int]]:
         count = self.pricer.description_tokens if piece.kind is Kind.TOOL else self._count
