@@ -27,11 +27,24 @@ caught = []
 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
     signal.signal(number, lambda number, _: caught.append(number))
 print("ready", flush=True)
-while not caught:
+deadline = time.monotonic() + 20
+while not caught and time.monotonic() < deadline:
     time.sleep(0.01)
 time.sleep(0.2)
 raise SystemExit(sum(caught))
 """
+
+
+@pytest.fixture(autouse=True)
+def signals_not_ignored():
+    """A child inherits an ignored signal, as from `nohup` or `&`, but never a handler."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGHUP") if hasattr(signal, name)]
+    ignored = [number for number in numbers if signal.getsignal(number) == signal.SIG_IGN]
+    for number in ignored:
+        signal.signal(number, lambda *_: None)
+    yield
+    for number in ignored:
+        signal.signal(number, signal.SIG_IGN)
 
 
 @pytest.fixture

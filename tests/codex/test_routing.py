@@ -27,7 +27,7 @@ model_provider = "a"
 def isolated(monkeypatch, tmp_path):
     for name in ("CODEX_API_KEY", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(provider, "SYSTEM_CONFIG", tmp_path / "absent")
+    monkeypatch.setattr("ctxleft.codex.config.SYSTEM_FOLDER", tmp_path / "absent")
     monkeypatch.setattr(provider, "find_codex", lambda _: Path("codex"))
     monkeypatch.setattr(provider, "ask", lambda *_: "Logged in using ChatGPT")
     monkeypatch.setattr(launch, "ask", lambda *_: "--no-daemon")

@@ -14,7 +14,6 @@ import tomlkit
 from click.testing import CliRunner
 
 from ctxleft.cli.group import ctxleft
-from ctxleft.codex import dry_run
 
 from support.app_server import AppServerClient
 from support.cli import CTXLEFT, error_of, run, run_json
@@ -173,7 +172,7 @@ def test_a_proxy_variable_does_not_divert_the_request(codex, endpoint, monkeypat
     ],
 )
 def test_settings_that_outrank_ours_are_refused(codex, monkeypatch, file, text, complaint):
-    monkeypatch.setattr(dry_run, "SYSTEM_FOLDER", codex.codex_home)
+    monkeypatch.setattr("ctxleft.codex.config.SYSTEM_FOLDER", codex.codex_home)
     (codex.codex_home / file).write_text(text)
     assert complaint in error_of("probe")
 

@@ -12,7 +12,7 @@ import msgspec
 from ctxleft.analysis.diff import changes_between
 from ctxleft.analysis.probe import Probe, Prober
 from ctxleft.codex.catalog import Catalog, read_meta
-from ctxleft.codex.config import config_path, effective_config, read_table
+from ctxleft.codex.config import config_path, load_config, read_table
 from ctxleft.codex.labels.tools import SERVER_GROUP
 from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
@@ -148,7 +148,10 @@ class Trimmer:
         return self.probe.fixed_tokens - self._prober.probe()[0].fixed_tokens
 
     def _switches(self) -> list[Switch]:
-        found = list(switches(effective_config(Path.cwd()), self._request_json))
+        config = load_config(
+            Path.cwd(), self._prober.options.profile, self._prober.options.overrides
+        )
+        found = list(switches(config, self._request_json))
         sizes = {name: count_tokens(line) for name, line in self._skills.items()}
         largest = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_SINGLE_SKILLS]
         found += [self._single_skill(name) for name in largest if sizes[name] >= SMALLEST_SAVING]

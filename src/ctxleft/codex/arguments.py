@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import tomli
-
-from ctxleft.codex.config import Table, merged
+from ctxleft.codex.config import Table, load_config
 
 _LONG_NAMES = {
     "-a": "--ask-for-approval",
@@ -40,17 +38,10 @@ class Arguments:
     def first_operand(self) -> str:
         return self.operands[0] if self.operands else ""
 
-    def overridden(self) -> Table:
-        table: Table = {}
-        for override in self.overrides:
-            key, _, text = override.partition("=")
-            value = _value_of(text.strip())
-            *parents, name = key.strip().split(".")
-            branch: Table = {name: value}
-            for parent in reversed(parents):
-                branch = {parent: branch}
-            table = merged(table, branch)
-        return table
+    def config(self) -> Table:
+        """Leaves out a project's own files, since Codex lets none say where requests go."""
+        profile, ignore_user = self.options.get("--profile"), "--ignore-user-config" in self.options
+        return load_config(None, profile, self.overrides, ignore_user=ignore_user)
 
 
 def read_arguments(words: Sequence[str]) -> Arguments:
@@ -77,10 +68,3 @@ def _split_option(word: str) -> tuple[str, str | None]:
         name, equals, value = word.partition("=")
         return name, value if equals else None
     return _LONG_NAMES.get(word[:2], word[:2]), word[2:].removeprefix("=") or None
-
-
-def _value_of(text: str) -> object:
-    try:
-        return tomli.loads(f"value = {text}")["value"]
-    except (ValueError, RecursionError):
-        return text.strip("\"'")

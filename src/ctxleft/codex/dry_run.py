@@ -1,26 +1,20 @@
 """Refuses a dry run where an administrator's settings outrank ours. As of 0.177.3."""
 
-import base64
 import os
-import plistlib
 import re
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import tomli
 
 from ctxleft.codex.arguments import read_arguments
-from ctxleft.codex.config import Table, effective_config, read_table, trust_level
+from ctxleft.codex.config import Table, config_path, load_config, managed_layers, trust_level
 from ctxleft.codex.home import codex_home, version_numbers
 from ctxleft.codex.launch import Launch, redirected
-from ctxleft.codex.provider import BUILT_IN, LOCAL_PORTS, choose_provider, config_for
+from ctxleft.codex.provider import BUILT_IN, LOCAL_PORTS, choose_provider
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import object_of, text_of
 
-SYSTEM_FOLDER = Path("/etc/codex")
-_MAC_PREFERENCES = Path("/Library/Managed Preferences")
 _ROUTING_KEYS = (
     *("model_provider", "model_providers", "openai_base_url", "profile"),
     *("modelProvider", "modelProviders"),
@@ -29,25 +23,12 @@ _ROUTING_KEYS = (
 
 def require_unmanaged(requirements: Table) -> None:
     """`requirements` are those that Codex reports, which may come from the user's workspace."""
-    for place, table in [("your Codex requirements", requirements), *_managed_layers()]:
+    for place, table in [("your Codex requirements", requirements), *managed_layers()]:
         if any(table.get(key) for key in _ROUTING_KEYS):
             raise CtxleftError(f"no probe: the provider is set in {place}, so it may reach a model")
         features = object_of(table.get("features") or table.get("featureRequirements"))
         if table.get("notify") or features.get("hooks") or features.get("codex_hooks"):
             raise CtxleftError(f"no probe: a hook or notifier is kept on in {place}")
-
-
-def _managed_layers() -> Iterator[tuple[str, Table]]:
-    folder = codex_home() if sys.platform == "win32" else SYSTEM_FOLDER
-    for path in (folder / "managed_config.toml", folder / "requirements.toml"):
-        yield str(path), read_table(path)
-    for path in _MAC_PREFERENCES.glob("**/com.openai.codex.plist"):
-        try:
-            for key, value in plistlib.loads(path.read_bytes()).items():
-                if key.endswith("_toml_base64"):
-                    yield str(path), tomli.loads(base64.b64decode(value).decode())
-        except Exception as error:  # plistlib lets its parsers' own errors through
-            raise CtxleftError(f"cannot read {path}, which may set the provider") from error
 
 
 class _Cache(msgspec.Struct):
@@ -109,7 +90,7 @@ def dry_run(
         oldest = ".".join(map(str, OLDEST_VERSION))
         raise CtxleftError(f"a probe needs Codex {oldest} or later: {version} might reach a model")
     arguments = read_arguments(["exec", *options])
-    config = config_for(arguments)
+    config = arguments.config()
     _require_profile(arguments.options.get("--profile"), config)
     if release < _LEAVES_TRUST_ALONE_FROM and _would_grant_trust(config):
         raise CtxleftError(
@@ -125,7 +106,7 @@ def dry_run(
     if provider.id != BUILT_IN:
         settings.append(f"openai_base_url={base_url}")
     fetches_models = provider.id == BUILT_IN or "model_catalog_url" in definition
-    wants_cache = fetches_models and not _has_own_catalog(config)
+    wants_cache = fetches_models and "model_catalog_json" not in config | load_config(Path.cwd())
     if wants_cache and (catalog := catalog_from_cache(version, scratch)):
         settings.append(f"model_catalog_json={catalog}")
     if "model_catalog_url" in definition:
@@ -145,13 +126,9 @@ def _would_grant_trust(config: Table) -> bool:
     return may_write and trust_level(config, Path.cwd()) is None
 
 
-def _has_own_catalog(config: Table) -> bool:
-    return "model_catalog_json" in config | effective_config(Path.cwd())
-
-
 def _require_profile(profile: str | None, config: Table) -> None:
     """Codex would silently go on without it."""
-    path = codex_home() / f"{profile}.config.toml"
+    path = config_path(profile)
     if profile and not path.is_file() and profile not in object_of(config.get("profiles")):
         raise CtxleftError(f"there is no profile {profile}: no such file: {path}")
 

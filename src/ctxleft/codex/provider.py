@@ -3,11 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from ctxleft.codex.arguments import Arguments
 from ctxleft.codex.binary import ask, find_codex
-from ctxleft.codex.config import Table, config_path, merged, read_table
+from ctxleft.codex.config import Table
 from ctxleft.codex.home import codex_home
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import object_of, text_of
@@ -65,7 +64,6 @@ LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
 LOCAL_URL_VARIABLE = "CODEX_OSS_BASE_URL"
 API_URL = "https://api.openai.com/v1"
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
-SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 _API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # now, and formerly
 
 
@@ -77,24 +75,9 @@ class Provider:
 
 def choose_provider(arguments: Arguments, codex: str | None, upstream: str | None) -> Provider:
     """`codex` and `upstream` are the values of --codex and --upstream. Connects to nothing."""
-    config = config_for(arguments)
+    config = arguments.config()
     name = _provider_id(config, arguments)
     return Provider(name, upstream or _base_url(name, config, arguments, codex))
-
-
-def config_for(arguments: Arguments) -> Table:
-    """Without a project's own files: Codex lets none of them say where requests go."""
-    config = read_table(SYSTEM_CONFIG)
-    profile = arguments.options.get("--profile")
-    if "--ignore-user-config" not in arguments.options:
-        config = merged(config, read_table(config_path()))
-        if profile:
-            config = merged(config, read_table(codex_home() / f"{profile}.config.toml"))
-    overridden = arguments.overridden()
-    # Older versions keep their profiles in tables.
-    profile = profile or text_of(merged(config, overridden).get("profile"))
-    config = merged(config, object_of(object_of(config.get("profiles")).get(profile)))
-    return merged(config, overridden)
 
 
 def _provider_id(config: Table, arguments: Arguments) -> str:
