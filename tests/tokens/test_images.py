@@ -4,7 +4,7 @@ import struct
 import pytest
 
 from ctxleft.tokens import images
-from ctxleft.tokens.images import price_image, read_size
+from ctxleft.tokens.images import count_image, read_size
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Kind
 
@@ -39,8 +39,8 @@ def png(width, height, padding=64):
         ("gpt-5.5", (1, 1_000_000), "high", 78),
     ],
 )
-def test_an_image_is_priced_by_its_pixels(model, size, detail, tokens):
-    piece = price_image({"image_url": png(*size), "detail": detail}, identify(model))
+def test_an_image_is_counted_by_its_pixels(model, size, detail, tokens):
+    piece = count_image({"image_url": png(*size), "detail": detail}, identify(model).rules)
     assert (piece.tokens, piece.estimated) == (tokens, False)
 
 

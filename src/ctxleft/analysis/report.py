@@ -13,6 +13,7 @@ from ctxleft.codex.labels import public
 from ctxleft.codex.labels.messages import OPENING_QUOTE
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo, Snapshot
+from ctxleft.tokens.models import identify
 from ctxleft.window.ledger import STALE
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import BaselineBasis, Reading
@@ -155,7 +156,7 @@ class _Aliases:
         return group and self._alias("MCP server", group)
 
     def model(self, model: str | None) -> str | None:
-        return model if not model or public.is_public_model(model) else self._alias("Model", model)
+        return model if not model or identify(model).is_public else self._alias("Model", model)
 
     def _alias(self, noun: str, name: str) -> str:
         numbers = self._numbers[noun]

@@ -1,13 +1,11 @@
 """When Codex compacts, as seen in 0.177.3."""
 
-import re
-from functools import lru_cache
-
 import msgspec
 
 from ctxleft.baseline.subtotal import approx_tokens_in
 from ctxleft.codex.config import Settings
 from ctxleft.codex.home import version_numbers
+from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 
 # Codex reports 95% of the model's window, and compacts at 90% of it. 0.45 reported all of it.
@@ -17,9 +15,6 @@ _FIRST_TO_REPORT_LESS = (0, 47)
 
 _IMAGE_BYTES = 7_373
 _REASONING_OVERHEAD_BYTES = 650
-# For files that do not say. gpt-5.6 keeps its reasoning, but the Codex of its time added it again:
-# https://github.com/openai/codex/issues/39767
-_FIRST_MODEL_COUNTED_ONCE = (6,)
 
 
 class CodexPolicy:
@@ -55,8 +50,5 @@ class CodexPolicy:
         # A file that was shared often has that text removed.
         return approx_tokens_in(decoded_bytes) if decoded_bytes > 0 else tokens
 
-    @staticmethod
-    @lru_cache(maxsize=16)
-    def counts_reasoning(model: str) -> bool:
-        generation = re.match(r"gpt-([\d.]+)", model)
-        return bool(generation and version_numbers(generation[1]) >= _FIRST_MODEL_COUNTED_ONCE)
+    def counts_reasoning(self, model: str) -> bool:
+        return identify(model).counts_reasoning

@@ -1,4 +1,4 @@
-"""Tool calls and the framing of their results."""
+"""Counts tool calls and the framing of their results."""
 
 import json
 
@@ -7,13 +7,12 @@ from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, compact_json,
 from ctxleft.tokens.tools import DEFAULT_NAMESPACE
 
 # Adjacent function calls become one call to this function. Its argument is cut here at
-# token boundaries, so that each call can be priced without the text of the others.
+# token boundaries, so that each call can be counted without the text of the others.
 _PARALLEL = "multi_tool_use.parallel"
 _LIST_OPENING = '{"tool_uses":[{"'
 _ENTRY = 'recipient_name":"{recipient}","parameters":{arguments}}}'
 _BETWEEN_ENTRIES = ',{"'
 _LIST_CLOSING = "]}"
-_SAVED_PER_FURTHER_CALL = 1
 
 
 class Calls:
@@ -22,7 +21,7 @@ class Calls:
     def __init__(self, count: TokenCounter) -> None:
         self._count = count
         self._callees: dict[str, tuple[str, str]] = {}
-        # What the calls so far will cost extra if another joins them. None outside a run.
+        # The calls so far cost this much more if another joins them. Outside a run it is None.
         self._cost_to_extend: int | None = None
 
     def end_run(self) -> None:
@@ -30,8 +29,9 @@ class Calls:
 
     def function_call(self, item: Json, rules: Rules, is_stored: bool = False) -> Piece:
         namespace, name = self._remember(item)
-        price = self._wrapped if rules.wraps_parallel_calls else self._separate
-        tokens = price(_recipient(namespace, name), _arguments(item), rules, is_stored)
+        stored = rules.stored_call if is_stored else 0
+        layout = self._wrapped if rules.wraps_parallel_calls else self._separate
+        tokens = layout(_recipient(namespace, name), _arguments(item), rules, stored)
         return Piece(Kind.CALL, tokens, name=name, namespace=namespace)
 
     def custom_call(self, item: Json, rules: Rules) -> Piece:
@@ -40,30 +40,30 @@ class Calls:
         return Piece(Kind.CALL, rules.custom_call + text, name=name, namespace=namespace)
 
     def result_framing(self, item: Json, rules: Rules) -> Piece:
-        """A result without its content. It names the tool that it answers."""
+        """Count a result without its content. It names the tool that it answers."""
         namespace, name = self._callees.get(text_of(item.get("call_id")), _callee(item))
         tokens = rules.result + self._count(_recipient(namespace, name))
         return Piece(Kind.RESULT, tokens, name=name, namespace=namespace)
 
-    def _separate(self, recipient: str, arguments: str, rules: Rules, is_stored: bool) -> int:
-        """A call that stays a message of its own. Only a lone call is replayed from storage."""
+    def _separate(self, recipient: str, arguments: str, rules: Rules, stored: int) -> int:
+        """Count a call as a message of its own. Only a lone call is replayed from storage."""
         tokens = self._alone(recipient, arguments, rules)
         if self._cost_to_extend is None:
-            self._cost_to_extend = -rules.stored_call * is_stored
-            return tokens + rules.stored_call * is_stored
+            self._cost_to_extend = -stored
+            return tokens + stored
         tokens, self._cost_to_extend = tokens + self._cost_to_extend, 0
         return tokens
 
-    def _wrapped(self, recipient: str, arguments: str, rules: Rules, is_stored: bool) -> int:
-        """A call that joins its neighbours in one parallel call."""
+    def _wrapped(self, recipient: str, arguments: str, rules: Rules, stored: int) -> int:
+        """Count a call that joins its neighbours in one parallel call."""
         entry = _ENTRY.format(recipient=recipient, arguments=_rewritten(arguments))
         if self._cost_to_extend is None:
-            tokens = self._alone(recipient, arguments, rules) + rules.stored_call * is_stored
+            tokens = self._alone(recipient, arguments, rules) + stored
             wrapper = rules.call + self._count(_PARALLEL) + self._count(_LIST_OPENING)
             self._cost_to_extend = wrapper + self._count(entry + _BETWEEN_ENTRIES) - tokens
             return tokens
         as_last = self._count(entry + _LIST_CLOSING)
-        tokens = self._cost_to_extend + as_last - _SAVED_PER_FURTHER_CALL
+        tokens = self._cost_to_extend + as_last - rules.saved_per_parallel_call
         self._cost_to_extend = self._count(entry + _BETWEEN_ENTRIES) - as_last
         return tokens
 
@@ -90,7 +90,7 @@ def _arguments(item: Json) -> str:
 
 
 def _rewritten(arguments: str) -> str:
-    """Arguments as the server writes them after parsing: spacing and escapes are gone."""
+    """The server parses arguments and writes them again, without spacing and escapes."""
     try:
         return compact_json(json.loads(arguments))
     except (ValueError, RecursionError):

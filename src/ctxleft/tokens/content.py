@@ -1,91 +1,37 @@
-"""The parts of a message or of a tool's result."""
+"""Counts what items hold: the parts of a message or result, reasoning, and opaque items."""
 
 import re
 
 from msgspec.structs import replace
 
-from ctxleft.tokens.images import price_image
-from ctxleft.tokens.models import Model, Rules
+from ctxleft.tokens.images import count_image
+from ctxleft.tokens.models import Rules
 from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, compact_json, object_of, text_of
 
 _IMAGE_TYPES = ("input_image", "computer_screenshot")
-_FILE_GUESS = 1000  # about a page of a PDF, which is sent as text and as an image
+
 
 # No token spans a letter or digit and the space after it, so what follows the last such
 # space is all that the next part can merge with.
 _OPEN_END = re.compile(r".*[^\W_](?= )", re.DOTALL)
 _LONGEST_OPEN_END = 200
 
-
-def price_content(
-    content: object, framing: Piece, model: Model, count: TokenCounter
-) -> list[Piece]:
-    """A piece for each part. Text takes the kind of `framing`, whose tokens go to the first."""
-    pieces = []
-    open_end = ""
-    for part in _parts(content):
-        text = _text(part)
-        if text is None:
-            pieces.append(_opaque(part, framing.kind, model))
-            open_end = ""
-        else:
-            # The server joins adjacent text with nothing between.
-            pieces.append(Piece(framing.kind, count(open_end + text) - count(open_end)))
-            open_end = _open_end(open_end + text)
-    return [
-        replace(
-            piece,
-            tokens=piece.tokens + (0 if slot else framing.tokens),
-            slot=slot,
-            name=framing.name,
-            namespace=framing.namespace,
-        )
-        for slot, piece in enumerate(pieces)
-    ]
-
-
-def _parts(content: object) -> list[Json]:
-    parts = content if isinstance(content, list) and content else [content or ""]
-    return [{"text": part} if isinstance(part, str) else object_of(part) for part in parts]
-
-
-def _text(part: Json) -> str | None:
-    text = part.get("text", part.get("refusal"))
-    return text if isinstance(text, str) else None
-
-
-def _open_end(text: str) -> str:
-    tail = text[-_LONGEST_OPEN_END:]
-    closed = _OPEN_END.match(tail)
-    return tail[closed.end() :] if closed else tail
-
-
-def _opaque(part: Json, text_kind: Kind, model: Model) -> Piece:
-    part_type = text_of(part.get("type"))
-    if part_type in _IMAGE_TYPES:
-        return price_image(part, model)
-    if part_type == "encrypted_content":
-        caveat = "Encrypted text is estimated from its length."
-        return Piece(text_kind, sealed_tokens(part), estimated=True, caveat=caveat)
-    caveat = f"The tokens of {part_type or 'untyped'} content cannot be seen in a request."
-    is_file = part_type in ("input_file", "input_audio")
-    return Piece(Kind.FILE, _FILE_GUESS if is_file else 0, estimated=True, caveat=caveat)
-
-
-_FRAMING = 2
-# Seen on gpt-5.4 to gpt-5.6. Earlier models scatter more widely around the same line.
-_SEALED_OVERHEAD = 930
-_SEALED_CHARACTERS_PER_TOKEN = 6.6
-
-
-def sealed_tokens(item: Json) -> int:
-    """An estimate of the tokens inside `encrypted_content`, from its length."""
-    characters = len(text_of(item.get("encrypted_content"))) - _SEALED_OVERHEAD
-    return max(0, round(characters / _SEALED_CHARACTERS_PER_TOKEN))
+_SUMMARIES = ("compaction", "compaction_summary", "context_compaction")
+# The server runs these calls itself, and keeps results that the item lacks.
+_SERVER_SEARCHES = ("web_search_call", "file_search_call")
+_NO_TEXT = {
+    "item_reference": "Only the server holds a referenced item: it is not counted.",
+    "compaction_trigger": "The server's instructions for a compaction are not counted.",
+    "image_generation_call": "A generated image is not counted.",
+    "computer_call_output": "A screenshot of computer use is not counted.",
+}
+_BOOKKEEPING = frozenset(
+    {"type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough"}
+)
 
 
 class Reasoning:
-    """The reasoning that is still counted, and how far the turn has got."""
+    """Remembers the reasoning that is still counted, and how far the turn has got."""
 
     def __init__(self) -> None:
         self._answered: list[Piece] = []
@@ -94,12 +40,12 @@ class Reasoning:
         self._after_user_message = False
         self._response_has_reasoning = False
 
-    def add(self, item: Json, reported_tokens: int | None) -> Piece:
+    def add(self, item: Json, reported_tokens: int | None, rules: Rules) -> Piece:
         if reported_tokens is None:
-            piece = _estimate(item)
+            piece = _estimate_reasoning(item, rules)
         else:
             # A response's reported total already holds the framing between its reasoning items.
-            framing = 0 if self._response_has_reasoning else _FRAMING
+            framing = 0 if self._response_has_reasoning else rules.reasoning
             piece = Piece(Kind.REASONING, reported_tokens + framing)
         self._unanswered.append(piece)
         self._response_has_reasoning, self._after_user_message = True, False
@@ -129,32 +75,38 @@ class Reasoning:
         self._after_commentary = self._response_has_reasoning = False
 
 
-def _estimate(item: Json) -> Piece:
-    if item.get("encrypted_content"):
-        caveat = "Encrypted reasoning is estimated from its length."
-    else:
-        caveat = "Reasoning that only the server holds is not counted."
-    return Piece(Kind.REASONING, sealed_tokens(item) + _FRAMING, estimated=True, caveat=caveat)
+def count_content(
+    content: object, framing: Piece, rules: Rules, count: TokenCounter
+) -> list[Piece]:
+    """Make a piece of each part. Text takes the kind of `framing`, whose tokens go to the first."""
+    pieces = []
+    open_end = ""
+    for part in _parts(content):
+        text = _text(part)
+        if text is None:
+            pieces.append(_opaque_part(part, framing.kind, rules))
+            open_end = ""
+        else:
+            # The server joins adjacent text with nothing between.
+            pieces.append(Piece(framing.kind, count(open_end + text) - count(open_end)))
+            open_end = _open_end(open_end + text)
+    return [
+        replace(
+            piece,
+            tokens=piece.tokens + (0 if slot else framing.tokens),
+            slot=slot,
+            name=framing.name,
+            namespace=framing.namespace,
+        )
+        for slot, piece in enumerate(pieces)
+    ]
 
 
-_SUMMARIES = ("compaction", "compaction_summary", "context_compaction")
-# Calls that the server runs itself, keeping results that the item lacks.
-_SERVER_SEARCHES = ("web_search_call", "file_search_call")
-_NO_TEXT = {
-    "item_reference": "Only the server holds a referenced item: it is not counted.",
-    "compaction_trigger": "The server's instructions for a compaction are not counted.",
-    "image_generation_call": "A generated image is not counted.",
-    "computer_call_output": "A screenshot of computer use is not counted.",
-}
-_BOOKKEEPING = frozenset(
-    {"type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough"}
-)
-
-
-def price_opaque(item_type: str, item: Json, rules: Rules, count: TokenCounter) -> Piece:
+def count_opaque_item(item_type: str, item: Json, rules: Rules, count: TokenCounter) -> Piece:
+    """Estimate an item whose layout on the server is hidden or unknown."""
     if item_type in _SUMMARIES:
         caveat = "An encrypted summary is estimated from its length."
-        return Piece(Kind.SUMMARY, sealed_tokens(item), estimated=True, caveat=caveat)
+        return Piece(Kind.SUMMARY, _encrypted_tokens(item, rules), estimated=True, caveat=caveat)
     if item_type in _NO_TEXT:
         return Piece(Kind.FILE, 0, estimated=True, name=item_type, caveat=_NO_TEXT[item_type])
     payload = {key: value for key, value in item.items() if key not in _BOOKKEEPING}
@@ -165,6 +117,53 @@ def price_opaque(item_type: str, item: Json, rules: Rules, count: TokenCounter) 
         return Piece(Kind.SEARCH, tokens, estimated=True, name=name, caveat=caveat)
     caveat = f"An item of type {item_type} is estimated from its JSON."
     return Piece(_kind(item_type), tokens, estimated=True, name=name, caveat=caveat)
+
+
+def _parts(content: object) -> list[Json]:
+    parts = content if isinstance(content, list) and content else [content or ""]
+    return [{"text": part} if isinstance(part, str) else object_of(part) for part in parts]
+
+
+def _text(part: Json) -> str | None:
+    text = part.get("text", part.get("refusal"))
+    return text if isinstance(text, str) else None
+
+
+def _open_end(text: str) -> str:
+    tail = text[-_LONGEST_OPEN_END:]
+    closed = _OPEN_END.match(tail)
+    return tail[closed.end() :] if closed else tail
+
+
+def _opaque_part(part: Json, text_kind: Kind, rules: Rules) -> Piece:
+    part_type = text_of(part.get("type"))
+    if part_type in _IMAGE_TYPES:
+        return count_image(part, rules)
+    if part_type == "encrypted_content":
+        caveat = "Encrypted text is estimated from its length."
+        return Piece(text_kind, _encrypted_tokens(part, rules), estimated=True, caveat=caveat)
+    caveat = f"The tokens of {part_type or 'untyped'} content cannot be seen in a request."
+    is_file = part_type in ("input_file", "input_audio")
+    return Piece(Kind.FILE, rules.file if is_file else 0, estimated=True, caveat=caveat)
+
+
+def _encrypted_tokens(item: Json, rules: Rules) -> int:
+    """Estimate the tokens inside `encrypted_content`, from its length."""
+    characters = len(text_of(item.get("encrypted_content"))) - rules.encrypted_overhead_characters
+    return max(0, round(characters / rules.encrypted_characters_per_token))
+
+
+def _estimate_reasoning(item: Json, rules: Rules) -> Piece:
+    if item.get("encrypted_content"):
+        caveat = "Encrypted reasoning is estimated from its length."
+    else:
+        caveat = "Reasoning that only the server holds is not counted."
+    return Piece(
+        Kind.REASONING,
+        _encrypted_tokens(item, rules) + rules.reasoning,
+        estimated=True,
+        caveat=caveat,
+    )
 
 
 def _kind(item_type: str) -> Kind:

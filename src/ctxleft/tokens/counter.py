@@ -1,4 +1,4 @@
-"""Prices a request one item at a time."""
+"""Counts a request one item at a time."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.calls import Calls
-from ctxleft.tokens.content import Reasoning, price_content, price_opaque
+from ctxleft.tokens.content import Reasoning, count_content, count_opaque_item
 from ctxleft.tokens.models import Rules, identify
 from ctxleft.tokens.pieces import Counted, Json, Kind, Piece, TokenCounter, object_of, text_of
 from ctxleft.tokens.schemas import comment, response_format_texts
@@ -16,16 +16,24 @@ from ctxleft.tokens.tools import (
     SEARCH_FUNCTION,
     SEARCH_NAMESPACE,
     DeferredTools,
+    count_tools,
     leaves,
-    price_tools,
 )
 
-# What a search's result costs beyond the message that declares its tools. Seen on gpt-5.4 to 5.6.
-_SEARCH_RESULT = 21
+_KEEPS_REASONING = {"all_turns": True, "current_turn": False}
+# These fields of a request name input that only the server holds.
+_SERVER_HELD = {
+    "previous_response_id": "the history behind previous_response_id",
+    "conversation": "the history of the conversation",
+    "prompt": "the stored prompt",
+}
 
 
 class RequestCounter:
-    """Follows one request, or one growing history. It keeps counts, never text."""
+    """Follows one request, or one growing history.
+
+    It keeps counts, call ids and tool names, never text, so that a checkpoint can pickle it.
+    """
 
     def __init__(self, model: str, count: TokenCounter) -> None:
         self._count = count
@@ -33,29 +41,30 @@ class RequestCounter:
         self._calls = Calls(count)
         self._deferred = DeferredTools(count)
         self._reasoning = Reasoning()
-        self._reasoning_context = ""
+        self._asked_to_keep_reasoning: bool | None = None
         self._stores_items = False
 
     def switch_model(self, model: str) -> None:
-        """Price later items by another model's rules."""
+        """Count later items by another model's rules."""
         self._model = identify(model)
 
     def framing(self) -> Piece:
-        """What every request costs. Its caveat says when the model is not one we know."""
+        """Count what every request costs. Its caveat says when the model is not one we know."""
         return Piece(Kind.FRAMING, self._model.rules.request, caveat=self._model.caveat)
 
     def instructions(self, text: str) -> Piece:
         return Piece(Kind.TEXT, self._model.rules.message + self._count(text) if text else 0)
 
     def settings(self, body: Json) -> list[Piece]:
-        """Everything in a request but `instructions` and `input`. Call it before `add`."""
-        self._reasoning_context = text_of(object_of(body.get("reasoning")).get("context"))
+        """Count everything in a request but `instructions` and `input`. Call it before `add`."""
+        context = text_of(object_of(body.get("reasoning")).get("context"))
+        self._asked_to_keep_reasoning = _KEEPS_REASONING.get(context)
         self._stores_items = body.get("store") is not False
         with _nesting_guard():
-            return self._request_tools(body) + price_settings(body, self._model.rules, self._count)
+            return self._request_tools(body) + _count_settings(body, self._model.rules, self._count)
 
     def add(self, item: Json, reasoning_tokens: int | None = None) -> Counted:
-        """What appending `item` does.
+        """Append `item`, and say what that adds and drops.
 
         `reasoning_tokens` is a reasoning item's reported size. Where one response made several
         such items, share its total among them in any way.
@@ -68,15 +77,15 @@ class RequestCounter:
         if item_type.endswith("_output") or item_type == "agent_message":
             self._reasoning.note_result()
         with _nesting_guard():
-            return self._price(item_type, item, reasoning_tokens)
+            return self._count_item(item_type, item, reasoning_tokens)
 
     def description_tokens(self, text: str) -> int:
-        """What a stretch of a tool's description costs in its declaration."""
+        """Count a stretch of a tool's description as it stands in the declaration."""
         # A line break shares a token with the `//` after it, so the stretch is cut there.
         lines = comment(text)
         return self._count(lines.removeprefix("//") + "//") if lines else 0
 
-    def _price(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Counted:
+    def _count_item(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Counted:
         rules = self._model.rules
         match item_type:
             case "message":
@@ -92,14 +101,14 @@ class RequestCounter:
                 framing = self._calls.result_framing(item, rules)
                 return Counted(self._content(item.get("output"), framing))
             case "reasoning":
-                return Counted([self._reasoning.add(item, reasoning_tokens)])
+                return Counted([self._reasoning.add(item, reasoning_tokens, rules)])
             case "additional_tools":
                 return self._added_tools(item, 0)
             case "tool_search_call":
                 return self._search_call(item)
             case "tool_search_output":
-                return self._added_tools(item, _SEARCH_RESULT)
-        return Counted([price_opaque(item_type, item, rules, self._count)])
+                return self._added_tools(item, rules.tool_search_result)
+        return Counted([count_opaque_item(item_type, item, rules, self._count)])
 
     def _message(self, item: Json) -> Counted:
         rules = self._model.rules
@@ -122,12 +131,12 @@ class RequestCounter:
         return Counted([replace(first, estimated=True), *rest])
 
     def _keeps_reasoning(self) -> bool:
-        if self._reasoning_context in ("all_turns", "current_turn"):
-            return self._reasoning_context == "all_turns"
+        if self._asked_to_keep_reasoning is not None:
+            return self._asked_to_keep_reasoning
         return self._model.rules.keeps_reasoning
 
     def _content(self, content: object, framing: Piece) -> list[Piece]:
-        return price_content(content, framing, self._model, self._count)
+        return count_content(content, framing, self._model.rules, self._count)
 
     def _request_tools(self, body: Json) -> list[Piece]:
         rules = self._model.rules
@@ -135,9 +144,9 @@ class RequestCounter:
         declared = [leaf for leaf in tools if not (leaf.is_deferred or leaf.is_server_search)]
         has_preamble = declared and body.get("parallel_tool_calls") is False
         preamble = rules.tools_preamble if has_preamble else 0
-        pieces = price_tools(declared, preamble, rules, self._count)
+        pieces = count_tools(declared, preamble, rules, self._count)
         if any(leaf.is_server_search for leaf in tools):
-            pieces += self._deferred.offer([leaf for leaf in tools if leaf.is_deferred])
+            pieces += self._deferred.offer([leaf for leaf in tools if leaf.is_deferred], rules)
         return pieces
 
     def _added_tools(self, item: Json, extra: int) -> Counted:
@@ -145,7 +154,7 @@ class RequestCounter:
         rules = self._model.rules
         tools = list(leaves(item.get("tools")))
         wrapper = extra + (rules.message + rules.tools_preamble if tools else 0)
-        return Counted(price_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
+        return Counted(count_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
 
     def _search_call(self, item: Json) -> Counted:
         call = {**item, "namespace": SEARCH_NAMESPACE, "name": SEARCH_FUNCTION}
@@ -165,17 +174,10 @@ def _nesting_guard() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise CtxleftError("the request's JSON is nested too deeply to price") from None
+        raise CtxleftError("the request's JSON is nested too deeply to count") from None
 
 
-_SERVER_HELD = {
-    "previous_response_id": "the history behind previous_response_id",
-    "conversation": "the history of the conversation",
-    "prompt": "the stored prompt",
-}
-
-
-def price_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece]:
+def _count_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece]:
     pieces = []
     if rules.forced_call is not None and (name := _forced_tool(body)):
         pieces.append(Piece(Kind.FRAMING, rules.forced_call + count(f"{DEFAULT_NAMESPACE}.{name}")))

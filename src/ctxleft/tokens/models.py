@@ -1,48 +1,96 @@
-"""The framing that each generation of models puts around text. None of it is documented."""
+"""What a model's name says, and the table of what the server counts for each generation.
+
+OpenAI documents only the sizes of images, in its "Images and vision" guide. The other constants
+are inferred from recorded requests, as docs/tokens.md describes.
+"""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
 
-Version = tuple[int, int]
-NEWEST: Version = (99, 0)
+
+class Cap(msgspec.Struct, frozen=True):
+    """The server shrinks an image to this longest side, then to this many patches."""
+
+    side: int
+    patches: int
+
+
+class Patches(msgspec.Struct, frozen=True):
+    """An image is counted in 32-pixel patches, with a cap for each level of detail."""
+
+    tokens_per_hundred: int
+    low: Cap
+    high: Cap
+    original: Cap
+    auto: Cap
+
+
+class Tiles(msgspec.Struct, frozen=True):
+    """An image is counted in 512-pixel tiles."""
+
+    base: int
+    per_tile: int
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):
-    """Sizes in tokens, each on top of the text that it frames."""
+    """The server's constants. Each size is in tokens, on top of the text that it frames."""
 
     request: int
     message: int = 4
     channel: int = 0
-    """What an assistant message adds to name its channel."""
+    """An assistant message adds this much to name its channel."""
     commentary_channel: int = 0
     response_format: int
 
     namespace_heading: str
-    """What opens a group of tools. It is text because its end merges with what follows."""
+    """This opens a group of tools. It is text because its end merges with what follows."""
     namespace_extra: int = 0
     tools_preamble: int = 0
-    """The paragraph that explains tools. Top-level tools pay it only with parallel calls off."""
+    """A paragraph explains tools. Top-level tools have it only when parallel calls are off."""
     web_search: int
+    hosted_tool: int = 345
+    """This was seen for image generation on gpt-5, and stands in for the other hosted tools."""
+    # The three sizes of tool search were seen on gpt-5.4 to gpt-5.6, to within a few tokens.
+    tool_search: int = 358
+    deferred_listing: int = 11
+    tool_search_result: int = 21
 
     call: int
     stored_call: int = 3
-    """What a call adds when the server replays its own copy, in the form that the model wrote."""
+    """A call adds this much when the server replays its own copy, as the model wrote it."""
     rewrites_arguments: bool = False
     custom_call: int
     result: int
     wraps_parallel_calls: bool = False
+    saved_per_parallel_call: int = 1
     forced_call: int | None = None
-    """The start of the reply, where `tool_choice` leaves one tool and the server counts it."""
+    """Some servers count the start of the reply when `tool_choice` leaves only one tool."""
 
+    reasoning: int = 2
     keeps_reasoning: bool = False
-    """Whether the reasoning of finished turns stays, unless the request says otherwise."""
+    """The reasoning of finished turns stays, unless the request says otherwise."""
+    # This line was fitted on gpt-5.4 to gpt-5.6. Earlier models scatter more widely around it.
+    encrypted_overhead_characters: int = 930
+    encrypted_characters_per_token: float = 6.6
+
+    images: Patches | Tiles
+    file: int = 1000
+    """A file is guessed to be one page of a PDF, which is sent as text and as an image."""
 
 
-# Seen on gpt-4o, gpt-4.1 and their mini and nano sizes.
-GPT_4 = Rules(
+_THUMBNAIL = Cap(512, 256)
+_SMALL = Cap(2048, 1536)
+_HIGH = Cap(2048, 2500)
+_LARGE = Cap(2048, 6144)
+_ORIGINAL = Cap(6000, 10_000)
+_UNSCALED = Cap(65_535, 30_000)  # The server refuses anything larger.
+
+# These were seen on gpt-4o, gpt-4.1 and their mini and nano sizes.
+_GPT_4 = Rules(
     request=3,
     response_format=7,
     namespace_heading="## {name}\n\n{description}namespace {name} {{\n\n",
@@ -52,10 +100,11 @@ GPT_4 = Rules(
     custom_call=5,
     result=4,
     forced_call=6,
+    images=Tiles(85, 170),
 )
-# Seen on o3, o3-mini and o4-mini.
-O_SERIES = replace(
-    GPT_4,
+# These were seen on o3, o3-mini and o4-mini.
+_O_SERIES = replace(
+    _GPT_4,
     request=2,
     channel=2,
     commentary_channel=3,
@@ -66,9 +115,9 @@ O_SERIES = replace(
     result=7,
     forced_call=None,
 )
-# Seen on gpt-5, its mini, nano, pro and codex variants, gpt-5.1 and gpt-5.2.
-GPT_5 = replace(
-    O_SERIES,
+# These were seen on gpt-5, its mini, nano, pro and codex variants, gpt-5.1 and gpt-5.2.
+_GPT_5 = replace(
+    _O_SERIES,
     namespace_heading=(
         "## Namespace: {name}\n\n### Target channel: commentary\n\n"
         "{description}### Tool definitions\n"
@@ -77,36 +126,110 @@ GPT_5 = replace(
     tools_preamble=78,
     web_search=2650,
     wraps_parallel_calls=True,
+    images=Tiles(70, 140),
 )
-# Seen on gpt-5.4 and gpt-5.5. No recording shows which side gpt-5.3 is on.
-GPT_5_4 = replace(GPT_5, call=11, stored_call=0, rewrites_arguments=True)
-# Seen on gpt-5.6-sol, -terra and -luna.
-GPT_5_6 = replace(GPT_5_4, keeps_reasoning=True)
+_GPT_5_2 = replace(_GPT_5, images=Patches(120, _LARGE, _LARGE, _LARGE, auto=_LARGE))
+# These were seen on gpt-5.4 and gpt-5.5. No recording shows which side gpt-5.3 is on.
+_GPT_5_4 = replace(
+    _GPT_5_2,
+    call=11,
+    stored_call=0,
+    rewrites_arguments=True,
+    images=Patches(120, _LARGE, _HIGH, _ORIGINAL, auto=_HIGH),
+)
+_GPT_5_5 = replace(_GPT_5_4, images=Patches(120, _THUMBNAIL, _HIGH, _ORIGINAL, auto=_ORIGINAL))
+# These were seen on gpt-5.6-sol, -terra and -luna.
+_GPT_5_6 = replace(
+    _GPT_5_5,
+    keeps_reasoning=True,
+    images=Patches(120, _THUMBNAIL, _HIGH, _UNSCALED, auto=_UNSCALED),
+)
+_GPT_6 = replace(
+    _GPT_5_6, images=Patches(120, _THUMBNAIL, Cap(65_535, 2500), _UNSCALED, auto=_UNSCALED)
+)
 
-_RULES_SINCE = {(5, 6): GPT_5_6, (5, 3): GPT_5_4, (5, 0): GPT_5, (0, 0): GPT_4}
+_RULES_SINCE = {
+    (6, 0): _GPT_6,
+    (5, 6): _GPT_5_6,
+    (5, 5): _GPT_5_5,
+    (5, 3): _GPT_5_4,
+    (5, 2): _GPT_5_2,
+    (5, 0): _GPT_5,
+    (0, 0): _GPT_4,
+}
+# A model whose name starts like one of these counts images unlike the rest of its generation.
+_IMAGES_BY_NAME: dict[str, Patches | Tiles] = {
+    "gpt-4o-mini": Tiles(2833, 5667),
+    "gpt-4.1-mini": Patches(162, _LARGE, _LARGE, _LARGE, _LARGE),
+    "gpt-4.1-nano": Patches(246, _SMALL, _SMALL, _SMALL, _SMALL),
+    "gpt-5-mini": Patches(120, _SMALL, _SMALL, _SMALL, _SMALL),
+    "gpt-5-nano": Patches(150, _SMALL, _SMALL, _SMALL, _SMALL),
+    "o4-mini": Patches(172, _SMALL, _SMALL, _SMALL, _SMALL),
+    "o1": Tiles(75, 150),
+    "o3": Tiles(75, 150),
+}
+# gpt-5.6 keeps its reasoning too, but the Codex of its time added it to the total again:
+# https://github.com/openai/codex/issues/39767
+_FIRST_TO_COUNT_REASONING = (6, 0)
 
-_GPT = re.compile(r"(?:chat)?gpt-(\d{1,2})(?:\.(\d{1,2}))?")
-_O_SERIES = re.compile(r"o\d\b|codex-mini")
-_OTHER_TOKENIZER = re.compile(r"gpt-(3|4$|4-)")
+_GPT_NAME = re.compile(r"(?:chat)?gpt-(\d{1,2})(?:\.(\d{1,2}))?")
+_O_SERIES_NAME = re.compile(r"o\d\b|codex-mini")
+_OLDER_TOKENIZER = re.compile(r"gpt-(3|4$|4-)")
+# A gateway, a deployment or a fine-tune may be named after its owner, so this is an allow-list.
+_PUBLIC_NAME = re.compile(
+    r"(openai/)?(gpt-[0-9](\.[0-9]{1,2})?o?|o[0-9]|codex)"
+    r"(-(codex|mini|nano|max|pro|spark|latest|sol|terra|luna|astra))*"
+    r"(-20[0-9]{2}-[0-9]{2}-[0-9]{2})?"
+)
 
 
-class Model(msgspec.Struct, frozen=True):
+class Model(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything that ctxleft reads from a model's name. `identify` makes one."""
+
+    given_name: str
     name: str
-    """In lower case, without a gateway's prefix such as `openai/`."""
-    version: Version
+    """This is the name in lower case, without a gateway's prefix such as `openai/`."""
+    version: tuple[int, int] | None
+    """Only a GPT that uses the o200k_base tokenizer has a version."""
     rules: Rules
-    caveat: str = ""
+    is_known: bool
+    """The model is one of OpenAI's that uses the o200k_base tokenizer."""
+
+    @property
+    def caveat(self) -> str:
+        """The warning for a model whose rules are a guess, and otherwise an empty string."""
+        if self.is_known:
+            return ""
+        return f"{self.given_name or 'The model'} may not count as OpenAI's recent models do."
+
+    @property
+    def is_public(self) -> bool:
+        """Whether the name, as it was given, says nothing about who uses it."""
+        return bool(_PUBLIC_NAME.fullmatch(self.given_name))
+
+    @property
+    def counts_reasoning(self) -> bool:
+        """Whether Codex trusts the server's total to include the reasoning of earlier turns."""
+        return self.version is not None and self.version >= _FIRST_TO_COUNT_REASONING
+
+    def __reduce__(self) -> tuple[Callable[[str], "Model"], tuple[str]]:
+        """A checkpoint keeps only the name, from which the rest follows."""
+        return identify, (self.given_name,)
 
 
 @lru_cache(maxsize=64)
-def identify(model: str) -> Model:
-    """The rules for a model name. A name that says nothing gets the newest, with a caveat."""
-    name = model.lower().rpartition("/")[2].removeprefix("ft:")
-    caveat = f"{model or 'The model'} may not count as OpenAI's recent models do."
-    if _O_SERIES.match(name):
-        return Model(name, (4, 1), O_SERIES)
-    gpt = _GPT.match(name)
-    version = (int(gpt[1]), int(gpt[2] or 0)) if gpt else NEWEST
-    rules = next(rules for since, rules in _RULES_SINCE.items() if version >= since)
-    is_known = gpt and not _OTHER_TOKENIZER.match(name)
-    return Model(name, version, rules, "" if is_known else caveat)
+def identify(given_name: str) -> Model:
+    """Parse a model's name. A name that says nothing gets the newest rules."""
+    name = given_name.lower().rpartition("/")[2].removeprefix("ft:")
+    version, rules, is_known = None, _RULES_SINCE[max(_RULES_SINCE)], False
+    if _O_SERIES_NAME.match(name):
+        rules, is_known = _O_SERIES, True
+    elif gpt := _GPT_NAME.match(name):
+        numbers = int(gpt[1]), int(gpt[2] or 0)
+        rules = next(rules for since, rules in _RULES_SINCE.items() if numbers >= since)
+        if not _OLDER_TOKENIZER.match(name):
+            version, is_known = numbers, True
+    for prefix, images in _IMAGES_BY_NAME.items():
+        if name.startswith(prefix):
+            rules = replace(rules, images=images)
+    return Model(given_name=given_name, name=name, version=version, rules=rules, is_known=is_known)

@@ -1,4 +1,4 @@
-"""The unit that pricing answers in."""
+"""The records that a count is made of, and accessors for JSON of any shape."""
 
 import json
 from collections.abc import Callable
@@ -32,12 +32,12 @@ class Piece(msgspec.Struct, frozen=True, eq=False):
     tokens: int
     estimated: bool = False
     slot: int = 0
-    """Which part of a message's `content` this is. The first part carries the framing."""
+    """This is the piece's index in a message's `content`. The first part carries the framing."""
     name: str = ""
-    """The tool that is declared, called or answered."""
+    """This names the tool that is declared, called or answered."""
     namespace: str = ""
     caveat: str = ""
-    """What could not be known, as a sentence for the user."""
+    """This sentence tells the user what could not be known."""
 
 
 class Counted(msgspec.Struct, frozen=True):
@@ -45,7 +45,7 @@ class Counted(msgspec.Struct, frozen=True):
 
     added: list[Piece]
     dropped: list[Piece] = []
-    """Earlier pieces that the server no longer counts, such as a finished turn's reasoning."""
+    """The server no longer counts these earlier pieces, such as a finished turn's reasoning."""
 
 
 def text_of(value: object) -> str:

@@ -1,11 +1,11 @@
-"""A tool's JSON Schema as the TypeScript-like text that the model reads."""
+"""Writes JSON Schemas for the model: a tool's as TypeScript-like text, a reply's as JSON."""
 
 import json
 from urllib.parse import unquote
 
 from ctxleft.tokens.pieces import Json, compact_json, list_of, object_of, text_of
 
-# Keywords that follow a type as a comment, in the server's order.
+# These keywords follow a type as a comment, in the server's order.
 _NOTED = (
     "default",
     "minimum",
@@ -23,13 +23,35 @@ _NOTED = (
 _BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"})
 _COMBINATORS = {"oneOf": "|", "anyOf": "|", "allOf": "&"}
 
+# The server leaves these keywords out of a response format.
+_UNSHOWN = frozenset(
+    {
+        "$schema",
+        "additionalProperties",
+        "exclusiveMaximum",
+        "exclusiveMinimum",
+        "format",
+        "maxItems",
+        "maxLength",
+        "maximum",
+        "minItems",
+        "minLength",
+        "minimum",
+        "multipleOf",
+        "pattern",
+        "required",
+    }
+)
+_MAPS_OF_SCHEMAS = frozenset({"properties", "$defs", "definitions"})
+_SUBSCHEMAS = frozenset({"items", "prefixItems", "anyOf", "oneOf", "allOf"})
+
 # References can multiply without end. Past either limit a type is written as `any`.
 _MAX_DEPTH = 40
 _MAX_INLINED_CHARACTERS = 500_000
 
 
 def comment(text: str) -> str:
-    """`text` as `//` lines. The server trims each line, so indentation is free."""
+    """Write `text` as `//` lines. The server trims each line, so indentation is free."""
     lines = text.strip().split("\n") if text.strip() else []
     return "".join(f"// {line.strip()}".rstrip() + "\n" for line in lines)
 
@@ -170,28 +192,6 @@ def _noted(keyword: str, schema: Json) -> str:
 
 def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-_UNSHOWN = frozenset(
-    {
-        "$schema",
-        "additionalProperties",
-        "exclusiveMaximum",
-        "exclusiveMinimum",
-        "format",
-        "maxItems",
-        "maxLength",
-        "maximum",
-        "minItems",
-        "minLength",
-        "minimum",
-        "multipleOf",
-        "pattern",
-        "required",
-    }
-)
-_MAPS_OF_SCHEMAS = frozenset({"properties", "$defs", "definitions"})
-_SUBSCHEMAS = frozenset({"items", "prefixItems", "anyOf", "oneOf", "allOf"})
 
 
 def response_format_texts(response_format: Json) -> list[str]:

@@ -63,20 +63,11 @@ BUILT_IN_TOOLS = frozenset(
     }
 )
 
-# A deployment or a fine-tune may be named after its owner.
-_MODEL = re.compile(
-    r"(gpt-[0-9](\.[0-9]{1,2})?o?|o[0-9]|codex)"
-    r"(-(codex|mini|nano|max|pro|spark|latest|sol|terra|luna))*"
-)
 _VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(-(alpha|beta)(\.[0-9]+)*)?")
 
 
 def is_public_label(label: str) -> bool:
     return label in _OWN_LABELS or label in BUILT_IN_TOOLS or bool(_SKILL_LIST.fullmatch(label))
-
-
-def is_public_model(model: str) -> bool:
-    return bool(_MODEL.fullmatch(model))
 
 
 def is_public_version(version: str) -> bool:
