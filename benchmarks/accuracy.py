@@ -147,7 +147,7 @@ def step_kind(step, items):
         return "not predicted"
     if not step.predictable:
         return "web search or other estimate"
-    # Reasoning is priced by its reported size, so its redaction does no harm.
+    # Reasoning is counted by its reported size, so its redaction does no harm.
     if any("REDACTED" in compact_json(item) for item in items if item.get("type") != "reasoning"):
         return "redacted text"
     return "predictable"

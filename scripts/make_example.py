@@ -72,8 +72,8 @@ class Script:
         self.start_window(0)
 
     def start_window(self, summary_tokens):
-        self.pricer = RequestCounter(MODEL, count_tokens)
-        self.tokens = self.pricer.instructions(INSTRUCTIONS).tokens + TOOL_TOKENS + summary_tokens
+        self.counter = RequestCounter(MODEL, count_tokens)
+        self.tokens = self.counter.instructions(INSTRUCTIONS).tokens + TOOL_TOKENS + summary_tokens
         self.dropped = 0
 
     def write(self, kind, **payload):
@@ -82,9 +82,9 @@ class Script:
         self.lines.append(json.dumps({"timestamp": stamp, "type": kind, "payload": payload}))
 
     def count(self, item, reasoning=0):
-        priced = self.pricer.add(item, reasoning)
-        dropped = sum(piece.tokens for piece in priced.dropped)
-        self.tokens += sum(piece.tokens for piece in priced.added) - dropped
+        change = self.counter.add(item, reasoning)
+        dropped = sum(piece.tokens for piece in change.dropped)
+        self.tokens += sum(piece.tokens for piece in change.added) - dropped
         self.dropped += dropped
 
     def append(self, item, reasoning=0):

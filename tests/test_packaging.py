@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
+from support.rollouts import Rollout
 from support.tools import REPOSITORY, require_program
 
 # What a build may read. Copying these tests the work tree, committed or not.
 PROJECT_FILES = (".gitignore", "LICENSE", "README.md", "pyproject.toml")
-VOCABULARY = "ctxleft/tokens/o200k_base.msgpack"
 
 # Python imports this at start-up. It holds where no network namespace can be made.
 SITECUSTOMIZE_WITHOUT_NETWORK = """
@@ -49,7 +49,7 @@ def git_url(source):
 
 
 @pytest.mark.parametrize("requirement_for", [built_wheel, git_url])
-def test_an_installed_copy_shows_the_example_offline(requirement_for, tmp_path):
+def test_an_installed_copy_reads_a_session_offline(requirement_for, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(REPOSITORY / "src", source / "src")
     for name in PROJECT_FILES:
@@ -63,8 +63,10 @@ def test_an_installed_copy_shows_the_example_offline(requirement_for, tmp_path):
 
     imported = run(sys.executable, "-c", "import ctxleft; print(ctxleft.__file__)", **elsewhere)
     document = json.loads(run(command, "show", "--example", "--json", **elsewhere))
+    rollout = Rollout().turn(20_000).save()
+    session = json.loads(run(command, "show", rollout, "--json", **elsewhere))
 
     assert imported.strip() == str(site / "ctxleft" / "__init__.py")
     assert 0 < document["reading"]["percent_left"] < 100
     assert (site / "ctxleft" / "py.typed").is_file()
-    assert (site / VOCABULARY).read_bytes() == (REPOSITORY / "src" / VOCABULARY).read_bytes()
+    assert {part["category"]: part["tokens"] for part in session["parts"]}["instructions"] == 1000

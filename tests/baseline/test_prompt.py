@@ -16,7 +16,7 @@ def test_the_rule_of_thumb_is_four_bytes_a_token_rounded_up(text, tokens):
     assert approx_token_count(text) == tokens
 
 
-def test_instructions_tools_and_the_wrapped_schema_are_all_priced():
+def test_instructions_tools_and_the_wrapped_schema_are_all_counted():
     tools, schema = [tool("read", "Lit un café."), tool("write")], {"type": "object"}
     form = {"type": "json_schema", "strict": True, "schema": schema, "name": "codex_output_schema"}
     sizes = 100, on_the_wire(tools), on_the_wire({"format": form})
@@ -25,7 +25,7 @@ def test_instructions_tools_and_the_wrapped_schema_are_all_priced():
     assert baseline.fixed_tokens() == sum(sizes)
 
 
-def test_tools_are_priced_in_the_form_they_are_sent_and_counted_before_folding():
+def test_tools_are_counted_in_the_form_they_are_sent_and_counted_before_folding():
     loose = [tool("read"), {"type": "custom", "name": "patch"}]
     others = [namespace("mcp__db", tool("read"), tool("drop")), {"type": "web_search"}]
     prompt = Prompt(tools=loose + others)

@@ -111,9 +111,10 @@ def test_anonymity_changes_no_figure_and_merges_no_parts():
     ]
 
 
-def test_an_anonymous_page_keeps_what_a_bug_report_needs():
-    page = page_of(Rollout().turn(20_000).line("novelty", {}), "--anonymous")
-    for kept in ("gpt-5.5", "Codex 0.177.3", "Skipped 1 unknown line."):
+@pytest.mark.parametrize("model", ["gpt-5.5", "gpt-6.3-astra"])
+def test_an_anonymous_page_keeps_what_a_bug_report_needs(model):
+    page = page_of(Rollout(model=model).turn(20_000).line("novelty", {}), "--anonymous")
+    for kept in (model, "Codex 0.177.3", "Skipped 1 unknown line."):
         assert kept in page
 
 

@@ -132,4 +132,4 @@ def test_importing_and_asking_for_help_load_no_tokenizer(arguments):
     command = [sys.executable, "-X", "importtime", *arguments]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "ctxleft" in imports
-    assert "tiktoken" not in imports
+    assert "splintr" not in imports

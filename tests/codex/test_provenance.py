@@ -58,7 +58,7 @@ def package(tmp_path):
     return tmp_path / "pkg"
 
 
-def test_each_agents_md_is_priced_as_sent_and_the_one_cut_is_named(package):
+def test_each_agents_md_is_counted_as_sent_and_the_one_cut_is_named(package):
     root, nested = words(6_000), words(2_000)
     (package.parent / "AGENTS.md").write_text(root)
     (package / "AGENTS.md").write_text(nested)
@@ -70,7 +70,7 @@ def test_each_agents_md_is_priced_as_sent_and_the_one_cut_is_named(package):
     }
 
 
-def test_an_agents_md_edited_since_is_priced_as_it_was_sent(package):
+def test_an_agents_md_edited_since_is_counted_as_it_was_sent(package):
     (package / "AGENTS.md").write_text("All new. " * 3_000)
     assert sizes_of_agents_md(agents_md(words(500), package)) == {"AGENTS.md": about(500, 8)}
 

@@ -80,7 +80,7 @@ def test_a_servers_parts_add_up_to_what_switching_it_off_saves(codex):
     assert "drawer 59" in json.dumps(body)
 
 
-def test_each_agents_md_is_named_and_priced_as_sent(codex, monkeypatch):
+def test_each_agents_md_is_named_and_counted_as_sent(codex, monkeypatch):
     root, nested = "Keep it simple.\n" * 1_875, "Mind the prices!!!!\n" * 500
     deepest = codex.project / "api" / "cart"
     deepest.mkdir(parents=True)

@@ -104,7 +104,7 @@ def test_changed_code_reads_again_though_the_version_is_the_same(
     monkeypatch.setattr("ctxleft.store.cache._OWN_CODE", tmp_path)
     path = rollout.save()
     for source in ("old", "newer"):
-        (tmp_path / "pricer.py").write_text(source)
+        (tmp_path / "counter.py").write_text(source)
         cached(path)
         cached(path)
     assert len(reads) == 2

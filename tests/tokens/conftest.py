@@ -9,11 +9,11 @@ def pieces():
     """The pieces that a request is left with after its last item."""
 
     def pieces(*items, model="gpt-5.5", instructions="", **body):
-        pricer = RequestCounter(model, count_tokens)
-        counted = [pricer.framing(), pricer.instructions(instructions), *pricer.settings(body)]
+        counter = RequestCounter(model, count_tokens)
+        counted = [counter.framing(), counter.instructions(instructions), *counter.settings(body)]
         for item in items:
-            priced = pricer.add(item)
-            counted = [piece for piece in counted if piece not in priced.dropped] + priced.added
+            change = counter.add(item)
+            counted = [piece for piece in counted if piece not in change.dropped] + change.added
         return counted
 
     return pieces

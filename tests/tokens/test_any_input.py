@@ -32,20 +32,20 @@ ANY_JSON = st.recursive(
 
 @settings(max_examples=150)
 @given(st.sampled_from(ITEM_TYPES), st.sampled_from(ITEM_FIELDS), ANY_JSON)
-def test_a_malformed_item_is_priced_or_refused(item_type, field, value):
-    pricer = RequestCounter("gpt-5.5", count_tokens)
-    pricer.add({"type": item_type, field: value})
+def test_a_malformed_item_is_counted_or_refused(item_type, field, value):
+    counter = RequestCounter("gpt-5.5", count_tokens)
+    counter.add({"type": item_type, field: value})
     with contextlib.suppress(CtxleftError):
-        pricer.add(value)
+        counter.add(value)
 
 
 @settings(max_examples=150)
 @given(ANY_JSON)
-def test_malformed_settings_are_priced(value):
-    pricer = RequestCounter("gpt-4o", count_tokens)
-    pricer.settings(dict.fromkeys(["tools", "text", "tool_choice", "reasoning"], value))
-    pricer.settings({"tools": [{"name": "f", "parameters": {"properties": {"x": value}}}]})
-    pricer.settings({"text": {"format": {"type": "json_schema", "schema": value}}})
+def test_malformed_settings_are_counted(value):
+    counter = RequestCounter("gpt-4o", count_tokens)
+    counter.settings(dict.fromkeys(["tools", "text", "tool_choice", "reasoning"], value))
+    counter.settings({"tools": [{"name": "f", "parameters": {"properties": {"x": value}}}]})
+    counter.settings({"text": {"format": {"type": "json_schema", "schema": value}}})
 
 
 def test_endless_nesting_is_refused_in_one_line():
@@ -58,6 +58,6 @@ def test_endless_nesting_is_refused_in_one_line():
 
 
 @pytest.mark.parametrize("path", shared_files("captures/*/req01.json"))
-def test_what_codex_sends_is_priced(pieces, path):
+def test_what_codex_sends_is_counted(pieces, path):
     body = json.loads(path.read_text())
     assert all(piece.tokens >= 0 for piece in pieces(*body.pop("input"), **body))

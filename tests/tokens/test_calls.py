@@ -61,9 +61,11 @@ def test_adjacent_calls_cost_one_parallel_call(cost, size):
 
 def test_a_long_run_of_calls_is_not_counted_again_and_again():
     counted = []
-    pricer = RequestCounter("gpt-5.5", lambda text: counted.append(len(text)) or count_tokens(text))
+    counter = RequestCounter(
+        "gpt-5.5", lambda text: counted.append(len(text)) or count_tokens(text)
+    )
     for _ in range(1000):
-        pricer.add(call())
+        counter.add(call())
     assert sum(counted) < 200 * 1000
 
 

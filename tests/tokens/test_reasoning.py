@@ -12,27 +12,27 @@ RESULT = {"type": "function_call_output", "output": "ok"}
 
 
 @pytest.fixture
-def pricer():
+def counter():
     return RequestCounter("gpt-5.5", count_tokens)
 
 
-def dropped_by_last(pricer, *items):
-    return [pricer.add(item) for item in items][-1].dropped
+def dropped_by_last(counter, *items):
+    return [counter.add(item) for item in items][-1].dropped
 
 
-def test_reasoning_costs_its_reported_size_and_its_framing(pricer):
-    [piece] = pricer.add(THINK, reasoning_tokens=40).added
+def test_reasoning_costs_its_reported_size_and_its_framing(counter):
+    [piece] = counter.add(THINK, reasoning_tokens=40).added
     assert (piece.tokens, piece.estimated) == (42, False)
 
 
-def test_one_response_pays_the_framing_once(pricer):
+def test_one_response_pays_the_framing_once(counter):
     script = [(THINK, 40), (NOTE, None), (THINK, 0), (CALL, None), (RESULT, None), (THINK, 0)]
-    sizes = [pricer.add(item, reported).added[0].tokens for item, reported in script]
+    sizes = [counter.add(item, reported).added[0].tokens for item, reported in script]
     assert (sizes[0], sizes[2], sizes[5]) == (42, 0, 2)
 
 
-def test_without_a_report_the_size_comes_from_the_ciphertext(pricer):
-    [piece] = pricer.add(THINK).added
+def test_without_a_report_the_size_comes_from_the_ciphertext(counter):
+    [piece] = counter.add(THINK).added
     assert (piece.tokens, piece.estimated) == (102, True)
 
 
@@ -41,10 +41,10 @@ def test_without_a_report_the_size_comes_from_the_ciphertext(pricer):
     [(ANSWER, ASK), (CALL, RESULT, ASK), (NOTE, CALL, RESULT, ASK, ASK), (NOTE, ASK, ANSWER, ASK)],
     ids=["answered", "no commentary", "aborted", "steered and then answered"],
 )
-def test_a_new_turn_drops_the_very_piece_once(pricer, then):
-    reasoning = pricer.add(THINK).added
-    assert dropped_by_last(pricer, *then) == reasoning
-    assert dropped_by_last(pricer, ANSWER, ASK) == []
+def test_a_new_turn_drops_the_very_piece_once(counter, then):
+    reasoning = counter.add(THINK).added
+    assert dropped_by_last(counter, *then) == reasoning
+    assert dropped_by_last(counter, ANSWER, ASK) == []
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_a_new_turn_drops_the_very_piece_once(pricer, then):
     ],
     ids=["steered", "steered twice", "developer message"],
 )
-def test_reasoning_stays_until_a_new_turn(pricer, then):
-    assert dropped_by_last(pricer, THINK, *then) == []
+def test_reasoning_stays_until_a_new_turn(counter, then):
+    assert dropped_by_last(counter, THINK, *then) == []
 
 
 @pytest.mark.parametrize(
@@ -70,13 +70,13 @@ def test_reasoning_stays_until_a_new_turn(pricer, then):
     ],
 )
 def test_the_request_and_then_the_model_decide_what_is_kept(model, context, dropped):
-    pricer = RequestCounter(model, count_tokens)
-    pricer.settings({"reasoning": {"context": context}})
-    assert len(dropped_by_last(pricer, THINK, ANSWER, ASK)) == dropped
+    counter = RequestCounter(model, count_tokens)
+    counter.settings({"reasoning": {"context": context}})
+    assert len(dropped_by_last(counter, THINK, ANSWER, ASK)) == dropped
 
 
 def test_a_switch_to_an_older_model_drops_what_was_kept():
-    pricer = RequestCounter("gpt-5.6-sol", count_tokens)
-    assert dropped_by_last(pricer, THINK, ANSWER, ASK, THINK, ANSWER) == []
-    pricer.switch_model("gpt-5.5")
-    assert len(pricer.add(ASK).dropped) == 2
+    counter = RequestCounter("gpt-5.6-sol", count_tokens)
+    assert dropped_by_last(counter, THINK, ANSWER, ASK, THINK, ANSWER) == []
+    counter.switch_model("gpt-5.5")
+    assert len(counter.add(ASK).dropped) == 2

@@ -65,9 +65,9 @@ def test_a_custom_tool_quotes_its_grammar():
 
 def test_stretches_of_a_description_add_up_to_what_it_costs(cost):
     stretches = ["First part:\n\n  - indented\n", "### Second part\nMore text.\n"]
-    pricer = RequestCounter("gpt-5.5", count_tokens)
+    counter = RequestCounter("gpt-5.5", count_tokens)
     described = cost(tools=[NOW | {"description": "".join(stretches)}]) - cost(tools=[NOW])
-    assert sum(map(pricer.description_tokens, stretches)) == pytest.approx(described, abs=1)
+    assert sum(map(counter.description_tokens, stretches)) == pytest.approx(described, abs=1)
 
 
 def test_a_hosted_tool_is_an_estimate(pieces):

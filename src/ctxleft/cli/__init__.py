@@ -13,15 +13,4 @@ def main() -> None:
     gc.set_threshold(100_000)
     from ctxleft.cli.group import ctxleft
 
-    try:
-        ctxleft(prog_name="ctxleft")
-    finally:
-        _skip_freeing_memory()
-
-
-def _skip_freeing_memory() -> None:
-    """As it exits, Python would spend 0.15 s on the vocabulary. It never frees a frozen cycle."""
-    if tokenizer := sys.modules.get("ctxleft.tokens.tokenizer"):
-        cycle: list[object] = [*vars(tokenizer).values()]
-        cycle.append(cycle)
-    gc.freeze()
+    ctxleft(prog_name="ctxleft")

@@ -23,7 +23,7 @@ class _Text(msgspec.Struct):
 
 
 class Body(msgspec.Struct):
-    """The shape that a Responses API request must have for us to price it."""
+    """The shape that a Responses API request must have for us to count it."""
 
     model: str | None = None
     instructions: str | None = None
