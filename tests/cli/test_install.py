@@ -34,8 +34,8 @@ CONFIGS = {
 
 
 def pretend_codex(monkeypatch, version):
-    monkeypatch.setattr("ctxleft.codex.binary.find_codex", lambda given: given)
-    monkeypatch.setattr("ctxleft.codex.binary.codex_version", lambda binary: version)
+    monkeypatch.setattr("ctxleft.codex.process.find_codex", lambda given: given)
+    monkeypatch.setattr("ctxleft.codex.process.codex_version", lambda binary: version)
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +45,7 @@ def recent_codex(monkeypatch):
 
 @pytest.fixture
 def terminal(monkeypatch):
-    monkeypatch.setattr("ctxleft.cli.confirm._can_ask", lambda: True)
+    monkeypatch.setattr("ctxleft.cli.install._can_ask", lambda: True)
 
 
 def write(text):

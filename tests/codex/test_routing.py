@@ -42,7 +42,8 @@ def chosen(line, upstream=None):
 
 def launched(line, provider_id="openai"):
     arguments = read_arguments(shlex.split(line))
-    command, env = launch.redirected(Path("codex"), arguments, Provider(provider_id, ""), OURS)
+    made = launch.redirected(Path("codex"), arguments, Provider(provider_id, ""), OURS)
+    command, env = made.command, made.env
     return " ".join(command[1:]), env
 
 

@@ -61,7 +61,7 @@ def test_the_total_is_that_of_a_real_turn(codex, model):
 def test_deferred_tools_are_not_charged_as_loaded(codex):
     codex.configure(mcp_servers={"many-tools": server_with_tools(48)})
     said = []
-    prober = Prober(ProbeOptions(), said.append)
+    prober = Prober(ProbeOptions(timeout=60), said.append)
     on, _ = prober.probe()
     off, _ = prober.probe(["mcp_servers.many-tools.enabled=false"])
     assert 0 < on.fixed_tokens - off.fixed_tokens < 100
@@ -72,7 +72,7 @@ def test_deferred_tools_are_not_charged_as_loaded(codex):
 
 def test_a_servers_parts_add_up_to_what_switching_it_off_saves(codex):
     codex.configure(mcp_servers={"big": server_with_tools(60), "small": server_with_tools(1)})
-    prober = Prober(ProbeOptions(model=UNKNOWN_MODEL), print)
+    prober = Prober(ProbeOptions(timeout=60, model=UNKNOWN_MODEL), print)
     on, body = prober.probe()
     off, _ = prober.probe(["mcp_servers.big.enabled=false"])
     assert (on.servers[0].name, on.servers[0].tools) == ("big", 60)

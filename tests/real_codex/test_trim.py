@@ -4,9 +4,11 @@ import json
 import subprocess
 
 import pytest
+import tomlkit
 
-from support.cli import CTXLEFT
+from support.cli import CTXLEFT, run
 from support.mcp_servers import memory_server, real_servers, server_with_tools
+from support.probing import enter
 from support.replies import call_tool, say
 from support.rollouts import Rollout, words
 from support.schema import validate
@@ -135,3 +137,26 @@ def test_it_says_so_when_a_project_overrides_the_change(codex):
     (codex.project / ".codex").mkdir()
     (codex.project / ".codex/config.toml").write_text('web_search = "cached"\n')
     assert "did not arrive" in ctxleft(codex, "trim", "--apply", "web-search", "--yes").stdout
+
+
+def test_a_profiles_server_is_listed_and_turned_off_in_the_profile(codex):
+    codex.configure(model=UNKNOWN_MODEL)
+    profile = codex.codex_home / "work.config.toml"
+    profile.write_text(tomlkit.dumps({"mcp_servers": {"notes": server_with_tools(20)}}))
+    before = codex.config_path.read_bytes()
+    listing = json.loads(ctxleft(codex, "trim", "-p", "work", "--json").stdout)
+    assert "mcp:notes" in [each["name"] for each in listing["advice"]]
+    assert listing["config_path"] == str(profile)
+    applied = ctxleft(codex, "trim", "-p", "work", "--apply", "mcp:notes", "--yes")
+    assert "Measured again" in applied.stdout
+    assert codex.config_path.read_bytes() == before
+
+
+def test_a_projects_server_is_not_half_defined_in_the_users_config(codex, monkeypatch):
+    (codex.project / ".codex").mkdir()
+    servers = tomlkit.dumps({"mcp_servers": {"notes": server_with_tools(20)}})
+    (codex.project / ".codex/config.toml").write_text(servers)
+    before = codex.config_path.read_bytes()
+    enter(codex, monkeypatch)
+    assert "is not defined in" in run("trim", "--apply", "mcp:notes", "--yes", status=2).stderr
+    assert codex.config_path.read_bytes() == before

@@ -1,4 +1,4 @@
-"""What the user can say about a probe. Apart from the rest, so that `--help` stays quick."""
+"""Measures the fixed cost of a fresh session, by catching the first request of a real Codex."""
 
 import tempfile
 import time
@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -21,36 +20,30 @@ from ctxleft.analysis.probe_findings import (
     unsent_agents_md,
 )
 from ctxleft.baseline.subtotal import ContextBaseline
-from ctxleft.codex.binary import find_codex
-from ctxleft.codex.dry_run import config_options, dry_run
-from ctxleft.codex.process import Child, Survey, started, survey
+from ctxleft.codex.dry_run import Survey, config_options, dry_run, survey
+from ctxleft.codex.process import Child, find_codex, started
 from ctxleft.codex.request import turn_metadata
 from ctxleft.errors import CtxleftError
+from ctxleft.session.snapshot import Snapshot
 from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.parts import Part, total
 from ctxleft.wire.stand_in import StandIn
 
-DEFAULT_TIMEOUT_SECONDS = 60.0
+_POLL_SECONDS = 0.05
+_PROGRESS_SECONDS = 5.0
+# Codex gets this long to tidy up once it is refused. With MCP servers it would idle for 2 s.
+_EXIT_SECONDS = 0.2
 
 
 class ProbeOptions(msgspec.Struct, frozen=True):
-    codex: Path | None = None
+    timeout: float
+    """Each run of Codex may take this many seconds."""
+    codex: str | None = None
     model: str | None = None
     profile: str | None = None
     overrides: tuple[str, ...] = ()
     """Each is KEY=VALUE, as for Codex's -c."""
-    timeout: float = DEFAULT_TIMEOUT_SECONDS
-    """Seconds for each run of Codex."""
-
-
-if TYPE_CHECKING:
-    from ctxleft.session.snapshot import Snapshot
-
-_POLL_SECONDS = 0.05
-_PROGRESS_SECONDS = 5.0
-# For Codex to tidy up after itself once it is refused. With MCP servers it would idle for 2 s.
-_EXIT_SECONDS = 0.2
 
 
 class Probe(msgspec.Struct, frozen=True, kw_only=True):
@@ -72,19 +65,20 @@ class Prober:
     def __init__(self, options: ProbeOptions, progress: Callable[[str], object]) -> None:
         self.options = options
         self._progress = progress
-        self._binary = find_codex(str(options.codex) if options.codex else None)
+        self._binary = find_codex(options.codex)
         self._announced = False
-        self._unseen: dict[str | None, list[Unseen]] = {}
+        self._added_later: dict[str | None, list[Unseen]] = {}
 
     @property
     def servers(self) -> list[str]:
-        """The MCP servers that a probe will start."""
+        """A probe will start these MCP servers."""
         return self._survey.servers
 
     def capture(self, extra_overrides: Sequence[str] = ()) -> Json:
-        """The body of a fresh session's first request."""
+        """Returns the body of a fresh session's first request."""
         options = config_options(self.options.profile, [*self.options.overrides, *extra_overrides])
-        options += [f"--model={self.options.model}"] * bool(self.options.model)
+        if self.options.model:
+            options.append(f"--model={self.options.model}")
         version = self._survey.version
         with tempfile.TemporaryDirectory() as scratch, StandIn(_is_a_turn) as stand_in:
             launch = dry_run(self._binary, version, options, stand_in.base_url, Path(scratch))
@@ -92,7 +86,7 @@ class Prober:
                 self._announced = True
                 self._progress(f"Starting Codex and your MCP servers: {', '.join(self.servers)}")
             with started(launch.command, launch.env) as codex:
-                _ = self._openings  # only now: loading would have held up the start
+                _ = self._first_requests  # Loading any sooner would hold up the start.
                 self._await_request(codex, stand_in)
                 codex.ends_within(_EXIT_SECONDS)
                 if stand_in.body is None:
@@ -100,16 +94,16 @@ class Prober:
                 return stand_in.body
 
     def probe(self, extra_overrides: Sequence[str] = ()) -> tuple[Probe, Json]:
-        """The result, and the body that it came from."""
+        """Returns the result, and the body that it came from."""
         body = self.capture(extra_overrides)
-        recent = self._openings.result()
+        recent = self._first_requests.result()
         count = count_request(body)
         parts = [part for part in count.parts if part.fixed]
         version = self._survey.version
-        if count.model not in self._unseen:
+        if count.model not in self._added_later:
             as_usual = not (extra_overrides or self.options.overrides or self.options.profile)
             usual_parts = parts if as_usual else None
-            self._unseen[count.model] = unseen(recent, count.model, version, usual_parts)
+            self._added_later[count.model] = unseen(recent, count.model, version, usual_parts)
         servers = server_costs(self.servers, parts)
         # A further override may be there to switch a server off.
         missing = [] if extra_overrides else absent_servers(servers, version)
@@ -121,7 +115,7 @@ class Prober:
             context_baseline=count.context_baseline,
             parts=parts,
             servers=servers,
-            unseen=self._unseen[count.model],
+            unseen=self._added_later[count.model],
             warnings=[*count.warnings, *missing, *unsent_agents_md(parts, Path.cwd())],
         )
         return result, body
@@ -132,13 +126,13 @@ class Prober:
         return survey(self._binary, options, self.options.timeout)
 
     @cached_property
-    def _openings(self) -> "Future[list[Snapshot]]":
+    def _first_requests(self) -> Future[list[Snapshot]]:
         """The history and the tokenizer load while Codex starts."""
         pool = ThreadPoolExecutor(1)
         pool.submit(count_tokens, " ")
-        openings = pool.submit(list, recent_openings())
+        snapshots = pool.submit(list, recent_openings())
         pool.shutdown(wait=False)
-        return openings
+        return snapshots
 
     def _await_request(self, codex: Child, stand_in: StandIn) -> None:
         began, reports = time.monotonic(), 1

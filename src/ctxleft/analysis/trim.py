@@ -1,4 +1,4 @@
-"""How often the user's recent sessions used something."""
+"""Measures what each switch would save, and how often recent sessions used what it gives up."""
 
 import re
 import time
@@ -18,12 +18,16 @@ from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
 from ctxleft.errors import CtxleftError
 from ctxleft.setup.switches import Switch, skills_switch, switches
+from ctxleft.setup.toml_edit import value_at
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.parts import Basis
 
+SMALLEST_SAVING = 100
 RECENT_DAYS = 30
 _MOST_FILES = 200
 _FEWEST_SESSIONS = 5
+# Each skill takes a probe, and only a long description makes a single one worth that.
+_MOST_SINGLE_SKILLS = 8
 
 
 class Use(msgspec.Struct, frozen=True):
@@ -35,7 +39,7 @@ class Use(msgspec.Struct, frozen=True):
 
 
 class RecentUse:
-    """In every project, since a switch in the user's config holds for all. Sub-agents count."""
+    """Counts uses in every project, sub-agents' too, since the user's config holds for all."""
 
     def __init__(self) -> None:
         since_ns = (time.time() - RECENT_DAYS * 86_400) * 1e9
@@ -58,14 +62,9 @@ class RecentUse:
         return Use(sum(calls), sum(map(bool, calls)), len(calls), self.is_enough)
 
 
-SMALLEST_SAVING = 100
-# Each takes a probe, and only long descriptions make a single skill worth one.
-_MOST_SINGLE_SKILLS = 8
-
-
 class Advice(msgspec.Struct, frozen=True, kw_only=True):
     name: str
-    """What `--apply` takes."""
+    """`--apply` takes this name."""
     saving_tokens: int
     basis: Basis
     gives_up: str
@@ -79,9 +78,9 @@ class Trim(msgspec.Struct, frozen=True, kw_only=True):
     fixed_tokens: int
     config_path: str
     advice: list[Advice]
-    """Largest first. Savings overlap, so they do not add up."""
+    """The largest comes first. Savings overlap, so they do not add up."""
     negligible: list[str]
-    """Switches that were measured, and save next to nothing."""
+    """These switches were measured, and save next to nothing."""
     warnings: list[str]
 
 
@@ -93,6 +92,10 @@ class Trimmer:
         self._request_json = msgspec.json.encode(body).decode()
         self._skills = Body.of(body).listed_skills()
         self._history = RecentUse()
+        # A profile outranks the user's file, so its own file is where a change takes effect.
+        own_file = config_path(prober.options.profile)
+        self.config_path = own_file if own_file.is_file() else config_path()
+        self._own_config = read_table(self.config_path)
 
     def trim(self) -> Trim:
         candidates = self._switches()
@@ -108,7 +111,7 @@ class Trimmer:
             model=self.probe.model,
             codex_version=self.probe.codex_version,
             fixed_tokens=self.probe.fixed_tokens,
-            config_path=str(config_path()),
+            config_path=str(self.config_path),
             advice=[each for each in measured if each.saving_tokens >= SMALLEST_SAVING],
             negligible=[each.name for each in measured if each.saving_tokens < SMALLEST_SAVING],
             warnings=warnings,
@@ -122,6 +125,16 @@ class Trimmer:
             known = ", ".join(switches) or "nothing"
             raise CtxleftError(f"{name} is not on, or is no switch; what is on here: {known}")
         return switches[name]
+
+    def require_writable(self, switch: Switch) -> None:
+        """Codex does not start where a server is switched off but has no command or URL."""
+        profile = self._prober.options.profile if self.config_path != config_path() else None
+        server = switch.key[:2]
+        if server[0] == "mcp_servers" and value_at(load_config(None, profile), server) is None:
+            raise CtxleftError(
+                f"{switch.name} is not defined in {self.config_path}: "
+                "add `enabled = false` where it is, such as the project's .codex/config.toml"
+            )
 
     def measure(self, switch: Switch) -> Advice:
         without, body = self._prober.probe((switch.override(),))
@@ -144,13 +157,12 @@ class Trimmer:
         )
 
     def saving_so_far(self) -> int:
-        """By a fresh probe of the config as it is now."""
+        """Takes a fresh probe of the config as it is now."""
         return self.probe.fixed_tokens - self._prober.probe()[0].fixed_tokens
 
     def _switches(self) -> list[Switch]:
-        config = load_config(
-            Path.cwd(), self._prober.options.profile, self._prober.options.overrides
-        )
+        options = self._prober.options
+        config = load_config(Path.cwd(), options.profile, options.overrides)
         found = list(switches(config, self._request_json))
         sizes = {name: count_tokens(line) for name, line in self._skills.items()}
         largest = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_SINGLE_SKILLS]
@@ -158,13 +170,11 @@ class Trimmer:
         quiet = [name for name in sizes if not self._history.of(re.escape(skill_use(name))).calls]
         if self._history.is_enough and 1 < len(quiet) < len(sizes):
             gives_up = f"the {len(quiet)} skills that no recent session opened"
-            found.append(skills_switch("quiet-skills", gives_up, quiet, read_table(config_path())))
+            found.append(skills_switch("quiet-skills", gives_up, quiet, self._own_config))
         return found
 
     def _single_skill(self, name: str) -> Switch:
-        return skills_switch(
-            f"skill:{name}", f"the skill {name}", [name], read_table(config_path())
-        )
+        return skills_switch(f"skill:{name}", f"the skill {name}", [name], self._own_config)
 
 
 def _running(probe: Probe) -> set[str]:

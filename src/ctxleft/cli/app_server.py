@@ -1,7 +1,6 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.common import upstream_option
 
 
 # No -h: click would find it inside an argument such as -chistory.persistence=none.
@@ -9,7 +8,7 @@ from ctxleft.cli.common import upstream_option
     "app-server", context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]}
 )
 @common.codex_option
-@upstream_option
+@common.upstream_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[CODEX ARGUMENTS]")
 def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ...]) -> None:
     """`codex app-server`, with our figures added.
@@ -19,7 +18,7 @@ def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ..
     """
     import asyncio
 
-    from ctxleft.live.proxy import exit_as
+    from ctxleft.live.proxy import ProxyOptions, exit_as
     from ctxleft.live.relay import serve
 
-    exit_as(asyncio.run(serve(arguments, codex=codex, upstream=upstream, say=common.note)))
+    exit_as(asyncio.run(serve(arguments, ProxyOptions(common.note, codex, upstream))))

@@ -1,8 +1,61 @@
+"""This is `ctxleft probe`, with the options of every command that runs a probe."""
+
+import functools
+import math
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
 import click
 
-from ctxleft.analysis.probe import ProbeOptions
 from ctxleft.cli import common
-from ctxleft.cli.probe_options import probe_options
+
+if TYPE_CHECKING:
+    from ctxleft.analysis.probe import Prober
+
+DEFAULT_TIMEOUT_SECONDS = 60.0
+
+
+def probe_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives `command` a `Prober` that is set up by these options, as its argument `prober`."""
+
+    @click.option("--model", "-m", metavar="NAME", help="Use this model instead of your default.")
+    @click.option("--profile", "-p", metavar="NAME", help="Use this Codex profile.")
+    @click.option(
+        "--config",
+        "-c",
+        "overrides",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="Override a key of Codex's config. Repeatable.",
+    )
+    @common.codex_option
+    @click.option(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        default=DEFAULT_TIMEOUT_SECONDS,
+        help=f"How long to wait for each run of Codex. Default: {DEFAULT_TIMEOUT_SECONDS:g}.",
+    )
+    @functools.wraps(command)
+    def with_options(
+        model: str | None,
+        profile: str | None,
+        overrides: tuple[str, ...],
+        codex: str | None,
+        timeout: float,
+        **others: Any,
+    ) -> None:
+        from ctxleft.analysis.probe import ProbeOptions, Prober
+
+        if not 0 < timeout < math.inf:
+            raise click.UsageError("--timeout takes a number of seconds above 0")
+        options = ProbeOptions(timeout, codex, model, profile, overrides)
+        with _signals_unwind():
+            command(prober=Prober(options, common.note), **others)
+
+    return with_options
 
 
 @click.command()
@@ -15,15 +68,13 @@ from ctxleft.cli.probe_options import probe_options
 )
 @common.all_option
 @common.json_option
-def probe(options: ProbeOptions, budget: int | None, unfolded: bool, as_json: bool) -> None:
+def probe(prober: "Prober", budget: int | None, unfolded: bool, as_json: bool) -> None:
     """What a fresh session will cost here.
 
     Runs your Codex, with your config, against a stand-in on this machine. Nothing is sent to a
     model and no hook fires, but your MCP servers really start.
     """
-    from ctxleft.analysis.probe import Prober
-
-    result, _ = Prober(options, common.note).probe()
+    result, _ = prober.probe()
     if as_json:
         common.print_json(result)
     else:
@@ -40,3 +91,23 @@ def probe(options: ProbeOptions, budget: int | None, unfolded: bool, as_json: bo
         )
         if spare < 0:
             raise click.exceptions.Exit(1)
+
+
+@contextmanager
+def _signals_unwind() -> Iterator[None]:
+    """Codex runs in a session of its own, so only we can end it. Status 1 is a budget's."""
+
+    def leave(number: int, _frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    previous = {}
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            with suppress(ValueError):  # not the main thread
+                previous[number] = signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

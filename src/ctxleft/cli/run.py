@@ -1,13 +1,12 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.cli.common import port_option, upstream_option
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @common.codex_option
-@upstream_option
-@port_option
+@common.upstream_option
+@common.port_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="-- [CODEX ARGUMENTS]")
 def run(codex: str | None, upstream: str | None, port: int, arguments: tuple[str, ...]) -> None:
     """Start Codex, and measure each request as it is sent.
@@ -16,17 +15,15 @@ def run(codex: str | None, upstream: str | None, port: int, arguments: tuple[str
     """
     import asyncio
 
-    from ctxleft.live.proxy import behind_proxy, exit_as, run_to_end
+    from ctxleft.live.proxy import ProxyOptions, behind_proxy, exit_as, run_to_end
     from ctxleft.live.recorder import Recorder
 
     async def run_codex(recorder: Recorder) -> int:
-        proxy = behind_proxy(arguments, recorder, codex=codex, upstream=upstream, port=port)
-        async with proxy as launch:
-            for note in launch.notes:
-                common.note(note)
+        options = ProxyOptions(common.note, codex, upstream, port)
+        async with behind_proxy(arguments, recorder, options) as launch:
             return await run_to_end(launch)
 
-    # Held back, since the screen is Codex's until it exits.
+    # Warnings are held back, since the screen is Codex's until it exits.
     warnings: dict[str, None] = {}
     with Recorder(warnings.setdefault) as recorder:
         status = asyncio.run(run_codex(recorder))

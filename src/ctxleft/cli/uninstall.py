@@ -1,11 +1,11 @@
 import click
 
-from ctxleft.cli import common, confirm
+from ctxleft.cli import common, install
 
 
 @click.command()
-@confirm.yes_option
-@confirm.dry_run_option
+@install.yes_option
+@install.dry_run_option
 def uninstall(yes: bool, dry_run: bool) -> None:
     """Give Codex its own footer back.
 
@@ -20,10 +20,10 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     if not change.edits:
         common.note("ctxleft is not in Codex's footer.")
         return
-    confirm.show_change(change)
+    install.show_change(change)
     if receipt is None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
-    if confirm.confirmed(yes=yes, dry_run=dry_run):
-        confirm.apply_change(change)
+    if install.confirmed(yes=yes, dry_run=dry_run):
+        install.apply_change(change)
         discard_receipt(config.path)
         common.note("Uninstalled. Restart Codex to get its own footer back.")

@@ -1,4 +1,4 @@
-"""Codex's app-server, as seen in 0.177.3: its command line and the notifications we read."""
+"""Reads the command line and the notifications of Codex's app-server, as of 0.177.3."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -11,7 +11,7 @@ from ctxleft.errors import CtxleftError
 
 _USAGE_UPDATED = "thread/tokenUsage/updated"
 _IS_IN_TURN_AFTER = {"turn/started": True, "turn/completed": False}
-_UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+_UNDECODABLE = (ValueError, RecursionError)
 
 _STDIO = "stdio://"
 _ONLY_PRINT = ("generate-ts", "generate-json-schema", "help", "-h", "--print-startup-config")
@@ -20,7 +20,7 @@ _TAKE_A_NAME = ("--enable", "--disable", "--cloud-skills-snapshot")
 
 
 def serves_stdio(arguments: Sequence[str]) -> bool:
-    """False if these arguments only print something. Refuses a server that we could not relay."""
+    """Some arguments only print something. A server that we could not relay is refused."""
     for previous, argument in pairwise(["", *arguments]):
         if previous in _TAKE_A_NAME:
             continue
@@ -62,7 +62,7 @@ class _Message(msgspec.Struct):
 
 
 def turn_change(line: bytes) -> tuple[str, bool] | None:
-    """The thread whose turn this line starts (True) or ends (False), if it does either."""
+    """Returns the thread whose turn this line starts (True) or ends (False), if any."""
     if b'"turn/' not in line:
         return None
     try:
@@ -77,12 +77,12 @@ class UsageNotification(msgspec.Struct, frozen=True):
     line: bytes
     thread_id: str
     token_usage: bytes
-    """That object, as the line spells it."""
+    """This is the `tokenUsage` object, as the line spells it."""
     field_names: frozenset[str]
 
     @classmethod
     def parse(cls, line: bytes) -> "UsageNotification | None":
-        """None for any other line."""
+        """Any other kind of line gives None."""
         if b'"tokenUsage"' not in line:
             return None
         try:
@@ -96,7 +96,7 @@ class UsageNotification(msgspec.Struct, frozen=True):
         return cls(line, message.params.thread_id, token_usage, names)
 
     def usage(self) -> UsageInfo:
-        """The same figures as a rollout holds them."""
+        """Returns the figures in the shape that a rollout gives them."""
         figures = msgspec.json.decode(self.token_usage, type=_Figures)
         return UsageInfo(
             total_token_usage=TokenUsage(**msgspec.structs.asdict(figures.total)),
@@ -105,7 +105,7 @@ class UsageNotification(msgspec.Struct, frozen=True):
         )
 
     def line_with(self, fields: Mapping[str, object]) -> bytes:
-        """Splices them into `tokenUsage`, so that Codex's own bytes and fields all stay."""
+        """Splices `fields` into `tokenUsage`, so that Codex's own bytes and fields all stay."""
         new = {name: value for name, value in fields.items() if name not in self.field_names}
         members = msgspec.json.encode(new)[1:-1]
         comma = b"," if new and self.field_names else b""

@@ -26,13 +26,13 @@ _TAKE_A_VALUE = {
 class Arguments:
     words: Sequence[str]
     operands: list[str] = field(default_factory=list)
-    """Those before any `--`: subcommands, then perhaps a prompt."""
+    """These come before any `--`: the subcommands, then perhaps a prompt."""
     options: dict[str, str] = field(default_factory=dict)
-    """The last value of each, by its long name. A flag's is empty."""
+    """Each option has its last value, under its long name. A flag's value is empty."""
     overrides: list[str] = field(default_factory=list)
-    """Every value of `-c`."""
+    """These are all the values of `-c`."""
     after_overrides: int = 0
-    """The place in `words` where one more `-c` outranks the others without displacing them."""
+    """At this place in `words`, one more `-c` outranks the others without displacing them."""
 
     @property
     def first_operand(self) -> str:

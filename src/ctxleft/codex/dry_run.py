@@ -1,8 +1,10 @@
-"""Refuses a dry run where an administrator's settings outrank ours. As of 0.177.3."""
+"""Sets up a run of Codex 0.177.3 that reaches no model and fires no hook, or refuses it."""
 
 import os
 import re
+import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -11,49 +13,16 @@ from ctxleft.codex.arguments import read_arguments
 from ctxleft.codex.config import Table, config_path, load_config, managed_layers, trust_level
 from ctxleft.codex.home import codex_home, version_numbers
 from ctxleft.codex.launch import Launch, redirected
+from ctxleft.codex.process import Child, command_for, started, version_in
 from ctxleft.codex.provider import BUILT_IN, LOCAL_PORTS, choose_provider
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import object_of, text_of
-
-_ROUTING_KEYS = (
-    *("model_provider", "model_providers", "openai_base_url", "profile"),
-    *("modelProvider", "modelProviders"),
-)
-
-
-def require_unmanaged(requirements: Table) -> None:
-    """`requirements` are those that Codex reports, which may come from the user's workspace."""
-    for place, table in [("your Codex requirements", requirements), *managed_layers()]:
-        if any(table.get(key) for key in _ROUTING_KEYS):
-            raise CtxleftError(f"no probe: the provider is set in {place}, so it may reach a model")
-        features = object_of(table.get("features") or table.get("featureRequirements"))
-        if table.get("notify") or features.get("hooks") or features.get("codex_hooks"):
-            raise CtxleftError(f"no probe: a hook or notifier is kept on in {place}")
-
-
-class _Cache(msgspec.Struct):
-    client_version: str
-    models: list[msgspec.Raw]
-
-
-def catalog_from_cache(version: str, scratch: Path) -> Path | None:
-    """A file for `model_catalog_json`. Codex would drop a stale cache, and cannot renew it here."""
-    try:
-        cache = msgspec.json.decode((codex_home() / "models_cache.json").read_bytes(), type=_Cache)
-    except (OSError, ValueError, msgspec.DecodeError):
-        return None
-    if cache.client_version != version.partition("-")[0] or not cache.models:
-        return None
-    path = scratch / "models.json"
-    path.write_bytes(msgspec.json.encode({"models": cache.models}))
-    return path
-
 
 MESSAGE = "."
 # Older versions may ignore the keys that redirect them, and so reach a model.
 OLDEST_VERSION = (0, 145)
 
-# No quotes, which do not survive npm's launcher on Windows.
+# These have no quotes, which do not survive npm's launcher on Windows.
 _SETTINGS = (
     "features.hooks=false",
     "notify=[]",
@@ -67,10 +36,44 @@ _SETTINGS = (
 _WAIT_FOR_SERVERS = "mcp_optional_startup_grace_ms=0"
 _WAITS_ONLY_IF_TOLD_FROM = (0, 163)
 _LEAVES_TRUST_ALONE_FROM = (0, 177)  # 0.167 does not
-# Built in, with addresses of their own making.
+# These providers are built in, and make their own addresses.
 _CLOUD_PROVIDERS = re.compile(r"amazon-bedrock.*|gcp")
-# It would have Codex store the request.
-_DROPPED_VARIABLES = ("CODEX_ROLLOUT_TRACE_ROOT",)
+_ROUTING_KEYS = (
+    *("model_provider", "model_providers", "openai_base_url", "profile"),
+    *("modelProvider", "modelProviders"),
+)
+_UNKNOWN_OPTION_STATUS = 2
+
+
+class Survey(msgspec.Struct, frozen=True):
+    version: str
+    servers: list[str]
+    """These are the enabled MCP servers, with those of plugins."""
+
+
+class _Server(msgspec.Struct):
+    name: str
+    enabled: bool = True
+
+
+def survey(binary: Path, options: Sequence[str], timeout: float) -> Survey:
+    """The questions run side by side. Raises `CtxleftError` where a dry run would not be safe."""
+    deadline = time.monotonic() + timeout
+    with ExitStack() as stack:
+        listing, startup, version = (
+            stack.enter_context(started(command_for(binary, words)))
+            for words in (
+                [*options, "mcp", "list", "--json"],
+                ["app-server", "--print-startup-config"],
+                ["--version"],
+            )
+        )
+        for child in (version, listing, startup):
+            if not child.ends_within(deadline - time.monotonic()):
+                raise CtxleftError(f"{binary} gave no answer in {timeout:g} s; see --timeout")
+        found = Survey(version_in(version.output(), binary), _servers(listing))
+        _require_unmanaged(_requirements(startup))
+    return found
 
 
 def config_options(profile: str | None, overrides: Sequence[str]) -> list[str]:
@@ -78,7 +81,8 @@ def config_options(profile: str | None, overrides: Sequence[str]) -> list[str]:
         key, equals, _ = override.partition("=")
         if not (key.strip() and equals):
             raise CtxleftError("-c takes KEY=VALUE")
-    return [f"--profile={profile}"] * bool(profile) + [f"--config={each}" for each in overrides]
+    options = [f"--config={each}" for each in overrides]
+    return [f"--profile={profile}", *options] if profile else options
 
 
 def dry_run(
@@ -102,22 +106,24 @@ def dry_run(
 
     # Naming the provider means that a layer of config which we misread cannot choose another.
     settings = [*_SETTINGS, f"model_provider={provider.id}"]
-    settings += [_WAIT_FOR_SERVERS] * (release >= _WAITS_ONLY_IF_TOLD_FROM)
+    if release >= _WAITS_ONLY_IF_TOLD_FROM:
+        settings.append(_WAIT_FOR_SERVERS)
     if provider.id != BUILT_IN:
         settings.append(f"openai_base_url={base_url}")
     fetches_models = provider.id == BUILT_IN or "model_catalog_url" in definition
     wants_cache = fetches_models and "model_catalog_json" not in config | load_config(Path.cwd())
-    if wants_cache and (catalog := catalog_from_cache(version, scratch)):
+    if wants_cache and (catalog := _catalog_from_cache(version, scratch)):
         settings.append(f"model_catalog_json={catalog}")
     if "model_catalog_url" in definition:
         settings.append(f"model_providers.{provider.id}.model_catalog_url={base_url}/models")
     words = ["exec", "--ephemeral", "--skip-git-repo-check", *options]
     words += [*config_options(None, settings), MESSAGE]
-    command, env = redirected(binary, read_arguments(words), provider, base_url)
+    launch = redirected(binary, read_arguments(words), provider, base_url)
     # Codex insists on the provider's key, which a job in CI will not have.
     if (key := text_of(definition.get("env_key"))) and not os.environ.get(key):
-        env[key] = "unused"
-    return Launch(command, {k: v for k, v in env.items() if k not in _DROPPED_VARIABLES}, [])
+        launch.env[key] = "unused"
+    launch.env.pop("CODEX_ROLLOUT_TRACE_ROOT", None)  # It would have Codex store the request.
+    return launch
 
 
 def _would_grant_trust(config: Table) -> bool:
@@ -127,7 +133,7 @@ def _would_grant_trust(config: Table) -> bool:
 
 
 def _require_profile(profile: str | None, config: Table) -> None:
-    """Codex would silently go on without it."""
+    """Codex would silently go on without a profile that does not exist."""
     path = config_path(profile)
     if profile and not path.is_file() and profile not in object_of(config.get("profiles")):
         raise CtxleftError(f"there is no profile {profile}: no such file: {path}")
@@ -142,3 +148,51 @@ def _definition(provider: str, config: Table) -> Table:
     if not definition:
         raise CtxleftError(f"the provider {provider} is not among your model_providers")
     return definition
+
+
+def _servers(child: Child) -> list[str]:
+    if child.process.returncode:
+        raise CtxleftError(f"Codex failed: {child.reason()}")
+    try:
+        servers = msgspec.json.decode(child.output(), type=list[_Server])
+    except ValueError as error:
+        raise CtxleftError(f"cannot read Codex's list of MCP servers: {error}") from error
+    return [server.name for server in servers if server.enabled]
+
+
+def _requirements(child: Child) -> Table:
+    if child.process.returncode == _UNKNOWN_OPTION_STATUS:
+        return {}  # an older Codex
+    try:
+        startup = msgspec.json.decode(child.output(), type=Table)
+    except ValueError as error:
+        raise CtxleftError(f"Codex failed: {child.reason()}") from error
+    return object_of(object_of(startup.get("configRequirements")).get("requirements"))
+
+
+def _require_unmanaged(requirements: Table) -> None:
+    """An administrator's settings outrank ours, as do requirements from the user's workspace."""
+    for place, table in [("your Codex requirements", requirements), *managed_layers()]:
+        if any(table.get(key) for key in _ROUTING_KEYS):
+            raise CtxleftError(f"no probe: the provider is set in {place}, so it may reach a model")
+        features = object_of(table.get("features") or table.get("featureRequirements"))
+        if table.get("notify") or features.get("hooks") or features.get("codex_hooks"):
+            raise CtxleftError(f"no probe: a hook or notifier is kept on in {place}")
+
+
+class _Cache(msgspec.Struct):
+    client_version: str
+    models: list[msgspec.Raw]
+
+
+def _catalog_from_cache(version: str, scratch: Path) -> Path | None:
+    """Writes a `model_catalog_json`, since Codex would drop a stale cache and cannot renew it."""
+    try:
+        cache = msgspec.json.decode((codex_home() / "models_cache.json").read_bytes(), type=_Cache)
+    except (OSError, ValueError):
+        return None
+    if cache.client_version != version.partition("-")[0] or not cache.models:
+        return None
+    path = scratch / "models.json"
+    path.write_bytes(msgspec.json.encode({"models": cache.models}))
+    return path

@@ -1,4 +1,4 @@
-"""Where Codex keeps its files, and how it sees a project."""
+"""Finds Codex's files, and sees a project as Codex does."""
 
 import os
 import re
@@ -15,7 +15,7 @@ def repository_root(directory: Path) -> Path | None:
 
 
 def project_folders(directory: Path) -> list[Path]:
-    """From the repository's root down to `directory`: where Codex looks for a project's files."""
+    """Codex looks for a project's files from the repository's root down to `directory`."""
     root = repository_root(directory) or directory
     return [*reversed(directory.parents), directory][len(root.parents) :]
 
@@ -29,7 +29,7 @@ def git_branch(directory: Path) -> str | None:
 
 
 def main_checkout(root: Path) -> Path:
-    """The repository that `root` is a linked worktree of, or else `root`."""
+    """Returns the repository that `root` is a linked worktree of, or else `root`."""
     git = Path(os.path.realpath(_git_folder(root)))  # `resolve` raises for a loop of links
     return git.parents[2] if git.match(".git/worktrees/*") else root
 
@@ -42,7 +42,7 @@ def _git_folder(root: Path) -> Path:
 
 
 def ordinary_path(path: str) -> str:
-    r"""Without the `\\?\` that Rust puts before a resolved path on Windows."""
+    r"""Drops the `\\?\` that Rust puts before a resolved path on Windows."""
     return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
 
 

@@ -1,4 +1,4 @@
-"""The command and environment that send Codex's requests to another address. As of 0.177.3."""
+"""Builds the command that sends the requests of Codex 0.177.3 to another address."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctxleft.codex.arguments import Arguments
-from ctxleft.codex.binary import ask, command_for
+from ctxleft.codex.process import ask, command_for
 from ctxleft.codex.provider import (
     BUILT_IN,
     LOCAL_PORTS,
@@ -40,9 +40,7 @@ _AZURE = re.compile(
 class Launch:
     command: list[str]
     env: dict[str, str]
-    """The whole environment."""
-    notes: list[str]
-    """To be said to the user once."""
+    """This is the whole environment, not only what we add."""
 
 
 def require_own_requests(arguments: Arguments) -> None:
@@ -53,10 +51,10 @@ def require_own_requests(arguments: Arguments) -> None:
 
 
 def redirection(provider: Provider, base_url: str) -> tuple[list[str], dict[str, str]]:
-    """The options and the variables that give `provider` another address."""
+    """Returns the options and the variables that give `provider` another address."""
     if provider.id in LOCAL_PORTS:
         return [], {LOCAL_URL_VARIABLE: base_url}
-    # Unquoted, which Codex reads as a string: quotes do not survive npm's launcher on Windows.
+    # Codex reads a bare value as a string, and quotes do not survive npm's launcher on Windows.
     if provider.id == BUILT_IN:
         return ["-c", f"openai_base_url={base_url}"], {}
     fields = {"base_url": base_url}
@@ -69,15 +67,13 @@ def redirection(provider: Provider, base_url: str) -> tuple[list[str], dict[str,
     return [word for setting in settings for word in ("-c", setting)], {}
 
 
-def redirected(
-    binary: Path, arguments: Arguments, provider: Provider, base_url: str
-) -> tuple[list[str], dict[str, str]]:
+def redirected(binary: Path, arguments: Arguments, provider: Provider, base_url: str) -> Launch:
     options, variables = redirection(provider, base_url)
     words = list(arguments.words)
     words[arguments.after_overrides : arguments.after_overrides] = options
     if _would_use_daemon(binary, arguments):
         words.insert(0, "--no-daemon")
-    return command_for(binary, words), {**os.environ, **variables, **loopback_exempted()}
+    return Launch(command_for(binary, words), {**os.environ, **variables, **loopback_exempted()})
 
 
 def _would_use_daemon(binary: Path, arguments: Arguments) -> bool:

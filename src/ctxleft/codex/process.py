@@ -1,26 +1,28 @@
-"""Runs Codex so that neither it nor anything it starts outlives its use."""
+"""Finds the Codex program, and runs it so that nothing it starts outlives its use."""
 
 import os
 import re
-import signal
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import msgspec
-
-from ctxleft.codex.binary import command_for, version_in
-from ctxleft.codex.config import Table
-from ctxleft.codex.dry_run import require_unmanaged
 from ctxleft.errors import CtxleftError
-from ctxleft.tokens.pieces import object_of
 
+TIMEOUT_SECONDS = 30.0
+VERSION_TIMEOUT_SECONDS = 10.0
+
+_VERSION_LINE = re.compile(r"^codex\S* v?(\d+\.\d+\.\d+[\w.+-]*)", re.MULTILINE)
+# On Windows npm installs a batch file, and cmd.exe acts on these even inside an argument.
+_BATCH_SUFFIXES = (".cmd", ".bat")
+_READ_BY_CMD = re.compile(r"[%&|<>^\r\n]")
+_BEHIND_BATCH_FILE = "node_modules/@openai/codex/node_modules/@openai/*/vendor/*/bin/codex.exe"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _ERROR = re.compile(r"^error\b:?(.*)", re.IGNORECASE | re.MULTILINE | re.DOTALL)
 _CAUSE = re.compile(r"\s*(?:^Caused by:(?:\s+0:)?|^ +\d+:)\s*", re.MULTILINE)
@@ -28,6 +30,43 @@ _CAUSE = re.compile(r"\s*(?:^Caused by:(?:\s+0:)?|^ +\d+:)\s*", re.MULTILINE)
 _QUOTED_SOURCE = re.compile(r"^\s*\d* *\|.*\n?", re.MULTILINE)
 _REASON_CHARACTERS = 300
 _GRACE_SECONDS = 0.5
+
+
+def find_codex(given: str | None = None) -> Path:
+    """`given` is the value of --codex: a path, or a name on PATH."""
+    found = shutil.which(given or "codex")
+    if found:
+        path = Path(found).absolute()
+        is_batch_file = path.suffix.lower() in _BATCH_SUFFIXES
+        return next(path.parent.glob(_BEHIND_BATCH_FILE), path) if is_batch_file else path
+    if given:
+        raise CtxleftError(f"{given} is not a program that can be run")
+    raise CtxleftError("codex is not on PATH: say where it is with --codex PATH")
+
+
+def command_for(binary: Path, arguments: Sequence[str]) -> list[str]:
+    if binary.suffix.lower() in _BATCH_SUFFIXES and any(map(_READ_BY_CMD.search, arguments)):
+        raise CtxleftError(f"{binary} would garble these arguments: name codex.exe with --codex")
+    return [str(binary), *arguments]
+
+
+def ask(binary: Path, *arguments: str, timeout: float = TIMEOUT_SECONDS) -> str:
+    """Returns both outputs. Never show them: `login status` quotes part of the key."""
+    with started(command_for(binary, arguments)) as child:
+        if not child.ends_within(timeout):
+            raise CtxleftError(f"{binary} gave no answer in {timeout:g} seconds")
+        return f"{child.output()}\n{_text_of(child.stderr)}"
+
+
+def codex_version(binary: Path) -> str:
+    return version_in(ask(binary, "--version", timeout=VERSION_TIMEOUT_SECONDS), binary)
+
+
+def version_in(answer: str, binary: Path) -> str:
+    match = _VERSION_LINE.search(answer)
+    if not match:
+        raise CtxleftError(f"{binary} --version does not name a version of Codex")
+    return match[1]
 
 
 @dataclass
@@ -41,14 +80,12 @@ class Child:
             self.process.wait(max(seconds, 0))
         return self.process.returncode is not None
 
-    def output(self) -> bytes:
-        self.stdout.seek(0)
-        return self.stdout.read()
+    def output(self) -> str:
+        return _text_of(self.stdout)
 
     def reason(self) -> str:
-        """Why it failed, in its own words and on one line."""
-        self.stderr.seek(0)
-        log = _COLOUR.sub("", self.stderr.read().decode(errors="replace"))
+        """Says why Codex failed, in its own words and on one line."""
+        log = _COLOUR.sub("", _text_of(self.stderr))
         log = _QUOTED_SOURCE.sub("", log.partition("Stack backtrace:")[0]).strip()
         error = _ERROR.search(log)
         text = _CAUSE.sub(": ", error[1]) if error else log.rpartition("\n")[2]
@@ -58,7 +95,7 @@ class Child:
 
 @contextmanager
 def started(command: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[Child]:
-    # Files and not pipes, which a grandchild could hold open.
+    # The outputs go to files, since a grandchild could hold a pipe open.
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
         try:
             process = subprocess.Popen(
@@ -79,120 +116,42 @@ def started(command: Sequence[str], env: Mapping[str, str] | None = None) -> Ite
             process.wait()
 
 
-if sys.platform == "win32":
-
-    def _end_family(process: "subprocess.Popen[bytes]") -> None:
-        if process.poll() is None:
-            with suppress(OSError):
-                command = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
-                subprocess.run(command, capture_output=True)
-            process.kill()
-
-else:
-
-    def _end_family(process: "subprocess.Popen[bytes]") -> None:
-        """Codex gives each MCP server a process group of its own, so one signal is not enough."""
-        if process.poll() is None:
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGSTOP)  # or it could start more while we look
-        family = _family(process.pid)
-        try:
-            _signal(family, signal.SIGTERM)
-            _signal(family, signal.SIGCONT)
-            deadline = time.monotonic() + _GRACE_SECONDS
-            while family and time.monotonic() < deadline:
-                time.sleep(0.01)
-                family = (family & dict(_parents()).keys()) | _family(process.pid)
-        finally:  # also on a second Ctrl-C
-            _signal(family, signal.SIGKILL)
-            process.kill()
-
-    def _signal(pids: set[int], number: int) -> None:
-        for pid in pids:
-            with suppress(OSError):
-                os.kill(pid, number)
-
-    def _family(leader: int) -> set[int]:
-        """The leader's session, and the descendants that have left it."""
-        parents = dict(_parents())
-        family = set()
-        for pid in parents:
-            with suppress(OSError):
-                if os.getsid(pid) == leader:
-                    family.add(pid)
-        while children := {pid for pid, parent in parents.items() if parent in family} - family:
-            family |= children
-        return family
-
-    def _parents() -> Iterator[tuple[int, int]]:
-        """Every process and its parent, but for those that only wait to be reaped."""
-        if sys.platform == "linux":  # where `ps` may not be installed
-            for stat in Path("/proc").glob("[0-9]*"):
-                with suppress(OSError, IndexError):
-                    fields = (stat / "stat").read_bytes().rpartition(b")")[2].split()
-                    if fields[0] != b"Z":
-                        yield int(stat.name), int(fields[1])
-        else:
-            with suppress(OSError):
-                command = ["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "state="]
-                table = subprocess.run(command, capture_output=True).stdout
-                for fields in map(bytes.split, table.splitlines()):
-                    if not fields[-1].startswith(b"Z"):
-                        yield int(fields[0]), int(fields[1])
+def _text_of(output: IO[bytes]) -> str:
+    output.seek(0)
+    return output.read().decode(errors="replace")
 
 
-_UNKNOWN_OPTION_STATUS = 2
+def _end_family(process: "subprocess.Popen[bytes]") -> None:
+    """Codex gives each MCP server a process group of its own, so one signal is not enough."""
+    import psutil
 
+    def family_with(known: set[psutil.Process]) -> set[psutil.Process]:
+        """Returns those alive among `known`, Codex's session, and the descendants of either."""
+        found = set()
+        for each in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                leader = each.pid if sys.platform == "win32" else os.getsid(each.pid)
+                is_member = leader == process.pid or each in known
+                if is_member and each.status() != psutil.STATUS_ZOMBIE:
+                    found |= {each, *each.children(recursive=True)}
+        return found
 
-class Survey(msgspec.Struct, frozen=True):
-    version: str
-    servers: list[str]
-    """The enabled ones, plugins' included."""
+    def tell_all(order: Callable[[psutil.Process], None]) -> None:
+        for member in family:
+            with suppress(psutil.Error):
+                order(member)
 
-
-class _Server(msgspec.Struct):
-    name: str
-    enabled: bool = True
-
-
-def survey(binary: Path, config_options: Sequence[str], timeout: float) -> Survey:
-    """The questions run side by side. Raises `CtxleftError` where a dry run would not be safe."""
-    deadline = time.monotonic() + timeout
-    with ExitStack() as stack:
-        listing, startup, version = (
-            stack.enter_context(started(command_for(binary, words)))
-            for words in (
-                [*config_options, "mcp", "list", "--json"],
-                ["app-server", "--print-startup-config"],
-                ["--version"],
-            )
-        )
-        for child in (version, listing, startup):
-            if not child.ends_within(deadline - time.monotonic()):
-                raise CtxleftError(f"{binary} gave no answer in {timeout:g} s; see --timeout")
-        found = Survey(
-            version_in(version.output().decode(errors="replace"), binary), _servers(listing)
-        )
-        require_unmanaged(_requirements(startup))
-    return found
-
-
-def _servers(child: Child) -> list[str]:
-    if child.process.returncode:
-        raise CtxleftError(f"Codex failed: {child.reason()}")
+    family: set[psutil.Process] = set()
     try:
-        return [
-            s.name for s in msgspec.json.decode(child.output(), type=list[_Server]) if s.enabled
-        ]
-    except (ValueError, msgspec.DecodeError) as error:
-        raise CtxleftError(f"cannot read Codex's list of MCP servers: {error}") from error
-
-
-def _requirements(child: Child) -> Table:
-    if child.process.returncode == _UNKNOWN_OPTION_STATUS:
-        return {}  # an older Codex
-    try:
-        startup = msgspec.json.decode(child.output(), type=Table)
-    except (ValueError, msgspec.DecodeError) as error:
-        raise CtxleftError(f"Codex failed: {child.reason()}") from error
-    return object_of(object_of(startup.get("configRequirements")).get("requirements"))
+        family = family_with(family)
+        tell_all(psutil.Process.suspend)  # Otherwise they could start more while we look.
+        family = family_with(family)
+        tell_all(psutil.Process.terminate)
+        tell_all(psutil.Process.resume)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while family and time.monotonic() < deadline:
+            time.sleep(0.01)
+            family = family_with(family)
+    finally:  # A second Ctrl-C must not leave them running.
+        tell_all(psutil.Process.kill)
+        process.kill()

@@ -1,15 +1,22 @@
-"""Which provider Codex will use, and its address. As of 0.177.3."""
+"""Works out which provider Codex 0.177.3 will use, its address, and the way there."""
 
 import os
 import re
 from dataclasses import dataclass
 
 from ctxleft.codex.arguments import Arguments
-from ctxleft.codex.binary import ask, find_codex
 from ctxleft.codex.config import Table
 from ctxleft.codex.home import codex_home
+from ctxleft.codex.process import ask, find_codex
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import object_of, text_of
+
+BUILT_IN = "openai"
+LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
+LOCAL_URL_VARIABLE = "CODEX_OSS_BASE_URL"
+API_URL = "https://api.openai.com/v1"
+CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
+_API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # now, and formerly
 
 _LOOPBACK = "127.0.0.1"
 _COVER_LOOPBACK = {_LOOPBACK, "*", "127.0.0.0/8"}
@@ -18,8 +25,21 @@ _PLAIN_PROXIES = ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 _EXEMPTIONS = ("NO_PROXY", "no_proxy")
 
 
+@dataclass(frozen=True)
+class Provider:
+    id: str
+    base_url: str
+
+
+def choose_provider(arguments: Arguments, codex: str | None, upstream: str | None) -> Provider:
+    """`codex` and `upstream` are the values of --codex and --upstream. Connects to nothing."""
+    config = arguments.config()
+    name = _provider_id(config, arguments)
+    return Provider(name, upstream or _base_url(name, config, arguments, codex))
+
+
 def dotenv_variables() -> dict[str, str]:
-    """From Codex's `.env`, which outranks the environment that it is started with."""
+    """Reads the network's variables from Codex's `.env`, which outranks its environment."""
     path = codex_home() / ".env"
     if not path.is_file():
         return {}
@@ -46,38 +66,6 @@ def loopback_exempted() -> dict[str, str]:
         hosts = os.environ.get(name) or os.environ.get(other)
         exempted[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, _LOOPBACK]))
     return exempted
-
-
-def _require_no_override(dotenv: dict[str, str]) -> None:
-    has_proxy = any(dotenv.get(name, os.environ.get(name)) for name in _PLAIN_PROXIES)
-    for name in _EXEMPTIONS:
-        hosts = re.split(r"[\s,]+", dotenv.get(name, _LOOPBACK))
-        if has_proxy and _COVER_LOOPBACK.isdisjoint(hosts):
-            raise CtxleftError(
-                f"add {_LOOPBACK} to {name} in {codex_home() / '.env'}: "
-                "without it Codex sends what is meant for ctxleft to your HTTP proxy"
-            )
-
-
-BUILT_IN = "openai"
-LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
-LOCAL_URL_VARIABLE = "CODEX_OSS_BASE_URL"
-API_URL = "https://api.openai.com/v1"
-CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
-_API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # now, and formerly
-
-
-@dataclass(frozen=True)
-class Provider:
-    id: str
-    base_url: str
-
-
-def choose_provider(arguments: Arguments, codex: str | None, upstream: str | None) -> Provider:
-    """`codex` and `upstream` are the values of --codex and --upstream. Connects to nothing."""
-    config = arguments.config()
-    name = _provider_id(config, arguments)
-    return Provider(name, upstream or _base_url(name, config, arguments, codex))
 
 
 def _provider_id(config: Table, arguments: Arguments) -> str:
@@ -117,3 +105,14 @@ def _url_for_login(arguments: Arguments, codex: str | None) -> str:
         "`codex login status` names neither ChatGPT nor an API key: "
         "log in, or say where requests go with --upstream URL"
     )
+
+
+def _require_no_override(dotenv: dict[str, str]) -> None:
+    has_proxy = any(dotenv.get(name, os.environ.get(name)) for name in _PLAIN_PROXIES)
+    for name in _EXEMPTIONS:
+        hosts = re.split(r"[\s,]+", dotenv.get(name, _LOOPBACK))
+        if has_proxy and _COVER_LOOPBACK.isdisjoint(hosts):
+            raise CtxleftError(
+                f"add {_LOOPBACK} to {name} in {codex_home() / '.env'}: "
+                "without it Codex sends what is meant for ctxleft to your HTTP proxy"
+            )

@@ -15,6 +15,7 @@ from ctxleft.codex.labels.messages import kind_at, skill_lines, text_at
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 
+HEADER = "x-codex-turn-metadata"
 _INSTRUCTING_ROLES = ("developer", "system")
 
 
@@ -23,7 +24,7 @@ class _Text(msgspec.Struct):
 
 
 class Body(msgspec.Struct):
-    """The shape that a Responses API request must have for us to count it."""
+    """A Responses API request must have this shape for us to count it."""
 
     model: str | None = None
     instructions: str | None = None
@@ -47,7 +48,7 @@ class Body(msgspec.Struct):
         return request
 
     def items(self) -> list[Json]:
-        """The input, with the base instructions marked as such where they are an item."""
+        """Returns the input, with the base instructions marked as such where they are an item."""
         if isinstance(self.input, str):
             return [{"role": "user", "content": self.input}]
         items = list(self.input or ())
@@ -57,7 +58,7 @@ class Body(msgspec.Struct):
         return items
 
     def setup_items(self) -> list[Json]:
-        """The items that hold tools or the base instructions."""
+        """Returns the items that hold tools or the base instructions."""
         return [
             item
             for item in self.items()
@@ -66,7 +67,7 @@ class Body(msgspec.Struct):
         ]
 
     def listed_skills(self) -> dict[str, str]:
-        """Each skill that the request announces, with the line that does it."""
+        """Returns each skill that the request announces, with the line that does it."""
         return {
             name: line
             for item in self.items()
@@ -97,9 +98,6 @@ class Body(msgspec.Struct):
         )
 
 
-HEADER = "x-codex-turn-metadata"
-
-
 class TurnMetadata(msgspec.Struct):
     thread_id: str = ""
     session_id: str = ""
@@ -109,7 +107,7 @@ class TurnMetadata(msgspec.Struct):
 
     @property
     def is_conversation(self) -> bool:
-        """Not a prewarm, nor the hidden thread that thinks of a title."""
+        """A prewarm is no conversation, nor is the hidden thread that thinks of a title."""
         return self.request_kind != "prewarm" and self.thread_source != "thread_title"
 
 

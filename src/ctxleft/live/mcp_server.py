@@ -1,4 +1,4 @@
-"""An MCP server with one resource: the footer.
+"""This MCP server has one resource, which is the footer.
 
 Codex starts several copies and most never draw, so nothing is loaded before the first poll. One
 invalid reply ends the polling for good, so a poll is always answered with a tree.

@@ -1,4 +1,4 @@
-"""Puts the proxy between Codex and the provider that it would have used."""
+"""Runs Codex behind the proxy, and passes on signals and the exit status as if we were absent."""
 
 import asyncio
 import os
@@ -8,11 +8,11 @@ import sys
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from ctxleft.codex.arguments import read_arguments
-from ctxleft.codex.binary import find_codex
 from ctxleft.codex.launch import Launch, redirected, redirection, require_own_requests
+from ctxleft.codex.process import find_codex
 from ctxleft.codex.provider import (
     CHATGPT_URL,
     Provider,
@@ -25,19 +25,55 @@ from ctxleft.wire.server import serving
 from ctxleft.wire.tap import Observer
 from ctxleft.wire.upstream import Upstream
 
-
-def _signals(*names: str) -> list[int]:
-    return [getattr(signal, name) for name in names if hasattr(signal, name)]
-
-
-_FROM_KEYS = _signals("SIGINT", "SIGQUIT", "SIGBREAK")
-_PASSED_ON = _FROM_KEYS + _signals("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
-_WITHOUT_A_CORE_DUMP = _signals("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_SIGNALS = signal.Signals.__members__  # Each system has only some of the names below.
+_FROM_KEYS = {_SIGNALS.get(name) for name in ("SIGINT", "SIGQUIT", "SIGBREAK")}
+_WITHOUT_A_CORE_DUMP = {
+    _SIGNALS.get(name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+}
+_PASSED_ON = [number for number in _FROM_KEYS | _WITHOUT_A_CORE_DUMP if number]
 _LINGER_SECONDS = 1.0
 
 
+class ProxyOptions(NamedTuple):
+    say: Callable[[str], None]
+    codex: str | None
+    upstream: str | None
+    port: int = 0
+
+
+@asynccontextmanager
+async def behind_proxy(
+    words: Sequence[str], observer: Observer, options: ProxyOptions
+) -> AsyncIterator[Launch]:
+    """Yields how to launch Codex through a running proxy. On exit the observer has seen all."""
+    binary, arguments = find_codex(options.codex), read_arguments(words)
+    require_own_requests(arguments)
+    provider = choose_provider(arguments, options.codex, options.upstream)
+    async with serving(_upstream_of(provider, options), observer, options.port) as base_url:
+        launch = redirected(binary, arguments, provider, base_url)
+        _mention_routing(provider, options)
+        yield launch
+
+
+async def serve_alone(
+    observer: Observer, options: ProxyOptions, announce: Callable[[str], object]
+) -> None:
+    """Serves a Codex that the user starts, until a signal comes. `announce` gets the base URL."""
+    provider = choose_provider(read_arguments([]), options.codex, options.upstream)
+    target, interrupted = _upstream_of(provider, options), asyncio.Event()
+    async with serving(target, observer, options.port) as base_url:
+        words, variables = redirection(provider, base_url)
+        assignments = [f"{name}={value}" for name, value in variables.items()]
+        command = " ".join([*assignments, "codex", "--no-daemon", shlex.join(words)]).rstrip()
+        with _handling_signals(lambda _number: interrupted.set()):
+            announce(base_url)
+            options.say(f"Forwarding to {target.base.origin()}. Start Codex with: {command}")
+            _mention_routing(provider, options)
+            await interrupted.wait()
+
+
 @contextmanager
-def handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
+def _handling_signals(handle: Callable[[int], None]) -> Iterator[None]:
     """Calls `handle` in the running loop. A signal that is ignored, as under nohup, stays so."""
     loop = asyncio.get_running_loop()
     numbers = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
@@ -71,7 +107,7 @@ async def running(launch: Launch, stdout: int | None = None) -> AsyncIterator[Pr
                 _die_of(number)
 
     # Handled from before the start, or an early signal would leave Codex without its proxy.
-    with handling_signals(arrived.put_nowait):
+    with _handling_signals(arrived.put_nowait):
         try:
             child = await asyncio.create_subprocess_exec(
                 *launch.command, env=launch.env, stdout=stdout, close_fds=stdout is not None
@@ -86,7 +122,7 @@ async def running(launch: Launch, stdout: int | None = None) -> AsyncIterator[Pr
 
 
 async def run_to_end(launch: Launch) -> int:
-    """The exit status, negative for a signal."""
+    """Returns the exit status, which is negative for a signal."""
     async with running(launch) as child:
         return await child.wait()
 
@@ -96,6 +132,19 @@ def exit_as(status: int) -> NoReturn:
     if -status in _WITHOUT_A_CORE_DUMP:
         _die_of(-status)
     sys.exit(status if status >= 0 else 128 - status)
+
+
+def _upstream_of(provider: Provider, options: ProxyOptions) -> Upstream:
+    os.environ.update(dotenv_variables())  # We go out in Codex's place, so by the same way.
+    upstream = Upstream.at(provider.base_url, extra_certificates())
+    if upstream.is_loopback and upstream.base.port == options.port:
+        raise CtxleftError("the proxy would forward to itself: name the provider with --upstream")
+    return upstream
+
+
+def _mention_routing(provider: Provider, options: ProxyOptions) -> None:
+    if provider.base_url.rstrip("/") == CHATGPT_URL:
+        options.say("Behind the proxy, Codex bypasses ChatGPT's regional routing.")
 
 
 def _pass_on(number: int, child: Process) -> None:
@@ -118,55 +167,3 @@ def _in_foreground() -> bool:
         with suppress(OSError):
             return os.tcgetpgrp(descriptor) == os.getpgrp()
     return False
-
-
-REGIONAL_ROUTING_NOTE = "Behind the proxy, Codex bypasses ChatGPT's regional routing."
-
-
-@asynccontextmanager
-async def behind_proxy(
-    codex_arguments: Sequence[str],
-    observer: Observer,
-    *,
-    codex: str | None,
-    upstream: str | None = None,
-    port: int = 0,
-) -> AsyncIterator[Launch]:
-    """Yields how to launch Codex through a running proxy. On exit the observer has seen all.
-
-    `codex` and `upstream` are the values of --codex and --upstream.
-    """
-    binary = find_codex(codex)
-    arguments = read_arguments(codex_arguments)
-    require_own_requests(arguments)
-    provider = choose_provider(arguments, codex, upstream)
-    async with serving(_upstream_of(provider, port), observer, port) as base_url:
-        command, env = redirected(binary, arguments, provider, base_url)
-        yield Launch(command, env, _notes_on(provider))
-
-
-@asynccontextmanager
-async def proxy_alone(
-    observer: Observer, *, codex: str | None, upstream: str | None, port: int
-) -> AsyncIterator[tuple[str, list[str]]]:
-    """Yields the proxy's base URL, and what to tell a user who will start Codex themselves."""
-    provider = choose_provider(read_arguments([]), codex, upstream)
-    target = _upstream_of(provider, port)
-    async with serving(target, observer, port) as base_url:
-        options, variables = redirection(provider, base_url)
-        assignments = [f"{name}={value}" for name, value in variables.items()]
-        command = " ".join([*assignments, "codex", "--no-daemon", shlex.join(options)]).rstrip()
-        advice = f"Forwarding to {target.base.origin()}. Start Codex with: {command}"
-        yield base_url, [advice, *_notes_on(provider)]
-
-
-def _upstream_of(provider: Provider, port: int) -> Upstream:
-    os.environ.update(dotenv_variables())  # we go out in Codex's place, so by the same way
-    upstream = Upstream.at(provider.base_url, extra_certificates())
-    if upstream.is_loopback and upstream.base.port == port:
-        raise CtxleftError("the proxy would forward to itself: name the provider with --upstream")
-    return upstream
-
-
-def _notes_on(provider: Provider) -> list[str]:
-    return [REGIONAL_ROUTING_NOTE] if provider.base_url.rstrip("/") == CHATGPT_URL else []

@@ -1,4 +1,4 @@
-"""Copies a child's output line by line. It uses threads: Windows cannot poll a standard stream."""
+"""Relays `codex app-server` line by line, in threads, as Windows cannot poll a standard stream."""
 
 import asyncio
 import os
@@ -10,10 +10,10 @@ from queue import Empty, Queue
 from threading import Event, Thread
 
 from ctxleft.codex.app_server import serves_stdio
-from ctxleft.codex.binary import command_for, find_codex
 from ctxleft.codex.launch import Launch
+from ctxleft.codex.process import command_for, find_codex
 from ctxleft.live.annotator import Annotator, Rollouts
-from ctxleft.live.proxy import behind_proxy, run_to_end, running
+from ctxleft.live.proxy import ProxyOptions, behind_proxy, run_to_end, running
 from ctxleft.live.recorder import Recorder
 
 _CHUNK_BYTES = 65_536
@@ -86,20 +86,15 @@ def _write_all(descriptor: int, data: bytes) -> None:
             time.sleep(_RETRY_SECONDS)
 
 
-async def serve(
-    arguments: Sequence[str], *, codex: str | None, upstream: str | None, say: Callable[[str], None]
-) -> int:
-    """Codex's exit status, negative for a signal."""
+async def serve(arguments: Sequence[str], options: ProxyOptions) -> int:
+    """Returns Codex's exit status, which is negative for a signal."""
     codex_arguments = ["app-server", *arguments]
     if not serves_stdio(arguments):
-        command = command_for(find_codex(codex), codex_arguments)
-        return await run_to_end(Launch(command, dict(os.environ), []))
-    with Recorder(say) as recorder, closing(Rollouts()) as rollouts:
-        proxy = behind_proxy(codex_arguments, recorder, codex=codex, upstream=upstream)
-        async with proxy as launch:
-            for note in launch.notes:
-                say(note)
-            return await _relay(launch, Annotator(recorder, rollouts, say))
+        command = command_for(find_codex(options.codex), codex_arguments)
+        return await run_to_end(Launch(command, dict(os.environ)))
+    with Recorder(options.say) as recorder, closing(Rollouts()) as rollouts:
+        async with behind_proxy(codex_arguments, recorder, options) as launch:
+            return await _relay(launch, Annotator(recorder, rollouts, options.say))
 
 
 async def _relay(launch: Launch, annotator: Annotator) -> int:

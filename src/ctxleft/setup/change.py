@@ -1,4 +1,4 @@
-"""A change to Codex's config.toml: worked out first, then shown, then written."""
+"""A change to Codex's config is first worked out, then shown, then written."""
 
 import codecs
 import os
@@ -27,11 +27,11 @@ from ctxleft.store.files import PRIVATE, data_directory, write_atomically
 
 @dataclass(frozen=True)
 class ConfigFile:
-    """The file as it was at one moment."""
+    """This is the file as it was at one moment."""
 
     path: Path
     content: bytes | None
-    """None where there is no file."""
+    """The content is None where there is no file."""
     table: Table
 
     @classmethod
@@ -64,7 +64,7 @@ class ConfigChange:
     """None deletes the file."""
 
     def lines(self) -> list[str]:
-        """Made from the edits and not from the file, where the same line may hold a secret.
+        """Describes the edits without quoting the file, where the same line may hold a secret.
 
         For the same reason, a table that goes is only named.
         """

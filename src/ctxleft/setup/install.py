@@ -1,4 +1,4 @@
-"""The command line with which Codex can start this copy of ctxleft."""
+"""Plans the edits that put ctxleft in Codex's footer, and keeps a receipt to undo them by."""
 
 import hashlib
 import os
@@ -26,7 +26,15 @@ from ctxleft.setup.toml_edit import Key, dotted, value_at
 from ctxleft.store.files import data_directory, write_atomically
 from ctxleft.tokens.pieces import list_of, object_of
 
-# Where uvx and `pipx run` keep environments that they later delete.
+FORMAT_VERSION = 1
+SUBCOMMAND = "statusline"
+SERVER = (*SERVERS, SERVER_NAME)
+OUR_PROVIDER = {"server": SERVER_NAME, "tool": "statusline"}
+# Codex starts a server with next to no environment.
+PASSED_VARIABLES = ["CODEX_HOME", "CTXLEFT_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"]
+
+_TABLES = [FEATURE[0], PROVIDER[0], SERVERS[0]]
+# uvx and `pipx run` keep environments here that they later delete.
 _RUNNER_CACHE = re.compile(
     r"/(archive|environments|builds)-v\d+/|/pipx/\.?cache/|/(\.cache|caches)/(pipx|uv)/",
     re.IGNORECASE,
@@ -34,6 +42,7 @@ _RUNNER_CACHE = re.compile(
 
 
 def own_command() -> list[str]:
+    """Returns the command with which Codex can start this copy of ctxleft."""
     # Symlinks stay unresolved: the one on PATH outlives an upgrade, and a venv's python needs it.
     script = shutil.which(sys.argv[0]) if Path(sys.argv[0]).stem == "ctxleft" else None
     # -P, or a click.py in the project that Codex has open would be imported.
@@ -45,9 +54,6 @@ def own_command() -> list[str]:
             "`uv tool install` or `pipx install`, then run `ctxleft install`"
         )
     return [str(path), *arguments]
-
-
-FORMAT_VERSION = 1
 
 
 class _Versioned(msgspec.Struct, frozen=True):
@@ -69,7 +75,7 @@ def load_receipt(config: Path) -> Receipt | None:
         if msgspec.json.decode(content, type=_Versioned).format_version > FORMAT_VERSION:
             raise CtxleftError(f"a newer ctxleft wrote {path}: upgrade, or delete that file")
         return msgspec.json.decode(content, type=Receipt)
-    except (OSError, ValueError, msgspec.DecodeError):
+    except (OSError, ValueError):
         return None
 
 
@@ -84,15 +90,6 @@ def discard_receipt(config: Path) -> None:
 def _path_for(config: Path) -> Path:
     name = hashlib.sha256(os.fsencode(os.path.realpath(config))).hexdigest()[:16]
     return data_directory() / "installs" / f"{name}.json"
-
-
-SUBCOMMAND = "statusline"
-SERVER = (*SERVERS, SERVER_NAME)
-OUR_PROVIDER = {"server": SERVER_NAME, "tool": "statusline"}
-# Codex starts a server with next to no environment.
-PASSED_VARIABLES = ["CODEX_HOME", "CTXLEFT_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"]
-
-_TABLES = [FEATURE[0], PROVIDER[0], SERVERS[0]]
 
 
 def require_footer_support(codex_version: str) -> None:
@@ -127,7 +124,7 @@ def plan_install(config: ConfigFile, command: list[str]) -> ConfigChange:
 
 
 def receipt_for(config: ConfigFile, earlier: Receipt | None) -> Receipt:
-    """For an install into `config`. A reinstall must not take our own values for the user's."""
+    """Notes what `config` held. A reinstall must not take our own values for the user's."""
     feature = value_at(config.table, FEATURE)
     feature = feature if isinstance(feature, bool) else None
     if not is_installed(config.table):

@@ -1,4 +1,4 @@
-"""The config switches that lower the fixed cost, as seen in 0.177.3.
+"""These switches of Codex's config lower the fixed cost, as of 0.177.3.
 
 Three that save tokens are absent on purpose, as they remove what keeps the agent safe or on course:
 `include_permissions_instructions`, `include_environment_context` and `project_doc_max_bytes`.
@@ -24,9 +24,9 @@ class Switch(msgspec.Struct, frozen=True):
     key: Key
     value: object = False
     sign: str = ""
-    """A pattern that a request holds whenever the switch could save something."""
+    """A request holds this pattern whenever the switch could save something."""
     use: str = ""
-    """A pattern for its uses in rollouts, beyond the servers and skills that go with it."""
+    """This pattern finds uses in rollouts, beyond the servers and skills that go with it."""
     toml: str = ""
 
     def to_paste(self) -> str:
@@ -34,7 +34,7 @@ class Switch(msgspec.Struct, frozen=True):
         return self.toml or table + assignment(self.key[-1:], self.value)
 
     def override(self) -> str:
-        """For `-c`, which cuts its key at every dot and knows no quotes."""
+        """Spells the switch for `-c`, which cuts its key at every dot and knows no quotes."""
         key, value = self.key, self.value
         while any("." in name or "=" in name for name in key):
             key, value = key[:-1], {key[-1]: value}
@@ -94,7 +94,7 @@ _BUILT_IN = (
 
 
 def switches(config: Table, request_json: str) -> Iterator[Switch]:
-    """Those that could save something on this request, other than single skills."""
+    """Yields the switches that could save something on this request, other than single skills."""
     yield from (switch for switch in _BUILT_IN if re.search(switch.sign, request_json))
     for name in _enabled(config, "mcp_servers"):
         if name != SERVER_NAME:

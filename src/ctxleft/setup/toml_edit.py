@@ -1,4 +1,4 @@
-"""Cuts valid TOML into statements that know their full key, and join up to the same text."""
+"""Edits TOML a statement at a time, so that the user's comments and layout stay as they are."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +15,8 @@ from ctxleft.codex.config import Table
 from ctxleft.errors import CtxleftError
 
 Key = tuple[str, ...]
+Edits = Mapping[Key, Any]
+"""Each key has its new value. None, which TOML does not have, removes the key."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _UP_TO_EQUALS = re.compile(r"""(?:[^"'=]|"(?:\\.|[^"\\])*"|'[^']*')*""")
@@ -32,12 +34,62 @@ class Statement:
     kind: Kind
     text: str
     section: Key
-    """The header that it is, or stands under."""
+    """This is the header that the statement is, or stands under."""
     key: Key = ()
-    """From the root of the document. Empty for blank lines and comments."""
+    """The key starts at the document's root. Blank lines and comments have none."""
+
+
+def edited(text: str, edits: Edits) -> str:
+    """`text` is valid TOML. The result is checked to differ from it in nothing but `edits`."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    unterminated = bool(text) and not text.endswith("\n")
+    if unterminated:
+        text += newline
+    for key, value in edits.items():
+        text = _checked_edit(text, key, value, newline)
+    return text.removesuffix(newline) if unterminated else text
+
+
+def value_at(table: Table, key: Key) -> Any:
+    value: Any = table
+    for name in key:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def same_value(one: Any, other: Any) -> bool:
+    """Unlike ==, this tells true from 1, and finds nan equal to itself."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
+    return repr(one) == repr(other)
+
+
+def dotted(key: Key) -> str:
+    return ".".join(tomlkit.key(name).as_string() for name in key)
+
+
+def assignment(key: Key, value: Any) -> str:
+    return f"{dotted(key)} = {_inline(value).as_string()}"
+
+
+def added_tables(old: Any, new: Any) -> list[Table]:
+    """Returns the tables at the end of the array `new`, if it is `old` and those alone."""
+    old = [] if old is None else old
+    if not (isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old):
+        return []
+    return new[len(old) :] if all(isinstance(entry, dict) for entry in new) else []
+
+
+def table_lines(key: Key, tables: list[Table]) -> list[str]:
+    return [
+        line
+        for table in tables
+        for line in (f"[[{dotted(key)}]]", *(assignment((n,), v) for n, v in table.items()))
+    ]
 
 
 def statements_of(text: str) -> Iterator[Statement]:
+    """Cuts valid TOML into statements that know their full key, and join up to the same text."""
     section: Key = ()
     pending = ""
     for line in _LINE.findall(text):
@@ -69,58 +121,6 @@ def _only_key(parsed: Any) -> Key:
     return (name, *_only_key(inner))
 
 
-Edits = Mapping[Key, Any]
-"""The new value of each key. None, which TOML does not have, removes the key."""
-
-
-def edited(text: str, edits: Edits) -> str:
-    """`text` is valid TOML. The result is checked to differ from it in nothing but `edits`."""
-    newline = "\r\n" if "\r\n" in text else "\n"
-    unterminated = bool(text) and not text.endswith("\n")
-    text += newline * unterminated
-    for key, value in edits.items():
-        text = _checked_edit(text, key, value, newline)
-    return text.removesuffix(newline) if unterminated else text
-
-
-def value_at(table: Table, key: Key) -> Any:
-    value: Any = table
-    for name in key:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
-def same_value(one: Any, other: Any) -> bool:
-    """Unlike ==, tells true from 1, and finds nan equal to itself."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
-    return repr(one) == repr(other)
-
-
-def dotted(key: Key) -> str:
-    return ".".join(tomlkit.key(name).as_string() for name in key)
-
-
-def assignment(key: Key, value: Any) -> str:
-    return f"{dotted(key)} = {_inline(value).as_string()}"
-
-
-def added_tables(old: Any, new: Any) -> list[Table]:
-    """The tables at the end of the array `new`, if it is `old` and those alone."""
-    old = [] if old is None else old
-    if not (isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old):
-        return []
-    return new[len(old) :] if all(isinstance(entry, dict) for entry in new) else []
-
-
-def table_lines(key: Key, tables: list[Table]) -> list[str]:
-    return [
-        line
-        for table in tables
-        for line in (f"[[{dotted(key)}]]", *(assignment((n,), v) for n, v in table.items()))
-    ]
-
-
 def _assigns(statement: Statement, key: Key) -> bool:
     return statement.kind is Kind.ASSIGNMENT and is_within(key, statement.key)
 
@@ -150,7 +150,7 @@ def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
 
 
 def _without(table: Table, key: Key) -> Table:
-    """Also without the tables that held only `key`: they come and go with it."""
+    """The tables that held only `key` are left out too, since they come and go with it."""
     rest = dict(table)
     inner = rest.pop(key[0], None)
     if key[1:] and isinstance(inner, dict) and (inner := _without(inner, key[1:])):
@@ -217,7 +217,8 @@ def _added(statements: list[Statement], key: Key, value: Any, newline: str) -> s
     text, line = _joined(statements), assignment(key[-1:], value) + newline
     if not parent:
         return line + text
-    return f"{text}{newline * bool(text)}[{dotted(parent)}]{newline}{line}"
+    table = f"[{dotted(parent)}]{newline}{line}"
+    return text + newline + table if text else table
 
 
 def _joined(statements: list[Statement]) -> str:

@@ -1,12 +1,14 @@
-"""Writing a file so that no reader, and no crash, ever sees half of it."""
+"""Says where our files live, and writes one so that no reader or crash ever sees half of it."""
 
 import os
 import tempfile
 from pathlib import Path
 
+PRIVATE = 0o600
+
 
 def data_directory() -> Path:
-    """For what belongs to the user and must survive."""
+    """What is kept here belongs to the user, and must survive."""
     if home := os.environ.get("CTXLEFT_HOME"):
         return Path(home).expanduser()
     from platformdirs import user_data_path
@@ -15,7 +17,7 @@ def data_directory() -> Path:
 
 
 def cache_directory() -> Path:
-    """For what can be deleted at any time."""
+    """What is kept here can be deleted at any time."""
     if os.environ.get("CTXLEFT_HOME"):
         return data_directory() / "cache"
     from platformdirs import user_cache_path
@@ -25,9 +27,6 @@ def cache_directory() -> Path:
 
 def recordings_path() -> Path:
     return data_directory() / "recordings.sqlite3"
-
-
-PRIVATE = 0o600
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = PRIVATE, durable: bool = True) -> None:

@@ -1,5 +1,6 @@
-"""Undoes a request's Content-Encoding, for measuring only."""
+"""Decodes copies of what passes through, for measuring: a body's zstd, and server-sent events."""
 
+import codecs
 import io
 import sys
 
@@ -9,20 +10,14 @@ else:
     from backports import zstd
 
 MAX_DECODED_BYTES = 256 * 2**20
+MAX_EVENT_BYTES = 64 * 2**20
 
 
 def decoded(body: bytes, encoding: str, limit: int = MAX_DECODED_BYTES) -> bytes | None:
-    """None for a body that is damaged, larger than `limit`, or in an unknown encoding."""
-    match encoding.strip().lower():
-        case "" | "identity":
-            return body
-        case "zstd":
-            return _decompressed(body, limit)
-        case _:
-            return None
-
-
-def _decompressed(body: bytes, limit: int) -> bytes | None:
+    """A body that is damaged, larger than `limit` or in an unknown encoding gives None."""
+    encoding = encoding.strip().lower()
+    if encoding != "zstd":
+        return body if encoding in ("", "identity") else None
     plain = io.BytesIO()
     try:
         with zstd.ZstdFile(io.BytesIO(body)) as file:
@@ -31,10 +26,6 @@ def _decompressed(body: bytes, limit: int) -> bytes | None:
     except (zstd.ZstdError, EOFError):
         return None
     return plain.getvalue() if plain.tell() <= limit else None
-
-
-MAX_EVENT_BYTES = 64 * 2**20
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class EventParser:
@@ -69,7 +60,7 @@ class EventParser:
     def _end_line(self) -> list[bytes]:
         line, self._line = bytes(self._line), bytearray()
         if self._at_start:
-            line, self._at_start = line.removeprefix(_BYTE_ORDER_MARK), False
+            line, self._at_start = line.removeprefix(codecs.BOM_UTF8), False
         if line:
             field, _, value = line.partition(b":")
             if field == b"data":

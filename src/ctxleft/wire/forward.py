@@ -1,4 +1,4 @@
-"""Forwards one HTTP request, and streams its response back."""
+"""Forwards one HTTP request or one WebSocket, and streams the answer back."""
 
 import asyncio
 import time
@@ -27,6 +27,9 @@ from ctxleft.wire.upstream import Upstream, end_to_end, listed
 # Codex waits out a lost network, but an error from us uses up one of its few retries.
 OUTAGE_SECONDS = 60.0
 RECONNECT_SECONDS = 1.0
+_DEFLATE_WINDOW_BITS = 15
+
+Socket = web.WebSocketResponse | ClientWebSocketResponse
 
 
 class _Relayed(web.StreamResponse):
@@ -37,7 +40,7 @@ class _Relayed(web.StreamResponse):
 
 
 async def drop_added_headers(_request: web.Request, response: web.StreamResponse) -> None:
-    """For `on_response_prepare`, by which time aiohttp has filled in its defaults."""
+    """Runs at `on_response_prepare`, by which time aiohttp has filled in its defaults."""
     if isinstance(response, _Relayed):
         for name in response.absent:
             response.headers.popall(name, None)
@@ -105,17 +108,13 @@ async def _stream_back(
     return response
 
 
-Socket = web.WebSocketResponse | ClientWebSocketResponse
-_DEFLATE_WINDOW_BITS = 15
-
-
 class _RefusedError(Exception):
     def __init__(self, response: web.Response) -> None:
         self.response = response
 
 
 class Handshake:
-    """Client middleware that keeps the upstream's answer to an upgrade.
+    """This client middleware keeps the upstream's answer to an upgrade.
 
     Left alone, aiohttp hides the headers of an acceptance, drops the body of a refusal, and
     follows a redirect to any host.

@@ -1,4 +1,4 @@
-"""The proxy's listening side: it takes requests on loopback, and hands each to a forwarder."""
+"""The proxy listens here, on loopback, and hands each request to a forwarder."""
 
 import itertools
 import logging
@@ -63,7 +63,7 @@ class _Forwarder:
                 tap.close()
 
     def _session(self, middlewares: Sequence[ClientMiddlewareType] = ()) -> ClientSession:
-        """One that adds nothing, remembers nothing, and leaves time-outs to the client."""
+        """The session adds nothing, remembers nothing, and leaves time-outs to the client."""
         return ClientSession(
             connector=self._connector,
             connector_owner=False,
@@ -82,7 +82,7 @@ def _error(status: int, message: str) -> web.Response:
 
 
 def _cause(error: Exception) -> str:
-    """Never the exception's own text, which can quote a URL with a password in it."""
+    """Avoids the exception's own text, which can quote a URL with a password in it."""
     if isinstance(error, ClientHttpProxyError):
         return f"your proxy answered {error.status}"
     if isinstance(error, ClientConnectorCertificateError):

@@ -1,4 +1,4 @@
-"""A loopback server that takes a model's place: it keeps one request's body, and answers none.
+"""This loopback server takes a model's place. It keeps one request's body, and answers none.
 
 It is built on sockets and `http.server` because aiohttp takes longer to import than a probe runs.
 """
@@ -30,7 +30,7 @@ class StandIn(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.body: Json | None = None
         self.arrived = threading.Event()
-        """Also set by a request that cannot be read, which leaves `body` None."""
+        """A request that cannot be read sets this too, and leaves `body` None."""
         # Other users of the machine can reach the port, but cannot guess the path.
         self.root = f"/{secrets.token_hex(8)}/v1"
         self.base_url = f"http://127.0.0.1:{self.server_address[1]}{self.root}"
@@ -59,7 +59,7 @@ class StandIn(ThreadingTCPServer):
             if self.body is not None or not self._wanted(body):
                 return
             self.body = body
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except (ValueError, RecursionError):
             pass
         self.arrived.set()
 

@@ -17,32 +17,36 @@ import msgspec
 
 from ctxleft.wire.decoding import decoded
 
+MAX_BACKLOG_BYTES = 128 * 2**20
+DRAIN_TIMEOUT_SECONDS = 30.0
+_BYTES_PER_JOB = 1024  # so that empty jobs are bounded too
+_ENDINGS = ("response.completed", "response.failed", "response.incomplete", "error")
+# This keeps thousands of text deltas out of the backlog without parsing them.
+_MAY_BE_ENDING = re.compile("|".join(f'"{re.escape(kind)}"' for kind in _ENDINGS).encode())
+# Parsing a body holds the interpreter, so it waits until the opening events have gone through.
+_HOLD_SECONDS = 0.05
+
+Job = Callable[[], None]
+
 
 class Observer(Protocol):
-    """Called in order, on one worker thread, and never on the forwarding path.
+    """An observer is called in order, on one worker thread, and never on the forwarding path.
 
     An exception costs only that measurement. Exactly one of `completed` and `failed` follows
     each `sent`, even a `sent` that raised.
     """
 
     def sent(self, exchange: int, body: bytes, turn_metadata: str | None) -> None:
-        """One POST to `…/responses`, with zstd decoded, or one `response.create` frame.
+        """Takes one POST to `…/responses`, with zstd decoded, or one `response.create` frame.
 
         `turn_metadata` is the x-codex-turn-metadata header, and None on a WebSocket.
         """
 
     def completed(self, exchange: int, response: dict[str, Any]) -> None:
-        """The `response` of a `response.completed`, queued before that event is forwarded."""
+        """Takes the `response` of a `response.completed`, queued before that is forwarded."""
 
     def failed(self, exchange: int) -> None:
-        """Any other end."""
-
-
-MAX_BACKLOG_BYTES = 128 * 2**20
-DRAIN_TIMEOUT_SECONDS = 30.0
-_BYTES_PER_JOB = 1024  # so that empty jobs are bounded too
-
-Job = Callable[[], None]
+        """The exchange ended in any other way."""
 
 
 class Backlog:
@@ -83,13 +87,6 @@ class Backlog:
                 self._held -= size
 
 
-_ENDINGS = ("response.completed", "response.failed", "response.incomplete", "error")
-# Keeps thousands of text deltas out of the backlog without parsing them.
-_MAY_BE_ENDING = re.compile("|".join(f'"{re.escape(kind)}"' for kind in _ENDINGS).encode())
-# Parsing a body holds the interpreter, so it waits until the opening events have gone through.
-_HOLD_SECONDS = 0.05
-
-
 class _Message(msgspec.Struct):
     type: str = ""
     response: Any = None
@@ -98,7 +95,7 @@ class _Message(msgspec.Struct):
 def _parsed(data: bytes) -> _Message:
     try:
         return msgspec.json.decode(data, type=_Message)
-    except (msgspec.MsgspecError, ValueError, RecursionError):
+    except (ValueError, RecursionError):
         return _Message()
 
 

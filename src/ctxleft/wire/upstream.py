@@ -1,4 +1,4 @@
-"""The one server that the proxy forwards to, and the way there."""
+"""Describes the one server that the proxy forwards to, the way there, and what may be sent."""
 
 import ssl
 import urllib.request
@@ -32,35 +32,17 @@ _HOP_BY_HOP = frozenset(
         "upgrade",
     }
 )
-_OWN_NAMES = ("127.0.0.1", "localhost")
-
-
-def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
-    dropped = _HOP_BY_HOP | {name.lower() for name in listed(headers.get("Connection", ""))}
-    return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
-
-
-def listed(value: str) -> list[str]:
-    return [entry.strip() for entry in value.split(",") if entry.strip()]
-
-
-def is_from_web_page(headers: Mapping[str, str]) -> bool:
-    """A browser says where a request is from, and DNS rebinding leaves the page's own Host."""
-    host = headers.get("Host", "").partition(":")[0].lower()
-    return "Origin" in headers or "Sec-Fetch-Site" in headers or host not in _OWN_NAMES
-
-
-_CONVENTIONAL_PATH = "/v1"
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+_CONVENTIONAL_PATH = "/v1"
 
 
 @dataclass(frozen=True)
 class Upstream:
     base: URL
     via: URL | None
-    """The user's own HTTP proxy."""
+    """This is the user's own HTTP proxy."""
     certificates: str | None
-    """A file of authorities to trust beside the system's."""
+    """This file holds authorities to trust beside the system's."""
 
     @classmethod
     def at(cls, base_url: str, certificates: str | None = None) -> Self:
@@ -84,7 +66,7 @@ class Upstream:
         return self.base.host in _LOOPBACK_NAMES
 
     def trust(self) -> ssl.SSLContext:
-        """The system's authorities, as for Codex. Python alone does not see the macOS Keychain."""
+        """Trusts what the system does, like Codex. Python alone misses the macOS Keychain."""
         context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             if self.certificates:
@@ -107,6 +89,21 @@ class Upstream:
         )
 
 
+def end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    dropped = _HOP_BY_HOP | {name.lower() for name in listed(headers.get("Connection", ""))}
+    return [(name, value) for name, value in headers.items() if name.lower() not in dropped]
+
+
+def listed(value: str) -> list[str]:
+    return [entry.strip() for entry in value.split(",") if entry.strip()]
+
+
+def is_from_web_page(headers: Mapping[str, str]) -> bool:
+    """A browser says where a request is from, and DNS rebinding leaves the page's own Host."""
+    host = headers.get("Host", "").partition(":")[0].lower()
+    return "Origin" in headers or "Sec-Fetch-Site" in headers or host not in _LOOPBACK_NAMES
+
+
 def _is_under(path: str, prefix: str) -> bool:
     return f"{path}/".startswith(f"{prefix}/")
 
@@ -120,7 +117,7 @@ def _http_url(text: str) -> URL | None:
 
 
 def _users_proxy(base: URL) -> URL | None:
-    """Not aiohttp's `trust_env`, which reads netrc and ignores HTTPS_PROXY for a WebSocket."""
+    """aiohttp's `trust_env` would read netrc, and ignore HTTPS_PROXY for a WebSocket."""
     proxies = urllib.request.getproxies()
     address = proxies.get(base.scheme) or proxies.get("all")
     if not address or _is_exempt(base, proxies.get("no", "")):

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from ctxleft.codex.binary import codex_version, command_for, find_codex
+from ctxleft.codex.process import codex_version, command_for, find_codex
 from ctxleft.errors import CtxleftError
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-ins are shell scripts")
@@ -54,6 +54,6 @@ def test_another_program_is_refused(tmp_path, text, message):
 
 
 def test_a_program_that_hangs_is_given_up_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("ctxleft.codex.binary.VERSION_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr("ctxleft.codex.process.VERSION_TIMEOUT_SECONDS", 0.1)
     with pytest.raises(CtxleftError, match="no answer"):
         codex_version(program(tmp_path, "#!/bin/sh\nexec sleep 60"))
