@@ -1,0 +1,78 @@
+"""What the release de60754 stored still opens whole, and what it offered is still there.
+
+That release wrote the samples, from a made-up session. They are never to be made again or edited:
+a later format gets a folder of its own. `rollout.jsonl` is the session that was recorded and shown.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ctxleft.codex.config import config_path
+
+from support.cli import run, run_json
+from support.surface import public_surface
+
+SAMPLES = Path(__file__).parent / "de60754"
+ROLLOUT = SAMPLES / "rollout.jsonl"
+
+
+def saved(name):
+    return json.loads((SAMPLES / name).read_bytes())
+
+
+def place(name, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(SAMPLES / name, path)
+
+
+def assert_same_rows(rows, released):
+    """A row may have gained fields since."""
+    assert [{field: row[field] for field in released[0]} for row in rows] == released
+
+
+@pytest.fixture
+def recordings():
+    place("recordings.sqlite3", Path(os.environ["CTXLEFT_HOME"], "recordings.sqlite3"))
+
+
+@pytest.mark.parametrize(("number", "name"), [(1, "show-first-request.json"), (2, "show.json")])
+def test_recordings_give_the_same_parts(recordings, number, name):
+    """Between them they hold a server's tools, a deferred server, a stale tool and a schema."""
+    now, then = run_json("show", ROLLOUT, "--request", number), saved(name)
+    assert_same_rows(now["parts"], then["parts"])
+    assert now["context_baseline"] == then["context_baseline"]
+
+
+def test_a_saved_show_matches_its_session_part_for_part(recordings):
+    assert run_json("diff", SAMPLES / "show-first-request.json", ROLLOUT)["changes"] == []
+
+
+def test_a_saved_probe_and_show_differ_as_they_did():
+    now, then = run_json("diff", SAMPLES / "probe.json", SAMPLES / "show.json"), saved("diff.json")
+    assert_same_rows(now["changes"], then["changes"])
+    for side in ("before", "after"):
+        del then[side]["source"]
+        assert_same_rows([now[side]], [then[side]])
+
+
+def test_the_record_of_an_install_puts_the_config_back():
+    place("config-installed.toml", config_path())
+    name = hashlib.sha256(os.fsencode(config_path().resolve())).hexdigest()[:16]
+    place("install.json", Path(os.environ["CTXLEFT_HOME"], "installs", f"{name}.json"))
+    run("uninstall", "--yes")
+    assert config_path().read_bytes() == (SAMPLES / "config-before.toml").read_bytes()
+
+
+def test_every_flag_json_field_and_library_name_is_still_there():
+    surface = public_surface()
+    for line in (SAMPLES / "surface.txt").read_text(encoding="utf-8").splitlines():
+        subject, _, listed = line.partition(":")
+        names = listed.split()
+        assert set(names) <= set(surface[subject]), subject
+        if subject.startswith("arguments"):  # A program may pass them by position.
+            assert surface[subject][: len(names)] == names, subject
