@@ -147,8 +147,10 @@ def test_a_file_and_standard_input_agree(tmp_path):
         codecs.BOM_UTF8 + lines(HELLO, LONGER).replace("\n", "\r\n\r\n").encode(),
         json.dumps([HELLO, LONGER], indent=2),
         lines({"body": HELLO}, {"request": LONGER}),
+        codecs.BOM_UTF8 + json.dumps([HELLO, LONGER], indent=2).replace("\n", "\r\n").encode(),
+        codecs.BOM_UTF8 + b"\r\n" + lines(HELLO, LONGER).encode(),
     ],
-    ids=["JSON Lines", "BOM and CRLF", "array", "batch"],
+    ids=["JSON Lines", "BOM and CRLF", "array", "batch", "array with BOM", "blank first line"],
 )
 def test_many_requests_get_a_line_each(data):
     assert totals(run("count", "--json", input=data)) == [16, 36]
@@ -179,8 +181,9 @@ def test_what_is_no_request_is_refused(data, complaint):
     assert complaint in error_of("count", input=data)
 
 
-def test_a_bad_first_line_costs_only_itself():
-    result = run("count", "--json", input=f"// mine\n{lines(HELLO, LONGER)}", status=2)
+@pytest.mark.parametrize("bad", ["// mine", '{"input": '])
+def test_a_bad_first_line_costs_only_itself(bad):
+    result = run("count", "--json", input=f"{bad}\n{lines(HELLO, LONGER)}", status=2)
 
     assert totals(result) == [16, 36]
     assert result.stderr.startswith("Error: line 1: ")

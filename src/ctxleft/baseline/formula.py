@@ -1,7 +1,7 @@
-"""The one copy of the arithmetic. Every surface that shows a percentage calls it."""
+"""The percentage is worked out only here, so every surface shows the same one."""
 
 LEGACY_CONTEXT_BASELINE_TOKENS = 12_000
-"""The fixed cost that Codex assumes for every request; our fallback when nothing was measured."""
+"""Codex assumes this fixed cost for every request, as does ctxleft when nothing was measured."""
 
 
 def working_room(total_tokens: int, context_window: int, baseline_tokens: int) -> tuple[int, int]:

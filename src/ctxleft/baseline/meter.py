@@ -73,7 +73,7 @@ class TokenUsageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
         )
 
 
-_NOTHING = TokenUsageInfo(TokenUsage(), TokenUsage())
+_NO_USAGE = TokenUsageInfo(TokenUsage(), TokenUsage())
 
 
 class Meter:
@@ -99,13 +99,13 @@ class Meter:
     def publish(self, usage: TokenUsage, model_context_window: int | None = None) -> TokenUsageInfo:
         """The staged request's usage arrived. If nothing was staged, nothing is inherited."""
         appended = TokenUsageInfo.new_or_append(self._info, usage, model_context_window)
-        self._info = replace(appended or _NOTHING, context_baseline=self._staged)
+        self._info = replace(appended or _NO_USAGE, context_baseline=self._staged)
         self._staged = None
         return self._info
 
     def withhold(self, estimated_total: int | None = None) -> TokenUsageInfo:
         """No measurement belongs to the total any more, as when a local estimate replaces it."""
-        info = self._info or _NOTHING
+        info = self._info or _NO_USAGE
         if estimated_total is not None:
             info = replace(info, last_token_usage=TokenUsage(total_tokens=estimated_total))
         self._info = replace(info, context_baseline=None)

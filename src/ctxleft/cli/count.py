@@ -1,3 +1,5 @@
+"""`ctxleft count` gives the input tokens of each request in a file."""
+
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 @common.all_option
 @common.json_option
 def count(file: str, unfolded: bool, as_json: bool) -> None:
-    """What a Responses API request will cost.
+    """Count the input tokens of a Responses API request.
 
     FILE holds one JSON body, or one a line; by default it is standard input. A bad line is
     reported, the others are still counted, and the exit status is then 2.
@@ -33,9 +35,10 @@ def count(file: str, unfolded: bool, as_json: bool) -> None:
 def _count_each(requests: Iterator[tuple[str, Any]], unfolded: bool, as_json: bool) -> None:
     from ctxleft.analysis.count import count_request
 
-    opening = list(islice(requests, 2))
+    first_two = list(islice(requests, 2))
+    alone = len(first_two) == 1
     failed = False
-    for place, body in chain(opening, requests):
+    for place, body in chain(first_two, requests):
         try:
             if isinstance(body, CtxleftError):
                 raise body
@@ -44,7 +47,6 @@ def _count_each(requests: Iterator[tuple[str, Any]], unfolded: bool, as_json: bo
             common.note(f"Error: {place}: {error}")
             failed = True
             continue
-        alone = len(opening) == 1
         _print(result, None if alone else place, unfolded, as_json)
         common.warn(warning if alone else f"{place}: {warning}" for warning in result.warnings)
     if failed:
