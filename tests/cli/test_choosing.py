@@ -1,6 +1,10 @@
 import os
+import time
 
 import pytest
+
+from ctxleft.codex import catalog
+from ctxleft.session.locate import NoSessionError, locate
 
 from support.cli import error_of, run, run_json
 from support.rollouts import THREAD, Rollout, thread_id
@@ -124,3 +128,44 @@ def test_the_shell_can_complete_commands_and_options():
     assert completions("ctxleft t") == ["timeline", "trim"]
     assert completions("ctxleft show --b") == ["--baseline"]
     assert completions("ctxleft diff bef") == ["file,bef"]
+
+
+@pytest.fixture
+def settled(monkeypatch):
+    """Folders' times are trusted at once, as they are in a home that is a few seconds old."""
+    monkeypatch.setattr(catalog, "_SETTLING_NS", -(10**9))
+    return lambda: time.sleep(0.03)  # The file system's clock must tick before the next change.
+
+
+def test_a_second_search_lists_no_folder_and_opens_no_file(here, settled, monkeypatch):
+    thread(1), thread(2)
+    assert run("status", "--here").stdout == ""
+    with monkeypatch.context() as patch:
+        patch.setattr(catalog, "read_meta", None)
+        patch.setattr(catalog.os, "scandir", None)
+        patch.setattr(catalog.RolloutFile, "modified_ns", property())
+        with pytest.raises(NoSessionError):
+            locate(None, anywhere=False)
+
+
+def test_a_remembered_search_sees_threads_resumed_started_and_archived(here, settled):
+    first, _ = thread(1, here), thread(2, here)
+    assert chosen() == thread_id(2)
+    os.utime(first, (5, 5))
+    assert chosen() == thread_id(1)
+    settled()
+    latest = Rollout(thread_id(3), cwd=str(here)).turn(20_000).save(folder="sessions/2026/02/01")
+    assert locate(None).path == latest
+    settled()
+    archive = latest.parents[4] / "archived_sessions"
+    archive.mkdir()
+    archived = latest.rename(archive / latest.name)
+    assert locate(None).path == archived
+
+
+def test_a_file_that_was_still_empty_is_read_again(here, settled):
+    thread(1, here)
+    thread(2, here).write_bytes(b"")
+    assert chosen() == thread_id(1)
+    thread(2, here)
+    assert chosen() == thread_id(2)

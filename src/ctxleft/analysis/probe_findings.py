@@ -77,7 +77,7 @@ class Unseen(msgspec.Struct, frozen=True, kw_only=True):
 
 def recent_openings() -> Iterator[Snapshot]:
     """Each session as its first request left it."""
-    for file, _ in islice(users_threads(Catalog.at_home()), RECENT_SESSIONS):
+    for file in islice(users_threads(Catalog.at_home().by_thread.values()), RECENT_SESSIONS):
         try:
             session = Session(file.path)
             if next(session.requests(), None):

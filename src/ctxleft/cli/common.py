@@ -39,12 +39,16 @@ baseline_option = click.option(
 )
 
 
-def locate_session(session: str | None, example: bool) -> "Located":
+def locate_session(session: str | None, example: bool, *, anywhere: bool = True) -> "Located":
     from ctxleft.session.locate import EXAMPLE, Located, locate
 
     if example and session:
         raise click.UsageError("give either a session or --example, not both")
-    return Located(EXAMPLE, "This session is made up.") if example else locate(session)
+    return (
+        Located(EXAMPLE, "This session is made up.")
+        if example
+        else locate(session, anywhere=anywhere)
+    )
 
 
 def session_path(session: str | None, example: bool) -> Path:

@@ -28,22 +28,21 @@ def status(
 
     SESSION is as for `show`.
     """
-    from ctxleft.session.checkpoint import snapshot_of
     from ctxleft.session.locate import NoSessionError
-    from ctxleft.views.status import Status, status_line
 
     if template and as_json:
         raise click.UsageError("give either --format or --json, not both")
     try:
-        located = common.locate_session(session, example)
+        located = common.locate_session(session, example, anywhere=not here)
     except NoSessionError:
         if here:
             return
         raise
     if located.elsewhere:
-        if here:
-            return
         common.note(located.note or "")
+    from ctxleft.session.checkpoint import snapshot_of
+    from ctxleft.views.status import Status, status_line
+
     snapshot = snapshot_of(located.path, baseline, with_parts=False)
     if as_json:
         common.print_json(Status(snapshot.session, snapshot.reading), one_line=True)

@@ -2,42 +2,86 @@
 
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from ctxleft.codex.home import codex_home
-from ctxleft.codex.rollout.lines import LineReader
-from ctxleft.codex.rollout.records import UNDECODABLE, SessionMeta, decode_session_meta
 from ctxleft.errors import CtxleftError
+
+if TYPE_CHECKING:
+    from ctxleft.codex.rollout.records import SessionMeta
 
 FOLDERS = ("sessions", "archived_sessions")
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OPENING_LINES = 20
 _OPENING_TYPES = frozenset({"session_meta", "response_item", "event_msg", "turn_context"})
+# The coarsest file systems keep times to two seconds, so a second change may hide behind a first.
+_SETTLING_NS = 2_000_000_000
 
 
-class RolloutFile(msgspec.Struct, frozen=True):
-    path: Path
+class Origin(msgspec.Struct, frozen=True, array_like=True):
+    """Where a thread was started, and by whom. Appending to its rollout changes neither."""
+
+    cwd: str | None
+    is_users: bool
+
+
+class RolloutFile(msgspec.Struct, array_like=True):
+    location: str
+    """The path is kept as text, because making thousands of `Path`s is slow."""
     thread_id: str
     rollout_id: str
-    """Differs from the thread's id in the file that a revert began."""
-    modified_ns: int
+    """This differs from the thread's id in the file that a revert began."""
+    origin: Origin | None = None
+    """This is None until `read_origin` succeeds."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
+
+    @property
+    def modified_ns(self) -> int:
+        try:
+            return os.stat(self.location).st_mtime_ns  # noqa: PTH116
+        except OSError:
+            return 0  # The file was archived after it was listed.
+
+    def read_origin(self) -> Origin | None:
+        if self.origin is None:
+            with suppress(CtxleftError):
+                if meta := read_meta(self.path):
+                    self.origin = Origin(meta.cwd, meta.is_users)
+        return self.origin
+
+
+class Listing(msgspec.Struct, array_like=True):
+    """What one folder held."""
+
+    changed_ns: int | None = None
+    """This is None when the folder had changed too recently for its time to be trusted."""
+    files: list[RolloutFile] = []
+    folders: list[str] = []
 
 
 def ids_in_name(name: str) -> tuple[str, str]:
-    """The thread's id and the rollout's. A name that holds none stands for both."""
+    """Returns the thread's id and the rollout's. A name that holds none stands for both."""
     found = _UUID.findall(name) or [name.removesuffix(".zst").removesuffix(".jsonl")]
     return found[0], found[-1]
 
 
-def read_meta(path: Path) -> SessionMeta | None:
-    """The file's own first record, or None if that is damaged. Refuses what is no rollout."""
+def read_meta(path: Path) -> "SessionMeta | None":
+    """Returns the file's first record, or None if that is damaged. Refuses what is no rollout."""
+    from ctxleft.codex.rollout.lines import LineReader
+    from ctxleft.codex.rollout.records import UNDECODABLE, decode_session_meta
+
     if not path.is_file():
         cause = "is a folder, not a rollout" if path.is_dir() else "is not a file"
         raise CtxleftError(f"{path} {cause}" if path.exists() else f"no such file: {path}")
@@ -54,7 +98,7 @@ def read_meta(path: Path) -> SessionMeta | None:
 
 
 def newest_folder() -> Path:
-    """Where Codex starts its next file, unless the day turns first."""
+    """Codex starts its next file in this folder, unless the day turns first."""
     folder = codex_home() / FOLDERS[0]
     for _ in ("year", "month", "day"):
         with suppress(OSError):
@@ -62,11 +106,18 @@ def newest_folder() -> Path:
     return folder
 
 
+def newest_first(files: Iterable[RolloutFile]) -> list[RolloutFile]:
+    """Asks each file for its time, since resuming an old thread changes no folder."""
+    return sorted(files, key=lambda file: (file.modified_ns, file.rollout_id), reverse=True)
+
+
 class Catalog:
     """The rollouts under some folders, listed once and only when asked."""
 
     def __init__(self, trees: list[Path], beside: Path | None = None) -> None:
         self.trees = trees
+        self.listings: dict[str, Listing] = {}
+        """A caller may put an earlier catalog's here, to save listing the unchanged folders."""
         self._beside = beside
 
     @classmethod
@@ -75,7 +126,7 @@ class Catalog:
 
     @classmethod
     def around(cls, path: Path) -> "Catalog":
-        """Where the relatives of a file may be: beside it, in its own home, and in the user's."""
+        """A file's relatives may be beside it, in its own home, or in the user's."""
         homes = [folder.parent for folder in path.absolute().parents if folder.name in FOLDERS]
         homes = list(dict.fromkeys([*homes[:1], codex_home()]))
         return cls([home / folder for home in homes for folder in FOLDERS], beside=path.parent)
@@ -85,47 +136,59 @@ class Catalog:
         return file.path if file else None
 
     def threads(self) -> list[RolloutFile]:
-        """Each thread's current file, the latest written first."""
-        # Rollout ids sort by time, so the last revert's file replaces the others.
-        in_order = sorted(
-            self._files.values(), key=lambda f: (f.rollout_id != f.thread_id, f.rollout_id)
-        )
-        current = {file.thread_id: file for file in in_order}
-        return sorted(current.values(), key=lambda f: (f.modified_ns, f.rollout_id), reverse=True)
+        """Returns each thread's current file, the latest written first."""
+        return newest_first(self.by_thread.values())
+
+    @cached_property
+    def by_thread(self) -> dict[str, RolloutFile]:
+        """Rollout ids sort by time, so the file of a thread's last revert replaces the others."""
+        files = self._files.values()
+        reverts = [file for file in files if file.rollout_id != file.thread_id]
+        reverts.sort(key=lambda file: file.rollout_id)
+        return {file.thread_id: file for file in (*files, *reverts)}
 
     @cached_property
     def _files(self) -> dict[str, RolloutFile]:
-        entries = list(_scan(self._beside, deep=False)) if self._beside else []
-        entries += [entry for tree in self.trees for entry in _scan(tree, deep=True)]
-        files: dict[str, RolloutFile] = {}
+        earlier, self.listings = self.listings, {}
+        found = _list_folder(str(self._beside), Listing()).files if self._beside else []
+        for tree in self.trees:
+            found += self._files_under(str(tree), earlier)
         # Resuming restores a plain file, so it is newer than its compressed twin.
-        for entry in sorted(entries, key=lambda entry: entry.name.endswith(".zst")):
-            path, (thread_id, rollout_id) = Path(entry), _ids_of(entry)
-            try:
-                # On Windows the entry's own `stat` lags behind a file that is still open.
-                modified = path.stat().st_mtime_ns
-            except OSError:
-                continue  # archived since it was listed
-            files.setdefault(rollout_id, RolloutFile(path, thread_id, rollout_id, modified))
-        return files
+        found.sort(key=lambda file: file.location.endswith(".zst"))
+        return {file.rollout_id: file for file in reversed(found)}
+
+    def _files_under(self, folder: str, earlier: dict[str, Listing]) -> Iterator[RolloutFile]:
+        listing = self.listings[folder] = _list_folder(folder, earlier.get(folder) or Listing())
+        yield from listing.files
+        for child in listing.folders:
+            yield from self._files_under(child, earlier)
 
 
-def _ids_of(entry: os.DirEntry[str]) -> tuple[str, str]:
-    if not _UUID.search(entry.name):  # someone renamed it
+def _list_folder(folder: str, earlier: Listing) -> Listing:
+    try:
+        status = os.stat(folder)  # noqa: PTH116
+        changed_ns = max(status.st_mtime_ns, status.st_ctime_ns)
+        if changed_ns == earlier.changed_ns:
+            return earlier
+        listing = Listing(changed_ns if time.time_ns() - changed_ns > _SETTLING_NS else None)
+        known = {file.location: file for file in earlier.files}
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_dir(follow_symlinks=False):
+                listing.folders.append(entry.path)
+            elif entry.name.endswith((".jsonl", ".jsonl.zst")) and not _is_broken_link(entry):
+                listing.files.append(known.get(entry.path) or RolloutFile(entry.path, *_ids(entry)))
+    except OSError:
+        return Listing()
+    return listing
+
+
+def _is_broken_link(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and not os.path.exists(entry)  # noqa: PTH110
+
+
+def _ids(entry: os.DirEntry[str]) -> tuple[str, str]:
+    if not _UUID.search(entry.name):  # Someone renamed the file.
         with suppress(CtxleftError):
             if meta := read_meta(Path(entry)):
                 return meta.id, meta.id
     return ids_in_name(entry.name)
-
-
-def _scan(folder: Path, *, deep: bool) -> Iterator[os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-    except OSError:
-        return
-    for entry in entries:
-        if entry.name.endswith((".jsonl", ".jsonl.zst")):
-            yield entry
-        elif deep and entry.is_dir(follow_symlinks=False):
-            yield from _scan(Path(entry), deep=True)

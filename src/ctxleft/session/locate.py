@@ -1,16 +1,18 @@
-"""Which session the user means."""
+"""Finds the session that the user means."""
 
+import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.catalog import Catalog, RolloutFile, ids_in_name, read_meta
+from ctxleft.codex.catalog import Catalog, Listing, RolloutFile, ids_in_name, newest_first
 from ctxleft.codex.home import repository_root
-from ctxleft.codex.rollout.records import SessionMeta
 from ctxleft.errors import CtxleftError
+from ctxleft.store import cache
 
 EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
 
@@ -24,70 +26,55 @@ class NoSessionError(CtxleftError):
 class Located(msgspec.Struct, frozen=True):
     path: Path
     note: str | None = None
-    """Why this one, when the user named none."""
+    """This says why the session was chosen, when the user named none."""
     elsewhere: bool = False
 
 
-def locate(session: str | None) -> Located:
-    """A path, an id or its prefix; by default the current thread, or the nearest of the user's."""
+def locate(session: str | None, *, anywhere: bool = True) -> Located:
+    """Takes a path, an id or its prefix. The default is the current thread, else the nearest."""
     if session:
         is_id = _ID_PREFIX.fullmatch(session) and not Path(session).is_file()
         return Located(thread_path(session.lower()) if is_id else Path(session))
     if thread_id := os.environ.get("CODEX_THREAD_ID"):
         return Located(thread_path(thread_id), "This is the thread in $CODEX_THREAD_ID.")
-    return nearest_thread(Path.cwd())
+    with _remembered(Catalog.at_home()) as catalog:
+        files = catalog.by_thread.values()
+        located = _in_project(files, Path.cwd().resolve())
+        if anywhere and not located and (newest := next(users_threads(files), None)):
+            note = "No thread in this project; this is your newest anywhere."
+            located = Located(newest.path, note, elsewhere=True)
+    if located is None:
+        raise NoSessionError(
+            f"no Codex session of yours in {_places(catalog)}; try `ctxleft show --example`"
+        )
+    return located
 
 
 def successor(path: Path) -> Path:
-    """The file that now holds the thread of `path`: it may be reverted, archived or compressed."""
-    thread_id = ids_in_name(path.name)[0]
-    files = (file for file in Catalog.around(path).threads() if file.thread_id == thread_id)
-    return next((file.path for file in files), path)
+    """Returns the file that holds `path`'s thread after any revert, archiving or compression."""
+    with _remembered(Catalog.around(path)) as catalog:
+        file = catalog.by_thread.get(ids_in_name(path.name)[0])
+    return file.path if file else path
 
 
 def thread_path(prefix: str) -> Path:
-    catalog = Catalog.at_home()
-    matches = [file for file in catalog.threads() if file.thread_id.startswith(prefix)]
+    with _remembered(Catalog.at_home()) as catalog:
+        matches = [file for file in catalog.by_thread.values() if file.thread_id.startswith(prefix)]
     if not matches:
-        raise CtxleftError(f"no such file, and no thread id starts with {prefix} in {_in(catalog)}")
+        places = _places(catalog)
+        raise CtxleftError(f"no such file, and no thread id starts with {prefix} in {places}")
     if len(matches) > 1:
-        some = ", ".join(file.thread_id for file in matches[:3]) + (", …" * (len(matches) > 3))
+        some = ", ".join(file.thread_id for file in newest_first(matches)[:3])
+        some += ", …" if len(matches) > 3 else ""
         raise CtxleftError(f"the id {prefix} is ambiguous: {len(matches)} threads match ({some})")
     return matches[0].path
 
 
-def nearest_thread(directory: Path) -> Located:
-    catalog = Catalog.at_home()
-    directory = directory.resolve()
-    root = repository_root(directory)
-    in_repository = anywhere = None
-    for file, meta in users_threads(catalog):
-        cwd = resolved(meta.cwd)
-        if cwd == directory:
-            return Located(file.path, "This is your newest thread in this directory.")
-        if root and cwd and cwd.is_relative_to(root):
-            in_repository = in_repository or file
-        anywhere = anywhere or file
-    if in_repository:
-        note = "No thread in this directory; this is your newest in this repository."
-        return Located(in_repository.path, note)
-    if anywhere:
-        note = "No thread in this project; this is your newest anywhere."
-        return Located(anywhere.path, note, elsewhere=True)
-    raise NoSessionError(
-        f"no Codex session of yours in {_in(catalog)}; try `ctxleft show --example`"
-    )
-
-
-def users_threads(catalog: Catalog) -> Iterator[tuple[RolloutFile, SessionMeta]]:
-    """Newest first, without sub-agents or files that cannot be read."""
-    for file in catalog.threads():
-        try:
-            meta = read_meta(file.path)
-        except CtxleftError:
-            continue
-        if meta and meta.is_users:
-            yield file, meta
+def users_threads(files: Iterable[RolloutFile]) -> Iterator[RolloutFile]:
+    """Yields the newest first, and leaves out sub-agents and files that cannot be read."""
+    for file in newest_first(files):
+        if (origin := file.read_origin()) and origin.is_users:
+            yield file
 
 
 def resolved(cwd: str | None) -> Path | None:
@@ -97,5 +84,41 @@ def resolved(cwd: str | None) -> Path | None:
         return None
 
 
-def _in(catalog: Catalog) -> str:
+def _in_project(files: Iterable[RolloutFile], directory: Path) -> Located | None:
+    """Never touches a file that is known to belong to another project."""
+    project = repository_root(directory)
+    resolve = functools.cache(resolved)
+
+    @functools.cache
+    def is_near(cwd: str | None) -> bool:
+        place = resolve(cwd)
+        return place == directory or bool(project and place and place.is_relative_to(project))
+
+    in_repository = None
+    for file in users_threads(f for f in files if f.origin is None or is_near(f.origin.cwd)):
+        cwd = file.origin.cwd if file.origin else None
+        if resolve(cwd) == directory:
+            return Located(file.path, "This is your newest thread in this directory.")
+        if in_repository is None and is_near(cwd):
+            note = "No thread in this directory; this is your newest in this repository."
+            in_repository = Located(file.path, note)
+    return in_repository
+
+
+@contextmanager
+def _remembered(catalog: Catalog) -> Iterator[Catalog]:
+    """Starts the catalog from what earlier searches learned, and keeps what this one adds."""
+    key = f"listings {catalog.trees}"
+    catalog.listings = earlier = cache.load(key, dict[str, Listing]) or {}
+    origins = _known_origins(earlier)
+    yield catalog
+    if catalog.listings != earlier or _known_origins(catalog.listings) != origins:
+        cache.save(key, {}, catalog.listings)
+
+
+def _known_origins(listings: dict[str, Listing]) -> int:
+    return sum(1 for listing in listings.values() for file in listing.files if file.origin)
+
+
+def _places(catalog: Catalog) -> str:
     return " or ".join(map(str, catalog.trees))

@@ -1,7 +1,6 @@
 """Says where our files live, and writes one so that no reader or crash ever sees half of it."""
 
 import os
-import tempfile
 from pathlib import Path
 
 PRIVATE = 0o600
@@ -30,6 +29,8 @@ def recordings_path() -> Path:
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int = PRIVATE, durable: bool = True) -> None:
+    import tempfile
+
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     draft = Path(name)

@@ -1,6 +1,5 @@
 """Keeps a session's text from steering a terminal."""
 
-import json
 import re
 from contextlib import suppress
 
@@ -20,6 +19,8 @@ SCHEMA_VERSION = 1
 
 def to_json(result: msgspec.Struct, *, one_line: bool = False) -> str:
     """ASCII only, so that no label can steer a terminal or trouble a pipe's encoding."""
+    import json
+
     document = {"schema_version": SCHEMA_VERSION, **msgspec.to_builtins(result)}
     text = json.dumps(document).replace("\x7f", "\\u007f")
     # json's own indenting is slow. This one refuses only a file's name that is not Unicode.
