@@ -9,7 +9,7 @@ import pytest
 from ctxleft import ContextBaseline
 from ctxleft.live.annotator import Annotator, Rollouts
 from ctxleft.session.follow import Follower
-from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.tokens.tokenizer import load_tokenizer
 
 from support.rollouts import THREAD, WINDOW, Rollout, tool
 from support.schema import validate_additions
@@ -68,7 +68,7 @@ def summary(reading):
 
 @pytest.fixture
 def relay():
-    count_tokens("Loading the vocabulary is not what these tests time.")
+    load_tokenizer()  # Loading is not what these tests time.
     rollouts = Rollouts()
     yield Relay(rollouts)
     rollouts.close()

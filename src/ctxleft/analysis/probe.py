@@ -26,7 +26,7 @@ from ctxleft.codex.request import turn_metadata
 from ctxleft.errors import CtxleftError
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.tokens.pieces import Json
-from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.tokens.tokenizer import load_tokenizer
 from ctxleft.window.parts import Part, total
 from ctxleft.wire.stand_in import StandIn
 
@@ -129,7 +129,7 @@ class Prober:
     def _first_requests(self) -> Future[list[Snapshot]]:
         """The history and the tokenizer load while Codex starts."""
         pool = ThreadPoolExecutor(1)
-        pool.submit(count_tokens, " ")
+        pool.submit(load_tokenizer)
         snapshots = pool.submit(list, recent_openings())
         pool.shutdown(wait=False)
         return snapshots

@@ -18,7 +18,7 @@ from ctxleft.errors import CtxleftError
 from ctxleft.session.follow import Follower
 from ctxleft.session.locate import thread_path
 from ctxleft.session.snapshot import Snapshot
-from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.tokens.tokenizer import load_tokenizer
 from ctxleft.views.protocol import usage_additions
 from ctxleft.window import readout
 from ctxleft.window.fold import Window
@@ -61,7 +61,7 @@ class Rollouts:
     def __init__(self) -> None:
         self._follower = lru_cache(_THREADS_FOLLOWED)(_follower)
         self._worker = ThreadPoolExecutor(1, "rollouts")
-        self._worker.submit(count_tokens, "Load the vocabulary before it is waited for.")
+        self._worker.submit(load_tokenizer)
 
     def snapshot_at(self, thread_id: str, notified: Reading, deadline: float) -> Snapshot | None:
         """None if the thread has no rollout, or it is about another total, or is read too late."""

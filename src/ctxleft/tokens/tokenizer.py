@@ -24,6 +24,12 @@ def count_tokens(text: str) -> int:
     return sum(map(_count_chunk, _chunks(text)))
 
 
+def load_tokenizer() -> None:
+    """Do now what the first counts would otherwise wait for, as before a fork or a first turn."""
+    # splintr builds its table of merges at the first word that is not a single token.
+    count_tokens("ctxleft")
+
+
 def _count_chunk(text: str) -> int:
     try:
         if _SPECIAL_TOKEN_OPENING in text:
