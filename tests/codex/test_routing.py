@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ctxleft.codex import launch, provider
-from ctxleft.codex.arguments import read_arguments
+from ctxleft.codex import routing
 from ctxleft.codex.home import codex_home
-from ctxleft.codex.provider import API_URL, CHATGPT_URL, Provider, choose_provider
+from ctxleft.codex.routing import API_URL, CHATGPT_URL, Provider, choose_provider, read_arguments
 from ctxleft.errors import CtxleftError
 
 OURS = "http://127.0.0.1:1/v1"
@@ -28,9 +27,9 @@ def isolated(monkeypatch, tmp_path):
     for name in ("CODEX_API_KEY", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr("ctxleft.codex.config.SYSTEM_FOLDER", tmp_path / "absent")
-    monkeypatch.setattr(provider, "find_codex", lambda _: Path("codex"))
-    monkeypatch.setattr(provider, "ask", lambda *_: "Logged in using ChatGPT")
-    monkeypatch.setattr(launch, "ask", lambda *_: "--no-daemon")
+    monkeypatch.setattr(routing, "find_codex", lambda _: Path("codex"))
+    answers = {"status": "Logged in using ChatGPT", "--help": "--no-daemon"}
+    monkeypatch.setattr(routing, "ask", lambda *words: answers[words[-1]])
     codex_home().mkdir()
     (codex_home() / "config.toml").write_text(CONFIG)
     (codex_home() / "work.config.toml").write_text('model_provider = "a"')
@@ -42,7 +41,7 @@ def chosen(line, upstream=None):
 
 def launched(line, provider_id="openai"):
     arguments = read_arguments(shlex.split(line))
-    made = launch.redirected(Path("codex"), arguments, Provider(provider_id, ""), OURS)
+    made = routing.redirected(Path("codex"), arguments, Provider(provider_id, ""), OURS)
     command, env = made.command, made.env
     return " ".join(command[1:]), env
 
@@ -98,7 +97,7 @@ def test_our_override_comes_last_and_the_daemon_stays_out(line, expected):
 
 
 def test_a_codex_without_a_daemon_is_not_told_to_avoid_it(monkeypatch):
-    monkeypatch.setattr(launch, "ask", lambda *_: "Usage: codex")
+    monkeypatch.setattr(routing, "ask", lambda *_: "Usage: codex")
     assert launched("")[0] == REDIRECT
 
 
@@ -109,7 +108,7 @@ def test_other_providers_are_redirected_in_their_own_way():
 
 
 def test_azure_stays_azure_behind_our_address():
-    options, _ = launch.redirection(Provider("a", "https://mine.openai.azure.com/openai/v1"), OURS)
+    options, _ = routing.redirection(Provider("a", "https://mine.openai.azure.com/openai/v1"), OURS)
     assert options[-2:] == ["-c", "model_providers.a.name=azure"]
 
 
@@ -123,4 +122,4 @@ def test_loopback_joins_the_users_no_proxy(monkeypatch):
 @pytest.mark.parametrize("line", ["agents", "app-server daemon start", "resume --remote unix://"])
 def test_commands_that_use_another_server_are_refused(line):
     with pytest.raises(CtxleftError, match="another server"):
-        launch.require_own_requests(read_arguments(line.split()))
+        routing.require_own_requests(read_arguments(line.split()))

@@ -14,8 +14,7 @@ import msgspec
 import pytest
 
 from ctxleft import count_request
-from ctxleft.codex.arguments import read_arguments
-from ctxleft.codex.provider import API_URL, CHATGPT_URL, choose_provider
+from ctxleft.codex.routing import API_URL, CHATGPT_URL, choose_provider, read_arguments
 from ctxleft.errors import CtxleftError
 
 from support.cli import CTXLEFT, run_json

@@ -118,9 +118,9 @@ class Trimmer:
         )
 
     def switch_named(self, name: str) -> Switch:
-        switches = {switch.name: switch for switch in self._switches()}
         if name.startswith("skill:") and name.removeprefix("skill:") in self._skills:
             return self._single_skill(name.removeprefix("skill:"))
+        switches = {switch.name: switch for switch in self._switches()}
         if name not in switches:
             known = ", ".join(switches) or "nothing"
             raise CtxleftError(f"{name} is not on, or is no switch; what is on here: {known}")

@@ -39,21 +39,14 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
         help=f"How long to wait for each run of Codex. Default: {DEFAULT_TIMEOUT_SECONDS:g}.",
     )
     @functools.wraps(command)
-    def with_options(
-        model: str | None,
-        profile: str | None,
-        overrides: tuple[str, ...],
-        codex: str | None,
-        timeout: float,
-        **others: Any,
-    ) -> None:
+    def with_options(timeout: float, **given: Any) -> None:
         from ctxleft.analysis.probe import ProbeOptions, Prober
 
         if not 0 < timeout < math.inf:
             raise click.UsageError("--timeout takes a number of seconds above 0")
-        options = ProbeOptions(timeout, codex, model, profile, overrides)
+        options = ProbeOptions(timeout, *map(given.pop, ("codex", "model", "profile", "overrides")))
         with _signals_unwind():
-            command(prober=Prober(options, common.note), **others)
+            command(prober=Prober(options, common.note), **given)
 
     return with_options
 

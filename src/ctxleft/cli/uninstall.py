@@ -12,7 +12,7 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     Undoes what `install` did to config.toml, and keeps what you have changed since.
     """
     from ctxleft.setup.change import ConfigFile
-    from ctxleft.setup.install import Receipt, discard_receipt, load_receipt, plan_uninstall
+    from ctxleft.setup.install import Receipt, load_receipt, plan_uninstall, receipt_path
 
     config = ConfigFile.read()
     receipt = load_receipt(config.path)
@@ -25,5 +25,5 @@ def uninstall(yes: bool, dry_run: bool) -> None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
     if install.confirmed(yes=yes, dry_run=dry_run):
         install.apply_change(change)
-        discard_receipt(config.path)
+        receipt_path(config.path).unlink(missing_ok=True)
         common.note("Uninstalled. Restart Codex to get its own footer back.")

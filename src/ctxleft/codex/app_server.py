@@ -1,12 +1,12 @@
 """Reads the command line and the notifications of Codex's app-server, as of 0.177.3."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import msgspec
 
 from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.rollout.records import UsageInfo
+from ctxleft.codex.routing import read_arguments
 from ctxleft.errors import CtxleftError
 
 _USAGE_UPDATED = "thread/tokenUsage/updated"
@@ -14,27 +14,20 @@ _IS_IN_TURN_AFTER = {"turn/started": True, "turn/completed": False}
 _UNDECODABLE = (ValueError, RecursionError)
 
 _STDIO = "stdio://"
-_ONLY_PRINT = ("generate-ts", "generate-json-schema", "help", "-h", "--print-startup-config")
+_ONLY_PRINT = {"generate-ts", "generate-json-schema", "help", "-h", "--print-startup-config"}
 _SHARED_DAEMON = ("daemon", "proxy")
-_TAKE_A_NAME = ("--enable", "--disable", "--cloud-skills-snapshot")
 
 
-def serves_stdio(arguments: Sequence[str]) -> bool:
+def serves_stdio(words: Sequence[str]) -> bool:
     """Some arguments only print something. A server that we could not relay is refused."""
-    for previous, argument in pairwise(["", *arguments]):
-        if previous in _TAKE_A_NAME:
-            continue
-        if argument in _ONLY_PRINT:
-            return False
-        if argument in _SHARED_DAEMON:
-            raise CtxleftError(
-                f"Codex's shared daemon cannot be relayed: run `codex app-server {argument}` itself"
-            )
-        option, _, value = argument.partition("=")
-        transport = argument if previous == "--listen" else value if option == "--listen" else None
-        if transport and transport != _STDIO:
-            raise CtxleftError(f"only {_STDIO} can be relayed, not --listen {transport}")
-    return True
+    arguments = read_arguments(words)
+    if (command := arguments.first_operand) in _SHARED_DAEMON:
+        raise CtxleftError(
+            f"Codex's shared daemon cannot be relayed: run `codex app-server {command}` itself"
+        )
+    if (transport := arguments.options.get("--listen")) and transport != _STDIO:
+        raise CtxleftError(f"only {_STDIO} can be relayed, not --listen {transport}")
+    return _ONLY_PRINT.isdisjoint([*arguments.operands, *arguments.options])
 
 
 class _Breakdown(msgspec.Struct, rename="camel"):

@@ -6,15 +6,21 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
-from ctxleft.codex.arguments import read_arguments
 from ctxleft.codex.config import Table, config_path, load_config, managed_layers, trust_level
 from ctxleft.codex.home import codex_home, version_numbers
-from ctxleft.codex.launch import Launch, redirected
 from ctxleft.codex.process import Child, command_for, started, version_in
-from ctxleft.codex.provider import BUILT_IN, LOCAL_PORTS, choose_provider
+from ctxleft.codex.routing import (
+    BUILT_IN,
+    LOCAL_PORTS,
+    Launch,
+    choose_provider,
+    read_arguments,
+    redirected,
+)
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import object_of, text_of
 
@@ -44,6 +50,8 @@ _ROUTING_KEYS = (
 )
 _UNKNOWN_OPTION_STATUS = 2
 
+T = TypeVar("T")
+
 
 class Survey(msgspec.Struct, frozen=True):
     version: str
@@ -71,9 +79,12 @@ def survey(binary: Path, options: Sequence[str], timeout: float) -> Survey:
         for child in (version, listing, startup):
             if not child.ends_within(deadline - time.monotonic()):
                 raise CtxleftError(f"{binary} gave no answer in {timeout:g} s; see --timeout")
-        found = Survey(version_in(version.output(), binary), _servers(listing))
-        _require_unmanaged(_requirements(startup))
-    return found
+        release = version_in(version.output(), binary)
+        servers = _answer(listing, list[_Server], "list of MCP servers")
+        is_older = startup.process.returncode == _UNKNOWN_OPTION_STATUS
+        reported = {} if is_older else _answer(startup, Table, "requirements")
+    _require_unmanaged(object_of(object_of(reported.get("configRequirements")).get("requirements")))
+    return Survey(release, [server.name for server in servers if server.enabled])
 
 
 def config_options(profile: str | None, overrides: Sequence[str]) -> list[str]:
@@ -150,24 +161,13 @@ def _definition(provider: str, config: Table) -> Table:
     return definition
 
 
-def _servers(child: Child) -> list[str]:
+def _answer(child: Child, shape: type[T], subject: str) -> T:
     if child.process.returncode:
         raise CtxleftError(f"Codex failed: {child.reason()}")
     try:
-        servers = msgspec.json.decode(child.output(), type=list[_Server])
+        return msgspec.json.decode(child.output(), type=shape)
     except ValueError as error:
-        raise CtxleftError(f"cannot read Codex's list of MCP servers: {error}") from error
-    return [server.name for server in servers if server.enabled]
-
-
-def _requirements(child: Child) -> Table:
-    if child.process.returncode == _UNKNOWN_OPTION_STATUS:
-        return {}  # an older Codex
-    try:
-        startup = msgspec.json.decode(child.output(), type=Table)
-    except ValueError as error:
-        raise CtxleftError(f"Codex failed: {child.reason()}") from error
-    return object_of(object_of(startup.get("configRequirements")).get("requirements"))
+        raise CtxleftError(f"cannot read Codex's {subject}: {error}") from error
 
 
 def _require_unmanaged(requirements: Table) -> None:

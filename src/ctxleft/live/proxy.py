@@ -10,15 +10,18 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import NamedTuple, NoReturn
 
-from ctxleft.codex.arguments import read_arguments
-from ctxleft.codex.launch import Launch, redirected, redirection, require_own_requests
 from ctxleft.codex.process import find_codex
-from ctxleft.codex.provider import (
+from ctxleft.codex.routing import (
     CHATGPT_URL,
+    Launch,
     Provider,
     choose_provider,
     dotenv_variables,
     extra_certificates,
+    read_arguments,
+    redirected,
+    redirection,
+    require_own_requests,
 )
 from ctxleft.errors import CtxleftError
 from ctxleft.wire.server import serving

@@ -10,8 +10,8 @@ from queue import Empty, Queue
 from threading import Event, Thread
 
 from ctxleft.codex.app_server import serves_stdio
-from ctxleft.codex.launch import Launch
 from ctxleft.codex.process import command_for, find_codex
+from ctxleft.codex.routing import Launch
 from ctxleft.live.annotator import Annotator, Rollouts
 from ctxleft.live.proxy import ProxyOptions, behind_proxy, run_to_end, running
 from ctxleft.live.recorder import Recorder

@@ -69,7 +69,7 @@ class Receipt(_Versioned, frozen=True):
 
 
 def load_receipt(config: Path) -> Receipt | None:
-    path = _path_for(config)
+    path = receipt_path(config)
     try:
         content = path.read_bytes()
         if msgspec.json.decode(content, type=_Versioned).format_version > FORMAT_VERSION:
@@ -80,14 +80,10 @@ def load_receipt(config: Path) -> Receipt | None:
 
 
 def save_receipt(config: Path, receipt: Receipt) -> None:
-    write_atomically(_path_for(config), msgspec.json.encode(receipt))
+    write_atomically(receipt_path(config), msgspec.json.encode(receipt))
 
 
-def discard_receipt(config: Path) -> None:
-    _path_for(config).unlink(missing_ok=True)
-
-
-def _path_for(config: Path) -> Path:
+def receipt_path(config: Path) -> Path:
     name = hashlib.sha256(os.fsencode(os.path.realpath(config))).hexdigest()[:16]
     return data_directory() / "installs" / f"{name}.json"
 

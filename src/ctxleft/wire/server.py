@@ -4,8 +4,9 @@ import itertools
 import logging
 import os
 from asyncio import to_thread
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
 
 from aiohttp import (
     BaseConnector,
@@ -33,31 +34,29 @@ _SHUTDOWN_SECONDS = 0.25
 _SILENT = logging.Logger("ctxleft.wire", logging.CRITICAL + 1)
 
 
+@dataclass
 class _Forwarder:
-    def __init__(
-        self, upstream: Upstream, observer: Observer, backlog: Backlog, connector: BaseConnector
-    ) -> None:
-        self._upstream = upstream
-        self._observer = observer
-        self._backlog = backlog
-        self._connector = connector
-        self._numbers = itertools.count(1)
+    upstream: Upstream
+    observer: Observer
+    backlog: Backlog
+    connector: BaseConnector
+    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
         if is_from_web_page(request.headers) or not request.raw_path.startswith("/"):
             return _error(403, "this proxy takes requests only from Codex on this machine")
         upgrade = request.headers.get("Upgrade", "").lower() == "websocket"
         measured = request.path.endswith("/responses") and (upgrade or request.method == "POST")
-        tap = Tap(self._observer, self._backlog, self._numbers) if measured else None
+        tap = Tap(self.observer, self.backlog, self.numbers) if measured else None
         try:
             if upgrade:
                 handshake = Handshake()
                 async with self._session([handshake]) as session:
-                    return await forward_websocket(request, self._upstream, session, handshake, tap)
+                    return await forward_websocket(request, self.upstream, session, handshake, tap)
             async with self._session() as session:
-                return await forward_http(request, self._upstream, session, tap)
+                return await forward_http(request, self.upstream, session, tap)
         except (ClientError, OSError) as error:
-            return _error(502, f"no answer from {self._upstream.base.origin()}: {_cause(error)}")
+            return _error(502, f"no answer from {self.upstream.base.origin()}: {_cause(error)}")
         finally:
             if tap:
                 tap.close()
@@ -65,7 +64,7 @@ class _Forwarder:
     def _session(self, middlewares: Sequence[ClientMiddlewareType] = ()) -> ClientSession:
         """The session adds nothing, remembers nothing, and leaves time-outs to the client."""
         return ClientSession(
-            connector=self._connector,
+            connector=self.connector,
             connector_owner=False,
             middlewares=middlewares,
             auto_decompress=False,

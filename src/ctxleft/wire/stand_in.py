@@ -1,13 +1,11 @@
 """This loopback server takes a model's place. It keeps one request's body, and answers none.
 
-It is built on sockets and `http.server` because aiohttp takes longer to import than a probe runs.
+It is built on `http.server` because aiohttp takes longer to import than a probe runs.
 """
 
 import secrets
-import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -18,6 +16,7 @@ import msgspec
 from ctxleft.tokens.pieces import Json
 from ctxleft.wire.decoding import MAX_DECODED_BYTES, decoded
 
+_POLL_SECONDS = 0.005  # Shutting down waits for the next poll.
 _REFUSAL = b'{"error": {"type": "invalid_request_error", "message": "ctxleft only measures"}}'
 
 
@@ -35,19 +34,13 @@ class StandIn(ThreadingTCPServer):
         self.root = f"/{secrets.token_hex(8)}/v1"
         self.base_url = f"http://127.0.0.1:{self.server_address[1]}{self.root}"
         self._wanted = wanted
-        self._closing = False
-        self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> Self:
-        self._thread.start()
+        threading.Thread(target=self.serve_forever, args=[_POLL_SECONDS], daemon=True).start()
         return self
 
     def __exit__(self, *_exception: object) -> None:
-        # `shutdown` would wait for the next poll; a connection wakes the thread at once.
-        self._closing = True
-        with suppress(OSError):
-            socket.create_connection(self.socket.getsockname(), timeout=1).close()
-        self._thread.join(timeout=1)
+        self.shutdown()
         self.server_close()
 
     def handle_error(self, *_connection: Any) -> None:
@@ -62,10 +55,6 @@ class StandIn(ThreadingTCPServer):
         except (ValueError, RecursionError):
             pass
         self.arrived.set()
-
-    def _serve(self) -> None:
-        while not self._closing:
-            self.handle_request()
 
 
 class _Handler(BaseHTTPRequestHandler):
