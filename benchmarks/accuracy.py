@@ -16,6 +16,7 @@ from ctxleft.analysis import timeline
 from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import Settings
 from ctxleft.codex.labels.labeller import CodexLabeller
+from ctxleft.codex.rollout.items import read_items
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.session.reader import Session
 from ctxleft.tokens.tokenizer import count_tokens
@@ -111,28 +112,15 @@ def score_requests(path):
         )
 
 
-class ItemSpy(CodexPolicy):
-    """A policy is shown the pending items, which is how to see what each report booked."""
-
-    def pending(self, window):
-        self._seen = []
-        window.history.pending_estimate()
-        return self._seen
-
-    def estimate(self, item):
-        self._seen.append(item)
-        return 0
-
-
 def items_by_request(path):
     """For each request, the items that were new in its input, and those of its response."""
-    spy = ItemSpy(Settings())
-    window = Window(approx_token_count, CodexLabeller, spy)
+    window = Window(approx_token_count, CodexLabeller, CodexPolicy(Settings()))
     for event in RolloutReader(path).events():
-        before = spy.pending(window) if isinstance(event, Reported) else None
+        before = window.pending_places() if isinstance(event, Reported) else None
         window.apply(event)
         if before is not None:
-            booked = before[: len(before) - len(spy.pending(window))]
+            places = before[: len(before) - len(window.pending_places())]
+            booked = [item for _, item in read_items(places)]
             yield [i for i in booked if not by_model(i)], [i for i in booked if by_model(i)]
 
 
@@ -154,15 +142,17 @@ def step_kind(step, items):
 
 
 def score_session(path, into):
-    session, chronicle = Session(path), timeline.Chronicle(BaselineBasis.COMPLETE, lambda _: None)
+    session = Session(path)
+    builder = timeline.TimelineBuilder(session, BaselineBasis.COMPLETE, lambda _: None)
     name, turns = path.stem[-6:], []
     for request in session.requests():
-        parts = chronicle.record(session, request)
+        builder.record(request)
+        parts = session.snapshot().parts
         unexplained = sum(part.tokens for part in parts if part.category is Category.UNEXPLAINED)
         into.unexplained.append(100 * abs(unexplained) / request.usage.total_tokens)
-        ranges = {tokens: session.window.pace.turns_to_use(tokens) for tokens in HORIZONS}
-        turns.append((session.window.history.turn, ranges))
-    steps = chronicle.timeline(session).requests
+        ranges = {tokens: session.window.turns_to_use(tokens) for tokens in HORIZONS}
+        turns.append((session.window.turn, ranges))
+    steps = builder.timeline().requests
     for (last, (_, response)), (step, (new, _)) in pairwise(
         zip(steps, items_by_request(path), strict=True)
     ):

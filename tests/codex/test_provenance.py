@@ -77,7 +77,7 @@ def test_an_agents_md_edited_since_is_counted_as_it_was_sent(package):
 
 def test_a_vast_blank_heading_does_not_stall_the_labels():
     label = label_agents_md("# AGENTS.md instructions for " + " " * 2_000_000)
-    assert label.source.label == "AGENTS.md"
+    assert label.source.name == "AGENTS.md"
 
 
 @pytest.mark.parametrize(

@@ -2,19 +2,24 @@
 
 import json
 import os
+import pickle
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from ctxleft import read_session, version
-from ctxleft.session.checkpoint import snapshot_of
+from ctxleft import ContextBaseline, read_session, version
+from ctxleft.codex.rollout.translator import Translator
+from ctxleft.session.checkpoint import _unpickled, snapshot_of
 from ctxleft.session.reader import Session
 from ctxleft.store.files import cache_directory
+from ctxleft.store.recordings import Recording, RecordingWriter
+from ctxleft.window.events import Measurement
 from ctxleft.window.reading import BaselineBasis
 
 from support.cli import CTXLEFT, run_json
-from support.rollouts import THREAD, Rollout, message
+from support.rollouts import THREAD, Rollout, message, tool
 from support.shared_data import shared_files
 
 LATER = "01a00000-0000-7000-8000-000000000002"
@@ -42,10 +47,48 @@ def rollout():
     return rollout.turn(40_000, "open sesame")
 
 
-@pytest.mark.parametrize("path", shared_files("**/rollout-*"))
+@pytest.mark.parametrize(
+    "path", shared_files("**/rollout-2026*") + shared_files("*sessions/rollout-*")
+)
 def test_real_rollouts_come_back_the_same(path, reads):
     assert cached(path) == cached(path)
     assert len(reads) == 1
+
+
+def test_no_text_of_any_kind_is_stored():
+    rollout = Rollout(instructions="Obey the zebra.").tools(tool("read", "Reads a zebra."))
+    rollout.inject("Mind the zebra.").turn(20_000, "Find the zebra").user("And a second zebra")
+    rollout.think("zebra" * 400).say("One zebra", "commentary").call("echo 'a zebra'")
+    cached(rollout.report(21_000, 50, 20).result("Here is the zebra").user("Zebra zebra").save())
+    assert entries() and not any(b"zebra" in entry.read_bytes() for entry in entries())
+
+
+def test_a_grown_file_costs_only_its_new_lines(rollout, monkeypatch):
+    cached(rollout.save())
+    before, translated, translate = len(rollout.lines), [], Translator.translate
+    monkeypatch.setattr(Translator, "translate", lambda *a: translated.append(1) or translate(*a))
+    snapshot = cached(rollout.turn(50_000, "one more").save())
+    assert len(translated) == len(rollout.lines) - before
+    assert snapshot == read_session(rollout.save())
+
+
+def test_a_recording_of_another_thread_leaves_the_checkpoint_in_use(rollout, monkeypatch):
+    path = rollout.save()
+    expected = cached(path)
+    with closing(RecordingWriter()) as store:
+        store.add(Recording(LATER, "resp_1", 100, 5, Measurement(ContextBaseline(tool_count=1))))
+    monkeypatch.setattr(Translator, "translate", None)
+    assert cached(path) == expected
+
+
+def test_a_checkpoint_cannot_name_a_function_to_call(tmp_path):
+    class Remover:
+        def __reduce__(self):
+            return os.remove, (str(tmp_path / "kept"),)
+
+    (tmp_path / "kept").touch()
+    assert _unpickled(pickle.dumps(Remover())) is None
+    assert (tmp_path / "kept").exists()
 
 
 def test_messages_are_shown_but_never_stored(rollout, reads):
@@ -55,7 +98,7 @@ def test_messages_are_shown_but_never_stored(rollout, reads):
     assert len(reads) == 1
     assert {"“launch codes”", "“open sesame”"} <= labels
     (entry,) = entries()
-    assert b"codes" not in entry.read_bytes() and b"sesame" not in entry.read_bytes()
+    assert b"launch codes" not in entry.read_bytes() and b"sesame" not in entry.read_bytes()
     assert os.name == "nt" or entry.stat().st_mode & 0o077 == 0
 
 
@@ -64,12 +107,19 @@ def test_messages_are_shown_but_never_stored(rollout, reads):
     [
         lambda rollout: rollout.turn(90_000).save(),
         lambda _: Rollout().turn(31_200).save(),
+        lambda rollout: Rollout(instructions="Be long. " * 2_000).turn(50_000).save(),
         lambda rollout: rollout.save().write_bytes(rollout.bytes().replace(b"40000", b"50000")),
         lambda _: Path(os.environ["CODEX_HOME"], "config.toml").write_text(
             "model_auto_compact_token_limit = 100000"
         ),
     ],
-    ids=["grows", "shrinks", "is replaced at the same size", "gets another limit"],
+    ids=[
+        "grows",
+        "shrinks",
+        "is replaced by a longer one",
+        "is replaced at the same size",
+        "gets another limit",
+    ],
 )
 def test_a_change_is_seen(rollout, change):
     path = rollout.save()

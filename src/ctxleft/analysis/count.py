@@ -9,17 +9,17 @@ import msgspec
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.codex.labels.labeller import CodexLabeller
 from ctxleft.codex.request import Body
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.tokens.counter import refers_to_server
 from ctxleft.tokens.pieces import Json, TokenCounter
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window.events import Measurement, Unstored
-from ctxleft.window.itemiser import Appraisal, Appraiser
+from ctxleft.window.events import Measurement, RecordedParts
+from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
-from ctxleft.window.parts import Basis, Category, Part
-from ctxleft.window.sources import BASE_INSTRUCTIONS
+from ctxleft.window.parts import BASE_INSTRUCTIONS, Basis, Category, Part, Place, parts_of
 
 _PREWARM = "This is a prewarm (`generate: false`): the rest of the input comes in a later frame."
+_FIELDS = ("tools", "text", "parallel_tool_calls")
 
 
 class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,10 +32,11 @@ class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
     context_baseline: ContextBaseline
     parts: list[Part]
     warnings: list[str]
+    warning_codes: list[str] = []
 
 
 def count_request(body: Mapping[str, Any]) -> RequestCount:
-    """Price a request's body as the server will. Raises `CtxleftError` if it is no request."""
+    """Count a request's body as the server will. Raises `CtxleftError` if it is no request."""
     try:
         return count_with(body, count_tokens)
     except RecursionError as error:
@@ -47,36 +48,30 @@ def count_request(body: Mapping[str, Any]) -> RequestCount:
 
 def count_with(body: Mapping[str, Any], count: TokenCounter) -> RequestCount:
     request = Body.of(body)
-    appraiser = Appraiser(request.model or "", count, CodexLabeller())
-    pricer = appraiser.pricer
-    appraisals = [
-        appraiser.appraise_pieces(
-            {"type": "additional_tools", "tools": request.tools},
-            [*pricer.settings(dict(body)), pricer.framing()],
-        )
-    ]
+    labeller = CodexLabeller()
+    itemiser = Itemiser(request.model or "", count, labeller)
+    counter, tools = itemiser.counter, {"type": "additional_tools", "tools": request.tools}
+    pieces = [*counter.settings(dict(body)), counter.framing()]
+    costs = [itemiser.itemise_pieces(tools, pieces, Place("", 0))]
     if request.instructions:
-        tokens = pricer.instructions(request.instructions).tokens
-        appraisals.append(Appraisal({}, [Entry(BASE_INSTRUCTIONS, tokens, Basis.COUNTED)]))
-    appraisals += map(appraiser.appraise, request.items())
-
+        tokens = counter.instructions(request.instructions).tokens
+        costs.append(ItemCost([Entry(BASE_INSTRUCTIONS, tokens, Basis.COUNTED)]))
+    costs += [itemiser.itemise(item, Place("", 0, n)) for n, item in enumerate(request.items())]
     ledger = Ledger()
-    for appraisal in appraisals:
-        appraisal.book(ledger)
-    parts = ledger.parts()
-    warnings = list(dict.fromkeys(caveat for each in appraisals for caveat in each.caveats))
+    for cost in costs:
+        cost.book(ledger)
+    parts = parts_of(ledger.balances, labeller.opening_words)
+    caveats = dict.fromkeys(Caution("not_exact", text) for each in costs for text in each.caveats)
+    prewarm = [Caution("prewarm", _PREWARM)] if body.get("generate") is False else []
     return RequestCount(
         model=request.model,
         input_tokens=ledger.total,
-        estimated=bool(warnings) or any(part.basis is Basis.ESTIMATED for part in parts),
+        estimated=bool(caveats) or any(part.basis is Basis.ESTIMATED for part in parts),
         partial=refers_to_server(body, request.items()),
         context_baseline=request.context_baseline(),
         parts=parts,
-        warnings=[*warnings, _PREWARM] if body.get("generate") is False else warnings,
+        **warning_fields([*caveats, *prewarm]),
     )
-
-
-_FIELDS = ("tools", "text", "parallel_tool_calls")
 
 
 def measure(body: Json, setup_items: list[Json]) -> Measurement:
@@ -90,10 +85,10 @@ def _measure(fixed: bytes) -> Measurement:
     """They seldom change from one request to the next."""
     body = msgspec.json.decode(fixed)
     without_fields = {name: value for name, value in body.items() if name not in _FIELDS}
-    unstored = Unstored(
+    recorded = RecordedParts(
         in_fields=_declared(body | {"input": []}), in_items=_declared(without_fields)
     )
-    return Measurement(Body.of(body).context_baseline(), unstored)
+    return Measurement(Body.of(body).context_baseline(), recorded)
 
 
 def _declared(body: Json) -> tuple[Part, ...]:

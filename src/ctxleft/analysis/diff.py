@@ -1,23 +1,19 @@
 """How the fixed cost differs between two probes or sessions."""
 
 import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from ctxleft.errors import CtxleftError
+from ctxleft.codex.labels.released import with_fields
+from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.session.locate import locate
-from ctxleft.session.reader import Session
-from ctxleft.window import readout
-from ctxleft.window.parts import Basis, Category, Part, names_tools, total
-from ctxleft.window.sources import HIDDEN
+from ctxleft.session.reader import read_first_request
+from ctxleft.window.parts import HIDDEN, Basis, Category, Part, names_tools, total
 
 _MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
-# The same part under another label: a count of skills, a file cut short.
-_QUALIFIER = re.compile(r" \((?:\d+|cut short|stale)\)$")
 
 
 class Side(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,6 +44,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     changes: list[Change]
     """They add up to `tokens`; the largest come first."""
     warnings: list[str]
+    warning_codes: list[str] = []
 
 
 class _Setup(msgspec.Struct):
@@ -67,20 +64,20 @@ class _Saved(_Setup, kw_only=True):
 def diff(first: str, second: str) -> Diff:
     """Each is a saved probe or a session. A session stands for its first clean request."""
     (before, old), (after, new) = _load(first), _load(second)
-    warnings = []
+    cautions = []
     if names_tools(old) != names_tools(new):
         old, new = _tools_as_one(old), _tools_as_one(new)
-        warnings.append("Only one side names its tools, so they are compared as a whole.")
+        message = "Only one side names its tools, so they are compared as a whole."
+        cautions.append(Caution("tools_not_named", message))
     if before.kind != after.kind:
-        warnings.append(
-            "A probe cannot see hooks or what the server adds; a session includes them."
-        )
+        message = "A probe cannot see hooks or what the server adds; a session includes them."
+        cautions.append(Caution("probe_against_session", message))
     return Diff(
         before=before,
         after=after,
         tokens=after.fixed_tokens - before.fixed_tokens,
         changes=changes_between(old, new),
-        warnings=warnings,
+        **warning_fields(cautions),
     )
 
 
@@ -105,18 +102,18 @@ def changes_between(old: list[Part], new: list[Part]) -> list[Change]:
     return sorted(changes, key=lambda change: -abs(change.tokens))
 
 
-def _by_identity(parts: Iterable[Part]) -> dict[tuple[Category, str], list[Part]]:
-    grouped: dict[tuple[Category, str], list[Part]] = {}
+def _by_identity(parts: Iterable[Part]) -> dict[tuple[Category, str, bool], list[Part]]:
+    grouped: dict[tuple[Category, str, bool], list[Part]] = {}
     for part in parts:
-        label = HIDDEN.label if part.category is Category.HIDDEN else _QUALIFIER.sub("", part.label)
-        grouped.setdefault((part.category, label), []).append(part)
+        name = HIDDEN.name if part.category is Category.HIDDEN else part.name
+        grouped.setdefault((part.category, name, part.deferred), []).append(part)
     return grouped
 
 
 def _tools_as_one(parts: list[Part]) -> list[Part]:
     return [
-        Part(HIDDEN.category, HIDDEN.label, part.tokens, True, part.basis)
-        if part.category in (Category.TOOLS, Category.HIDDEN) and "deferred" not in part.label
+        Part(HIDDEN.category, HIDDEN.name, part.tokens, True, part.basis)
+        if part.category in (Category.TOOLS, Category.HIDDEN) and not part.deferred
         else part
         for part in parts
     ]
@@ -130,7 +127,7 @@ def _load(source: str) -> tuple[Side, list[Part]]:
         kind = "session" if saved.session else "probe"
     else:
         (setup, parts), kind = _first_request(path), "session"
-    fixed = [part for part in parts if part.fixed]
+    fixed = [with_fields(part) for part in parts if part.fixed]
     if not fixed:
         raise CtxleftError(f"{source} has no request whose fixed cost is known")
     side = Side(
@@ -162,10 +159,8 @@ def _saved(path: Path) -> _Saved | None:
 
 
 def _first_request(path: Path) -> tuple[_Setup, list[Part]]:
-    session = Session(path)
-    for _ in session.requests():
-        if session.window.is_anchored:
-            info = session.info()
-            setup = _Setup(info.model, info.codex_version, info.requests)
-            return setup, readout.parts(session.window)
-    return _Setup(), []
+    first = read_first_request(path)
+    if first is None:
+        return _Setup(), []
+    info = first.session
+    return _Setup(info.model, info.codex_version, info.requests), first.parts

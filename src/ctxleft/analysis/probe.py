@@ -14,16 +14,16 @@ from ctxleft.analysis.probe_findings import (
     ServerCost,
     Unseen,
     absent_servers,
-    recent_openings,
+    estimate_unseen,
+    recent_first_requests,
     server_costs,
-    unseen,
     unsent_agents_md,
 )
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.codex.dry_run import Survey, config_options, dry_run, survey
 from ctxleft.codex.process import Child, find_codex, started
 from ctxleft.codex.request import turn_metadata
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import load_tokenizer
@@ -57,6 +57,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     servers: list[ServerCost] = []
     unseen: list[Unseen] = []
     warnings: list[str] = []
+    warning_codes: list[str] = []
 
 
 class Prober:
@@ -103,7 +104,9 @@ class Prober:
         if count.model not in self._added_later:
             as_usual = not (extra_overrides or self.options.overrides or self.options.profile)
             usual_parts = parts if as_usual else None
-            self._added_later[count.model] = unseen(recent, count.model, version, usual_parts)
+            self._added_later[count.model] = estimate_unseen(
+                recent, count.model, version, usual_parts
+            )
         servers = server_costs(self.servers, parts)
         # A further override may be there to switch a server off.
         missing = [] if extra_overrides else absent_servers(servers, version)
@@ -116,7 +119,13 @@ class Prober:
             parts=parts,
             servers=servers,
             unseen=self._added_later[count.model],
-            warnings=[*count.warnings, *missing, *unsent_agents_md(parts, Path.cwd())],
+            **warning_fields(
+                [
+                    *map(Caution, count.warning_codes, count.warnings),
+                    *missing,
+                    *unsent_agents_md(parts, Path.cwd()),
+                ]
+            ),
         )
         return result, body
 
@@ -130,7 +139,7 @@ class Prober:
         """The history and the tokenizer load while Codex starts."""
         pool = ThreadPoolExecutor(1)
         pool.submit(load_tokenizer)
-        snapshots = pool.submit(list, recent_openings())
+        snapshots = pool.submit(list, recent_first_requests())
         pool.shutdown(wait=False)
         return snapshots
 

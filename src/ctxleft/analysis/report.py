@@ -8,14 +8,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.analysis.timeline import Chronicle, Consumer, Step
-from ctxleft.codex.labels import public
-from ctxleft.codex.labels.messages import OPENING_QUOTE
+from ctxleft.analysis.timeline import Consumer, PartChange, Step, TimelineBuilder
+from ctxleft.errors import Caution, warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo, Snapshot
 from ctxleft.tokens.models import identify
-from ctxleft.window.ledger import STALE
-from ctxleft.window.parts import Basis, Category, Part
+from ctxleft.window.parts import Basis, Category, NamedBy, Part, server_group
 from ctxleft.window.reading import BaselineBasis, Reading
 
 
@@ -27,6 +25,8 @@ class Subject(msgspec.Struct, frozen=True):
     group: str | None
     basis: Basis
     stale: bool
+    named_by: NamedBy
+    server: str | None
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -46,7 +46,7 @@ class Moment(msgspec.Struct, frozen=True):
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
-    """Text added here must be handled by `anonymous.anonymised`."""
+    """Text added here must be handled by `anonymised`."""
 
     latest: Snapshot
     subjects: list[Subject]
@@ -60,40 +60,37 @@ def read_report(
     cap: BaselineBasis = BaselineBasis.COMPLETE,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Report:
-    session, chronicle, tracker = Session(path), Chronicle(cap, progress), _ChangeTracker()
-    changes = [tracker.changes_to(chronicle.record(session, each)) for each in session.requests()]
-    timeline, latest = chronicle.timeline(session), session.snapshot(cap)
+    session = Session(path)
+    builder = TimelineBuilder(session, cap, progress)
+    positions: dict[Subject, int] = {}
+    changes = [_numbered(builder.record(each), positions) for each in session.requests()]
+    timeline, latest = builder.timeline(), session.snapshot(cap)
     moments = [
         Moment(step, step.reading, changed)
         for step, changed in zip(timeline.requests, changes, strict=True)
     ]
     if latest.reading:
-        since = tracker.changes_to(latest.parts)
+        since = _numbered(builder.parts.changes(), positions)
         if since or not moments or latest.reading.used_basis is not moments[-1].reading.used_basis:
             moments.append(Moment(None, latest.reading, since))
     return Report(
-        latest=latest, subjects=tracker.subjects(), moments=moments, consumers=timeline.consumers
+        latest=latest, subjects=list(positions), moments=moments, consumers=timeline.consumers
     )
 
 
-class _ChangeTracker:
-    def __init__(self) -> None:
-        self._positions: dict[Subject, int] = {}
-        self._parts: set[Part] = set()
+def _numbered(changes: list[PartChange], positions: dict[Subject, int]) -> list[Change]:
+    numbered = []
+    for part in (change.part for change in changes):
+        position = positions.setdefault(_subject(part), len(positions))
+        numbered.append(Change(position, part.tokens, part.count))
+    return sorted(numbered, key=lambda change: change.subject)
 
-    def subjects(self) -> list[Subject]:
-        return list(self._positions)
 
-    def changes_to(self, parts: list[Part]) -> list[Change]:
-        before, self._parts = self._parts, set(parts)
-        sizes = {self._position(part): (0, 0) for part in before - self._parts}
-        sizes |= {self._position(p): (p.tokens, p.count) for p in parts if p not in before}
-        return [Change(position, *size) for position, size in sorted(sizes.items())]
-
-    def _position(self, part: Part) -> int:
-        label = part.label.removesuffix(STALE)
-        subject = Subject(part.category, label, part.group, part.basis, label != part.label)
-        return self._positions.setdefault(subject, len(self._positions))
+def _subject(part: Part) -> Subject:
+    label = part.relabelled(stale=False).label
+    return Subject(
+        part.category, label, part.group, part.basis, part.stale, part.named_by, part.server
+    )
 
 
 _NOUNS = {
@@ -104,29 +101,36 @@ _NOUNS = {
     Category.TOOL_RESULTS: "Command",
     Category.IMAGES: "Command",
 }
-_PUBLIC_WARNING = re.compile(
-    r"Skipped [0-9,]+ (damaged|unknown) lines?\."
-    r"|Our predictions missed [0-9]+ of the last [0-9]+ requests, typically by [0-9,]+ tokens?\."
-)
+_WARNINGS_WITHOUT_NAMES = {"damaged_lines", "unknown_lines", "predictions_missed"}
+_RELEASED_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(-(alpha|beta)(\.[0-9]+)*)?")
+_PUBLIC_NAMERS = (NamedBy.CTXLEFT, NamedBy.CODEX)
 
 
 def anonymised(report: Report) -> Report:
     names, latest = _Aliases(), report.latest
     # First, so that numbers follow the order in which things entered the window.
     subjects = [
-        replace(s, label=names.label(s.category, s.label, s.group), group=names.server(s.group))
+        replace(
+            s,
+            label=names.label(s),
+            server=(server := names.server(s.server)),
+            group=server and server_group(server),
+        )
         for s in report.subjects
     ]
     return Report(
         subjects=subjects,
         moments=[_moment(moment, names) for moment in report.moments],
-        consumers=[replace(c, label=names.label(c.category, c.label)) for c in report.consumers],
+        consumers=[
+            replace(c, label=names.label(c), server=names.server(c.server))
+            for c in report.consumers
+        ],
         latest=Snapshot(
             session=_session(latest.session, names),
             reading=latest.reading,
             context_baseline=latest.context_baseline,
             parts=[_part(part, names) for part in latest.parts],
-            warnings=_warnings(latest.warnings),
+            **warning_fields(_public_cautions(latest)),
         ),
         anonymous=True,
     )
@@ -137,30 +141,28 @@ class _Aliases:
 
     def __init__(self) -> None:
         self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        self._server_tools: set[str] = set()
 
-    def label(self, category: Category, label: str, group: str | None = None) -> str:
-        if public.is_public_label(label):
-            return label
-        if group:
-            self._server_tools.add(label)
-        if label in self._server_tools:
-            return self._alias("Tool", label)
-        if (tool := label.partition(" ")[0]) in public.BUILT_IN_TOOLS:
-            return self._alias(f"{tool} file", label)
-        if label.startswith(OPENING_QUOTE):
-            return self._alias("Message", label)
-        return self._alias(_NOUNS.get(category, "Item"), label)
+    def label(self, row: Subject | Consumer) -> str:
+        if row.named_by in _PUBLIC_NAMERS:
+            return row.label
+        if row.named_by is NamedBy.USER:
+            return f"Message {self._number('Message', row.label)}"
+        noun = "Tool" if row.server else _NOUNS.get(row.category, "Item")
+        return f"{noun} {self._number(noun, row.label)}"
 
-    def server(self, group: str | None) -> str | None:
-        return group and self._alias("MCP server", group)
+    def server(self, server: str | None) -> str | None:
+        return server and str(self._number("Server", server))
 
     def model(self, model: str | None) -> str | None:
-        return model if not model or identify(model).is_public else self._alias("Model", model)
+        return (
+            model
+            if not model or identify(model).is_public
+            else f"Model {self._number('Model', model)}"
+        )
 
-    def _alias(self, noun: str, name: str) -> str:
+    def _number(self, noun: str, name: str) -> int:
         numbers = self._numbers[noun]
-        return f"{noun} {numbers.setdefault(name, len(numbers) + 1)}"
+        return numbers.setdefault(name, len(numbers) + 1)
 
 
 def _session(session: SessionInfo, names: _Aliases) -> SessionInfo:
@@ -170,7 +172,7 @@ def _session(session: SessionInfo, names: _Aliases) -> SessionInfo:
         path="",
         cwd=None,
         model=names.model(session.model),
-        codex_version=version if version and public.is_public_version(version) else None,
+        codex_version=version if version and _RELEASED_VERSION.fullmatch(version) else None,
         updated_at=None,
         requests=session.requests,
         inherited_requests=session.inherited_requests,
@@ -187,13 +189,16 @@ def _moment(moment: Moment, names: _Aliases) -> Moment:
 
 
 def _part(part: Part, names: _Aliases) -> Part:
-    current = part.label.removesuffix(STALE)
-    label = names.label(part.category, current, part.group) + STALE * (current != part.label)
-    return replace(part, label=label, group=names.server(part.group))
+    if part.named_by in _PUBLIC_NAMERS and not part.server:
+        return part
+    name, server = names.label(_subject(part)), names.server(part.server)
+    return part.relabelled(name=name, named_by=NamedBy.CTXLEFT, server=server)
 
 
-def _warnings(warnings: list[str]) -> list[str]:
-    kept = [match[0] for warning in warnings if (match := _PUBLIC_WARNING.match(warning))]
-    if hidden := len(warnings) - len(kept):
-        kept.append(f"Warnings left out because they may hold names: {hidden}.")
+def _public_cautions(snapshot: Snapshot) -> list[Caution]:
+    cautions = map(Caution, snapshot.warning_codes, snapshot.warnings)
+    kept = [caution for caution in cautions if caution.code in _WARNINGS_WITHOUT_NAMES]
+    if hidden := len(snapshot.warnings) - len(kept):
+        message = f"Warnings left out because they may hold names: {hidden}."
+        kept.append(Caution("warnings_left_out", message))
     return kept

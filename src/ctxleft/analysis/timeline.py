@@ -1,16 +1,15 @@
 """What each request of a session added, and what took the most over all of them."""
 
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from ctxleft.errors import warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo
-from ctxleft.window import readout
-from ctxleft.window.ledger import STALE
-from ctxleft.window.parts import Basis, Category, Part
+from ctxleft.window.parts import CATEGORY_ORDER, Balances, Basis, Category, NamedBy, Part, in_order
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request
 
 # What a response wrote is first sent, and paid for as input, by the request after it.
@@ -47,6 +46,8 @@ class Consumer(msgspec.Struct, kw_only=True):
     label: str
     fixed: bool
     basis: Basis
+    named_by: NamedBy = NamedBy.PROJECT
+    server: str | None = None
     tokens: int = 0
     """All that it ever added."""
     times: int = 0
@@ -59,6 +60,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     requests: list[Step]
     consumers: list[Consumer]
     warnings: list[str]
+    warning_codes: list[str] = []
 
 
 def read_timeline(
@@ -66,30 +68,94 @@ def read_timeline(
     cap: BaselineBasis = BaselineBasis.COMPLETE,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Timeline:
-    session, chronicle = Session(path), Chronicle(cap, progress)
+    session = Session(path)
+    builder = TimelineBuilder(session, cap, progress)
     for request in session.requests():
-        chronicle.record(session, request)
-    return chronicle.timeline(session)
+        builder.record(request)
+    return builder.timeline()
 
 
-class Chronicle:
-    """Builds a timeline from a session that is paused at each request in turn."""
+class PartChange(msgspec.Struct, frozen=True):
+    part: Part
+    tokens: int
+    items: int
+    """The part grew by this many tokens and items."""
 
-    def __init__(self, cap: BaselineBasis, progress: Callable[[str], object]) -> None:
+
+class PartTracker:
+    """Says which parts changed from one request to the next, at the cost of those alone."""
+
+    def __init__(self, session: Session, cap: BaselineBasis) -> None:
+        self._session = session
+        self._cap = cap
+        self._balances: Balances = {}
+        self._sizes: dict[Part, tuple[int, int]] = {}
+
+    def changes(self) -> list[PartChange]:
+        """A part that has left the window is given with a count of 0."""
+        window = self._session.window
+        accounts = window.take_changed()
+        now = window.balances(self._cap, accounts)
+        words = self._session.opening_words(now)
+        sizes_before: dict[Part, tuple[int, int]] = {}
+        for account in now.keys() | self._balances.keys() if accounts is None else accounts:
+            old, new = self._balances.pop(account, (0, 0)), now.get(account, (0, 0))
+            if old != new:
+                part = account.empty_part(words)
+                tokens, count = size = self._sizes.get(part, (0, 0))
+                sizes_before.setdefault(part, size)
+                self._sizes[part] = tokens + new[0] - old[0], count + new[1] - old[1]
+        self._balances |= now
+        changed = {
+            replace(part, tokens=self._sizes[part][0], count=self._sizes[part][1]): before
+            for part, before in sizes_before.items()
+            if self._sizes[part] != before
+        }
+        return [
+            PartChange(part, part.tokens - changed[part][0], part.count - changed[part][1])
+            for part in in_order(changed)
+        ]
+
+
+class _Presence(msgspec.Struct):
+    """A consumer's share of the window, over all its parts, stale or not."""
+
+    consumer: Consumer
+    tokens: int = 0
+    since: int = 0
+    """Its `carried_tokens` are added up as far as this many requests."""
+
+
+class TimelineBuilder:
+    """Builds a timeline from a session that is paused at each request in turn.
+
+    A request costs in proportion to what it changed, however many parts the window holds.
+    """
+
+    def __init__(
+        self, session: Session, cap: BaselineBasis, progress: Callable[[str], object]
+    ) -> None:
+        self.parts = PartTracker(session, cap)
+        self._session = session
         self._cap = cap
         self._progress = progress
         self._steps: list[Step] = []
-        self._consumers: dict[_Key, Consumer] = {}
-        self._tokens: Counter[_Key] = Counter()
-        self._items: Counter[_Key] = Counter()
+        self._presences: dict[_Key, _Presence] = {}
+        self._requests_without_tools = 0
 
-    def record(self, session: Session, request: Request) -> list[Part]:
-        """Returns the parts that the request left."""
+    def record(self, request: Request) -> list[PartChange]:
+        """Returns the parts that the request changed."""
         self._progress(f"Read {request.index:,} requests")
-        reading = readout.reading(session.window, self._cap)
+        reading = self._session.window.reading(self._cap)
         assert reading is not None
-        parts = readout.parts(session.window, self._cap)
-        added, dropped = self._take_changes(parts, Mark.WROTE_SUMMARY not in request.marks)
+        changed = self.parts.changes()
+        growth = self._growth(changed)
+        added = [Addition(*key, tokens) for key, (tokens, _) in growth.items() if tokens > 0]
+        shrunk = sorted((key for key in growth if growth[key][0] < 0), key=self._rank)
+        dropped = [Addition(*key, -growth[key][0]) for key in shrunk]
+        for key, (tokens, items) in growth.items():
+            self._resize(self._presences[key], tokens, items)
+        self._requests_without_tools += Mark.WROTE_SUMMARY in request.marks
         self._steps.append(
             Step(
                 index=request.index,
@@ -101,50 +167,60 @@ class Chronicle:
                 inherited=request.inherited,
                 marks=request.marks,
                 reading=reading,
-                added=added,
-                dropped=dropped,
+                added=sorted(added, key=lambda each: -each.tokens),
+                dropped=sorted(dropped, key=lambda each: -each.tokens),
             )
         )
-        return parts
+        return changed
 
-    def timeline(self, session: Session) -> Timeline:
-        consumers = [c for c in self._consumers.values() if c.category is not Category.UNEXPLAINED]
+    def timeline(self) -> Timeline:
+        for presence in self._presences.values():
+            self._resize(presence, 0, 0)
+        everything = (presence.consumer for presence in self._presences.values())
+        consumers = [c for c in everything if c.tokens and c.category is not Category.UNEXPLAINED]
         return Timeline(
-            session=session.info(),
+            session=self._session.info(),
             requests=self._steps,
-            consumers=sorted((c for c in consumers if c.tokens), key=lambda c: -c.tokens),
-            warnings=session.warnings(),
+            consumers=sorted(consumers, key=lambda consumer: -consumer.tokens),
+            **warning_fields(self._session.cautions()),
         )
 
-    def _take_changes(
-        self, parts: list[Part], has_tools: bool
-    ) -> tuple[list[Addition], list[Addition]]:
-        tokens: Counter[_Key] = Counter()
-        items: Counter[_Key] = Counter()
-        for part in parts:
-            key = part.category, part.label.removesuffix(STALE)
-            tokens[key] += part.tokens
-            items[key] += part.count
-            if key not in self._consumers:
-                self._consumers[key] = Consumer(
-                    category=key[0],
-                    label=key[1],
-                    fixed=part.fixed,
-                    basis=part.basis,
-                )
-        for key, size in tokens.items():
-            consumer, before = self._consumers[key], self._tokens[key]
-            if key[0] in _WRITTEN_BY_MODEL:
-                consumer.carried_tokens += min(size, before)
-            elif has_tools or key[0] not in _TOOLS:
-                consumer.carried_tokens += size
-            if size > before:
-                consumer.tokens += size - before
-                consumer.times += max(0, items[key] - self._items[key])
-        changes = _largest_first(tokens - self._tokens), _largest_first(self._tokens - tokens)
-        self._tokens, self._items = tokens, items
-        return changes
+    def _rank(self, key: _Key) -> tuple[int, int, str]:
+        return CATEGORY_ORDER[key[0]], -self._presences[key].tokens, key[1]
+
+    def _growth(self, changed: list[PartChange]) -> dict[_Key, tuple[int, int]]:
+        """How many tokens and items each consumer gained."""
+        growth: dict[_Key, tuple[int, int]] = {}
+        for change in changed:
+            part = change.part
+            key = part.category, part.relabelled(stale=False).label if part.stale else part.label
+            if key not in self._presences:
+                self._presences[key] = _Presence(_consumer(part, label=key[1]))
+            tokens, items = growth.get(key, (0, 0))
+            growth[key] = tokens + change.tokens, items + change.items
+        return growth
+
+    def _resize(self, presence: _Presence, tokens: int, items: int) -> None:
+        """Charge the requests that carried the old size, then take on the new one."""
+        consumer, requests = presence.consumer, len(self._steps)
+        if consumer.category in _TOOLS:
+            requests -= self._requests_without_tools
+        consumer.carried_tokens += presence.tokens * (requests - presence.since)
+        if tokens > 0:
+            consumer.tokens += tokens
+            consumer.times += max(0, items)
+            if consumer.category in _WRITTEN_BY_MODEL:
+                consumer.carried_tokens -= tokens
+        presence.tokens += tokens
+        presence.since = requests
 
 
-def _largest_first(tokens: Counter[_Key]) -> list[Addition]:
-    return [Addition(*key, size) for key, size in tokens.most_common()]
+def _consumer(part: Part, label: str) -> Consumer:
+    return Consumer(
+        category=part.category,
+        label=label,
+        fixed=part.fixed,
+        basis=part.basis,
+        named_by=part.named_by,
+        server=part.server,
+    )

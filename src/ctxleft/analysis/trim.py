@@ -13,10 +13,9 @@ from ctxleft.analysis.diff import changes_between
 from ctxleft.analysis.probe import Probe, Prober
 from ctxleft.codex.catalog import Catalog, read_meta
 from ctxleft.codex.config import config_path, load_config, read_table
-from ctxleft.codex.labels.tools import SERVER_GROUP
 from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.setup.switches import Switch, skills_switch, switches
 from ctxleft.setup.toml_edit import value_at
 from ctxleft.tokens.tokenizer import count_tokens
@@ -82,6 +81,7 @@ class Trim(msgspec.Struct, frozen=True, kw_only=True):
     negligible: list[str]
     """These switches were measured, and save next to nothing."""
     warnings: list[str]
+    warning_codes: list[str] = []
 
 
 class Trimmer:
@@ -99,13 +99,15 @@ class Trimmer:
 
     def trim(self) -> Trim:
         candidates = self._switches()
-        measured, warnings = [], list(self.probe.warnings)
+        measured = []
+        cautions = list(map(Caution, self.probe.warning_codes, self.probe.warnings))
         for number, switch in enumerate(candidates, 1):
             self._progress(f"Measuring {switch.name} ({number} of {len(candidates)})")
             try:
                 measured.append(self.measure(switch))
             except CtxleftError as error:
-                warnings.append(f"{switch.name} could not be measured: {error}")
+                message = f"{switch.name} could not be measured: {error}"
+                cautions.append(Caution("switch_not_measured", message))
         measured.sort(key=lambda advice: -advice.saving_tokens)
         return Trim(
             model=self.probe.model,
@@ -114,7 +116,7 @@ class Trimmer:
             config_path=str(self.config_path),
             advice=[each for each in measured if each.saving_tokens >= SMALLEST_SAVING],
             negligible=[each.name for each in measured if each.saving_tokens < SMALLEST_SAVING],
-            warnings=warnings,
+            **warning_fields(cautions),
         )
 
     def switch_named(self, name: str) -> Switch:
@@ -143,8 +145,8 @@ class Trimmer:
             raise CtxleftError(f"the MCP server {min(failed)} failed to start that time")
         changes = changes_between(self.probe.parts, without.parts)
         # A use of any server or skill that goes with the switch is a use of it.
-        groups = {part.group for part in self.probe.parts} - {part.group for part in without.parts}
-        uses = [server_use(group.removeprefix(SERVER_GROUP)) for group in groups if group]
+        gone = {part.server for part in self.probe.parts} - {part.server for part in without.parts}
+        uses = [server_use(server) for server in gone if server]
         uses += map(skill_use, self._skills.keys() - Body.of(body).listed_skills().keys())
         estimated = any(change.basis is Basis.ESTIMATED for change in changes)
         return Advice(

@@ -83,23 +83,33 @@ def approx_tokens_in(byte_count: int) -> int:
     return -(-byte_count // _BYTES_PER_TOKEN)
 
 
+class ToolTally:
+    """Adds up lists of tools. One that several lists define pays each time, but is one tool."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+        self._names: set[str] = set()
+
+    def add(self, tools: Sequence[ToolSpec]) -> None:
+        self._bytes += len(msgspec.json.encode(tools)) if tools else 0
+        self._names.update(_leaf_names(tools))
+
+    def baseline(self, prompt_tokens: int, schema_tokens: int = 0) -> ContextBaseline:
+        tool_tokens = approx_tokens_in(self._bytes)
+        return ContextBaseline(prompt_tokens, tool_tokens, schema_tokens, len(self._names))
+
+
 def measure_wire(
     instructions: str,
     tool_lists: Sequence[Sequence[ToolSpec]],
     response_format: Mapping[str, Any] | None = None,
 ) -> ContextBaseline:
-    """Measure what a request carries, as it carries it.
-
-    A tool that several lists define adds its bytes each time, but counts as one tool.
-    """
-    tool_bytes = sum(len(msgspec.json.encode(tools)) for tools in tool_lists if tools)
+    """Measure what a request carries, as it carries it."""
+    tally = ToolTally()
+    for tools in tool_lists:
+        tally.add(tools)
     format_bytes = len(msgspec.json.encode({"format": response_format})) if response_format else 0
-    return ContextBaseline(
-        system_prompt_tokens=approx_token_count(instructions),
-        tool_schema_tokens=approx_tokens_in(tool_bytes),
-        output_schema_tokens=approx_tokens_in(format_bytes),
-        tool_count=len({name for tools in tool_lists for name in _leaf_names(tools)}),
-    )
+    return tally.baseline(approx_token_count(instructions), approx_tokens_in(format_bytes))
 
 
 def _leaf_names(tools: object, namespace: str = _DEFAULT_NAMESPACE) -> Iterator[str]:

@@ -19,12 +19,12 @@ _REASONING_OVERHEAD_BYTES = 650
 
 class CodexPolicy:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
 
     def limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
         limit = self._token_limit(window, codex_version, prefix_tokens)
         # A second trigger, which waits for the end of the turn. 0 turns it off.
-        percent = self._settings.model_post_turn_compact_threshold_percent
+        percent = self.settings.model_post_turn_compact_threshold_percent
         return min(limit, -(-window * percent // 100)) if percent else limit
 
     def _token_limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
@@ -32,8 +32,8 @@ class CodexPolicy:
         reports_raw = (0, 1) < version_numbers(codex_version) < _FIRST_TO_REPORT_LESS
         raw = window if reports_raw else -(-window * 100 // _REPORTED_PERCENT)
         default = raw * _COMPACTION_PERCENT // 100
-        configured = self._settings.model_auto_compact_token_limit or default
-        if self._settings.model_auto_compact_token_limit_scope == "body_after_prefix":
+        configured = self.settings.model_auto_compact_token_limit or default
+        if self.settings.model_auto_compact_token_limit_scope == "body_after_prefix":
             return min(prefix_tokens + configured, window)
         return min(configured, default)
 
@@ -44,11 +44,10 @@ class CodexPolicy:
                 size += _IMAGE_BYTES - len(url)
         return approx_tokens_in(size)
 
-    def estimate_reasoning(self, item: Json, tokens: int) -> int:
+    def estimate_reasoning(self, item: Json) -> int:
         encrypted = text_of(item.get("encrypted_content"))
         decoded_bytes = len(encrypted) * 3 // 4 - _REASONING_OVERHEAD_BYTES
-        # A file that was shared often has that text removed.
-        return approx_tokens_in(decoded_bytes) if decoded_bytes > 0 else tokens
+        return approx_tokens_in(max(0, decoded_bytes))
 
     def counts_reasoning(self, model: str) -> bool:
         return identify(model).counts_reasoning

@@ -20,7 +20,7 @@ from ctxleft.codex.home import (
     project_folders,
     repository_root,
 )
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError
 from ctxleft.tokens.pieces import object_of, text_of
 
 Table = dict[str, Any]
@@ -38,12 +38,13 @@ class Settings(msgspec.Struct, frozen=True):
     model_post_turn_compact_threshold_percent: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
 
 
-def read_settings(cwd: str | None) -> tuple[Settings, list[str]]:
+def read_settings(cwd: str | None) -> tuple[Settings, list[Caution]]:
     """A config that cannot be read gives the defaults and a warning, so that a reading goes on."""
     try:
         return msgspec.convert(load_config(Path(cwd) if cwd else None), Settings), []
     except (CtxleftError, OSError, ValueError) as error:
-        return Settings(), [f"The forecast assumes Codex's default limit ({error})."]
+        message = f"The forecast assumes Codex's default limit ({error})."
+        return Settings(), [Caution("config_unreadable", message)]
 
 
 def config_files(cwd: str | None) -> list[Path]:

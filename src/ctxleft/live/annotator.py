@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count
 from ctxleft.codex.app_server import UsageNotification, turn_change
@@ -20,7 +22,7 @@ from ctxleft.session.locate import thread_path
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.tokens.tokenizer import load_tokenizer
 from ctxleft.views.protocol import usage_additions
-from ctxleft.window import readout
+from ctxleft.window.events import Measurement, Reported
 from ctxleft.window.fold import Window
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
@@ -33,12 +35,11 @@ def notified_reading(
     window = Window(approx_token_count, CodexLabeller, CodexPolicy(read_settings(None)[0]))
     for each in filter(None, (previous, usage)):
         for event in lines.count(each, inherited=False):
+            if baseline and isinstance(event, Reported):
+                event = replace(event, measurement=Measurement(baseline))
             window.apply(event)
-    if baseline:
-        window.meter.stage(baseline)
-        window.meter.publish(usage.last_token_usage)
     # With no history to count, the window's own fixed cost would be the whole request.
-    return readout.reading(window, BaselineBasis.SUBTOTAL)
+    return window.reading(BaselineBasis.SUBTOTAL)
 
 
 def is_same_total(recorded: Reading | None, notified: Reading) -> bool:

@@ -1,28 +1,29 @@
 """What is left of one session, and what fills it."""
 
 import os
-from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import PROJECT_CONFIG, config_path, read_settings
-from ctxleft.codex.home import project_folders
-from ctxleft.codex.labels.agents_md import NAMES_BY_PRECEDENCE
-from ctxleft.codex.labels.labeller import CodexLabeller
+from ctxleft.codex.config import Settings, config_files, read_settings
+from ctxleft.codex.labels.agents_md import possible_files
+from ctxleft.codex.labels.labeller import CodexLabeller, OpeningWords
+from ctxleft.codex.rollout.items import read_opening_words
 from ctxleft.codex.rollout.reader import RolloutReader
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError, warning_fields
+from ctxleft.session.recorded import Recordings
 from ctxleft.session.snapshot import SessionInfo, Snapshot
-from ctxleft.store.files import recordings_path
+from ctxleft.store import cache
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window import readout
-from ctxleft.window.events import Event, Measurement, Reported
-from ctxleft.window.fold import Window, each_request
+from ctxleft.window.events import Event
+from ctxleft.window.fold import Window
+from ctxleft.window.parts import Account, Place, parts_of
 from ctxleft.window.reading import BaselineBasis, Request
-from ctxleft.window.skipping import skim
+from ctxleft.window.skipping import apply_skipping_compacted
+
+# The first request nearly always shows the fixed cost. Only web searches put that off.
+MOST_REQUESTS_BEFORE_ANCHOR = 20
 
 
 def read_session(
@@ -49,35 +50,54 @@ def read_session(
     )
 
 
+def read_first_request(path: Path) -> Snapshot | None:
+    """A session as its first request left it: the first whose count shows the fixed cost."""
+    session = Session(path)
+    for request in session.requests():
+        if session.window.is_anchored:
+            return session.snapshot()
+        if request.index >= MOST_REQUESTS_BEFORE_ANCHOR:
+            break
+    return None
+
+
 class Session:
-    """A rollout joined to a window. It can follow a file that is still growing."""
+    """A rollout joined to a window. It can follow a file that is still growing.
+
+    A checkpoint pickles all that a session refers to, so none of that may keep prompt text.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.reader = RolloutReader(path)
         self.cwd = self.reader.meta.cwd if self.reader.meta else None
-        self.recordings = Recordings(self.reader.thread_ids())
-        self._folders = _project_folders(self.cwd)
-        self.config_files = [config_path(), *(folder / PROJECT_CONFIG for folder in self._folders)]
-        settings, self._config_warnings = read_settings(self.cwd)
-        labeller = partial(CodexLabeller, self.cwd or "")
-        self.window = Window(count_tokens, labeller, CodexPolicy(settings))
-
-    def read_config(self) -> None:
-        settings, self._config_warnings = read_settings(self.cwd)
-        self.window.policy = CodexPolicy(settings)
-
-    def sources(self) -> list[Path]:
-        """Every file that the result depends on, whether it exists or not."""
-        agents_md = [folder / name for folder in self._folders for name in NAMES_BY_PRECEDENCE]
-        return [*self.reader.files(), *self.config_files, *self.recordings.files(), *agents_md]
+        self.sources: cache.Stamps = {}
+        """Every file that the result depends on was like this before the last read."""
+        self._recordings = Recordings(self.reader.thread_ids())
+        self._extents: dict[Path, cache.Extent] = {}
+        self._agents_md = cache.stamps(possible_files(self.cwd))
+        self._opening_words = OpeningWords()
+        labeller = partial(CodexLabeller, self.cwd or "", self._opening_words)
+        self._policy = CodexPolicy(Settings())
+        self.window = Window(count_tokens, labeller, self._policy)
+        self._config_cautions: list[Caution] = []
 
     def catch_up(self) -> None:
-        skim(self.window, self.recordings.join(self.reader.events()))
+        apply_skipping_compacted(self.window, self._new_events())
 
     def requests(self) -> Iterator[Request]:
         """Read on, pausing with the window as each request left it."""
-        return each_request(self.window, self.recordings.join(self.reader.events()))
+        return self.window.each_request(self._new_events())
+
+    def can_continue(self) -> bool:
+        """Whether reading only what is new gives what reading it all again would."""
+        grown = [p for p, extent in self._extents.items() if cache.stamp(p) != extent.stamp]
+        return (
+            all(p.suffix != ".zst" and self._extents[p].is_start_of(p) for p in grown)
+            and cache.are_current(self._agents_md)
+            and not self._recordings.have_changed_the_past()
+            and (self.reader.is_whole or self._parent_is_still_lost(grown))
+        )
 
     def info(self) -> SessionInfo:
         setup, request = self.window.setup, self.window.request
@@ -92,82 +112,42 @@ class Session:
             inherited_requests=self.window.inherited_requests,
         )
 
-    def snapshot(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Snapshot:
+    def snapshot(
+        self, cap: BaselineBasis = BaselineBasis.COMPLETE, *, with_parts: bool = True
+    ) -> Snapshot:
+        balances = self.window.balances(cap) if with_parts else {}
         return Snapshot(
             session=self.info(),
-            reading=readout.reading(self.window, cap),
-            context_baseline=readout.context_baseline(self.window),
-            parts=readout.parts(self.window, cap),
-            warnings=self.warnings(),
+            reading=self.window.reading(cap),
+            context_baseline=self.window.context_baseline,
+            parts=parts_of(balances, self.opening_words(balances)),
+            **warning_fields(self.cautions()),
         )
 
-    def warnings(self) -> list[str]:
+    def opening_words(self, accounts: Iterable[Account]) -> dict[Place, str]:
+        """The words that name these accounts. Those from before a checkpoint are read again."""
+        places = filter(None, (account.source.quoted_from for account in accounts))
+        known = self._opening_words
+        known.update(read_opening_words([place for place in places if place not in known]))
+        return known
+
+    def cautions(self) -> list[Caution]:
         return [
-            *self.reader.warnings(self.window.unreadable_items),
-            *self._config_warnings,
-            *self.recordings.warnings,
-            *readout.drift_warning(self.window),
+            *self.reader.cautions(self.window.unreadable_items),
+            *self._config_cautions,
+            *self._recordings.cautions,
+            *self.window.cautions(),
         ]
 
+    def _new_events(self) -> Iterator[Event]:
+        rollouts = self.reader.files()
+        side_files = [*config_files(self.cwd), *self._recordings.files()]
+        self.sources = cache.stamps(rollouts + side_files) | self._agents_md
+        for path in rollouts:
+            if path not in self._extents or self._extents[path].stamp != cache.stamp(path):
+                self._extents[path] = cache.Extent.of(path)
+        self._policy.settings, self._config_cautions = read_settings(self.cwd)
+        return self._recordings.join(self.reader.events())
 
-def _project_folders(cwd: str | None) -> list[Path]:
-    try:
-        return project_folders(Path(cwd)) if cwd else []
-    except (OSError, ValueError):
-        return []
-
-
-_Key = tuple[str | None, int, int]
-
-# A recording is written moments after its report, if at all.
-_LATE_REPORTS = 4
-
-
-class Recordings:
-    """Those of one thread and its parents."""
-
-    def __init__(self, thread_ids: list[str]) -> None:
-        self.warnings: list[str] = []
-        self._path = recordings_path()
-        self._thread_ids = thread_ids
-        self._last_row = 0
-        self._measurements: dict[_Key, Measurement] = {}
-        self._unjoined: deque[_Key] = deque(maxlen=_LATE_REPORTS)
-
-    def files(self) -> list[Path]:
-        return [self._path, Path(f"{self._path}-wal")]
-
-    def join(self, events: Iterable[Event]) -> Iterable[Event]:
-        self._load()
-        return self._joined(events)
-
-    def came_too_late(self) -> bool:
-        """Whether a report that was already read now has a recording."""
-        self._load()
-        return any(key in self._measurements for key in self._unjoined)
-
-    def _joined(self, events: Iterable[Event]) -> Iterator[Event]:
-        for event in events:
-            if isinstance(event, Reported):
-                key = event.response_id, event.usage.input_tokens, event.usage.output_tokens
-                if measurement := self._measurements.get(key):
-                    event = replace(event, measurement=measurement)
-                else:
-                    self._unjoined.append(key)
-            yield event
-
-    def _load(self) -> None:
-        if not self._path.is_file():
-            return
-        from ctxleft.store.recordings import read_recordings
-
-        try:
-            rows, self.warnings = read_recordings(self._thread_ids, self._last_row), []
-        except CtxleftError as error:
-            rows, self.warnings = {}, [f"Recordings are left out: {error}."]
-        self._last_row = max(rows, default=self._last_row)
-        for recording in rows.values():
-            usage = recording.input_tokens, recording.output_tokens
-            # Before 0.153 a rollout names no response, so its counts must identify it.
-            for response_id in (recording.response_id, None):
-                self._measurements[response_id, *usage] = recording.measurement
+    def _parent_is_still_lost(self, grown: list[Path]) -> bool:
+        return set(grown) <= {self.path} and RolloutReader(self.path).files() == self.reader.files()

@@ -27,6 +27,8 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     context_baseline: ContextBaseline | None
     parts: list[Part]
     warnings: list[str]
+    warning_codes: list[str] = []
+    """Each warning's code, in the same order."""
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):

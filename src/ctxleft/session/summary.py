@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from msgspec.structs import replace
-
 from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
@@ -18,7 +16,7 @@ from ctxleft.codex.rollout.tail import Tail, read_tail
 from ctxleft.errors import CtxleftError
 from ctxleft.session.snapshot import Summary
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window.events import Appended, Author, Configured, Event, Reported
+from ctxleft.window.events import Appended, Author, Event, Instructed, Reported
 from ctxleft.window.fold import Window
 from ctxleft.window.reading import UsedBasis
 
@@ -54,17 +52,18 @@ def _first_fixed_cost(reader: RolloutReader) -> tuple[str | None, int | None]:
         window.apply(event)
         if window.is_anchored or (window.request and window.request.index >= _MOST_REQUESTS):
             break
-    fixed = window.history.ledger.fixed_total
-    return window.setup.model or None, fixed if window.is_anchored and fixed >= 0 else None
+    reading = window.reading()
+    is_known = reading and reading.baseline_basis == "complete"
+    return window.setup.model or None, reading.baseline_tokens if reading and is_known else None
 
 
 def _conversation_only(events: Iterator[Event]) -> Iterator[Event]:
     """What is left out becomes `hidden`, which is fixed too. The sum is the same, and quicker."""
     response: list[Appended] = []
     for event in events:
-        if isinstance(event, Configured):
-            yield replace(event, instructions="")
-        elif isinstance(event, Appended) and event.author is not Author.CLIENT:
+        if isinstance(event, Instructed):
+            continue
+        if isinstance(event, Appended) and event.author is not Author.CLIENT:
             response.append(event)
         elif isinstance(event, Reported) and _is_plain_response(response):
             yield event  # the anchor, whose own response is no part of its input

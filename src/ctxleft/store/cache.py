@@ -21,6 +21,7 @@ Stamp = tuple[int, ...] | None
 Stamps = dict[bytes, Stamp]
 
 _MAX_ENTRIES = 500
+_EDGE_BYTES = 16 * 1024
 _OWN_CODE = Path(version.__file__).parent
 
 
@@ -46,6 +47,36 @@ def stamps(paths: Iterable[Path]) -> Stamps:
 
 def are_current(taken: Stamps) -> bool:
     return all(stamp(path) == then for path, then in taken.items())
+
+
+class Extent(msgspec.Struct, frozen=True):
+    """A file at one moment, with enough of it to tell later whether it has only grown."""
+
+    stamp: Stamp
+    edges: bytes
+
+    @classmethod
+    def of(cls, path: Path) -> "Extent":
+        now = stamp(path)
+        return cls(now, _edges(path, now[0]) if now else b"")
+
+    def is_start_of(self, path: Path) -> bool:
+        then, now = self.stamp, stamp(path)
+        if then == now or not (then and now):
+            return then == now
+        return now[0] > then[0] and _edges(path, then[0]) == self.edges
+
+
+def _edges(path: Path, size: int) -> bytes:
+    """A checksum of the first and last stretch of the file's first `size` bytes."""
+    length = min(size, _EDGE_BYTES)
+    try:
+        with path.open("rb", buffering=0) as file:
+            opening = file.read(length)
+            file.seek(size - length)
+            return _checksum(opening + file.read(length))
+    except OSError:
+        return b""
 
 
 def load(key: str, kind: type[T]) -> T | None:

@@ -12,12 +12,13 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import asdict
 
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.errors import CtxleftError
 from ctxleft.store.files import recordings_path
-from ctxleft.window.events import Measurement, Unstored
-from ctxleft.window.parts import Basis, Category, Part
+from ctxleft.window.events import Measurement, RecordedParts
+from ctxleft.window.parts import Basis, Category, NamedBy, Part
 
 FORMAT_VERSION = 1
 
@@ -58,6 +59,11 @@ class _StoredPart(msgspec.Struct, frozen=True):
     group: str | None
     tokens: int
     basis: Basis
+    # The first release wrote none of these, and ignores them.
+    name: str = ""
+    named_by: NamedBy = NamedBy.PROJECT
+    server: str | None = None
+    stale: bool = False
 
 
 class RecordingWriter:
@@ -68,7 +74,7 @@ class RecordingWriter:
         self._connection: sqlite3.Connection | None = None
 
     def add(self, recording: Recording) -> None:
-        parts = _encode(recording.measurement.unstored)
+        parts = _encode(recording.measurement.parts)
         with _explained(self._path):
             self._connection = db = self._connection or _open_for_writing(self._path)
             with db:
@@ -111,7 +117,7 @@ def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Reco
         ).fetchall()
 
         @cache
-        def setup(number: int) -> Unstored:
+        def setup(number: int) -> RecordedParts:
             (parts,) = db.execute("SELECT parts FROM setups WHERE id = ?", [number]).fetchone()
             return _decode(parts)
 
@@ -167,17 +173,17 @@ def _explained(path: Path) -> Iterator[None]:
         raise CtxleftError(f"cannot use {path}: {error}") from error
 
 
-def _encode(unstored: Unstored) -> str:
+def _encode(recorded: RecordedParts) -> str:
     stored = [
-        _StoredPart(in_items, part.category, part.label, part.group, part.tokens, part.basis)
-        for in_items, parts in ((False, unstored.in_fields), (True, unstored.in_items))
+        msgspec.convert(asdict(part) | {"in_items": in_items}, _StoredPart)
+        for in_items, parts in ((False, recorded.in_fields), (True, recorded.in_items))
         for part in parts
     ]
     return msgspec.json.encode(stored).decode()
 
 
-def _decode(text: str) -> Unstored:
+def _decode(text: str) -> RecordedParts:
     parts: dict[bool, list[Part]] = {False: [], True: []}
     for p in msgspec.json.decode(text, type=list[_StoredPart]):
-        parts[p.in_items].append(Part(p.category, p.label, p.tokens, True, p.basis, p.group))
-    return Unstored(in_fields=tuple(parts[False]), in_items=tuple(parts[True]))
+        parts[p.in_items].append(msgspec.convert(asdict(p) | {"fixed": True}, Part))
+    return RecordedParts(in_fields=tuple(parts[False]), in_items=tuple(parts[True]))

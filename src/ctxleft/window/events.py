@@ -9,23 +9,52 @@ from msgspec.structs import replace
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.tokens.pieces import Json
-from ctxleft.window.ledger import Entry
-from ctxleft.window.parts import Category, Part
-from ctxleft.window.sources import Source
+from ctxleft.window.parts import Category, Part, Place
+
+
+class RecordedParts(msgspec.Struct, frozen=True):
+    """The fixed parts of a request that a recording saw, and that a rollout may lack."""
+
+    in_fields: tuple[Part, ...] = ()
+    """`tools` and the output schema, which no rollout holds."""
+    in_items: tuple[Part, ...] = ()
+    """`additional_tools`, which rollouts hold from 0.164."""
+
+    def has_other_tools_than(self, other: "RecordedParts") -> bool:
+        """Tools can be seen to differ only where both requests were recorded."""
+        mine, theirs = self.presumed_next(), other.presumed_next()
+        return mine != theirs and RecordedParts() not in (mine, theirs)
+
+    def presumed_next(self) -> "RecordedParts":
+        """A next request that nobody recorded keeps the tools, but a schema was for one turn."""
+        kept = tuple(p for p in self.in_fields if p.category is not Category.OUTPUT_SCHEMA)
+        return self if len(kept) == len(self.in_fields) else replace(self, in_fields=kept)
+
+
+class Measurement(msgspec.Struct, frozen=True):
+    """What was seen of a request as it was sent."""
+
+    baseline: ContextBaseline
+    parts: RecordedParts = RecordedParts()
 
 
 class Author(Enum):
-    CLIENT = auto()  # the user, or context that Codex injects
+    CLIENT = auto()  # This is the user, or context that Codex injects.
     MODEL = auto()
     TOOL = auto()
 
 
 class Configured(msgspec.Struct, frozen=True):
-    """What the next requests are made with. A change is evidence that the tools changed."""
+    """The next requests are made with these. A change is evidence that the tools changed."""
 
-    model: str
-    codex_version: str
-    instructions: str
+    model: str = ""
+    codex_version: str = ""
+
+
+class Instructed(msgspec.Struct, frozen=True):
+    """These base instructions travel beside the history from now on."""
+
+    text: str
 
 
 class TurnStarted(msgspec.Struct, frozen=True):
@@ -37,6 +66,7 @@ class Appended(msgspec.Struct, frozen=True):
 
     author: Author
     load: Callable[[], Json]
+    place: Place
     stored_bytes: int = 0
     searches: bool = False
 
@@ -47,20 +77,20 @@ class Reported(msgspec.Struct, frozen=True):
     usage: TokenUsage
     response_id: str | None = None
     inherited: bool = False
-    """Made by the thread that this one was forked from."""
-    measurement: "Measurement | None" = None
+    """The thread that this one was forked from made the request."""
+    measurement: Measurement | None = None
 
 
-class Passed(msgspec.Struct, frozen=True):
-    """A report on a history that a compaction has since replaced. Only its number matters."""
+class ReportSkipped(msgspec.Struct, frozen=True):
+    """A compaction has replaced the history that this report counted. Only its number matters."""
 
     report: Reported
 
 
-class Limited(msgspec.Struct, frozen=True):
-    """The window's size, and whether Codex takes the provider's count to cover old reasoning."""
+class WindowSized(msgspec.Struct, frozen=True):
+    """Codex named the window's size, and whether the provider's count covers old reasoning."""
 
-    window: int | None
+    window: int | None = None
     counts_reasoning: bool | None = None
 
 
@@ -74,13 +104,14 @@ class Overflowed(msgspec.Struct, frozen=True):
     """The provider refused a request as too large."""
 
     codex_total: int
-    """What Codex then shows as used: often 0."""
+    """Codex then shows this as used. It is often 0."""
 
 
 class Compacted(msgspec.Struct, frozen=True):
     history: Callable[[], list[Json]]
+    place: Place
     replaces_all: bool = True
-    """False in old files, where the set-up and the user's messages stay without being listed."""
+    """In old files the set-up and the user's messages stay without being listed."""
     by_last_request: bool = False
     """The last report was for the request that wrote the summary, which carried no tools."""
 
@@ -99,11 +130,12 @@ class Orphaned(msgspec.Struct, frozen=True):
 
 Event = (
     Configured
+    | Instructed
     | TurnStarted
     | Appended
     | Reported
-    | Passed
-    | Limited
+    | ReportSkipped
+    | WindowSized
     | Estimated
     | Overflowed
     | Compacted
@@ -111,31 +143,3 @@ Event = (
     | Restarted
     | Orphaned
 )
-
-
-class Unstored(msgspec.Struct, frozen=True):
-    """The fixed parts of a request that a rollout may lack."""
-
-    in_fields: tuple[Part, ...] = ()
-    """`tools` and the output schema, which no rollout holds."""
-    in_items: tuple[Part, ...] = ()
-    """`additional_tools`, which rollouts hold from 0.164."""
-
-    def entries(self, *, items_are_stored: bool) -> list[Entry]:
-        parts = self.in_fields if items_are_stored else self.in_fields + self.in_items
-        return [Entry(Source(p.category, p.label, p.group), p.tokens, p.basis) for p in parts]
-
-    def has_other_tools_than(self, other: "Unstored") -> bool:
-        """False unless both are known."""
-        mine, theirs = self.presumed_next(), other.presumed_next()
-        return mine != theirs and Unstored() not in (mine, theirs)
-
-    def presumed_next(self) -> "Unstored":
-        """For a request that nobody measured: tools stay, but a schema was for one turn."""
-        kept = tuple(p for p in self.in_fields if p.category is not Category.OUTPUT_SCHEMA)
-        return self if len(kept) == len(self.in_fields) else replace(self, in_fields=kept)
-
-
-class Measurement(msgspec.Struct, frozen=True):
-    baseline: ContextBaseline
-    unstored: Unstored

@@ -3,63 +3,75 @@
 A finished file, a growing one and each request of a timeline all go through `Window.apply`.
 Each report is compared with the ledger, and the gap is booked too. So every prediction starts
 from the provider's latest count, and one miss does not spoil the next.
+
+A window holds counts, names and places, and no prompt text, so a checkpoint can store it whole.
 """
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import lru_cache
 
+from msgspec.structs import replace
+
+from ctxleft.baseline.formula import (
+    LEGACY_CONTEXT_BASELINE_TOKENS,
+    percent_of_context_window_remaining,
+)
 from ctxleft.baseline.meter import Meter
-from ctxleft.errors import CtxleftError
+from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count, context_baseline_tokens
+from ctxleft.errors import Caution, CtxleftError
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, TokenCounter
 from ctxleft.window import events as ev
-from ctxleft.window.events import (
-    Appended,
-    Author,
-    Compacted,
-    Estimated,
-    Event,
-    Limited,
-    Reported,
-    Unstored,
-)
 from ctxleft.window.forecast import CompactionPolicy, Pace
-from ctxleft.window.history import History
-from ctxleft.window.itemiser import Appraiser
+from ctxleft.window.history import History, InstructionsSize
+from ctxleft.window.itemiser import Itemiser, Labeller
 from ctxleft.window.ledger import Entry
-from ctxleft.window.parts import Category
-from ctxleft.window.reading import Mark, Request, UsedBasis
+from ctxleft.window.parts import (
+    HIDDEN,
+    OVERFLOW,
+    UNEXPLAINED,
+    WEB_SEARCH,
+    Account,
+    Balances,
+    Basis,
+    Place,
+)
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request, UsedBasis
 from ctxleft.window.reconcile import Reconciler
-from ctxleft.window.sources import WEB_SEARCH, Labeller
 
 _RECENT_PREDICTIONS = 8
+# These are shown as the reading implies, which is not always as the ledger has them.
+_DERIVED_ACCOUNTS = [
+    Account(source, basis)
+    for source in (HIDDEN, UNEXPLAINED, OVERFLOW)
+    for basis in (Basis.DERIVED, Basis.ESTIMATED)
+]
 
 
 class Window:
-    """The state that events leave. `readout` turns it into a reading and parts."""
+    """The state that events leave."""
 
     def __init__(
         self, count: TokenCounter, labeller: Callable[[], Labeller], policy: CompactionPolicy
     ) -> None:
-        self.policy = policy
-        self.setup = ev.Configured(model="", codex_version="", instructions="")
-        self.limits = ev.Limited(None)
+        self._policy = policy
+        self.setup = ev.Configured()
         self.request: Request | None = None
         self.inherited_requests = 0
+        self._size = ev.WindowSized()
+        self._instructions: InstructionsSize | None = None
         self._count = count
-        self._count_instructions = lru_cache(maxsize=4)(count)
         self._labeller = labeller
         self._start_thread()
 
     def _start_thread(self) -> None:
-        self.meter = Meter()
-        self.pace = Pace()
-        self.used_basis: UsedBasis | None = None
-        self.codex_total: int | None = None
-        self._books = Reconciler()
-        self._unstored = Unstored()
-        self._unstored_for = self._setup_key()
+        self._meter = Meter()
+        self._pace = Pace()
+        self._used_basis: UsedBasis | None = None
+        self._codex_total: int | None = None
+        self._reconciler = Reconciler()
+        self._recorded = ev.RecordedParts()
+        self._recorded_for = self.setup
         self._recorded_changes = 0
         self._marks: dict[Mark, None] = {}
         self._resendable: list[Entry] = []
@@ -67,142 +79,277 @@ class Window:
 
     def _start_history(self) -> None:
         self.unreadable_items = 0
-        self.first_input_tokens: int | None = None
-        self.recent_gaps: deque[int] = deque(maxlen=_RECENT_PREDICTIONS)
-        """Reported less predicted, for the latest requests that should have been exact."""
-        appraiser = Appraiser(self.setup.model, self._count, self._labeller())
-        self.history = History(appraiser, self.policy)
-        self.history.ledger.add([self._books.hidden, *self._books.named])
-        self._configure(self.setup)
+        self._first_input_tokens: int | None = None
+        self._recent_gaps: deque[int] = deque(maxlen=_RECENT_PREDICTIONS)
+        itemiser = Itemiser(self.setup.model, self._count, self._labeller())
+        self._history = History(itemiser, self._policy)
+        self._history.ledger.add([self._reconciler.hidden, *self._reconciler.named])
+        if self._instructions:
+            self._history.set_instructions(self._instructions)
+
+    # What can be asked of a window.
 
     @property
     def is_anchored(self) -> bool:
-        return self._books.anchored_to is not None
+        """Whether a request has shown the fixed cost. The one that does is "the first request"."""
+        return self._reconciler.anchored_to is not None
 
     @property
     def awaits_anchor(self) -> bool:
         """Whether the next clean report will move `hidden`, and so needs every token counted."""
-        return self._books.anchored_to != self._tools_evidence()
+        return self._reconciler.anchored_to != self._tools_evidence()
 
     @property
-    def counts_reasoning(self) -> bool:
-        stated = self.limits.counts_reasoning
-        return self.policy.counts_reasoning(self.setup.model) if stated is None else stated
+    def has_report(self) -> bool:
+        """Whether the provider has counted this history since the last compaction."""
+        return self._first_input_tokens is not None
+
+    @property
+    def turn(self) -> int:
+        """How many of the user's turns this history holds."""
+        return self._history.turn
+
+    @property
+    def context_baseline(self) -> ContextBaseline | None:
+        return self._meter.info.context_baseline if self._meter.info else None
+
+    def pending_places(self) -> list[Place]:
+        return [item.place for item in self._history.pending]
+
+    def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
+        return self._pace.turns_to_use(tokens)
+
+    def renames_tools(self, report: ev.Reported) -> bool:
+        """Whether its recording, or the lack of one, changes the parts that recordings name."""
+        return self._recorded_in(report) != self._recorded
+
+    def reading(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Reading | None:
+        """There is none before any usage: nothing is known then, which is not the same as 100%."""
+        if self._used_basis is None:
+            return None
+        size, pending = self._size.window, self._history.pending
+        basis, baseline = self._baseline(cap)
+        used = self._used_tokens(basis)
+        codex_used = used if self._codex_total is None else self._codex_total
+        earlier_reasoning = 0 if self._counts_reasoning() else self._history.earlier_reasoning()
+        limit = until = None
+        if size:
+            prefix = self._first_input_tokens or codex_used
+            limit = self._policy.limit(size, self.setup.codex_version, prefix)
+            compared = codex_used + earlier_reasoning + sum(i.codex_estimate for i in pending)
+            until = 0 if self._used_basis is UsedBasis.OVERFLOW else max(0, limit - compared)
+        return Reading(
+            window=size,
+            used_tokens=used,
+            used_basis=self._used_basis,
+            pending_tokens=sum(item.cost.tokens for item in pending),
+            baseline_tokens=baseline,
+            baseline_basis=basis,
+            percent_left=_percent(used, size, baseline),
+            codex_percent_left=_percent(codex_used, size, LEGACY_CONTEXT_BASELINE_TOKENS),
+            compacts_at=limit,
+            tokens_until_compaction=until,
+            turns_until_compaction=self.turns_to_use(until) if until else None,
+            earlier_reasoning_tokens=earlier_reasoning,
+        )
+
+    def balances(self, cap: BaselineBasis, among: Iterable[Account] | None = None) -> Balances:
+        """They add up to the reading's `used_tokens`; what the ledger lacks is unexplained."""
+        if self._used_basis is None:
+            return {}
+        ledger, hidden = self._history.ledger, self._reconciler.hidden
+        accounts = ledger.balances if among is None else among
+        found = {a: ledger.balances[a] for a in accounts if a in ledger.balances}
+        found.pop(Account(UNEXPLAINED, Basis.DERIVED), None)
+        known = ledger.total - ledger.unexplained_total
+        if not self.is_anchored:
+            found.pop(Account(HIDDEN, hidden.basis), None)
+            known -= hidden.tokens
+        if rest := self._used_tokens(self._baseline(cap)[0]) - known:
+            source = OVERFLOW if self._used_basis is UsedBasis.OVERFLOW else UNEXPLAINED
+            found[Account(source, Basis.DERIVED)] = rest, 1
+        return found
+
+    def take_changed(self) -> set[Account] | None:
+        """The accounts that may have moved since this was last asked, or None if any may have."""
+        changed = self._history.ledger.take_changed()
+        return None if changed is None else changed.union(_DERIVED_ACCOUNTS)
+
+    def cautions(self) -> list[Caution]:
+        """A few misses are normal. When most predictions miss, the rules have changed."""
+        misses = sorted(abs(gap) for gap in self._recent_gaps if gap)
+        if len(misses) < 0.75 * _RECENT_PREDICTIONS:
+            return []
+        typical = misses[len(misses) // 2]
+        message = (
+            f"Our predictions missed {len(misses)} of the last {len(self._recent_gaps)} requests, "
+            f"typically by {typical:,} {'token' if typical == 1 else 'tokens'}. "
+            "Codex or the server may count differently now: "
+            "the total is still the provider's, but the parts are less sure."
+        )
+        return [Caution("predictions_missed", message)]
+
+    def _counts_reasoning(self) -> bool:
+        stated = self._size.counts_reasoning
+        return self._policy.counts_reasoning(self.setup.model) if stated is None else stated
+
+    def _baseline(self, cap: BaselineBasis) -> tuple[BaselineBasis, int]:
+        fixed = self._history.ledger.fixed_total
+        reported = self.request if self._used_basis is UsedBasis.REPORTED else None
+        toolless = reported and Mark.WROTE_SUMMARY in reported.marks
+        if cap is BaselineBasis.COMPLETE and self.is_anchored and fixed >= 0 and not toolless:
+            return cap, fixed
+        if cap is not BaselineBasis.CONSTANT and self.context_baseline:
+            return BaselineBasis.SUBTOTAL, context_baseline_tokens(self.context_baseline)
+        return BaselineBasis.CONSTANT, LEGACY_CONTEXT_BASELINE_TOKENS
+
+    def _used_tokens(self, basis: BaselineBasis) -> int:
+        if self._used_basis is UsedBasis.OVERFLOW and self._size.window:
+            return self._size.window
+        ours = self._used_basis is UsedBasis.ESTIMATED and basis is BaselineBasis.COMPLETE
+        if ours or self._codex_total is None:
+            return max(0, self._history.ledger.total)
+        return self._codex_total
+
+    # What changes a window.
 
     def apply(self, event: ev.Event) -> None:
         match event:
-            case ev.Passed():
-                self._books.keep()
+            case ev.ReportSkipped():
+                self._reconciler.keep()
                 self._count_request(event.report, predicted=0)
             case ev.Appended():
-                self._append(event.author, event.load)
+                self._append(event.author, event.load, event.place)
             case ev.Reported():
                 self._report(event)
             case ev.TurnStarted():
-                self.history.start_turn()
-                self.pace.start_turn()
+                self._history.start_turn()
+                self._pace.start_turn()
             case ev.Configured():
                 self._configure(event)
-            case ev.Limited():
-                self.limits = event
+            case ev.Instructed():
+                self._instruct(event.text)
+            case ev.WindowSized():
+                self._size = event
             case ev.Estimated():
                 self._estimate(event.total_tokens)
             case ev.Overflowed():
-                self.used_basis, self.codex_total = UsedBasis.OVERFLOW, event.codex_total
+                self._used_basis, self._codex_total = UsedBasis.OVERFLOW, event.codex_total
                 self._marks[Mark.OVERFLOW] = None
             case ev.Compacted():
                 self._compact(event)
             case ev.RolledBack():
-                self.history.roll_back(event.turns)
+                self._history.roll_back(event.turns)
                 self._rewritten(Mark.ROLLBACK)
             case ev.Restarted():
                 self._start_thread()
             case ev.Orphaned():
-                self.history.is_whole = False
+                self._history.is_whole = False
 
-    def disown_request(self) -> None:
+    def each_request(self, events: Iterable[ev.Event]) -> Iterator[Request]:
+        """Apply `events`, pausing at each request once its response and its results are in."""
+        waiting: Request | None = None
+        held: list[ev.Event] = []
+        for event in events:
+            if isinstance(event, ev.Estimated):
+                # Some versions write it ahead of the compaction that says what the request was for.
+                held = [event]
+                continue
+            if waiting and (held or not self._follows_from_request(event)):
+                if isinstance(event, ev.Compacted) and event.by_last_request:
+                    self._disown_request()
+                yield waiting
+                waiting = None
+            for due in (*held, event):
+                self.apply(due)
+            held = []
+            if isinstance(event, ev.Reported):
+                waiting = self.request
+        if waiting:
+            yield waiting
+        for due in held:
+            self.apply(due)
+
+    def _follows_from_request(self, event: ev.Event) -> bool:
+        if isinstance(event, ev.Appended):
+            return event.author is ev.Author.TOOL or self._history.joins_last_response(event.author)
+        return isinstance(event, ev.WindowSized)
+
+    def _disown_request(self) -> None:
         """The last request only wrote a summary. It had no tools, so it tells nothing of ours."""
         if self.request and Mark.WROTE_SUMMARY not in self.request.marks:
-            self._books.undo()
-            self.meter.withhold()
+            self._reconciler.undo()
+            self._meter.withhold()
             self.request.marks.append(Mark.WROTE_SUMMARY)
             self.request.predicted_input_tokens, self.request.predictable = None, False
 
-    def renames_tools(self, report: ev.Reported) -> bool:
-        """Whether its recording, or the lack of one, changes the parts that recordings name."""
-        return self._unstored_in(report) != self._unstored
-
-    def _unstored_in(self, report: ev.Reported) -> Unstored:
+    def _recorded_in(self, report: ev.Reported) -> ev.RecordedParts:
         if report.measurement:
-            return report.measurement.unstored
-        same_setup = self._unstored_for == self._setup_key()
-        return self._unstored.presumed_next() if same_setup else Unstored()
+            return report.measurement.parts
+        same_setup = self._recorded_for == self.setup
+        return self._recorded.presumed_next() if same_setup else ev.RecordedParts()
 
     def _name_tools(self, report: ev.Reported) -> None:
-        unstored, before = self._unstored_in(report), self._unstored
-        if unstored != before or self._unstored_for != self._setup_key():
-            named = unstored.entries(items_are_stored=self.history.holds_tools)
-            self._books.rename(self.history.ledger, named)
-            if before.has_other_tools_than(unstored):
+        recorded, before = self._recorded_in(report), self._recorded
+        if recorded != before or self._recorded_for != self.setup:
+            self._reconciler.name_tools(self._history, recorded)
+            if before.has_other_tools_than(recorded):
                 self._recorded_changes += 1
                 self._marks[Mark.TOOL_CHANGE] = None
-        self._unstored, self._unstored_for = unstored, self._setup_key()
-
-    def _setup_key(self) -> tuple[str, str]:
-        return self.setup.model, self.setup.codex_version
+        self._recorded, self._recorded_for = recorded, self.setup
 
     def _tools_evidence(self) -> Hashable:
-        return self._setup_key(), self._recorded_changes
+        return self.setup, self._recorded_changes
 
     def _configure(self, setup: ev.Configured) -> None:
         if self.is_anchored and setup.codex_version != self.setup.codex_version:
             self._marks[Mark.TOOL_CHANGE] = None
         self.setup = setup
-        self.history.switch_model(setup.model)
-        if setup.instructions:
-            piece = RequestCounter(setup.model, self._count_instructions).instructions(
-                setup.instructions
-            )
-            self.history.set_instructions(setup.instructions, piece.tokens)
+        self._history.switch_model(setup.model)
 
-    def _append(self, author: ev.Author, load: Callable[[], Json]) -> None:
+    def _instruct(self, text: str) -> None:
+        tokens = RequestCounter(self.setup.model, self._count).instructions(text).tokens
+        self._instructions = InstructionsSize(tokens, approx_token_count(text))
+        self._history.set_instructions(self._instructions)
+
+    def _append(self, author: ev.Author, load: Callable[[], Json], place: Place) -> None:
         try:
             item = load()
-            self.history.append(author, item)
+            self._history.append(author, item, place)
         except CtxleftError:
             self.unreadable_items += 1
         else:
-            if item.get("type") == "additional_tools" and self.first_input_tokens is not None:
+            if item.get("type") == "additional_tools" and self.has_report:
                 self._marks[Mark.TOOL_CHANGE] = None
 
     def _report(self, event: ev.Reported) -> None:
-        history, usage = self.history, event.usage
+        history, usage = self._history, event.usage
         response = history.book_input()
         self._name_tools(event)
         gap = usage.input_tokens - history.ledger.total
         request = self._count_request(event, predicted=history.ledger.total)
-        searches = [e for item in response for e in item.entries if e.source is WEB_SEARCH]
+        searches = [e for item in response for e in item.cost.entries if e.source == WEB_SEARCH]
         if searches:
             request.marks.append(Mark.WEB_SEARCH)
             history.book_response(response, usage)
-        known = self._books.settle(history, gap, self._tools_evidence(), searches)
+        known = self._reconciler.settle(history, gap, self._tools_evidence(), searches)
         request.predictable = known and not request.marks
         if not searches:
             history.book_response(response, usage)
         if request.predictable:
-            self.recent_gaps.append(gap)
-        if self.first_input_tokens is None:
-            self.first_input_tokens = usage.input_tokens
-        self.meter.stage(event.measurement.baseline if event.measurement else history.subtotal())
-        self.meter.publish(usage)
-        self.used_basis, self.codex_total = UsedBasis.REPORTED, usage.total_tokens
+            self._recent_gaps.append(gap)
+        if self._first_input_tokens is None:
+            self._first_input_tokens = usage.input_tokens
+        self._meter.stage(event.measurement.baseline if event.measurement else history.subtotal())
+        self._meter.publish(usage)
+        self._used_basis, self._codex_total = UsedBasis.REPORTED, usage.total_tokens
 
     def _count_request(self, event: ev.Reported, predicted: int) -> Request:
         previous, marks, self._marks = self.request, list(self._marks), {}
         if previous and previous.model not in ("", self.setup.model):
             marks.append(Mark.MODEL_SWITCH)
         self.inherited_requests += event.inherited
-        self.pace.report(event.usage, self.counts_reasoning)
+        self._pace.report(event.usage, self._counts_reasoning())
         self.request = Request(
             index=previous.index + 1 if previous else 1,
             usage=event.usage,
@@ -215,67 +362,37 @@ class Window:
 
     def _estimate(self, codex_total: int | None) -> None:
         # Codex writes its estimate before or after the change that caused it.
-        if codex_total is not None or self.used_basis is not UsedBasis.ESTIMATED:
-            self.codex_total = codex_total
-        self.meter.withhold(codex_total)
-        self.used_basis = UsedBasis.ESTIMATED
+        if codex_total is not None or self._used_basis is not UsedBasis.ESTIMATED:
+            self._codex_total = codex_total
+        self._meter.withhold(codex_total)
+        self._used_basis = UsedBasis.ESTIMATED
 
     def _rewritten(self, mark: Mark) -> None:
         self._marks[mark] = None
-        self.pace.interrupt()
+        self._pace.interrupt()
         self._estimate(None)
 
     def _compact(self, event: ev.Compacted) -> None:
         if event.by_last_request:
-            self.disown_request()
-        old = self.history
+            self._disown_request()
+        old = self._history
         old.book_pending()
-        if self.first_input_tokens is not None:
+        if self.has_report:
             self._resendable = old.resendable()
         self._start_history()
         if not event.replaces_all:
-            old.ledger.remove(old.carried)
-            self.history.ledger.add(
-                e for e in old.ledger if e.source.category is Category.USER or e.source.resent_as
-            )
+            self._history.ledger.add(old.survivors())
         try:
             items = event.history()
         except CtxleftError:
             items, self.unreadable_items = [], 1
-        for item in items:
-            self._append(ev.Author.CLIENT, item.copy)
-        self.history.book_pending()
-        self.history.expect_summary()
-        self.history.carry(self._resendable)
+        for number, item in enumerate(items):
+            self._append(ev.Author.CLIENT, item.copy, replace(event.place, item=number))
+        self._history.book_pending()
+        self._history.expect_summary()
+        self._history.carry(self._resendable)
         self._rewritten(Mark.COMPACTION)
 
 
-def each_request(window: Window, events: Iterable[Event]) -> Iterator[Request]:
-    """Apply `events`, pausing at each request once its response and its tools' results are in."""
-    waiting: Request | None = None
-    held: list[Event] = []
-    for event in events:
-        if isinstance(event, Estimated):
-            # Some versions write it ahead of the compaction that says what the request was for.
-            held = [event]
-            continue
-        if waiting and (held or not _follows_from_request(window, event)):
-            if isinstance(event, Compacted) and event.by_last_request:
-                window.disown_request()
-            yield waiting
-            waiting = None
-        for due in (*held, event):
-            window.apply(due)
-        held = []
-        if isinstance(event, Reported):
-            waiting = window.request
-    if waiting:
-        yield waiting
-    for due in held:
-        window.apply(due)
-
-
-def _follows_from_request(window: Window, event: Event) -> bool:
-    if isinstance(event, Appended):
-        return event.author is Author.TOOL or window.history.joins_last_response(event.author)
-    return isinstance(event, Limited)
+def _percent(used: int, size: int | None, baseline: int) -> int | None:
+    return None if size is None else percent_of_context_window_remaining(used, size, baseline)

@@ -22,8 +22,8 @@ class CompactionPolicy(Protocol):
     def estimate(self, item: Json) -> int:
         """What it takes an item to cost that no report covers."""
 
-    def estimate_reasoning(self, item: Json, tokens: int) -> int:
-        """The same for a reasoning item whose true size is `tokens`."""
+    def estimate_reasoning(self, item: Json) -> int:
+        """What it takes an earlier turn's reasoning to cost, or 0 where the file cannot tell."""
 
     def counts_reasoning(self, model: str) -> bool:
         """Whether it takes the server to count earlier reasoning, in a file that does not say."""

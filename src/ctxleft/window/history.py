@@ -5,119 +5,124 @@ report before, between or after a response's items. So items wait here until a r
 into the request's input, its response, and what came too late for either.
 """
 
+import msgspec
 from msgspec.structs import replace
 
 from ctxleft.baseline.meter import TokenUsage
-from ctxleft.baseline.subtotal import ContextBaseline, measure_wire
+from ctxleft.baseline.subtotal import ContextBaseline, ToolTally, approx_token_count
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.events import Author
 from ctxleft.window.forecast import CompactionPolicy
-from ctxleft.window.itemiser import Appraisal, Appraiser
+from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
-from ctxleft.window.parts import Basis, Category
-from ctxleft.window.sources import BASE_INSTRUCTIONS, REASONING, SUMMARY
+from ctxleft.window.parts import BASE_INSTRUCTIONS, REASONING, SUMMARY, Basis, Category, Place
+
+
+class InstructionsSize(msgspec.Struct, frozen=True):
+    tokens: int
+    approx_tokens: int
+
+
+class PendingItem(msgspec.Struct):
+    """An item that no report has covered yet. All that its text can tell is noted on arrival."""
+
+    author: Author
+    cost: ItemCost
+    place: Place
+    codex_estimate: int
+    reasoning_guess: int = 0
+    """This is our size for its reasoning, should no report give one."""
+    codex_reasoning: int = 0
+    """This is Codex's size for that reasoning, once its turn has ended."""
+    is_replayed: bool = True
 
 
 class History:
-    def __init__(self, appraiser: Appraiser, policy: CompactionPolicy) -> None:
+    def __init__(self, itemiser: Itemiser, policy: CompactionPolicy) -> None:
         self.ledger = Ledger()
         self.turn = 0
         self.is_whole = True
+        self.pending: list[PendingItem] = []
         self.carried: list[Entry] = []
-        """Context that a compaction removed, held in its place until Codex sends it again."""
-        self._appraiser = appraiser
+        """Context that a compaction removed is held in its place until Codex sends it again."""
+        self.holds_tools = False
+        self._itemiser = itemiser
         self._policy = policy
         self._reasoning_by_turn: dict[int, int] = {}
-        self._pending: list[tuple[Author, Appraisal]] = []
+        self._all_reasoning = 0
         self._turn_began_at = 0
         self._guesses: list[Entry] = []
         self._instructions: Entry | None = None
-        self._instructions_text = ""
+        self._approx_instructions = 0
         self._holds_instructions = False
-        self._tool_lists: list[list[Json]] = []
-        self._subtotal: ContextBaseline | None = None
+        self._tools = ToolTally()
         self._unreplayed: list[Entry] = []
         self._awaits_response = False
 
-    @property
-    def pending_tokens(self) -> int:
-        return sum(appraisal.tokens for _, appraisal in self._pending)
-
-    @property
-    def holds_tools(self) -> bool:
-        return bool(self._tool_lists)
-
-    def pending_estimate(self) -> int:
-        """The same items, as Codex sizes them."""
-        return sum(self._policy.estimate(appraisal.item) for _, appraisal in self._pending)
-
     def earlier_reasoning(self) -> int:
         """The reasoning of the turns before this one, as Codex sizes it."""
-        return sum(tokens for turn, tokens in self._reasoning_by_turn.items() if turn < self.turn)
+        return self._all_reasoning - self._reasoning_by_turn.get(self.turn, 0)
 
     def switch_model(self, model: str) -> None:
-        self._appraiser.pricer.switch_model(model)
+        self._itemiser.counter.switch_model(model)
 
-    def set_instructions(self, text: str, tokens: int) -> None:
-        """Instructions that travel beside the history, unless it holds them as an item."""
-        if self._holds_instructions or text == self._instructions_text:
+    def set_instructions(self, size: InstructionsSize) -> None:
+        """Instructions travel beside the history, unless it holds them as an item."""
+        if self._holds_instructions:
             return
         self.ledger.remove([self._instructions] if self._instructions else [])
-        self._instructions = Entry(BASE_INSTRUCTIONS, tokens, Basis.COUNTED)
-        self._instructions_text, self._subtotal = text, None
+        self._instructions = Entry(BASE_INSTRUCTIONS, size.tokens, Basis.COUNTED)
+        self._approx_instructions = size.approx_tokens
         self.ledger.add([self._instructions])
 
     def subtotal(self) -> ContextBaseline:
         """The proposal's measurement, as far as the history holds what was sent."""
-        if self._subtotal is None:
-            self._subtotal = measure_wire(self._instructions_text, self._tool_lists)
-        return self._subtotal
+        return self._tools.baseline(self._approx_instructions)
 
     def start_turn(self) -> None:
-        self._turn_began_at = len(self._pending)
+        self._turn_began_at = len(self.pending)
         self._awaits_response = False
 
     def joins_last_response(self, author: Author) -> bool:
         """Old versions write a report before the response that it is about."""
         return self._awaits_response and author is Author.MODEL
 
-    def append(self, author: Author, item: Json) -> None:
-        appraisal = self._appraise(item)
-        resent = {entry.source.resent_as for entry in appraisal.entries}
-        replaced = [entry for entry in self.carried if entry.source.resent_as in resent]
+    def append(self, author: Author, item: Json, place: Place) -> None:
+        arrived = self._size_up(author, item, place)
         if self.joins_last_response(author):
-            self._book_response([appraisal], self._take_unreplayed(appraisal))
+            self._book_response([arrived], self._take_unreplayed(arrived))
             return
         self._awaits_response = False
-        if replaced:
+        resent = {entry.source.resent_as for entry in arrived.cost.entries}
+        if replaced := [entry for entry in self.carried if entry.source.resent_as in resent]:
             self.ledger.remove(replaced)
             self.carried = [entry for entry in self.carried if entry in self.ledger]
-            self._book([appraisal])
+            self._book([arrived])
         else:
-            self._pending.append((author, appraisal))
+            self.pending.append(arrived)
 
     def book_pending(self) -> None:
-        self._book([appraisal for _, appraisal in self._pending])
-        self._pending, self._turn_began_at = [], 0
+        self._book(self.pending)
+        self.pending, self._turn_began_at = [], 0
 
-    def book_input(self) -> list[Appraisal]:
+    def book_input(self) -> list[PendingItem]:
         """Book what the reported request was sent, and return its response, not yet booked."""
-        end = len(self._pending)
-        while end > self._turn_began_at and self._pending[end - 1][0] is not Author.MODEL:
+        items = self.pending
+        end = len(items)
+        while end > self._turn_began_at and items[end - 1].author is not Author.MODEL:
             end -= 1
         start = end
-        while start > self._turn_began_at and self._pending[start - 1][0] is Author.MODEL:
+        while start > self._turn_began_at and items[start - 1].author is Author.MODEL:
             start -= 1
         if start == end:
-            start = end = len(self._pending)
-        appraisals = [appraisal for _, appraisal in self._pending]
+            start = end = len(items)
         self.ledger.remove(self.carried + self._unreplayed)
-        self._book(appraisals[:start])
+        self._book(items[:start])
         self.carried, self._unreplayed = [], []
-        self._pending, self._turn_began_at = self._pending[end:], 0
-        return appraisals[start:end]
+        self.pending, self._turn_began_at = items[end:], 0
+        return items[start:end]
 
-    def book_response(self, response: list[Appraisal], usage: TokenUsage) -> None:
+    def book_response(self, response: list[PendingItem], usage: TokenUsage) -> None:
         self._awaits_response = not response
         self._book_response(response, usage.reasoning_output_tokens)
 
@@ -130,6 +135,11 @@ class History:
         """Copies of the context that Codex would send again if this history were lost."""
         return [replace(e, turn=0) for e in self.ledger if e.source.resent_as and not e.stale]
 
+    def survivors(self) -> list[Entry]:
+        """What an old compaction keeps without listing it: the set-up and the user's messages."""
+        kept = (entry for entry in self.ledger if entry not in self.carried)
+        return [e for e in kept if e.source.category is Category.USER or e.source.resent_as]
+
     def carry(self, context: list[Entry]) -> None:
         """Hold the place of those kinds of `context` that this history lacks."""
         present = {entry.source.resent_as for entry in self.ledger}
@@ -139,7 +149,8 @@ class History:
     def expect_summary(self) -> None:
         """A compaction always leaves a summary, even in a file that lacks it."""
         if not any(entry.source.category is Category.SUMMARY for entry in self.ledger):
-            self._book([Appraisal({}, [Entry(SUMMARY, 0, Basis.ESTIMATED)])])
+            self._guesses.append(Entry(SUMMARY, 0, Basis.ESTIMATED))
+            self.ledger.add(self._guesses[-1:])
 
     def roll_back(self, turns: int) -> None:
         self.book_pending()
@@ -147,65 +158,73 @@ class History:
         self.ledger.roll_back(self.turn)
         by_turn = self._reasoning_by_turn.items()
         self._reasoning_by_turn = {turn: tokens for turn, tokens in by_turn if turn <= self.turn}
+        self._all_reasoning = sum(self._reasoning_by_turn.values())
 
-    def _appraise(self, item: Json) -> Appraisal:
-        appraisal = self._appraiser.appraise(item, reasoning_tokens=0)
-        if appraisal.opens_turn:
+    def _size_up(self, author: Author, item: Json, place: Place) -> PendingItem:
+        cost = self._itemiser.itemise(item, place, reasoning_tokens=0)
+        if cost.opens_turn:
             self._open_turn()
-        for entry in appraisal.entries:
+        for entry in cost.entries:
             entry.turn = self.turn
             if entry.source.category is Category.IMAGES:
-                entry.basis = Basis.ESTIMATED  # the server may scale it
-        if item.get("type") == "additional_tools":
-            self._tool_lists.append([*map(object_of, list_of(item.get("tools")))])
-            self._subtotal = None
-        elif appraisal.entries and appraisal.entries[0].source == BASE_INSTRUCTIONS:
-            appraisal.dropped += [self._instructions] if self._instructions else []
-            self._instructions_text = _first_text(item)
-            self._holds_instructions, self._subtotal = True, None
-        return appraisal
+                entry.basis = Basis.ESTIMATED  # The server may scale it.
+        arrived = PendingItem(author, cost, place, self._policy.estimate(item))
+        match item.get("type"):
+            case "additional_tools":
+                self._tools.add([*map(object_of, list_of(item.get("tools")))])
+                self.holds_tools = True
+            case "reasoning":
+                arrived.reasoning_guess = self._itemiser.guess(item)
+                arrived.codex_reasoning = self._policy.estimate_reasoning(item)
+            case "web_search_call":  # One that searched for nothing keeps nothing.
+                arrived.is_replayed = bool(item.get("action"))
+            case _ if cost.entries and cost.entries[0].source == BASE_INSTRUCTIONS:
+                cost.dropped += [self._instructions] if self._instructions else []
+                self._approx_instructions = approx_token_count(_first_text(item))
+                self._holds_instructions = True
+        return arrived
 
     def _open_turn(self) -> None:
         """Updates to the set-up that directly precede a message go with its turn."""
         self.turn += 1
-        for author, appraisal in reversed(self._pending if self.turn > 1 else []):
-            if author is not Author.CLIENT or not all(e.fixed for e in appraisal.entries):
+        for item in reversed(self.pending if self.turn > 1 else []):
+            if item.author is not Author.CLIENT or not all(e.fixed for e in item.cost.entries):
                 break
-            for entry in appraisal.entries:
+            for entry in item.cost.entries:
                 entry.turn = self.turn
 
-    def _book(self, appraisals: list[Appraisal]) -> None:
-        for appraisal in appraisals:
-            for entry in appraisal.entries:
+    def _book(self, items: list[PendingItem]) -> None:
+        for item in items:
+            for entry in item.cost.entries:
                 if entry.source == REASONING:
-                    self._size_reasoning(entry, appraisal.item)
+                    self._size_reasoning(entry, item)
                 if entry.basis is Basis.ESTIMATED:
                     self._guesses.append(entry)
-            appraisal.book(self.ledger)
+            item.cost.book(self.ledger)
 
-    def _size_reasoning(self, entry: Entry, item: Json) -> None:
+    def _size_reasoning(self, entry: Entry, item: PendingItem) -> None:
         if entry.basis is not Basis.REPORTED:
             # Its response was cut short, or is another thread's: no report has its size.
-            entry.tokens, entry.basis = self._appraiser.guess(item), Basis.ESTIMATED
-        estimate = self._policy.estimate_reasoning(item, entry.tokens)
+            entry.tokens, entry.basis = item.reasoning_guess, Basis.ESTIMATED
+        # A file that was shared often lacks the encrypted text that Codex goes by.
+        estimate = item.codex_reasoning or entry.tokens
         self._reasoning_by_turn[entry.turn] = self._reasoning_by_turn.get(entry.turn, 0) + estimate
+        self._all_reasoning += estimate
 
-    def _book_response(self, response: list[Appraisal], reasoning_tokens: int) -> None:
-        for entry in (entry for appraisal in response for entry in appraisal.entries):
+    def _book_response(self, response: list[PendingItem], reasoning_tokens: int) -> None:
+        for entry in (entry for item in response for entry in item.cost.entries):
             if entry.source == REASONING:
                 entry.tokens += reasoning_tokens
                 entry.basis, reasoning_tokens = Basis.REPORTED, 0
         self._book(response)
         if reasoning_tokens:
-            # Part of this total, but with no item to replay it is in no later request.
+            # It is part of this total, but with no item to replay it is in no later request.
             self._unreplayed = [Entry(REASONING, reasoning_tokens, Basis.REPORTED, self.turn)]
             self.ledger.add(self._unreplayed)
-        for appraisal in response:
-            if appraisal.item.get("type") == "web_search_call" and not appraisal.item.get("action"):
-                self._unreplayed += appraisal.entries  # it searched for nothing, and keeps nothing
+        self._unreplayed += [e for i in response if not i.is_replayed for e in i.cost.entries]
 
-    def _take_unreplayed(self, appraisal: Appraisal) -> int:
-        if not any(entry.source == REASONING for entry in appraisal.entries):
+    def _take_unreplayed(self, item: PendingItem) -> int:
+        if not any(entry.source == REASONING for entry in item.cost.entries):
             return 0
         unreplayed, self._unreplayed = self._unreplayed, []
         self.ledger.remove(unreplayed)

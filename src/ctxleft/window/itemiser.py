@@ -1,18 +1,35 @@
-"""Turns an item into ledger entries: pricing says how many tokens, a labeller says whose."""
+"""Turns an item into ledger entries: a counter says how many tokens, and a labeller says whose."""
+
+from typing import Protocol
 
 import msgspec
 
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter
 from ctxleft.window.ledger import Entry, Ledger
-from ctxleft.window.parts import Basis
-from ctxleft.window.sources import Label, Labeller, Source
+from ctxleft.window.parts import Basis, Place, Source
 
 
-class Appraisal(msgspec.Struct):
+class Label(msgspec.Struct, frozen=True):
+    """The source of one piece, and of any stretches of its text that deserve a part each."""
+
+    source: Source
+    sections: list[tuple[Source, str]] = []
+    retires: list[str] = []
+    """This piece makes these topics stale. One that ends in a dot is a prefix."""
+    opens_turn: bool = False
+
+
+class Labeller(Protocol):
+    """Telling where tokens come from takes knowledge of Codex, which this layer lacks."""
+
+    def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
+        """A label for each piece. Items come in order, so a result can take its call's."""
+
+
+class ItemCost(msgspec.Struct):
     """What one item does to a window."""
 
-    item: Json
     entries: list[Entry]
     dropped: list[Entry] = []
     retired: list[str] = []
@@ -30,45 +47,45 @@ class Appraisal(msgspec.Struct):
         ledger.add(self.entries)
 
 
-class Appraiser:
+class Itemiser:
     """Follows one history from its first item."""
 
     def __init__(self, model: str, count: TokenCounter, labeller: Labeller) -> None:
-        self.pricer = RequestCounter(model, count)
+        self.counter = RequestCounter(model, count)
         self._model = model
         self._count = count
         self._labeller = labeller
         self._entry_of: dict[Piece, Entry] = {}
 
-    def appraise(self, item: Json, reasoning_tokens: int | None = None) -> Appraisal:
-        priced = self.pricer.add(item, reasoning_tokens)
-        appraisal = self.appraise_pieces(item, priced.added)
-        appraisal.dropped = [self._entry_of.pop(p) for p in priced.dropped if p in self._entry_of]
-        return appraisal
+    def itemise(self, item: Json, place: Place, reasoning_tokens: int | None = None) -> ItemCost:
+        counted = self.counter.add(item, reasoning_tokens)
+        cost = self.itemise_pieces(item, counted.added, place)
+        cost.dropped = [self._entry_of.pop(p) for p in counted.dropped if p in self._entry_of]
+        return cost
 
-    def appraise_pieces(self, item: Json, pieces: list[Piece]) -> Appraisal:
-        appraisal = Appraisal(item, [])
+    def itemise_pieces(self, item: Json, pieces: list[Piece], place: Place) -> ItemCost:
+        cost = ItemCost([])
         merged: dict[tuple[Source, Basis], Entry] = {}
-        for piece, label in zip(pieces, self._labeller.label(item, pieces), strict=True):
+        for piece, label in zip(pieces, self._labeller.label(item, pieces, place), strict=True):
             basis = Basis.ESTIMATED if piece.estimated else Basis.COUNTED
             for source, tokens in self._shares(piece, label):
                 merged.setdefault((source, basis), Entry(source, 0, basis)).tokens += tokens
-            self._entry_of[piece] = merged[label.source, basis]
-            appraisal.retired += label.retires
-            appraisal.opens_turn |= label.opens_turn
+            if piece.kind in (Kind.REASONING, Kind.TOOL):  # The server drops only these.
+                self._entry_of[piece] = merged[label.source, basis]
+            cost.retired += label.retires
+            cost.opens_turn |= label.opens_turn
             if piece.caveat:
-                appraisal.caveats.append(piece.caveat)
-        appraisal.entries = list(merged.values())
-        appraisal.retired += [source.topic for source, _ in merged if source.topic]
-        return appraisal
+                cost.caveats.append(piece.caveat)
+        cost.entries = list(merged.values())
+        cost.retired += [source.topic for source, _ in merged if source.topic]
+        return cost
 
     def guess(self, item: Json) -> int:
         """What an item would cost by itself, with nothing reported about it."""
-        return sum(
-            piece.tokens for piece in RequestCounter(self._model, self._count).add(item).added
-        )
+        alone = RequestCounter(self._model, self._count).add(item)
+        return sum(piece.tokens for piece in alone.added)
 
     def _shares(self, piece: Piece, label: Label) -> list[tuple[Source, int]]:
-        count = self.pricer.description_tokens if piece.kind is Kind.TOOL else self._count
+        count = self.counter.description_tokens if piece.kind is Kind.TOOL else self._count
         sections = [(source, count(text)) for source, text in label.sections]
         return [(label.source, piece.tokens - sum(tokens for _, tokens in sections)), *sections]

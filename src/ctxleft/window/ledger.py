@@ -4,16 +4,11 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ctxleft.window.parts import FIXED_CATEGORIES, Basis, Category, Part, in_order
-from ctxleft.window.sources import Source
-
-STALE = " (stale)"
-
-_PartKey = tuple[Category, str, str | None, Basis]
+from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Category, Source
 
 
 class Entry(msgspec.Struct, eq=False):
-    """Tokens of one item from one source. Once in a ledger, it changes only through it."""
+    """The tokens of one item from one source. Once in a ledger, it changes only through it."""
 
     source: Source
     tokens: int
@@ -36,9 +31,11 @@ class Ledger:
     def __init__(self) -> None:
         self.total = 0
         self.fixed_total = 0
+        self.unexplained_total = 0
+        self.balances: Balances = {}
         self._entries: dict[Entry, None] = {}
-        self._sums: dict[_PartKey, tuple[int, int]] = {}
         self._current: dict[str, list[Entry]] = {}
+        self._changed: set[Account] | None = None
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries))
@@ -81,11 +78,10 @@ class Ledger:
                 self._set_stale(entry, None)
                 self._current.setdefault(entry.source.topic, []).append(entry)
 
-    def parts(self) -> list[Part]:
-        return in_order(
-            Part(category, label, tokens, category in FIXED_CATEGORIES, basis, group, count)
-            for (category, label, group, basis), (tokens, count) in self._sums.items()
-        )
+    def take_changed(self) -> set[Account] | None:
+        """The accounts that moved since this was last asked, or None the first time."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def _set_stale(self, entry: Entry, since: int | None) -> None:
         self._book(entry, -1)
@@ -93,14 +89,16 @@ class Ledger:
         self._book(entry, 1)
 
     def _book(self, entry: Entry, sign: int) -> None:
-        source = entry.source
-        label = source.label + STALE if entry.stale else source.label
-        key = (source.category, label, source.group, entry.basis)
-        tokens, count = self._sums.get(key, (0, 0))
+        account = Account(entry.source, entry.basis, entry.stale)
+        tokens, count = self.balances.get(account, (0, 0))
         if count + sign:
-            self._sums[key] = (tokens + sign * entry.tokens, count + sign)
+            self.balances[account] = tokens + sign * entry.tokens, count + sign
         else:
-            del self._sums[key]
+            del self.balances[account]
+        if self._changed is not None:
+            self._changed.add(account)
         self.total += sign * entry.tokens
-        if source.category in FIXED_CATEGORIES:
+        if entry.fixed:
             self.fixed_total += sign * entry.tokens
+        elif entry.source.category is Category.UNEXPLAINED:
+            self.unexplained_total += sign * entry.tokens

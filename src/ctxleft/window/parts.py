@@ -1,9 +1,14 @@
-"""What a window is made of."""
+"""What a window is made of.
 
-from collections.abc import Iterable
+The fold knows tokens by their `Source`, which holds facts and no prompt text. A `Part` is what a
+user sees: the same facts, with a label made from them.
+"""
+
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 import msgspec
+from msgspec.structs import replace
 
 
 class Category(StrEnum):
@@ -15,7 +20,6 @@ class Category(StrEnum):
     PLUGINS = "plugins"
     ENVIRONMENT = "environment"
     HIDDEN = "hidden"
-
     USER = "user"
     ASSISTANT = "assistant"
     REASONING = "reasoning"
@@ -27,17 +31,9 @@ class Category(StrEnum):
     UNEXPLAINED = "unexplained"
 
 
+CATEGORY_ORDER = {category: position for position, category in enumerate(Category)}
 FIXED_CATEGORIES = frozenset(
-    {
-        Category.INSTRUCTIONS,
-        Category.TOOLS,
-        Category.OUTPUT_SCHEMA,
-        Category.AGENTS_MD,
-        Category.SKILLS,
-        Category.PLUGINS,
-        Category.ENVIRONMENT,
-        Category.HIDDEN,
-    }
+    category for category in Category if CATEGORY_ORDER[category] < CATEGORY_ORDER[Category.USER]
 )
 
 
@@ -50,11 +46,21 @@ class Basis(StrEnum):
     ESTIMATED = "estimated"
 
 
+class NamedBy(StrEnum):
+    """Whose words a name is. Only the first two say nothing about a user."""
+
+    CTXLEFT = "ctxleft"
+    CODEX = "codex"
+    PROJECT = "project"
+    USER = "user"
+
+
 class Part(msgspec.Struct, frozen=True):
     """Tokens that share a cause: a file, a tool, a command."""
 
     category: Category
     label: str
+    """The name as it is shown. It is made from the other fields, so there is no need to read it."""
     tokens: int
     fixed: bool
     basis: Basis
@@ -62,14 +68,116 @@ class Part(msgspec.Struct, frozen=True):
     """What the part belongs to, such as a tool's MCP server."""
     count: int = 1
     """How many items of the history it stands for."""
+    name: str = ""
+    named_by: NamedBy = NamedBy.PROJECT
+    server: str | None = None
+    stale: bool = False
+    """A later version replaced it, but it is still sent."""
+    deferred: bool = False
+    """It announces tools whose schemas are not in the window."""
+    truncated: bool = False
+    """Codex sent only the start of this file."""
+    listed: int = 0
+    """How many entries it lists, where it is the list of skills."""
+
+    def relabelled(self, **facts: object) -> "Part":
+        """The part with these fields changed, and its label and group made to match."""
+        part = replace(self, **facts)
+        qualifiers = (
+            (part.listed, str(part.listed)),
+            (part.deferred and part.server, "deferred"),
+            (part.truncated, "cut short"),
+            (part.stale, "stale"),
+        )
+        label = f"“{part.name}”" if part.named_by is NamedBy.USER else part.name
+        label += "".join(f" ({words})" for applies, words in qualifiers if applies)
+        return replace(part, label=label, group=part.server and server_group(part.server))
 
 
-_CATEGORY_ORDER = {category: position for position, category in enumerate(Category)}
+class Place(msgspec.Struct, frozen=True, order=True, array_like=True):
+    """Where some text can be read again, so that nothing has to keep it."""
+
+    path: str
+    offset: int
+    """Where its line begins."""
+    item: int = 0
+    """Which item of that line it is, since a compaction's line holds many."""
+    slot: int = 0
+    """Which part of that item's content it is."""
+
+
+class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where tokens come from. `Part` explains the fields that the two share."""
+
+    category: Category
+    name: str
+    named_by: NamedBy = NamedBy.CTXLEFT
+    server: str | None = None
+    deferred: bool = False
+    truncated: bool = False
+    listed: int = 0
+    quoted_from: Place | None = None
+    """A user's message is named by its opening words. Only their place is kept."""
+    topic: str = ""
+    """A later item on the same topic makes this one stale."""
+    resent_as: str = ""
+    """Codex sends this context again, under this name, when the history loses it."""
+
+    @classmethod
+    def of(cls, part: Part) -> "Source":
+        return cls(part.category, part.name, part.named_by, part.server, part.deferred)
+
+
+class Account(msgspec.Struct, frozen=True, array_like=True):
+    """What a ledger adds tokens up by."""
+
+    source: Source
+    basis: Basis
+    stale: bool = False
+
+    def empty_part(self, opening_words: Mapping[Place, str]) -> Part:
+        """The part that this account adds to. Several can add to one, as equal messages do."""
+        source = self.source
+        fixed = source.category in FIXED_CATEGORIES
+        return Part(source.category, "", 0, fixed, self.basis, count=0).relabelled(
+            name=opening_words[source.quoted_from] if source.quoted_from else source.name,
+            named_by=source.named_by,
+            server=source.server,
+            stale=self.stale,
+            deferred=source.deferred,
+            truncated=source.truncated,
+            listed=source.listed,
+        )
+
+
+Balances = dict[Account, tuple[int, int]]
+"""The tokens of each account, and how many items brought them."""
+
+BASE_INSTRUCTIONS = Source(Category.INSTRUCTIONS, "Base instructions", topic="instructions")
+HIDDEN = Source(Category.HIDDEN, "Tools and server additions")
+OVERFLOW = Source(Category.UNEXPLAINED, "Overflow, never counted")
+REASONING = Source(Category.REASONING, "Reasoning")
+SUMMARY = Source(Category.SUMMARY, "Compaction summary")
+UNEXPLAINED = Source(Category.UNEXPLAINED, "Unexplained")
+WEB_SEARCH = Source(Category.TOOL_RESULTS, "Web search results")
+
+
+def parts_of(balances: Balances, opening_words: Mapping[Place, str]) -> list[Part]:
+    sums: dict[Part, tuple[int, int]] = {}
+    for account, (tokens, count) in balances.items():
+        part = account.empty_part(opening_words)
+        tokens_so_far, count_so_far = sums.get(part, (0, 0))
+        sums[part] = tokens_so_far + tokens, count_so_far + count
+    return in_order(replace(part, tokens=tokens, count=n) for part, (tokens, n) in sums.items())
 
 
 def in_order(parts: Iterable[Part]) -> list[Part]:
-    """By category, fixed ones first, and within each the largest first."""
-    return sorted(parts, key=lambda p: (_CATEGORY_ORDER[p.category], -p.tokens, p.label, p.basis))
+    """The parts by category, fixed ones first, and within each the largest first."""
+    return sorted(parts, key=lambda p: (CATEGORY_ORDER[p.category], -p.tokens, p.label, p.basis))
+
+
+def server_group(server: str) -> str:
+    return f"MCP server {server}"
 
 
 def total(parts: Iterable[Part]) -> int:
@@ -78,4 +186,4 @@ def total(parts: Iterable[Part]) -> int:
 
 def names_tools(parts: list[Part]) -> bool:
     """Whether the tools are parts, not `hidden`. Every rollout holds the list of deferred ones."""
-    return any(p.category is Category.TOOLS and "deferred" not in p.label for p in parts)
+    return any(part.category is Category.TOOLS and not part.deferred for part in parts)

@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable
 
+from ctxleft.window.events import RecordedParts
 from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry, Ledger
-from ctxleft.window.parts import Basis, Category
-from ctxleft.window.sources import HIDDEN, UNEXPLAINED
+from ctxleft.window.parts import HIDDEN, UNEXPLAINED, Basis, Category, Source
 
 # When several estimated parts arrive together, the one we know least about takes the gap.
 _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)
@@ -48,8 +48,13 @@ class Reconciler:
             self._ledger.add([Entry(UNEXPLAINED, self._gap, Basis.DERIVED, history.turn)])
         return predictable
 
-    def rename(self, ledger: Ledger, named: list[Entry]) -> None:
+    def name_tools(self, history: History, recorded: RecordedParts) -> None:
         """Tools that get a name leave `hidden`, and those that lose theirs return to it."""
+        ledger = history.ledger
+        named = [
+            Entry(Source.of(part), part.tokens, part.basis, stale_since=0 if part.stale else None)
+            for part in recorded.in_fields + (() if history.holds_tools else recorded.in_items)
+        ]
         if self.anchored_to is not None and not (named and self.named):
             shift = _tool_tokens(self.named) - _tool_tokens(named)
             ledger.revise(self.hidden, self.hidden.tokens + shift, self.hidden.basis)

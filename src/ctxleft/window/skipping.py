@@ -14,8 +14,9 @@ from ctxleft.window.events import (
     Compacted,
     Configured,
     Event,
-    Passed,
+    Instructed,
     Reported,
+    ReportSkipped,
     Restarted,
 )
 from ctxleft.window.fold import Window
@@ -24,7 +25,7 @@ from ctxleft.window.fold import Window
 _MAX_HELD_BYTES = 16 * 1024 * 1024
 
 
-def skim(window: Window, events: Iterable[Event]) -> None:
+def apply_skipping_compacted(window: Window, events: Iterable[Event]) -> None:
     """Leave `window` as applying every event would."""
     for event in _needed(window, events):
         window.apply(event)
@@ -34,7 +35,7 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
     removed: list[Event] = []  # before the latest compaction, kept for the context to carry
     live: list[Event] = []
     held_bytes = 0
-    reported = window.first_input_tokens is not None  # since the latest compaction
+    reported = window.has_report  # since the latest compaction
     unsettled = False  # an event among those held will move `hidden`
     anchored = True  # the latest report may have moved it
     for event in events:
@@ -47,7 +48,7 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
             removed += _injected(live) if reported else _without_items(live)
             live, held_bytes, reported = [], 0, False
             unsettled |= event.by_last_request and anchored
-        elif isinstance(event, Configured | Restarted):
+        elif isinstance(event, Configured | Instructed | Restarted):
             unsettled = True
         live.append(event)
 
@@ -76,5 +77,5 @@ def _without_items(events: list[Event]) -> list[Event]:
 
 def _emptied(event: Event) -> Event:
     if isinstance(event, Reported):
-        return Passed(event)
+        return ReportSkipped(event)
     return replace(event, history=list) if isinstance(event, Compacted) else event

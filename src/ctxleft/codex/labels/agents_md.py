@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from ctxleft.codex.home import project_folders
 from ctxleft.codex.labels import kinds
 from ctxleft.codex.labels.messages import skill_list_source
-from ctxleft.window.sources import Label, Source
+from ctxleft.window.itemiser import Label
+from ctxleft.window.parts import NamedBy, Source
 
 _WRAPPED = re.compile(
     r"\s*(?:# AGENTS\.md instructions(?: for (?P<directory>[^\n]*+))?\s*<INSTRUCTIONS>\n?"
@@ -23,7 +24,7 @@ _WRAPPED = re.compile(
 _GLOBAL_ENDS = "\n\n--- project-doc ---\n\n"
 _BETWEEN_FILES = "\n\n"
 _SKILLS_BEGIN = re.compile(r"^## Skills\n(?=.*\n### Available skills)", re.MULTILINE)  # 0.80
-NAMES_BY_PRECEDENCE = ("AGENTS.override.md", "AGENTS.md")
+_NAMES_BY_PRECEDENCE = ("AGENTS.override.md", "AGENTS.md")
 _DEFAULT_BUDGET_BYTES = 32 * 1024
 _MAX_FILE_BYTES = 1024 * 1024
 
@@ -47,32 +48,43 @@ def label_agents_md(text: str) -> Label:
     return Label(first, others)
 
 
-def _file(label: str) -> Source:
-    return replace(kinds.SOURCES[kinds.AGENTS_MD], label=label)
+def _file(name: str, *, truncated: bool = False) -> Source:
+    named_by = NamedBy.PROJECT if "/" in name else NamedBy.CODEX
+    source = kinds.SOURCES[kinds.AGENTS_MD]
+    return replace(source, name=name, named_by=named_by, truncated=truncated)
 
 
 def _project_files(sent: str, directory: str | None) -> Iterator[tuple[Source, str]]:
     at_budget = abs(len(sent.encode()) - _DEFAULT_BUDGET_BYTES) < 16
-    for name, content in _files_on_disk(Path(directory)) if directory else ():
+    for name, content in files_on_disk(Path(directory)) if directory else ():
         if sent == content or sent.startswith(content + _BETWEEN_FILES):
             yield _file(name), content
             sent = sent[len(content) + len(_BETWEEN_FILES) :]
         elif sent and content.startswith(sent.rstrip("\ufffd")):
             # A file that has only grown since would have been sent up to the end of a line.
             cut = at_budget or not (sent.endswith("\n") or content[len(sent) :].startswith("\n"))
-            yield _file(f"{name} (cut short)" if cut else name), sent
+            yield _file(name, truncated=cut), sent
             return
     if sent.strip():
-        yield _file("AGENTS.md (cut short)" if at_budget else "AGENTS.md"), sent
+        yield _file("AGENTS.md", truncated=at_budget), sent
 
 
-def _files_on_disk(directory: Path) -> list[tuple[str, str]]:
+def possible_files(cwd: str | None) -> list[Path]:
+    """The names depend on these files, whether they exist or not."""
+    try:
+        folders = project_folders(Path(cwd)) if cwd else []
+    except (OSError, ValueError):
+        return []
+    return [folder / name for folder in folders for name in _NAMES_BY_PRECEDENCE]
+
+
+def files_on_disk(directory: Path) -> list[tuple[str, str]]:
     """From the repository's root down to `directory`, each named from that root."""
     files = []
     try:
         folders = project_folders(directory)
         for folder in folders:
-            path = next((p for n in NAMES_BY_PRECEDENCE if (p := folder / n).is_file()), None)
+            path = next((p for n in _NAMES_BY_PRECEDENCE if (p := folder / n).is_file()), None)
             if path:
                 with path.open(encoding="utf-8", errors="replace", newline="") as file:
                     files.append(

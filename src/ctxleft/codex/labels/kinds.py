@@ -4,9 +4,10 @@ From 0.150 each part of a message names its kind. Older files, and requests to c
 have only the words that the text opens with.
 """
 
+from msgspec.structs import replace
+
 from ctxleft.tokens.pieces import Json
-from ctxleft.window.parts import Category
-from ctxleft.window.sources import BASE_INSTRUCTIONS, SUMMARY, Source
+from ctxleft.window.parts import BASE_INSTRUCTIONS, SUMMARY, Category, NamedBy, Source
 
 METADATA = "internal_chat_message_metadata_passthrough"
 
@@ -21,9 +22,9 @@ BASE = "model.base_instructions"
 SUMMARY_TEXT = "compaction.summary"
 
 
-def _setup(category: Category, label: str, *, replaces: bool = False) -> Source:
+def _setup(category: Category, name: str, *, replaces: bool = False) -> Source:
     """Part of the opening context, which returns after every compaction."""
-    return Source(category, label, topic=label if replaces else "", resent_as=label)
+    return Source(category, name, topic=name if replaces else "", resent_as=name)
 
 
 _SKILLS = _setup(Category.SKILLS, "Skills")
@@ -63,7 +64,7 @@ SOURCES: dict[str, Source] = {
     "multi_agent.mode_instructions": _SUBAGENTS,
     "hooks.additional_context": Source(Category.ENVIRONMENT, "Context from hooks"),
     "realtime_conversation.instructions": Source(Category.ENVIRONMENT, "Voice conversation"),
-    DEFERRED_TOOLS: _setup(Category.TOOLS, "List of deferred tools"),
+    DEFERRED_TOOLS: replace(_setup(Category.TOOLS, "List of deferred tools"), deferred=True),
     "tools.incremental_update": _TOOL_NOTICE,
     REMOVED_TOOLS: _TOOL_NOTICE,
     # Reports of events are conversation.
@@ -132,7 +133,9 @@ def kind_by_marker(role: str, text: str) -> str:
 def source_of(kind: str) -> Source:
     if kind in SOURCES:
         return SOURCES[kind]
-    return _REMINDER if kind.endswith(".reminder") else Source(Category.ENVIRONMENT, kind[:80])
+    if kind.endswith(".reminder"):
+        return _REMINDER
+    return Source(Category.ENVIRONMENT, kind[:80], NamedBy.PROJECT)
 
 
 def message_of(kind: str, role: str, text: str) -> Json:

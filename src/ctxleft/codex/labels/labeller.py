@@ -1,12 +1,15 @@
-"""Gives every piece of an item its category and label."""
+"""Gives every piece of an item its source."""
+
+from typing import Any
+
+from msgspec.structs import replace
 
 from ctxleft.codex.labels import kinds, messages, tools
 from ctxleft.codex.labels.agents_md import label_agents_md
 from ctxleft.codex.labels.calls import CallLabels
-from ctxleft.codex.labels.messages import kind_at, opening_words, text_at
 from ctxleft.tokens.pieces import Json, Kind, Piece, text_of
-from ctxleft.window.parts import Category
-from ctxleft.window.sources import REASONING, SUMMARY, WEB_SEARCH, Label, Source
+from ctxleft.window.itemiser import Label
+from ctxleft.window.parts import REASONING, SUMMARY, WEB_SEARCH, Category, NamedBy, Place, Source
 
 _BY_PIECE = {
     Kind.FRAMING: Source(Category.HIDDEN, "Request framing"),
@@ -17,56 +20,70 @@ _BY_PIECE = {
 }
 
 
+class OpeningWords(dict[Place, str]):
+    """The words that name the user's messages. They live in memory, and in no checkpoint."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OpeningWords, ()
+
+
 class CodexLabeller:
-    def __init__(self, cwd: str = "") -> None:
+    def __init__(self, cwd: str = "", opening_words: OpeningWords | None = None) -> None:
+        self.opening_words = OpeningWords() if opening_words is None else opening_words
         self._calls = CallLabels(cwd)
 
-    def label(self, item: Json, pieces: list[Piece]) -> list[Label]:
+    def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
         kind = text_of(item.get("type")) or "message"
-        call = ""
+        call = None
         if kind.endswith("_call"):
-            call = self._calls.of_call(item)
+            call = tools.tool_source(Category.TOOL_CALLS, self._calls.of_call(item))
         elif kind.endswith("_output"):
-            call = self._calls.of_result(item)
+            call = tools.tool_source(Category.TOOL_RESULTS, self._calls.of_result(item))
         declarations = tools.label_declarations(item, [p for p in pieces if p.kind is Kind.TOOL])
         return [
-            next(declarations) if piece.kind is Kind.TOOL else _label(item, kind, piece, call)
+            next(declarations)
+            if piece.kind is Kind.TOOL
+            else self._label_piece(item, kind, piece, call, place)
             for piece in pieces
         ]
 
+    def _label_piece(
+        self, item: Json, kind: str, piece: Piece, call: Source | None, place: Place
+    ) -> Label:
+        if piece.kind in _BY_PIECE:
+            return Label(_BY_PIECE[piece.kind])
+        if piece.kind is Kind.IMAGE:
+            attached = Source(Category.IMAGES, "Attached images")
+            return Label(replace(call or attached, category=Category.IMAGES, server=None))
+        if call:
+            return Label(call)
+        if kind == "agent_message":
+            return Label(Source(Category.USER, "Messages from other agents"), opens_turn=True)
+        if item.get("role") == "assistant":
+            name = "Progress notes" if item.get("phase") == "commentary" else "Replies"
+            return Label(Source(Category.ASSISTANT, name))
+        if kind != "message":
+            return Label(Source(Category.USER, kind[:80], NamedBy.PROJECT))
+        if piece.kind is Kind.FILE:
+            return Label(Source(Category.USER, "Attached files"))
+        return self._label_text(item, replace(place, slot=piece.slot))
 
-def _label(item: Json, kind: str, piece: Piece, call: str) -> Label:
-    if piece.kind in _BY_PIECE:
-        return Label(_BY_PIECE[piece.kind])
-    if piece.kind is Kind.IMAGE:
-        return Label(Source(Category.IMAGES, call or "Attached images"))
-    if call:
-        category = Category.TOOL_CALLS if kind.endswith("_call") else Category.TOOL_RESULTS
-        return Label(Source(category, call, tools.server_group(call)))
-    if kind == "agent_message":
-        return Label(Source(Category.USER, "Messages from other agents"), opens_turn=True)
-    if item.get("role") == "assistant":
-        name = "Progress notes" if item.get("phase") == "commentary" else "Replies"
-        return Label(Source(Category.ASSISTANT, name))
-    if kind != "message" or piece.kind is Kind.FILE:
-        return Label(Source(Category.USER, "Attached files" if kind == "message" else kind[:80]))
-    return _label_text(item, piece.slot)
-
-
-def _label_text(message: Json, slot: int) -> Label:
-    text = text_at(message, slot)
-    kind = kind_at(message, slot)
-    if kind.startswith("user."):
-        return Label(Source(Category.USER, opening_words(message, slot)), opens_turn=True)
-    match kind:
-        case kinds.AGENTS_MD:
-            return label_agents_md(text)
-        case kinds.SKILL_LIST:
-            return Label(messages.skill_list_source(text))
-        case kinds.INVOKED_SKILL:
-            return Label(messages.invoked_skill_source(text))
-        case kinds.DEFERRED_TOOLS:
-            return tools.label_deferred(text)
-        case kinds.REMOVED_TOOLS:
-            return tools.label_removal(text)
-    return Label(kinds.source_of(kind))
+    def _label_text(self, message: Json, place: Place) -> Label:
+        text, kind = messages.text_at(message, place.slot), messages.kind_at(message, place.slot)
+        match kind:
+            case kinds.AGENTS_MD:
+                return label_agents_md(text)
+            case kinds.SKILL_LIST:
+                return Label(messages.skill_list_source(text))
+            case kinds.INVOKED_SKILL:
+                return Label(messages.invoked_skill_source(text))
+            case kinds.DEFERRED_TOOLS:
+                return tools.label_deferred(text)
+            case kinds.REMOVED_TOOLS:
+                return tools.label_removal(text)
+        if not kind.startswith("user."):
+            return Label(kinds.source_of(kind))
+        if text.startswith(("<image", "</image>")):
+            return Label(Source(Category.USER, "Image captions"), opens_turn=True)
+        self.opening_words[place] = messages.opening_words(message, place.slot)
+        return Label(Source(Category.USER, "", NamedBy.USER, quoted_from=place), opens_turn=True)

@@ -1,4 +1,4 @@
-"""What a message's parts say, and what kind each is."""
+"""What a message's parts say, what kind each is, and which skills they name."""
 
 import re
 
@@ -6,11 +6,12 @@ from msgspec.structs import replace
 
 from ctxleft.codex.labels import kinds
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
-from ctxleft.window.parts import FIXED_CATEGORIES
-from ctxleft.window.sources import Source
+from ctxleft.window.parts import FIXED_CATEGORIES, NamedBy, Source
 
-OPENING_QUOTE = "“"
 _OPENING_CHARACTERS = 40
+_LIST = re.compile(r"^### Available skills\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
+_ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
+_INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
 
 
 def is_all_fixed(item: Json) -> bool:
@@ -41,18 +42,10 @@ def kind_at(message: Json, slot: int) -> str:
 
 
 def opening_words(message: Json, slot: int) -> str:
-    text = text_at(message, slot)
-    if text.startswith(("<image", "</image>")):
-        return "Image captions"
-    words = " ".join(text[: 4 * _OPENING_CHARACTERS].split())
+    words = " ".join(text_at(message, slot)[: 4 * _OPENING_CHARACTERS].split())
     if len(words) > _OPENING_CHARACTERS:
         words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0] + "…"
-    return f"{OPENING_QUOTE}{words}”"
-
-
-_LIST = re.compile(r"^### Available skills\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
-_ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
-_INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
+    return words
 
 
 def skill_lines(text: str) -> list[tuple[str, str]]:
@@ -62,10 +55,11 @@ def skill_lines(text: str) -> list[tuple[str, str]]:
 
 
 def skill_list_source(text: str) -> Source:
-    source, count = kinds.SOURCES[kinds.SKILL_LIST], len(skill_lines(text))
-    return replace(source, label=f"{source.label} ({count})") if count else source
+    return replace(kinds.SOURCES[kinds.SKILL_LIST], listed=len(skill_lines(text)))
 
 
 def invoked_skill_source(text: str) -> Source:
     source, name = kinds.SOURCES[kinds.INVOKED_SKILL], _INVOKED_NAME.search(text[:300])
-    return replace(source, label=f"{source.label} ${name[1]}") if name else source
+    if name is None:
+        return source
+    return replace(source, name=f"{source.name} ${name[1]}", named_by=NamedBy.PROJECT)

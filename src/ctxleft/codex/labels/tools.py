@@ -4,12 +4,48 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from ctxleft.codex.labels import kinds
 from ctxleft.tokens.pieces import Json, Piece, list_of, object_of, text_of
-from ctxleft.window.parts import Category
-from ctxleft.window.sources import Label, Source
+from ctxleft.window.itemiser import Label
+from ctxleft.window.parts import Category, NamedBy, Source
 
-SERVER_GROUP = "MCP server "
+# Any other name may be the user's own, so an anonymous report hides it.
+_BUILT_IN_TOOLS = frozenset(
+    {
+        "apply_patch",
+        "close_agent",
+        "create_goal",
+        "exec",
+        "exec_command",
+        "get_goal",
+        "grep_files",
+        "image_generation",
+        "js_repl",
+        "list_dir",
+        "list_mcp_resource_templates",
+        "list_mcp_resources",
+        "local_shell",
+        "read_file",
+        "read_mcp_resource",
+        "request_permissions",
+        "request_user_input",
+        "resume_agent",
+        "send_input",
+        "shell",
+        "shell_command",
+        "spawn_agent",
+        "tool_search",
+        "update_goal",
+        "update_plan",
+        "view_image",
+        "wait",
+        "wait_agent",
+        "web_search",
+        "write_stdin",
+    }
+)
 
 _DEFAULT_NAMESPACE = "functions"
 _MCP_NAME = re.compile(r"mcp__(.+?)(?:__|$)")
@@ -28,9 +64,17 @@ def full_name(namespace: str, name: str) -> str:
     return f"{namespace.removesuffix('__')}__{name}" if name else namespace
 
 
-def server_group(name: str) -> str | None:
-    server = _MCP_NAME.match(name)
-    return SERVER_GROUP + server[1] if server else None
+def server_of(tool: str) -> str | None:
+    server = _MCP_NAME.match(tool)
+    return server[1] if server else None
+
+
+def tool_source(category: Category, name: str) -> Source:
+    """A piece without a name is the wrapper that all declarations share."""
+    if not name:
+        return Source(category, "Tool wrapper")
+    named_by = NamedBy.CODEX if name in _BUILT_IN_TOOLS else NamedBy.PROJECT
+    return Source(category, name, named_by, server_of(name))
 
 
 def label_declarations(item: Json, pieces: list[Piece]) -> Iterator[Label]:
@@ -38,20 +82,20 @@ def label_declarations(item: Json, pieces: list[Piece]) -> Iterator[Label]:
     for piece in pieces:
         name = full_name(piece.namespace, piece.name)
         if searched_for:
-            yield Label(Source(Category.LOADED_TOOLS, name or "Tool wrapper", server_group(name)))
+            yield Label(tool_source(Category.LOADED_TOOLS, name))
             continue
         topic = f"tool.{piece.namespace or _DEFAULT_NAMESPACE}.{piece.name}" if piece.name else ""
         described = _exec_sections(_exec_description(item), topic) if name == _EXEC else ()
-        yield Label(_declared(name or "Tool wrapper", topic), list(described))
+        yield Label(_declared(tool_source(Category.TOOLS, name), topic), list(described))
 
 
 def label_deferred(text: str) -> Label:
     """A deferred server costs the line that announces it."""
     source = kinds.SOURCES[kinds.DEFERRED_TOOLS]
     lines = [
-        (Source(source.category, f"{line[1]} (deferred)", group, "", source.resent_as), line[0])
+        (replace(source, name=line[1], named_by=NamedBy.PROJECT, server=server), line[0])
         for line in _LISTED_NAME.finditer(text)
-        if (group := server_group(line[1]))
+        if (server := server_of(line[1]))
     ]
     return Label(source, lines)
 
@@ -62,8 +106,8 @@ def label_removal(text: str) -> Label:
     return Label(kinds.SOURCES[kinds.REMOVED_TOOLS], retires=topics)
 
 
-def _declared(name: str, topic: str, group: str | None = None) -> Source:
-    return Source(Category.TOOLS, name, group or server_group(name), topic, resent_as="tools")
+def _declared(source: Source, topic: str) -> Source:
+    return replace(source, topic=topic, resent_as="tools")
 
 
 def _exec_description(item: Json) -> str:
@@ -79,6 +123,9 @@ def _exec_sections(description: str, topic: str) -> Iterator[tuple[Source, str]]
         assert heading is not None
         text = description[heading.start() : following.start() if following else None]
         if server := heading["server"]:
-            yield _declared(f"{server} instructions", topic, server_group(server)), text
+            source = replace(tool_source(Category.TOOLS, server), name=f"{server} instructions")
+        elif heading["tool"]:
+            source = tool_source(Category.TOOLS, heading["tool"])
         else:
-            yield _declared(heading["tool"] or "Types shared by MCP tools", topic), text
+            source = Source(Category.TOOLS, "Types shared by MCP tools")
+        yield _declared(source, topic), text

@@ -1,13 +1,25 @@
 """Items as Codex sends them, which is not always as it stores them."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
 import msgspec
 
 from ctxleft.baseline.subtotal import approx_token_count, approx_tokens_in
 from ctxleft.codex.labels import kinds
-from ctxleft.codex.rollout.records import UNDECODABLE, Compaction, decode_item_line
+from ctxleft.codex.labels.messages import opening_words
+from ctxleft.codex.rollout.lines import lines_at
+from ctxleft.codex.rollout.records import (
+    UNDECODABLE,
+    Compaction,
+    decode_compaction,
+    decode_item_line,
+    decode_line,
+)
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, text_of
 from ctxleft.window.events import Author
+from ctxleft.window.parts import Place
 
 # Seen in 0.45 to 0.177.3. A message's author depends on its role.
 AUTHORS = {
@@ -64,6 +76,28 @@ def load_history(compaction: Compaction) -> list[Json]:
     if items is None:
         return [kinds.message_of(kinds.SUMMARY_TEXT, "user", compaction.message or "")]
     return [item for item in items if text_of(item.get("type")) not in NEVER_SENT]
+
+
+def read_items(places: Iterable[Place]) -> Iterator[tuple[Place, Json]]:
+    """Read items again from their files, in the order that they lie there."""
+    wanted: dict[str, dict[int, list[Place]]] = defaultdict(lambda: defaultdict(list))
+    for place in places:
+        wanted[place.path][place.offset].append(place)
+    for path, by_offset in wanted.items():
+        for offset, line in lines_at(path, by_offset):
+            try:
+                is_compaction = decode_line(line).type == "compacted"
+                items = (
+                    load_history(decode_compaction(line)) if is_compaction else [load_item(line)]
+                )
+                found = [(place, items[place.item]) for place in by_offset[offset]]
+            except (*UNDECODABLE, IndexError) as error:
+                raise CtxleftError(f"{path} was rewritten while it was read") from error
+            yield from found
+
+
+def read_opening_words(places: Iterable[Place]) -> dict[Place, str]:
+    return {place: opening_words(item, place.slot) for place, item in read_items(places)}
 
 
 def _as_text(output: object) -> object:

@@ -2,10 +2,10 @@
 
 import codecs
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_line
 from ctxleft.errors import CtxleftError
@@ -29,8 +29,11 @@ class LineReader:
     def __init__(self, path: Path, offset: int = 0) -> None:
         self.path = path
         self.offset = offset
+        self.line_offset = offset
+        """The line that was last given begins here."""
         self.damaged = 0
         self._unreadable_run = 0
+        self._is_cut_short = False
 
     def __iter__(self) -> Iterator[tuple[Line, bytes]]:
         try:
@@ -43,10 +46,7 @@ class LineReader:
             raise CtxleftError(f"cannot read {self.path}: {error.strerror or error}") from error
 
     def _compressed_lines(self) -> Iterator[tuple[Line, bytes]]:
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        zstd = _zstd()
 
         def refuse_endless_expansion() -> None:
             """Decompressing ahead is far quicker than reading as far as the limit."""
@@ -68,7 +68,8 @@ class LineReader:
         except (zstd.ZstdError, EOFError) as error:
             if not self.offset:
                 raise CtxleftError(f"cannot decompress {self.path}: {error}") from error
-            self.damaged += 1
+            self.damaged += not self._is_cut_short
+            self._is_cut_short = True
 
     def _lines(self, file: "BinaryIO | BufferedIOBase") -> Iterator[tuple[Line, bytes]]:
         if self.offset:
@@ -85,7 +86,7 @@ class LineReader:
                 self.offset += len(stored)
                 self._pass_over(text)
             else:
-                self.offset += len(stored)
+                self.line_offset, self.offset = self.offset, self.offset + len(stored)
                 self._unreadable_run = 0
                 yield line, text
 
@@ -97,3 +98,24 @@ class LineReader:
                 f"{self.path} is not a Codex rollout: "
                 f"{MAX_UNREADABLE_RUN:,} lines in a row are not its records"
             )
+
+
+def lines_at(path: str, offsets: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+    """The lines that begin at `offsets`, in one pass, since a compressed file only goes forward."""
+    opener = _zstd().ZstdFile if path.endswith(".zst") else open
+    try:
+        with opener(path, "rb") as file:
+            for offset in sorted(offsets):
+                file.seek(offset)
+                yield offset, file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise CtxleftError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def _zstd() -> Any:
+    """The module is loaded late, since few rollouts are compressed."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd

@@ -7,8 +7,9 @@ from ctxleft.codex.catalog import Catalog, ids_in_name, read_meta
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
 from ctxleft.codex.rollout.translator import Translator
-from ctxleft.errors import CtxleftError
-from ctxleft.window.events import Compacted, Event, Orphaned
+from ctxleft.errors import Caution, CtxleftError
+from ctxleft.window.events import Event, Orphaned
+from ctxleft.window.parts import Place
 
 MAX_ANCESTORS = 1_000
 
@@ -19,14 +20,13 @@ class RolloutReader:
     def __init__(self, path: Path, catalog: Catalog | None = None) -> None:
         self.meta = read_meta(path)
         self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
-        self.lines = LineReader(path)
+        self.lines = LineReader(path.absolute())
         self._translator = Translator()
-        self._lost: list[str] = []
+        self._lost: list[Caution] = []
         self._ancestors = self._find_ancestors(path, catalog)
         self._unread = list(self._ancestors)
         self._damaged_in_ancestors = 0
         self._path = path.absolute()
-        self._window_offset: int | None = None
 
     @property
     def timestamp(self) -> str | None:
@@ -40,11 +40,9 @@ class RolloutReader:
         while self._unread:
             yield from self._ancestor_events(*self._unread.pop())
             translator.start_file(inherited=False)
-        for line, text in self.lines:
-            events = translator.translate(line, text)
-            if line.type == "compacted" and any(_replaces_all(event) for event in events):
-                self._window_offset = max(0, self.lines.offset - len(text))
-            yield from events
+        lines, path = self.lines, str(self._path)
+        for line, text in lines:
+            yield from translator.translate(line, text, Place(path, lines.line_offset))
 
     @property
     def is_whole(self) -> bool:
@@ -64,24 +62,20 @@ class RolloutReader:
         """Newest first, each with the offset where this thread's share of it ends."""
         return [(self._path, None)] + [(p, base.end_byte_offset) for p, _, base in self._ancestors]
 
-    def live_files(self) -> list[tuple[str, int]]:
-        """The files that hold the present window, each with the offset where that begins."""
-        if self._window_offset is None:
-            return [(str(path), 0) for path in self.files()]
-        return [(str(self._path), self._window_offset)]
-
-    def warnings(self, unreadable_items: int = 0) -> list[str]:
+    def cautions(self, unreadable_items: int = 0) -> list[Caution]:
         damaged = self.lines.damaged + self._damaged_in_ancestors + self._translator.damaged
         skipped = {"damaged": damaged + unreadable_items, "unknown": self._translator.unknown}
         return self._lost + [
-            f"Skipped {count:,} {kind} line{'s' * (count > 1)}."
+            Caution(
+                f"{kind}_lines", f"Skipped {count:,} {kind} {'line' if count == 1 else 'lines'}."
+            )
             for kind, count in skipped.items()
             if count
         ]
 
     def _ancestor_events(self, path: Path, meta: SessionMeta, base: HistoryBase) -> Iterator[Event]:
         self._translator.start_file(inherited=meta.id != self.thread_id)
-        lines = LineReader(path)
+        lines, name = LineReader(path), str(path.absolute())
         ordinal = None
         for line, text in lines:
             ordinal = line.ordinal
@@ -91,7 +85,7 @@ class RolloutReader:
                     break
             elif base.end_byte_offset is not None and lines.offset > base.end_byte_offset:
                 break
-            yield from self._translator.translate(line, text)
+            yield from self._translator.translate(line, text, Place(name, lines.line_offset))
         self._damaged_in_ancestors += lines.damaged
         if ordinal is not None and base.end_ordinal_exclusive is not None:
             cut_short = ordinal + 1 < base.end_ordinal_exclusive
@@ -102,10 +96,11 @@ class RolloutReader:
             yield Orphaned()
 
     def _lose(self, base: HistoryBase, cause: str) -> None:
-        self._lost.append(
+        message = (
             f"This thread continues {base.thread_id}, whose file {cause}: "
             "what it inherited is unexplained."
         )
+        self._lost.append(Caution("parent_lost", message))
 
     def _find_ancestors(
         self, path: Path, catalog: Catalog | None
@@ -130,7 +125,3 @@ class RolloutReader:
             ancestors.append((parent, meta, base))
             base = meta.history_base
         return ancestors
-
-
-def _replaces_all(event: Event) -> bool:
-    return isinstance(event, Compacted) and event.replaces_all

@@ -62,7 +62,6 @@ class SessionMeta(msgspec.Struct):
     cli_version: str | None = None
     source: Any = None
     thread_source: str | None = None
-    base_instructions: _Text | None = None
     history_base: HistoryBase | None = None
     forked_from_id: str | None = None
 
@@ -86,6 +85,14 @@ class _SessionMetaLine(msgspec.Struct):
     payload: SessionMeta
 
 
+class _Instructions(msgspec.Struct):
+    base_instructions: _Text | None = None
+
+
+class _InstructionsLine(msgspec.Struct):
+    payload: _Instructions
+
+
 class _CompactedLine(msgspec.Struct):
     payload: Compaction
 
@@ -106,6 +113,12 @@ decode_item_line = msgspec.json.Decoder(ItemLine).decode
 
 def decode_session_meta(line: bytes) -> SessionMeta:
     return msgspec.json.decode(line, type=_SessionMetaLine).payload
+
+
+def decode_instructions(line: bytes) -> str:
+    """They are on the line of `SessionMeta`, but not in it, since checkpoints hold that."""
+    instructions = msgspec.json.decode(line, type=_InstructionsLine).payload.base_instructions
+    return instructions.text if instructions else ""
 
 
 def decode_compaction(line: bytes) -> Compaction:

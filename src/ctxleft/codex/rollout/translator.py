@@ -1,6 +1,7 @@
 """Turns a thread's lines into events, one line at a time."""
 
 import re
+import zlib
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.codex.rollout import items
+from ctxleft.codex.rollout.lines import lines_at
 from ctxleft.codex.rollout.records import (
     NULL,
     UNDECODABLE,
@@ -17,34 +19,40 @@ from ctxleft.codex.rollout.records import (
     SessionMeta,
     UsageInfo,
     decode_compaction,
+    decode_instructions,
     decode_session_meta,
 )
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import list_of, object_of, text_of
 from ctxleft.window import events as ev
-from ctxleft.window.events import Estimated, Event, Limited, Overflowed, Reported
+from ctxleft.window.parts import Place
+
+_IRRELEVANT_LINES = frozenset({"world_state", "inter_agent_communication_metadata"})
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 
 
 class UsageLines:
+    """Tells the provider's counts from the repeats, estimates and overflows that look like them."""
+
     def __init__(self) -> None:
         self.response_id: str | None = None
         """Of the latest `token_usage_record`."""
-        self._limits = Limited(None)
+        self._limits = ev.WindowSized()
         self._previous: tuple[TokenUsage, TokenUsage] | None = None
         self._previous_report: tuple[TokenUsage, TokenUsage] | None = None
         self._recorded: TokenUsage | None = None
         self._record_was_reported = False
 
-    def window(self, window: int | None, counts_reasoning: bool | None = None) -> list[Event]:
+    def window(self, window: int | None, counts_reasoning: bool | None = None) -> list[ev.Event]:
         known = self._limits
         if counts_reasoning is None:
             counts_reasoning = known.counts_reasoning
-        self._limits = Limited(window or known.window, counts_reasoning)
+        self._limits = ev.WindowSized(window or known.window, counts_reasoning)
         return [] if self._limits == known else [self._limits]
 
     def record(
         self, usage: TokenUsage, response_id: str | None, *, answered: bool, inherited: bool
-    ) -> list[Event]:
+    ) -> list[ev.Event]:
         """A `token_usage_record`, 0.153 on. It comes before the tools run; the count, after.
 
         A remote compaction has one too, but leaves no items and no count: it is not the window.
@@ -53,9 +61,9 @@ class UsageLines:
             return []
         self.response_id, self._recorded = response_id, usage
         self._record_was_reported = answered and usage.input_tokens > 0
-        return [Reported(usage, response_id, inherited)] if self._record_was_reported else []
+        return [ev.Reported(usage, response_id, inherited)] if self._record_was_reported else []
 
-    def count(self, info: UsageInfo, *, inherited: bool) -> list[Event]:
+    def count(self, info: UsageInfo, *, inherited: bool) -> list[ev.Event]:
         """A `token_count`."""
         spent, last = figures = info.total_token_usage, info.last_token_usage
         window = info.model_context_window
@@ -69,25 +77,25 @@ class UsageLines:
         # An overflow overwrites the cumulative total with the window, and later estimates keep it.
         filled = spent == TokenUsage(total_tokens=window or 0) and spent.total_tokens
         if filled and not (last.total_tokens and previous and previous[0] == spent):
-            return [*self.window(window), Overflowed(last.total_tokens)]
-        return self.window(window) + ([Estimated(last.total_tokens)] if last.total_tokens else [])
+            return [*self.window(window), ev.Overflowed(last.total_tokens)]
+        return self.window(window) + (
+            [ev.Estimated(last.total_tokens)] if last.total_tokens else []
+        )
 
-    def _report(self, usage: TokenUsage, inherited: bool) -> list[Event]:
+    def _report(self, usage: TokenUsage, inherited: bool) -> list[ev.Event]:
         recorded, self._recorded = self._recorded, None
         if usage != recorded:
-            return [Reported(usage, None, inherited)]
-        return [] if self._record_was_reported else [Reported(usage, self.response_id, inherited)]
-
-
-_IRRELEVANT_LINES = frozenset({"world_state", "inter_agent_communication_metadata"})
-_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+            return [ev.Reported(usage, None, inherited)]
+        return (
+            [] if self._record_was_reported else [ev.Reported(usage, self.response_id, inherited)]
+        )
 
 
 class Translator:
     def __init__(self) -> None:
         self.meta: SessionMeta | None = None
         """The first of the latest file. Any that follow it are copies of its parents'."""
-        self.setup = ev.Configured(model="", codex_version="", instructions="")
+        self.setup = ev.Configured()
         self.inherited = False
         self.timestamp: str | None = None
         self.damaged = 0
@@ -98,19 +106,22 @@ class Translator:
         self._copied_at: str | None = None
         self._in_task = False
         self._answered = False
-        self._last_item: ev.Appended | None = None
+        self._last_reply: Place | None = None
+        """The latest item is here, if the model wrote it."""
+        self._meta_place = Place("", 0)
+        self._instructions_checksum = 0
         self._reported_last = False
 
     def start_file(self, *, inherited: bool) -> None:
         self.meta, self.inherited = None, inherited
         self._begun, self._copied_at = False, None
 
-    def translate(self, line: Line, text: bytes) -> Sequence[ev.Event]:
+    def translate(self, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
         self.timestamp = line.timestamp or self.timestamp
         try:
             match line.type:
                 case "response_item":
-                    return self._item(line.payload, text)
+                    return self._item(line.payload, text, place)
                 case "event_msg":
                     return self._event(line.payload)
                 case "token_usage_record" if line.payload.usage:
@@ -125,25 +136,27 @@ class Translator:
                 case "turn_context":
                     return self._configure(model=line.payload.model or self.setup.model)
                 case "compacted":
-                    return [self._compacted(decode_compaction(text))]
+                    return [self._compacted(decode_compaction(text), place)]
                 case "session_meta":
-                    return self._session(decode_session_meta(text))
+                    return self._session(
+                        decode_session_meta(text), decode_instructions(text), place
+                    )
                 case kind:
                     self.unknown += kind not in _IRRELEVANT_LINES
         except UNDECODABLE:
             self.damaged += 1
         return ()
 
-    def _item(self, item: Heading, text: bytes) -> Sequence[ev.Event]:
+    def _item(self, item: Heading, text: bytes, place: Place) -> Sequence[ev.Event]:
         author = ev.Author.MODEL if item.role == "assistant" else items.AUTHORS.get(item.type)
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
         load, searches = partial(items.load_item, text), item.type == "web_search_call"
-        self._last_item = ev.Appended(author, load, len(text), searches)
         self._begun, self._answered = True, author is ev.Author.MODEL
         self._reported_last = self._reported_last and self._answered
-        return (self._last_item,)
+        self._last_reply = place if self._answered else None
+        return (ev.Appended(author, load, place, len(text), searches),)
 
     def _event(self, event: Heading) -> Sequence[ev.Event]:
         match event.type:
@@ -171,7 +184,8 @@ class Translator:
         self._answered = self._reported_last = False
         if self.meta and self._copied_at is not None and self._is_own_turn(self.meta, event):
             self.inherited, self._copied_at = False, None
-            return [ev.TurnStarted(), *self._adopt(self.meta)]
+            ((_, own_line),) = lines_at(self._meta_place.path, [self._meta_place.offset])
+            return [ev.TurnStarted(), *self._adopt(self.meta, decode_instructions(own_line))]
         return [ev.TurnStarted()]
 
     def _is_own_turn(self, meta: SessionMeta, event: Heading) -> bool:
@@ -180,37 +194,39 @@ class Translator:
             return event.turn_id > meta.id
         return (self.timestamp or "")[:19] > (self._copied_at or "")[:19]
 
-    def _session(self, meta: SessionMeta) -> list[ev.Event]:
+    def _session(self, meta: SessionMeta, instructions: str, place: Place) -> list[ev.Event]:
         repeated = meta.id in self._seen_ids
         self._seen_ids.add(meta.id)
         if self.meta is None:
-            self.meta = meta
-            return self._adopt(meta)
+            self.meta, self._meta_place = meta, place
+            return self._adopt(meta, instructions)
         if not self._begun and meta.id != self.meta.id:
             self.inherited, self._copied_at = True, self.timestamp or ""
-            return self._adopt(meta)
+            return self._adopt(meta, instructions)
         if repeated:
-            return self._adopt(meta) if meta.id == self.meta.id else []
+            return self._adopt(meta, instructions) if meta.id == self.meta.id else []
         self.start_file(inherited=False)
-        self.meta, self._usage = meta, UsageLines()
-        return [ev.Restarted(), *self._adopt(meta)]
+        self.meta, self._meta_place, self._usage = meta, place, UsageLines()
+        return [ev.Restarted(), *self._adopt(meta, instructions)]
 
-    def _adopt(self, meta: SessionMeta) -> list[ev.Event]:
-        instructions = meta.base_instructions and meta.base_instructions.text
-        return self._configure(
-            codex_version=meta.cli_version or self.setup.codex_version,
-            instructions=instructions or self.setup.instructions,
-        )
+    def _adopt(self, meta: SessionMeta, instructions: str) -> list[ev.Event]:
+        events = self._configure(codex_version=meta.cli_version or self.setup.codex_version)
+        checksum = zlib.crc32(instructions.encode())
+        if instructions and checksum != self._instructions_checksum:
+            self._instructions_checksum = checksum
+            events.append(ev.Instructed(instructions))
+        return events
 
     def _configure(self, **changes: str) -> list[ev.Event]:
         before, self.setup = self.setup, replace(self.setup, **changes)
         return [] if self.setup == before else [self.setup]
 
-    def _compacted(self, compaction: Compaction) -> ev.Compacted:
+    def _compacted(self, compaction: Compaction, place: Place) -> ev.Compacted:
         by_last_request = self._reported_last and self._was_written_by_last_request(compaction)
-        self._begun, self._reported_last, self._last_item = True, False, None
+        self._begun, self._reported_last, self._last_reply = True, False, None
         return ev.Compacted(
             history=partial(items.load_history, compaction),
+            place=place,
             replaces_all=compaction.replacement_history != NULL,
             by_last_request=by_last_request,
         )
@@ -219,13 +235,15 @@ class Translator:
         """Only a local compaction has a message: the model's last reply, behind a preamble."""
         if not compaction.message:
             return False
-        if self._last_item is None or self._last_item.author is not ev.Author.MODEL:
+        if self._last_reply is None:
             return True  # old versions do not store that reply
         try:
-            content = list_of(self._last_item.load().get("content"))
+            ((_, last),) = items.read_items([self._last_reply])
         except CtxleftError:
             return False
-        reply = "".join(text_of(object_of(part).get("text")) for part in content).strip()
+        reply = "".join(
+            text_of(object_of(part).get("text")) for part in list_of(last.get("content"))
+        ).strip()
         named = compaction.compaction_response_id
         return bool(named and named == self._usage.response_id) or (
             bool(reply) and compaction.message.strip().endswith(reply)

@@ -1,14 +1,19 @@
-"""Following a file, and skipping what a compaction removed, change nothing in the result."""
+"""Following, resuming, and skipping what a compaction removed change nothing in the result."""
 
 import tracemalloc
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxleft import read_session
+from ctxleft.analysis.timeline import PartTracker
+from ctxleft.session.checkpoint import resume, snapshot_of
 from ctxleft.session.reader import Session
 from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.window.parts import in_order
+from ctxleft.window.reading import BaselineBasis
 
 from support.rollouts import Rollout, about, agents_md, message, tokens_in, tool, words
 
@@ -56,7 +61,7 @@ def snapshot_of_every_event(path):
 @example(steps_of("turn", "tools", "local compaction", "old compaction", "turn"))
 @example(steps_of("unanswered", "local compaction", "turn", "remote compaction", "turn"))
 @given(steps)
-def test_skimming_leaves_what_applying_every_event_does(steps):
+def test_skipping_leaves_what_applying_every_event_does(steps):
     path = played(steps).save()
     snapshot = read_session(path)
     assert snapshot == snapshot_of_every_event(path)
@@ -80,6 +85,27 @@ def test_a_growing_file_reads_the_same_wherever_its_bytes_are_cut(steps, shares)
         session.catch_up()
         session.snapshot()
     assert session.snapshot() == whole
+
+
+@settings(max_examples=100)
+@given(steps, st.lists(st.floats(0, 1), max_size=5))
+def test_a_fold_resumed_from_checkpoints_equals_a_whole_one_wherever_it_was_cut(steps, shares):
+    path = played(steps).save()
+    data = path.read_bytes()
+    start = data.index(b"\n")
+    for cut in [*(start + round(s * (len(data) - start)) for s in sorted(shares)), len(data)]:
+        path.write_bytes(data[:cut])
+        assert snapshot_of(path, BaselineBasis.COMPLETE) == read_session(path)
+        assert resume(path, BaselineBasis.COMPLETE).reader.lines.offset
+
+
+@given(steps)
+def test_the_changes_of_each_request_add_up_to_its_parts(steps):
+    session = Session(played(steps).save())
+    tracker, parts = PartTracker(session, BaselineBasis.COMPLETE), {}
+    for _ in session.requests():
+        parts |= {replace(c.part, tokens=0, count=0): c.part for c in tracker.changes()}
+        assert in_order(part for part in parts.values() if part.count) == session.snapshot().parts
 
 
 def test_context_that_arrives_with_a_compaction_in_one_read_is_carried_over():
