@@ -1,5 +1,7 @@
 """The report in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -7,12 +9,19 @@ from ctxleft.session.locate import EXAMPLE
 from ctxleft.views.page import document
 
 from support.cli import run, run_json
-from support.rollouts import Rollout, message, namespace, thread_id, tool, words
+from support.rollouts import Rollout, agents_md, message, namespace, thread_id, tool, words
 from support.tools import require_program
 
 FIGURES = "percent_left", "used_tokens", "baseline_tokens", "tokens_until_compaction"
 ROWS = """rows => rows.map(row => [".label", ".number", ".basis"].map(
     (cell) => row.querySelector(cell)?.[cell === ".label" ? "title" : "textContent"]))"""
+TREE = """rows => rows.map(row => {
+    let depth = row.matches(".total") ? 0 : 1;
+    for (let above = row; (above = above.parentNode.closest(".children")); ) depth++;
+    const name = [row.querySelector(".label").title, row.querySelector("small")?.textContent];
+    const tokens = row.querySelector(".number").textContent.replaceAll(",", "").replace("−", "-");
+    return [depth, name.filter(Boolean).join(" "), Number(tokens)];
+})"""
 
 
 # Not for the whole run: Playwright's event loop would be in the way of other tests.
@@ -88,6 +97,31 @@ def test_each_request_shows_what_show_does(open_report, baseline):
         assert_shows(page, run_json("show", path, "--request", index, *options))
 
 
+def page_tree(page):
+    page.evaluate("for (let b; (b = document.querySelector('#parts .more')); ) b.click()")
+    return sorted(tuple(row) for row in page.eval_on_selector_all("#parts .row", TREE))
+
+
+def terminal_tree(path, *options):
+    screen = run("show", path, "--all", *options).stdout
+    found = re.findall(r"(?m)^( *)(\S.*?) {2,}(-?[\d,]+)(?:   [a-z ]+)?$", screen)
+    return sorted((len(indent) // 2, name, number(tokens)) for indent, name, tokens in found)
+
+
+def test_the_page_and_the_terminal_name_and_nest_every_row_alike(open_report):
+    rollout = eventful().inject(agents_md("Be brief."), role="user")
+    rollout.user().call("cat cart.py").report(21_300, 20).result(words(50))
+    path = rollout.call("cat cart.py").report(21_400, 20).result(words(50)).turn(21_600).save()
+    page, names = open_report(path), set()
+    for index in range(1, 12):
+        pick(page, index)
+        tree = terminal_tree(path, "--request", index)
+        assert page_tree(page) == tree
+        names |= {name for _, name, _ in tree}
+    assert {"MCP server docs", "Base instructions", "cat cart.py ×2"} <= names
+    assert any(name.endswith("(stale)") for name in names)
+
+
 def test_changes_are_those_of_the_timeline(open_report):
     path = eventful().save()
     page = open_report(path)
@@ -127,7 +161,7 @@ def test_the_keyboard(open_report):
 
 def test_an_opened_branch_stays_open_and_keeps_the_focus(open_report):
     page = open_report(eventful().save())
-    branch = page.locator("summary", has_text="Instructions").first
+    branch = page.locator("summary", has_text="Tools").first
     branch.press("Enter")
     page.keyboard.press("ArrowLeft")
     assert picked(page) == "Request 7"

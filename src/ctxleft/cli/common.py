@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 EXAMPLE_TITLE = "made-up example"
 _SLOW_SECONDS = 1.0
 
-# It checks nothing, but has the shell complete file names.
+# This type checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
 
 session_argument = click.argument("session", type=ANY_PATH, required=False)
@@ -37,6 +37,16 @@ baseline_option = click.option(
     callback=lambda _context, _option, value: BaselineBasis(value),
     help="Use no better basis for the fixed cost than this.",
 )
+upstream_option = click.option(
+    "--upstream", metavar="URL", help="The provider's base URL. Default: the one Codex would use."
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="Listen on this port of 127.0.0.1. Default: a free one.",
+)
 
 
 def locate_session(session: str | None, example: bool, *, anywhere: bool = True) -> "Located":
@@ -52,7 +62,7 @@ def locate_session(session: str | None, example: bool, *, anywhere: bool = True)
 
 
 def session_path(session: str | None, example: bool) -> Path:
-    """The session that the user means. When they named none, say which it is."""
+    """Finds the session that the user means, and says which it is when they named none."""
     located = locate_session(session, example)
     if located.note:
         note(located.note)
@@ -69,7 +79,7 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 def progress_when_slow() -> Callable[[str], None]:
-    """Says at most one message a second, and none in the first."""
+    """Returns a function that says at most one message a second, and none in the first."""
     due = time.monotonic() + _SLOW_SECONDS
 
     def progress(message: str) -> None:
@@ -96,15 +106,3 @@ def print_screen(draw: "Callable[[int], list[Text]]") -> None:
 
     console = Console()
     print_lines(console, draw(screen_width(console)))
-
-
-upstream_option = click.option(
-    "--upstream", metavar="URL", help="The provider's base URL. Default: the one Codex would use."
-)
-port_option = click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=0,
-    metavar="N",
-    help="Listen on this port of 127.0.0.1. Default: a free one.",
-)

@@ -1,18 +1,28 @@
-"""Parts as a tree: fixed or conversation, category, group, label."""
+"""The tree of parts: fixed or conversation, then category, then group, then label.
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+`branch_of` decides where every row stands and what stands above it. The terminal and the page only
+gather the parts that share a heading, and add them up.
+"""
+
+from collections.abc import Iterable
 
 import msgspec
 
 from ctxleft.views.words import CATEGORY_NAMES, counted
-from ctxleft.window.parts import Basis, Category, Part, names_tools, total
-
-K = TypeVar("K", bound=Hashable)
+from ctxleft.window.parts import FIXED_CATEGORIES, Basis, Category, Part, total
 
 _MOST_CHILDREN = 5
 # A row smaller than this share of the whole is not worth a line on a folded screen.
 _SMALLEST_SHARE = 0.01
+
+
+class Branch(msgspec.Struct, frozen=True):
+    """The place of a part in the tree."""
+
+    headings: tuple[str, ...]
+    lasting: int
+    """This many headings are always drawn. A later one gives way to a row that is alone in it."""
+    shows_count: bool
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -28,22 +38,35 @@ class Row(msgspec.Struct, frozen=True):
     def basis(self) -> str:
         """A sum is only as sure as its least sure term."""
         bases = {part.basis for part in self.parts}
-        weakest = max(bases, key=list(Basis).index)
+        weakest = least_sure(bases)
         return f"partly {weakest}" if len(bases) > 1 and weakest != Basis.COUNTED else weakest
 
 
+def least_sure(bases: Iterable[Basis]) -> Basis:
+    return max(bases, key=list(Basis).index)
+
+
+def half_of(category: Category) -> str:
+    return "Fixed" if category in FIXED_CATEGORIES else "Conversation"
+
+
+def branch_of(category: Category, label: str, group: str | None) -> Branch:
+    name = CATEGORY_NAMES[category]
+    headings = (half_of(category), name, group) if group else (half_of(category), name)
+    # A command or a message says what it is only under its category's name.
+    if category in FIXED_CATEGORIES or category is Category.UNEXPLAINED or label == name:
+        return Branch(headings, lasting=1, shows_count=False)
+    return Branch(headings, lasting=2, shows_count=True)
+
+
 def breakdown(parts: list[Part]) -> list[Row]:
-    """Everything, largest first at each level."""
-    halves = _grouped(parts, lambda part: part.fixed)
-    return [
-        Row(name, halves[fixed], _categories(halves[fixed]))
-        for name, fixed in (("Fixed", True), ("Conversation", False))
-        if fixed in halves
-    ]
+    """Returns the fixed half and then the conversation, each with its largest rows first."""
+    placed = [(branch_of(part.category, part.label, part.group), part) for part in parts]
+    return sorted(_rows(placed, 0), key=lambda half: not half.parts[0].fixed)
 
 
 def folded(halves: list[Row], height: int) -> list[Row]:
-    """Every category, and the largest rows below them that fit in `height` lines."""
+    """Keeps every category, and the largest rows below them that fit in `height` lines."""
     categories = [category for half in halves for category in half.children]
     spare = height - len(halves) - len(categories)
     smallest = _SMALLEST_SHARE * sum(abs(half.tokens) for half in halves)
@@ -73,39 +96,20 @@ def _with_first(row: Row, count: int) -> Row:
     return Row(row.label, row.parts, kept)
 
 
-def _categories(parts: list[Part]) -> list[Row]:
+def _rows(placed: list[tuple[Branch, Part]], depth: int) -> list[Row]:
+    alike: dict[tuple[bool, str], list[tuple[Branch, Part]]] = {}
+    for branch, part in placed:
+        is_leaf = depth == len(branch.headings)
+        name = part.label if is_leaf else branch.headings[depth]
+        alike.setdefault((is_leaf, name), []).append((branch, part))
     rows = []
-    for category, members in _grouped(parts, lambda part: part.category).items():
-        name = CATEGORY_NAMES[category]
-        labels = {member.label for member in members}
-        stands_alone = members[0].fixed or category is Category.UNEXPLAINED
-        if category is Category.HIDDEN and labels == {name} and names_tools(parts):
-            rows.append(Row("Server additions", members))
-        elif labels == {name} or (len(labels) == 1 and stands_alone):
-            rows.append(Row(members[0].label, members))
+    for (is_leaf, name), members in alike.items():
+        branch, parts = members[0][0], [part for _, part in members]
+        children = [] if is_leaf else _rows(members, depth + 1)
+        if is_leaf and branch.shows_count and (count := sum(part.count for part in parts)) > 1:
+            rows.append(Row(f"{name} ×{count:,}", parts))
+        elif len(children) == 1 and not children[0].children and depth >= branch.lasting:
+            rows.append(children[0])
         else:
-            rows.append(Row(name, members, _members(members)))
-    return _largest_first(rows)
-
-
-def _members(parts: list[Part]) -> list[Row]:
-    rows = []
-    for group, members in _grouped(parts, lambda part: part.group).items():
-        leaves = _largest_first(Row(_leaf_label(part), [part]) for part in members)
-        rows += [Row(group, members, leaves)] if group and len(leaves) > 1 else leaves
-    return _largest_first(rows)
-
-
-def _leaf_label(part: Part) -> str:
-    return f"{part.label} ×{part.count}" if part.count > 1 and not part.fixed else part.label
-
-
-def _largest_first(rows: Iterable[Row]) -> list[Row]:
+            rows.append(Row(name, parts, children))
     return sorted(rows, key=lambda row: -row.tokens)
-
-
-def _grouped(parts: Iterable[Part], key: Callable[[Part], K]) -> dict[K, list[Part]]:
-    groups: dict[K, list[Part]] = {}
-    for part in parts:
-        groups.setdefault(key(part), []).append(part)
-    return groups

@@ -4,7 +4,6 @@ The result is a tree in the grammar of Codex 0.177.3. A narrow terminal cuts it 
 """
 
 import platform
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,18 +23,17 @@ _DAY_MINUTES = 24 * 60
 
 
 def footer(state: State, reading: Reading | None, branch: str | None = None) -> Tree:
-    """Without a reading it shows Codex's own figure, and says so."""
-    fields = _ours(reading) if reading else _codexs(state)
+    """Without a reading, the footer shows Codex's own figure, and says so."""
+    fields = _our_figures(reading) if reading else _codex_figure(state)
+    items = _items(state, branch)
     for name in state.config.statusline_items[:_MOST_ITEMS]:
-        if name == "git-branch" and branch:
-            fields.append(_text(branch, "status-branch"))
-        elif name in _ITEMS and (value := _ITEMS[name][1](state)):
-            fields.append(_text(value, _ITEMS[name][0]))
+        if name in items and (value := items[name][1]):
+            fields.append(_text(value, f"status-{items[name][0]}"))
     children = [part for field in fields for part in (" · ", field)][1:]
     return {"type": "text", "props": {"maxLines": 1}, "children": children}
 
 
-def _ours(reading: Reading) -> list[Tree]:
+def _our_figures(reading: Reading) -> list[Tree]:
     alert = status.alert(reading)
     color = "red" if reading.used_basis is UsedBasis.OVERFLOW else "yellow"
     fields = [_text(status.figure(reading), color if alert else "status-usage")]
@@ -46,7 +44,7 @@ def _ours(reading: Reading) -> list[Tree]:
     return fields
 
 
-def _codexs(state: State) -> list[Tree]:
+def _codex_figure(state: State) -> list[Tree]:
     context = state.thread.usage.context
     if context.used_percentage is None or not context.used_tokens:
         return [_text(status.NO_READING, "status-usage")]
@@ -54,15 +52,12 @@ def _codexs(state: State) -> list[Tree]:
 
 
 def _text(value: str, color: str) -> Tree:
-    return {
-        "type": "text",
-        "props": {"color": color},
-        "children": [plain(value[:_MOST_CHARACTERS])],
-    }
+    text = plain(value[:_MOST_CHARACTERS])
+    return {"type": "text", "props": {"color": color}, "children": [text]}
 
 
 def _rate_limit(state: State, *, weekly: bool) -> str | None:
-    """Written without "left", so that the line holds one such percentage."""
+    """A limit is written without "left", so that the line holds one such percentage."""
     limits = sorted(state.account.rate_limits, key=lambda limit: limit.limit_id != "codex")
     for limit in limits[:1]:
         for window, usually_weekly in ((limit.primary_limit, False), (limit.secondary_limit, True)):
@@ -73,18 +68,8 @@ def _rate_limit(state: State, *, weekly: bool) -> str | None:
     return None
 
 
-def _project(state: State) -> str | None:
-    cwd = state.thread.workspace.cwd
+def _project(cwd: str | None) -> str | None:
     return cwd and (repository_root(Path(cwd)) or Path(cwd)).name
-
-
-def _model(state: State) -> str:
-    return state.thread.model.display_name or state.thread.model.id or ""
-
-
-def _spent(state: State) -> int:
-    total = state.thread.usage.total
-    return total.total_input_tokens - total.cache_read_input_tokens + total.output_tokens
 
 
 def _tokens(count: int | None, noun: str) -> str | None:
@@ -95,51 +80,42 @@ def _amount(template: str, amount: float | None) -> str | None:
     return None if amount is None else template.format(amount)
 
 
-# The two context items are left out, since the line opens with ours. So is what the snapshot
-# lacks: pull-request-number, branch-changes and task-progress.
-_ITEMS: dict[str, tuple[str, Callable[[State], str | None]]] = {
-    "model": ("status-model", _model),
-    "model-with-reasoning": (
-        "status-model",
-        lambda s: f"{_model(s)} {s.thread.model.reasoning_level or 'default'}",
-    ),
-    "reasoning": ("status-model", lambda s: s.thread.model.reasoning_level),
-    "provider": ("status-model", lambda s: s.thread.model.provider),
-    "fast-mode": ("status-mode", lambda s: s.thread.model.service_tier_display_name),
-    "current-dir": ("status-path", lambda s: short_path(s.thread.workspace.cwd or "")),
-    "project-name": ("status-path", _project),
-    "hostname": ("status-metadata", lambda _: platform.node()),
-    "run-state": ("status-state", lambda s: (s.thread.agent.state or "").capitalize()),
-    "permissions": ("status-mode", lambda s: s.thread.permissions.display_name),
-    "approval-mode": ("status-mode", lambda s: s.thread.approval.policy),
-    "raw-output": ("status-mode", lambda s: "raw output" * (s.app.display_mode == "raw")),
-    "profile": ("status-metadata", lambda s: s.config.profile),
-    "five-hour-limit": ("status-limit", lambda s: _rate_limit(s, weekly=False)),
-    "weekly-limit": ("status-limit", lambda s: _rate_limit(s, weekly=True)),
-    "codex-version": ("status-metadata", lambda s: s.app.cli_version),
-    "context-window-size": (
-        "status-usage",
-        lambda s: _tokens(s.thread.usage.context.context_window_size, "window"),
-    ),
-    "used-tokens": ("status-usage", lambda s: _tokens(_spent(s), "spent")),
-    "total-input-tokens": (
-        "status-usage",
-        lambda s: _tokens(s.thread.usage.total.total_input_tokens, "in"),
-    ),
-    "total-output-tokens": (
-        "status-usage",
-        lambda s: _tokens(s.thread.usage.total.output_tokens, "out"),
-    ),
-    "thread-credits": (
-        "status-usage",
-        lambda s: _amount("{:,.1f} credits", s.thread.usage.cost.total_credits),
-    ),
-    "estimated-thread-cost": (
-        "status-usage",
-        lambda s: _amount("~${:,.2f}", s.thread.usage.cost.total_cost_usd),
-    ),
-    "thread-id": ("status-metadata", lambda s: s.thread.id),
-    "thread-name": ("status-thread", lambda s: s.thread.name),
-    "thread-title": ("status-thread", lambda s: s.thread.name),
-    "workspace-headline": ("status-metadata", lambda s: s.account.workspace.headline),
-}
+def _items(state: State, branch: str | None) -> dict[str, tuple[str, str | None]]:
+    """Returns the colour and the text of each item that a user can configure.
+
+    The two context items are left out, since the line opens with ours. So is what Codex does not
+    tell us: pull-request-number, branch-changes and task-progress.
+    """
+    thread, model, usage = state.thread, state.thread.model, state.thread.usage
+    name, cwd, total = model.display_name or model.id or "", thread.workspace.cwd, usage.total
+    wanted = state.config.statusline_items
+    spent = total.total_input_tokens - total.cache_read_input_tokens + total.output_tokens
+    return {
+        "model": ("model", name),
+        "model-with-reasoning": ("model", f"{name} {model.reasoning_level or 'default'}"),
+        "reasoning": ("model", model.reasoning_level),
+        "provider": ("model", model.provider),
+        "fast-mode": ("mode", model.service_tier_display_name),
+        "current-dir": ("path", short_path(cwd or "")),
+        "project-name": ("path", _project(cwd) if "project-name" in wanted else None),
+        "git-branch": ("branch", branch),
+        "hostname": ("metadata", platform.node()),
+        "run-state": ("state", (thread.agent.state or "").capitalize()),
+        "permissions": ("mode", thread.permissions.display_name),
+        "approval-mode": ("mode", thread.approval.policy),
+        "raw-output": ("mode", "raw output" if state.app.display_mode == "raw" else None),
+        "profile": ("metadata", state.config.profile),
+        "five-hour-limit": ("limit", _rate_limit(state, weekly=False)),
+        "weekly-limit": ("limit", _rate_limit(state, weekly=True)),
+        "codex-version": ("metadata", state.app.cli_version),
+        "context-window-size": ("usage", _tokens(usage.context.context_window_size, "window")),
+        "used-tokens": ("usage", _tokens(spent, "spent")),
+        "total-input-tokens": ("usage", _tokens(total.total_input_tokens, "in")),
+        "total-output-tokens": ("usage", _tokens(total.output_tokens, "out")),
+        "thread-credits": ("usage", _amount("{:,.1f} credits", usage.cost.total_credits)),
+        "estimated-thread-cost": ("usage", _amount("~${:,.2f}", usage.cost.total_cost_usd)),
+        "thread-id": ("metadata", thread.id),
+        "thread-name": ("thread", thread.name),
+        "thread-title": ("thread", thread.name),
+        "workspace-headline": ("metadata", state.account.workspace.headline),
+    }

@@ -30,9 +30,7 @@ ThreadTokenUsageAdditions = msgspec.defstruct(
 
 
 def usage_additions(baseline: ContextBaseline | None, reading: Reading | None) -> dict[str, Any]:
-    additions: dict[str, Any] = msgspec.to_builtins(
-        ThreadTokenUsageAdditions(
-            baseline and _Baseline(**asdict(baseline)), reading and _Reading(**asdict(reading))
-        )
+    additions = ThreadTokenUsageAdditions(
+        baseline and _Baseline(**asdict(baseline)), reading and _Reading(**asdict(reading))
     )
-    return additions
+    return dict(msgspec.to_builtins(additions))

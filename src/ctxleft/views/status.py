@@ -1,14 +1,14 @@
 """The reading in one line, for Codex's footer, a prompt or tmux."""
 
 import string
+from collections.abc import Mapping
 
 import msgspec
 
-from ctxleft.baseline.formula import working_room
 from ctxleft.errors import CtxleftError
 from ctxleft.session.snapshot import SessionInfo, Snapshot
 from ctxleft.views.text import plain
-from ctxleft.views.words import abbreviated
+from ctxleft.views.words import abbreviated, free_and_room, joined
 from ctxleft.window.reading import Reading, UsedBasis
 
 NO_READING = "no reading yet"
@@ -23,17 +23,17 @@ class Status(msgspec.Struct, frozen=True):
 
 
 def figure(reading: Reading) -> str:
-    """`54% left`, with a tilde when it is an estimate."""
+    """Returns a text such as `54% left`, with a tilde when it is an estimate."""
     if reading.percent_left is None:
         return f"{_tilde(reading)}{abbreviated(reading.used_tokens)} used"
     return f"{_tilde(reading)}{reading.percent_left}% left"
 
 
 def counts(reading: Reading) -> str | None:
-    """What the percentage is made of."""
+    """Returns the two figures that the percentage is made of."""
     if reading.window is None:
         return None
-    free, room = working_room(reading.used_tokens, reading.window, reading.baseline_tokens)
+    free, room = free_and_room(reading)
     return f"{abbreviated(free)} of {abbreviated(room)} free"
 
 
@@ -50,12 +50,10 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
     reading = snapshot.reading
     if reading is None:
         return NO_READING
-    line = " · ".join(filter(None, (figure(reading), counts(reading), alert(reading))))
+    line = joined(figure(reading), counts(reading), alert(reading))
     if template is None:
         return line
-    free, room = (None, None)
-    if reading.window is not None:
-        free, room = working_room(reading.used_tokens, reading.window, reading.baseline_tokens)
+    free, room = (None, None) if reading.window is None else free_and_room(reading)
     fields = msgspec.structs.asdict(reading) | {
         "free_tokens": free,
         "room_tokens": room,
@@ -65,27 +63,21 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
         "model": plain(snapshot.session.model or "").replace("#", "") or None,
         "line": line,
     }
-    return _Template(fields).format(template)
+    try:
+        return _Template().vformat(template, (), fields)
+    except (ValueError, TypeError) as error:
+        raise CtxleftError(f"bad --format: {error}") from error
 
 
 def _tilde(reading: Reading) -> str:
-    return "~" * (reading.used_basis is UsedBasis.ESTIMATED)
+    return "~" if reading.used_basis is UsedBasis.ESTIMATED else ""
 
 
 class _Template(string.Formatter):
-    def __init__(self, fields: dict[str, object]) -> None:
-        self._fields = fields
-
-    def format(self, template: str, /, *args: object, **kwargs: object) -> str:
-        try:
-            return super().format(template)
-        except (ValueError, TypeError) as error:
-            raise CtxleftError(f"bad --format: {error}") from error
-
-    def get_field(self, field_name: str, args: object, kwargs: object) -> tuple[object, str]:
-        if field_name not in self._fields:
-            raise ValueError(f"there is no {{{field_name}}}; use {', '.join(self._fields)}")
-        return self._fields[field_name], field_name
+    def get_field(self, name: str, _: object, fields: Mapping[str, object]) -> tuple[object, str]:
+        if name not in fields:
+            raise ValueError(f"there is no {{{name}}}; use {', '.join(fields)}")
+        return fields[name], name
 
     def format_field(self, value: object, format_spec: str) -> str:
         if isinstance(value, int) and format_spec == "k":

@@ -1,24 +1,23 @@
-"""Keeps a session's text from steering a terminal."""
+"""Keeps a session's text from steering a terminal, on a screen and in JSON."""
 
 import re
 from contextlib import suppress
 
 import msgspec
 
-# Control characters, line separators, and the marks that reorder text.
+SCHEMA_VERSION = 1
+
+# These are the control characters, the line separators, and the marks that reorder text.
 _STEERS_TERMINAL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Text from a session, made unable to do anything but be read."""
+    """Replaces the characters that a terminal would obey."""
     return _STEERS_TERMINAL.sub("\ufffd", text)
 
 
-SCHEMA_VERSION = 1
-
-
 def to_json(result: msgspec.Struct, *, one_line: bool = False) -> str:
-    """ASCII only, so that no label can steer a terminal or trouble a pipe's encoding."""
+    """Writes only ASCII, so that no label can steer a terminal or trouble a pipe's encoding."""
     import json
 
     document = {"schema_version": SCHEMA_VERSION, **msgspec.to_builtins(result)}

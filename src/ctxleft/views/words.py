@@ -1,9 +1,10 @@
-"""Wording that every view shares."""
+"""The wording and the figures that the terminal, the footer and the page share."""
 
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
+from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
+from ctxleft.session.snapshot import SessionInfo
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
 
@@ -26,6 +27,8 @@ CATEGORY_NAMES = {
     Category.SUMMARY: "Compaction summary",
     Category.UNEXPLAINED: "Unexplained",
 }
+# A call has the label of its result, so a list that mixes categories adds this note.
+CATEGORY_NOTES = {Category.TOOL_CALLS: "the call"}
 MARK_NAMES = {
     Mark.COMPACTION: "compaction",
     Mark.ROLLBACK: "rollback",
@@ -35,6 +38,7 @@ MARK_NAMES = {
     Mark.WEB_SEARCH: "web search",
     Mark.WROTE_SUMMARY: "wrote the summary",
 }
+NO_USAGE = "No reading yet: the provider has reported no usage."
 
 _NOTABLE_TOKENS = 500
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
@@ -44,20 +48,41 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def joined(*facts: str | None) -> str:
+    return " · ".join(filter(None, facts))
+
+
+def requests_made(session: SessionInfo) -> str:
+    requests, inherited = counted(session.requests, "request"), session.inherited_requests
+    return f"{requests} ({inherited:,} inherited)" if inherited else requests
+
+
+def turns(fewest: int, most: int) -> str:
+    return f"{fewest:,} to {most:,} turns" if fewest < most else counted(most, "turn")
+
+
+def free_and_room(reading: Reading) -> tuple[int, int]:
+    return working_room(reading.used_tokens, reading.window or 0, reading.baseline_tokens)
+
+
+def bar_edges(reading: Reading, window: int) -> tuple[int, int, int, int]:
+    """Returns where the fixed cost, the conversation, the free room and the window end."""
+    used = reading.used_tokens
+    return min(reading.baseline_tokens, used), used, max(used, reading.compacts_at or 0), window
+
+
 def forecast(reading: Reading) -> str:
     if reading.compacts_at is None:
         return "Codex reports no window, so there is no forecast"
     if not reading.tokens_until_compaction:
         return f"Compacts at {reading.compacts_at:,}: due now"
     sentence = f"Compacts at {reading.compacts_at:,}: in {reading.tokens_until_compaction:,} tokens"
-    if reading.turns_until_compaction is None:
-        return sentence
-    fewest, most = reading.turns_until_compaction
-    return f"{sentence}, about {f'{fewest:,} to ' * (fewest < most)}{counted(most, 'turn')}"
+    span = reading.turns_until_compaction
+    return f"{sentence}, about {turns(*span)}" if span else sentence
 
 
 def explanations(reading: Reading) -> list[str]:
-    """Whatever about a reading may surprise. Each fits a line of 80 columns."""
+    """Explains whatever about a reading may surprise. Each sentence fits a line of 80 columns."""
     sentences = []
     if reading.used_basis is UsedBasis.OVERFLOW:
         sentences.append("The last request overflowed the window. Compact, or start a new thread.")
@@ -83,7 +108,7 @@ def explanations(reading: Reading) -> list[str]:
 
 
 def abbreviated(tokens: int) -> str:
-    """As Codex writes counts where room is short."""
+    """Writes a count as Codex does where room is short."""
     if tokens < 1_000:
         return str(tokens)
     scaled, unit = (tokens / 1e6, "M") if tokens >= 999_500 else (tokens / 1e3, "K")

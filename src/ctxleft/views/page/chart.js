@@ -1,3 +1,116 @@
+// The chart of the window over time: its frame, its legend, its columns and its cursor.
+
+const MARGIN = { top: 30, right: 2, bottom: 26, left: 40 };
+const GUTTER = 84; // for the names of the lines, where the chart is wide enough
+const FEWEST_COLUMNS = 8; // so that one request is a bar and not a wall
+const EVENT_SIGNS = {
+  compaction: "▼",
+  model_switch: "◆",
+  tool_change: "■",
+  rollback: "◀",
+  overflow: "▲",
+};
+const CHARACTER_WIDTH = 6.4;
+
+// From the bottom up. A summary is older than all the conversation that follows it.
+const layerOf = ({ id, half }) => (half === data.categories[0].half ? 0 : id === "summary" ? 1 : 2);
+const bands = data.categories
+  .filter(({ id }) => moments.some((moment) => moment.totals[id]))
+  .sort((a, b) => layerOf(a) - layerOf(b));
+const events = moments.flatMap((moment, position) => {
+  const marks = moment.used_basis === "overflow" ? ["overflow"] : moment.marks;
+  return marks.filter((mark) => mark in EVENT_SIGNS).map((mark) => ({ mark, position }));
+});
+
+const heightAbove = (moment) => sum(bands, ({ id }) => Math.max(0, moment.totals[id]));
+const depthBelow = (moment) => sum(bands, ({ id }) => Math.min(0, moment.totals[id]));
+const highest = moments.reduce(
+  (most, m) => Math.max(most, m.window ?? 0, m.baseline_tokens, heightAbove(m)),
+  1,
+);
+const lowest = moments.reduce((least, moment) => Math.min(least, depthBelow(moment)), 0);
+const showsNegatives = -lowest > highest / 300;
+// Over very many compactions, more lines would only hide the bands.
+const isBusy = events.length > 30;
+const showsCompared =
+  !isBusy && moments.some((m) => m.compared_tokens - m.used_tokens > highest / 50);
+
+function measure() {
+  const { width, height } = byId("plot").getBoundingClientRect();
+  const hasGutter = width > 640;
+  const left = MARGIN.left;
+  const right = Math.max(left + 1, width - (hasGutter ? GUTTER : MARGIN.right));
+  const [top, bottom] = [MARGIN.top, height - MARGIN.bottom];
+  const step = (right - left) / Math.max(moments.length, FEWEST_COLUMNS);
+  const ceiling = highest * 1.07;
+  return {
+    left,
+    right,
+    top,
+    bottom,
+    step,
+    hasGutter,
+    stride: Math.ceil(1 / step),
+    x: (position) => left + (position + 0.5) * step,
+    y: (tokens) => bottom - ((tokens - lowest) / (ceiling - lowest)) * (bottom - top),
+    positionAt: (x) => clamp(Math.floor((x - left) / step), 0, lastPosition),
+  };
+}
+
+// With less than a pixel for each request, the fullest of each run stands for the run.
+function columnsOf(frame) {
+  const columns = [];
+  for (let start = 0; start < moments.length; start += frame.stride) {
+    const run = moments.slice(start, start + frame.stride);
+    const moment = run.reduce((a, b) => (b.used_tokens > a.used_tokens ? b : a));
+    const from = frame.left + start * frame.step;
+    columns.push({ moment, from, to: from + run.length * frame.step });
+  }
+  return columns;
+}
+
+// What explains the chart: its key, and notes on how it was drawn.
+
+function drawLegend() {
+  const highlight = (id) => {
+    for (const band of document.querySelectorAll(".band")) {
+      band.classList.toggle("dimmed", Boolean(id) && band.dataset.band !== id);
+    }
+  };
+  const key = (band) =>
+    Object.assign(html("li", "", swatch(band), band.name), {
+      onpointerenter: () => highlight(band.id),
+      onpointerleave: () => highlight(null),
+    });
+  const lineKey = (look, name) => html("li", "", html("i", `line-key ${look}`), name);
+  const signs = [...new Set(events.map(({ mark }) => mark))];
+  const halves = Object.groupBy(bands.toReversed(), (band) => band.half);
+  const rows = {
+    ...Object.fromEntries(Object.entries(halves).map(([name, half]) => [name, half.map(key)])),
+    Marks: [
+      lineKey("baseline", "Baseline"),
+      ...(showsCompared ? [lineKey("compared", "What Codex counts towards compaction")] : []),
+      ...signs.map((mark) => html("li", "", `${EVENT_SIGNS[mark]}\ufe0e ${data.mark_names[mark]}`)),
+    ],
+  };
+  for (const [name, keys] of Object.entries(rows)) {
+    if (keys.length) byId("legend").append(html("b", "", name), html("ul", "legend", ...keys));
+  }
+}
+
+function drawNotes(frame, isCrowded) {
+  const notes = [
+    frame.stride > 1 &&
+      `The chart is thinned: each column is the fullest of ${frame.stride} requests. Every request can still be picked, with the arrows or by its number.`,
+    isCrowded && "Events too close to draw apart share one sign.",
+    moments[0].inherited &&
+      "Fainter columns are inherited from the thread that this one was forked from.",
+    showsNegatives &&
+      "Below zero is what we counted and the provider did not; the solid line is its total.",
+  ];
+  byId("chart-notes").replaceChildren(...notes.filter(Boolean).map((note) => html("p", "", note)));
+}
+
 // The window over time: a column for each request, stacked by category.
 
 function roundSteps(limit, most) {
@@ -171,4 +284,59 @@ function drawChart() {
     ...drawLevel(frame, columns, "baseline_tokens", "baseline", "Baseline", -6),
   );
   drawNotes(frame, isCrowded);
+}
+
+// What moves over the chart: the picked request, and the tip under the mouse.
+
+function drawCursor(position) {
+  const frame = measure();
+  const moment = moments[position];
+  const [x, y] = [frame.x(position), frame.y(moment.used_tokens)];
+  const name = moment.index ? figure(moment.index) : "now";
+  const width = name.length * 7.5 + 12;
+  const middle = Math.min(x, frame.right + 8 - width / 2);
+  byId("cursor").replaceChildren(
+    svg("line", { x1: x, x2: x, y1: y, y2: frame.bottom + 6 }),
+    svg("circle", { cx: x, cy: y, r: 4 }),
+    svg("rect", { x: middle - width / 2, y: frame.bottom + 5, width, height: 18, rx: 5 }),
+    svg("text", { x: middle, y: frame.bottom + 18, "text-anchor": "middle" }, name),
+  );
+  for (const tick of document.querySelectorAll(".tick")) {
+    const isCovered = Math.abs(tick.getAttribute("x") - middle) < width;
+    tick.setAttribute("visibility", isCovered ? "hidden" : "visible");
+  }
+}
+
+function hideTip() {
+  byId("tip").hidden = true;
+  byId("hover").setAttribute("visibility", "hidden");
+}
+
+function showTip(position) {
+  const frame = measure();
+  const [moment, x, tip] = [moments[position], frame.x(position), byId("tip")];
+  const line = (tokens, ...name) => html("p", "", ...name, html("span", "", tokens));
+  const largest = bands
+    .filter(({ id }) => moment.totals[id] > 0)
+    .sort((a, b) => moment.totals[b.id] - moment.totals[a.id]);
+  tip.replaceChildren(
+    line(
+      moment.percent_left === null ? "" : `${moment.percent_left}% left`,
+      html("b", "", momentName(moment)),
+    ),
+    line(figure(moment.used_tokens), "Used"),
+    ...largest
+      .slice(0, 4)
+      .map((band) => line(compact.format(moment.totals[band.id]), swatch(band), band.name)),
+  );
+  tip.hidden = false;
+  const fitsAfter = x + 14 + tip.offsetWidth < frame.right;
+  tip.style.left = `${fitsAfter ? x + 14 : Math.max(0, x - 14 - tip.offsetWidth)}px`;
+  for (const [name, value] of [
+    ["x1", x],
+    ["x2", x],
+    ["visibility", "visible"],
+  ]) {
+    byId("hover").setAttribute(name, value);
+  }
 }

@@ -29,7 +29,7 @@ function drawConsumer({ category, label, kind, times, tokens, carried_tokens, ba
     html(
       "td",
       "",
-      html("span", "name", swatch(category), labelOf(label, callNote(category))),
+      html("span", "name", swatch(category), labelOf(label, category.note)),
       basisTag(basis),
     ),
     html("td", "kind optional", kind),

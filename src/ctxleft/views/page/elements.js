@@ -42,8 +42,6 @@ function labelOf(text, aside) {
   return label;
 }
 
-const callNote = (category) => category.id === "tool_calls" && "the call";
-
 function meter(category, tokens, scale) {
   const bar = html("i", category?.id);
   bar.style.width = tokens > 0 ? `max(2px, ${Math.min(1, tokens / scale)} * 100%)` : "0";

@@ -7,7 +7,6 @@ const FIRST_CHANGES = 12;
 const isOpen = new Map();
 
 const tokensOf = (parts) => sum(parts, (part) => part.tokens);
-const largestFirst = (nodes) => nodes.sort((a, b) => tokensOf(b.parts) - tokensOf(a.parts));
 
 function drawFigures(moment) {
   const isGuess = moment.used_basis === "estimated";
@@ -38,9 +37,9 @@ function drawFigures(moment) {
     ],
     [
       "baseline_tokens",
-      "Baseline",
+      isMeasured ? "Fixed cost" : "Baseline",
       isMeasured ? derived : "estimated",
-      isMeasured ? "the whole fixed cost" : `a ${moment.baseline_basis}`,
+      isMeasured ? "sent with every request" : `a ${moment.baseline_basis}`,
     ],
     [
       "tokens_until_compaction",
@@ -78,28 +77,23 @@ function drawTags(moment) {
   );
 }
 
-function leaf(part) {
-  const name = part.label + (part.stale ? " (stale)" : "");
-  const aside = part.count > 1 && !part.category.fixed && `×${figure(part.count)}`;
-  return { name, aside, parts: [part], category: part.category };
-}
-
-// A category's parts, with those of one server under its name.
-function categoryNode([category, parts]) {
-  const children = [...Map.groupBy(parts, (part) => part.group)].flatMap(([name, members]) => {
-    const leaves = largestFirst(members.map(leaf));
-    return name && leaves.length > 1
-      ? [{ name, category, parts: members, children: leaves }]
-      : leaves;
+// Adds up the parts that share a heading. Their names and places come from breakdown.py.
+function gather(parts, depth) {
+  const isLeaf = (part) => depth === part.branch.headings.length;
+  const nameOf = (part) => part.branch.headings[depth] ?? part.row;
+  const alike = Map.groupBy(parts, (part) => `${isLeaf(part)} ${nameOf(part)}`);
+  return [...alike.values()].map((members) => {
+    const [first] = members;
+    const node = { name: nameOf(first), category: first.category, parts: members };
+    if (isLeaf(first)) {
+      const count = first.branch.shows_count ? sum(members, (part) => part.count) : 1;
+      return { ...node, aside: count > 1 && `×${figure(count)}` };
+    }
+    const children = gather(members, depth + 1);
+    children.sort((a, b) => tokensOf(b.parts) - tokensOf(a.parts));
+    const givesWay = children.length === 1 && !children[0].children;
+    return givesWay && depth >= first.branch.lasting ? children[0] : { ...node, children };
   });
-  const saysNoMore = children.length === 1 && children[0].name === category.name;
-  return {
-    name: category.name,
-    category,
-    parts,
-    hasSwatch: true,
-    children: saysNoMore ? null : largestFirst(children),
-  };
 }
 
 function drawRow(tag, look, node, scale) {
@@ -129,20 +123,17 @@ function drawNode(node, scale) {
 }
 
 function drawParts(parts) {
-  const categories = largestFirst(
-    [...Map.groupBy(parts, (part) => part.category)].map(categoryNode),
-  );
+  const order = data.categories.map((category) => category.half);
+  const halves = gather(parts, 0).sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
+  const categories = halves.flatMap((half) => half.children);
+  categories.sort((a, b) => tokensOf(b.parts) - tokensOf(a.parts));
+  for (const node of categories) node.hasSwatch = true;
   const scale = Math.max(1, tokensOf(categories[0]?.parts ?? []));
   Object.assign(categories.find((node) => node.children?.length > 1) ?? {}, { isLargest: true });
-  const rows = [
-    ["Fixed", true],
-    ["Conversation", false],
-  ].flatMap(([name, fixed]) => {
-    const half = categories.filter((node) => node.category.fixed === fixed);
-    if (!half.length) return [];
-    const whole = { name, parts: half.flatMap((node) => node.parts) };
-    return [drawRow("div", "total", whole, scale), ...half.map((node) => drawNode(node, scale))];
-  });
+  const rows = halves.flatMap(({ name, parts, children }) => [
+    drawRow("div", "total", { name, parts }, scale),
+    ...children.map((node) => drawNode(node, scale)),
+  ]);
   const focused = document.activeElement.dataset.key;
   byId("parts").replaceChildren(...rows);
   for (const summary of document.querySelectorAll("summary")) {
@@ -154,7 +145,7 @@ function drawChanges(position) {
   const differences = differencesAt(position);
   const before = moments[position - 1];
   const draw = ({ category, label, tokens, basis }) => {
-    const name = html("span", "name", swatch(category), labelOf(label, callNote(category)));
+    const name = html("span", "name", swatch(category), labelOf(label, category.note));
     name.firstChild.title = category.name;
     return html("div", "row", name, html("span", "number", signed(tokens)), basisTag(basis));
   };

@@ -1,4 +1,4 @@
-// Unpacks what data.py packed, and replays the changes to find the parts at any moment.
+// Unpacks what document.py packed, and replays the changes to find the parts at any moment.
 
 const data = JSON.parse(byId("data").textContent);
 
@@ -18,6 +18,10 @@ function withNames(record) {
 }
 
 const subjects = unpack(data.subjects).map(withNames);
+for (const subject of subjects) {
+  subject.branch = data.branches[subject.branch];
+  subject.row ??= subject.label;
+}
 const consumers = unpack(data.consumers).map(withNames);
 // One for each request, and one more, with no index, if the window has changed since the last.
 const moments = unpack(data.moments);

@@ -4,13 +4,18 @@ from collections import Counter
 from html import escape
 
 from ctxleft.analysis.report import Report
-from ctxleft.baseline.formula import working_room
 from ctxleft.session.snapshot import Snapshot
+from ctxleft.views import words
 from ctxleft.views.text import plain
-from ctxleft.views.words import CATEGORY_NAMES, counted, explanations, short_path
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
+_STRETCHES = (
+    ("fixed", "Fixed"),
+    ("conversation", "Conversation"),
+    ("free", "Free"),
+    ("reserve", "Past the compaction limit"),
+)
 _BASELINE_NOTES = {
     BaselineBasis.COMPLETE: "sent with every request",
     BaselineBasis.SUBTOTAL: "a subtotal: instructions, tools and schema",
@@ -25,13 +30,10 @@ def title(latest: Snapshot) -> str:
 
 def facts(report: Report, title: str) -> str:
     session = report.latest.session
-    requests = counted(session.requests, "request")
-    if session.inherited_requests:
-        requests += f" ({session.inherited_requests:,} inherited)"
     known = (
         session.model,
-        session.cwd and short_path(session.cwd),
-        requests,
+        session.cwd and words.short_path(session.cwd),
+        words.requests_made(session),
         session.codex_version and f"Codex {session.codex_version}",
         title or (session.updated_at or "")[:10],
         None if title else session.id,
@@ -41,10 +43,10 @@ def facts(report: Report, title: str) -> str:
 
 
 def verdict(latest: Snapshot) -> str:
-    """One sentence: what is left, what took the most, and when Codex compacts."""
+    """Says in one sentence what is left, what took the most, and when Codex compacts."""
     reading = latest.reading
     if reading is None:
-        return "No reading yet: the provider has reported no usage."
+        return words.NO_USAGE
     clauses = [_what_is_left(reading), *_what_took_most(latest.parts)]
     return f"{', '.join(clauses)}, and {_when_it_compacts(reading)}."
 
@@ -54,7 +56,7 @@ def overview(reading: Reading | None) -> str:
         return ""
     differs = reading.percent_left != reading.codex_percent_left
     theirs = [f"Codex shows {reading.codex_percent_left}%."] if differs else []
-    notes = "".join(f"<p>{note}</p>" for note in theirs + explanations(reading))
+    notes = "".join(f"<p>{note}</p>" for note in theirs + words.explanations(reading))
     return (
         f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
         f'<dl class="figures">{"".join(_figures(reading))}</dl>'
@@ -67,7 +69,7 @@ def warnings(latest: Snapshot) -> str:
 
 
 def _what_is_left(reading: Reading) -> str:
-    about = "About " * (reading.used_basis is UsedBasis.ESTIMATED)
+    about = "About " if reading.used_basis is UsedBasis.ESTIMATED else ""
     if reading.percent_left is None:
         return f"{about}<b>{reading.used_tokens:,} tokens</b> are in use"
     if reading.used_basis is UsedBasis.OVERFLOW:
@@ -81,8 +83,9 @@ def _what_took_most(parts: list[Part]) -> list[str]:
         sizes[part.category] += part.tokens
     unexplained = sizes.pop(Category.UNEXPLAINED, 0)
     return [
-        f"<b>{_mid_sentence(CATEGORY_NAMES[category])}</b> took the most"
-        f"{' that we can name' * (unexplained > tokens)} ({tokens:,}\N{NO-BREAK SPACE}tokens)"
+        f"<b>{_mid_sentence(words.CATEGORY_NAMES[category])}</b> took the most"
+        f"{' that we can name' if unexplained > tokens else ''} "
+        f"({tokens:,}\N{NO-BREAK SPACE}tokens)"
         for category, tokens in sizes.most_common(1)
     ]
 
@@ -96,32 +99,19 @@ def _when_it_compacts(reading: Reading) -> str:
         return "Codex reports no window, so there is no percentage or forecast"
     if not reading.tokens_until_compaction:
         return "compaction is <b>due now</b>"
-    if reading.turns_until_compaction is None:
-        return f"Codex compacts in <b>{counted(reading.tokens_until_compaction, 'token')}</b>"
-    fewest, most = reading.turns_until_compaction
-    turns = f"{fewest:,} to " * (fewest < most) + counted(most, "turn")
-    return f"Codex compacts in about <b>{turns}</b>"
+    if reading.turns_until_compaction:
+        return f"Codex compacts in about <b>{words.turns(*reading.turns_until_compaction)}</b>"
+    return f"Codex compacts in <b>{words.counted(reading.tokens_until_compaction, 'token')}</b>"
 
 
 def _gauge(reading: Reading) -> str:
-    """Fixed, conversation, free, and the stretch beyond the limit that compaction keeps clear."""
     if not reading.window:
         return ""
-    used = reading.used_tokens
-    edges = {
-        "reserve": reading.window,
-        "free": max(used, reading.compacts_at or 0),
-        "conversation": used,
-        "fixed": min(reading.baseline_tokens, used),
-    }
-    bars = "".join(
-        f'<rect class="{name}" width="{max(0, edge)}" height="1"/>' for name, edge in edges.items()
-    )
-    names = ("Fixed", "Conversation", "Free", "Past the compaction limit")
-    keys = "".join(
-        f'<li><i class="swatch {look}"></i>{name}</li>'
-        for look, name in zip(reversed(edges), names, strict=True)
-    )
+    bars, keys, edges = "", "", words.bar_edges(reading, reading.window)
+    for (look, name), edge in zip(_STRETCHES, edges, strict=True):
+        # Every bar starts at zero, so a longer one is drawn behind the shorter ones.
+        bars = f'<rect class="{look}" width="{max(0, edge)}" height="1"/>{bars}'
+        keys += f'<li><i class="swatch {look}"></i>{name}</li>'
     return (
         f'<svg class="gauge" viewBox="0 0 {reading.window} 1" preserveAspectRatio="none" '
         f'aria-hidden="true">{bars}</svg><ul class="legend" aria-hidden="true">{keys}</ul>'
@@ -142,18 +132,11 @@ def _figures(reading: Reading) -> list[str]:
     )
     if reading.window is None or reading.compacts_at is None:
         return [used, baseline]
-    free, room = working_room(reading.used_tokens, reading.window, reading.baseline_tokens)
-    return [
-        _figure("Left", f"{reading.percent_left}%", derived, f"{free:,} of {room:,} tokens"),
-        used,
-        baseline,
-        _figure(
-            "Until compaction",
-            f"{reading.tokens_until_compaction:,}",
-            Basis.ESTIMATED,
-            f"Codex compacts at {reading.compacts_at:,}",
-        ),
-    ]
+    free, room = words.free_and_room(reading)
+    left = _figure("Left", f"{reading.percent_left}%", derived, f"{free:,} of {room:,} tokens")
+    until = f"{reading.tokens_until_compaction:,}"
+    limit = f"Codex compacts at {reading.compacts_at:,}"
+    return [left, used, baseline, _figure("Until compaction", until, Basis.ESTIMATED, limit)]
 
 
 def _figure(name: str, value: str, basis: str, note: str) -> str:

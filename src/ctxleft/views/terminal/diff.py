@@ -3,9 +3,9 @@
 from rich.text import Text
 
 from ctxleft.analysis.diff import Change, Diff, Side
-from ctxleft.views.terminal.lines import fitted
-from ctxleft.views.words import counted
-from ctxleft.window.parts import Basis
+from ctxleft.views.breakdown import least_sure
+from ctxleft.views.terminal.lines import basis_note, fitted
+from ctxleft.views.words import counted, joined
 
 _FOLDED_ROWS = 20
 _FIGURES_WIDTH = len("  100,000  100,000  +100,000  estimated")
@@ -16,10 +16,8 @@ def diff_screen(diff: Diff, width: int, unfolded: bool) -> list[Text]:
     lines = [_side("Before", diff.before, width), _side("After", diff.after, width), Text()]
     if not diff.changes:
         return [*lines, Text("The fixed cost is the same, part for part.")]
-    verdict = f"The fixed cost {'grew' if diff.tokens > 0 else 'fell'} by "
-    verdict = (
-        verdict + counted(abs(diff.tokens), "token") if diff.tokens else "The total is the same"
-    )
+    moved = f"{'grew' if diff.tokens > 0 else 'fell'} by {counted(abs(diff.tokens), 'token')}"
+    verdict = f"The fixed cost {moved}" if diff.tokens else "The total is the same"
     lines += [Text(verdict, "bold"), Text()]
     lines.append(Text(f"{'':{label_width}}{'Before':>9}{'After':>9}{'Change':>10}", "dim"))
     rows = _rows(diff.changes, by_group=not unfolded)
@@ -31,13 +29,10 @@ def diff_screen(diff: Diff, width: int, unfolded: bool) -> list[Text]:
 
 
 def _side(name: str, side: Side, width: int) -> Text:
+    kind = side.kind if side.request is None else f"session at request {side.request:,}"
     version = side.codex_version and f"Codex {side.codex_version}"
-    facts = " · ".join(filter(None, (_kind(side), side.model, version, side.source)))
+    facts = joined(kind, side.model, version, side.source)
     return Text.assemble(f"{name:<7}{side.fixed_tokens:>8,}  ", (fitted(facts, width - 17), "dim"))
-
-
-def _kind(side: Side) -> str:
-    return side.kind if side.request is None else f"session at request {side.request:,}"
 
 
 def _rows(changes: list[Change], *, by_group: bool) -> list[tuple[str, list[Change]]]:
@@ -51,10 +46,9 @@ def _line(label: str, changes: list[Change], label_width: int) -> Text:
     tokens = sum(change.tokens for change in changes)
     before = [change.before for change in changes if change.before is not None]
     after = [change.after for change in changes if change.after is not None]
-    basis = max((change.basis for change in changes), key=list(Basis).index)
     return Text.assemble(
         fitted(label, label_width),
         f"{f'{sum(before):,}' if before else 'new':>9}{f'{sum(after):,}' if after else 'gone':>9}",
         (f"{tokens:>+10,}", "red" if tokens > 0 else "green"),
-        (f"  {basis}" * (basis is not Basis.COUNTED), "dim"),
+        (f"  {basis_note(least_sure(change.basis for change in changes))}", "dim"),
     )

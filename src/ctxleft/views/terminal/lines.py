@@ -1,20 +1,24 @@
-"""What every screen is built from."""
+"""The pieces that every screen is built from: fitted text, and the table of parts."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from ctxleft.views.breakdown import Row, breakdown, folded
+from ctxleft.views.breakdown import Row, breakdown, folded, least_sure
 from ctxleft.views.text import plain
 from ctxleft.window.parts import Basis, Part
 
 MAX_WIDTH = 80
-SCREEN_HEIGHT = 28  # with a note above it and the prompt below, 30
+SCREEN_HEIGHT = 28  # A note above it and the prompt below make 30.
 FIXED_STYLE = "blue"
 CONVERSATION_STYLE = "cyan"
+
+_BAR_LOOKS = (("█", FIXED_STYLE), ("▓", CONVERSATION_STYLE), ("░", "dim"), ("▒", "dim"))
+_FIGURE_WIDTH = len("  1,000,000")
+_NOTE_WIDTH = len("   partly estimated")
 
 
 def screen_width(console: Console) -> int:
@@ -28,7 +32,7 @@ def print_lines(console: Console, lines: list[Text]) -> None:
 
 
 def fitted(text: str, width: int) -> str:
-    """Exactly `width` cells. A long label loses its middle, since paths differ at their end."""
+    """Fills `width` cells. A long label loses its middle, since paths differ at their end."""
     text = plain(text[: 4 * width] + text[4 * width :][-width:])
     if cell_len(text) > width:
         head, tail = text[: width // 2], text[-(width - width // 2 - 1) :]
@@ -46,20 +50,39 @@ def percent_style(percent: int) -> str:
     return "bold green" if percent > 30 else "bold yellow" if percent > 10 else "bold red"
 
 
-_FIGURES_WIDTH = len("  1,000,000   partly estimated")
+def bar(edges: Iterable[int], scale: int, width: int) -> Text:
+    """Draws the stretches that end at `edges`, in the order of `words.bar_edges`."""
+    drawn = Text()
+    for edge, (character, style) in zip(edges, _BAR_LOOKS, strict=False):
+        drawn.append(character * (round(width * min(edge, scale) / scale) - len(drawn)), style)
+    return drawn + " " * (width - len(drawn))
+
+
+def table_line(label: str, figure: int | str, note: str, width: int, style: str = "") -> Text:
+    """The label and the figure fill `width`, and the note follows them."""
+    digits = (f"{figure:,}" if isinstance(figure, int) else figure).rjust(_FIGURE_WIDTH)
+    label = fitted(label, max(14, width - len(digits)))
+    return Text.assemble((label + digits, style), (f"   {note}", "dim"))
+
+
+def basis_note(basis: str) -> str:
+    """A figure is counted unless it says otherwise."""
+    return "" if basis == Basis.COUNTED else basis
 
 
 def parts_table(parts: list[Part], width: int, height: int | None) -> list[Text]:
-    """Folded to `height` lines, or whole."""
+    """The table is folded to `height` lines, or whole when there is no height."""
     halves = breakdown(parts) if height is None else folded(breakdown(parts), height)
-    return list(_lines(halves, 0, max(20, width - _FIGURES_WIDTH)))
+    lines, width = [], width - _NOTE_WIDTH
+    for half in halves:
+        style = f"bold {FIXED_STYLE if half.parts[0].fixed else CONVERSATION_STYLE}"
+        note = half.basis if least_sure(p.basis for p in half.parts) is Basis.ESTIMATED else ""
+        lines.append(table_line(half.label, half.tokens, note, width, style))
+        lines += tree_lines(half.children, width, "  ")
+    return lines
 
 
-def _lines(rows: list[Row], depth: int, label_width: int) -> Iterator[Text]:
+def tree_lines(rows: list[Row], width: int, indent: str = "", style: str = "") -> Iterator[Text]:
     for row in rows:
-        heading = f"bold {FIXED_STYLE if row.parts[0].fixed else CONVERSATION_STYLE}"
-        style = (heading, "", "dim")[min(depth, 2)]
-        noted = row.basis != Basis.COUNTED if depth else row.basis.endswith(Basis.ESTIMATED)
-        figure = f"{fitted('  ' * depth + row.label, label_width)}{row.tokens:>11,}"
-        yield Text.assemble((figure, style), (f"   {row.basis}" if noted else "", "dim"))
-        yield from _lines(row.children, depth + 1, label_width)
+        yield table_line(indent + row.label, row.tokens, basis_note(row.basis), width, style)
+        yield from tree_lines(row.children, width, indent + "  ", "dim")

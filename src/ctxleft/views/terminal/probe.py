@@ -1,20 +1,21 @@
-"""The screen of `probe`."""
+"""The screens of `probe` and `trim`."""
 
 from rich.text import Text
 
 from ctxleft.analysis.probe import Probe
-from ctxleft.analysis.probe_findings import ServerCost, ServerState, Unseen
+from ctxleft.analysis.probe_findings import ServerCost, ServerState
 from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim, Use
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
-from ctxleft.views.breakdown import Row, breakdown, folded
-from ctxleft.views.terminal.lines import FIXED_STYLE, fitted, paragraph
+from ctxleft.views.breakdown import breakdown, folded
+from ctxleft.views.terminal.lines import FIXED_STYLE, fitted, paragraph, table_line, tree_lines
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, short_path
 from ctxleft.window.parts import Basis, Category, Part
 
-_FIGURE_WIDTH = 11
 _NOTE_WIDTH = len("   estimated from 8 sessions")
 _MOST_SERVERS = 6
+_INDENT = " " * 9
+_FOLDED_TOML_LINES = 6
 
 
 def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
@@ -28,7 +29,8 @@ def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
         ),
         Text(),
     ]
-    foot = [*_servers(probe.servers, width, height is None), *_unseen(probe.unseen, width)]
+    width -= _NOTE_WIDTH
+    foot = [*_servers(probe.servers, width, height is None), *_not_counted(probe, width)]
     room = None if height is None else height - len(head) - len(foot)
     return [*head, *_parts(probe.parts, width, room), *foot]
 
@@ -42,23 +44,17 @@ def _parts(parts: list[Part], width: int, height: int | None) -> list[Text]:
         room = height + 1 - sum(1 + len(row.children) for row in files.values())
         rows = [row for half in folded(breakdown(others), room) for row in half.children]
         rows = sorted([*rows, *files.values()], key=lambda row: -row.tokens)
-    return [line for row in rows for line in _tree(row, 0, width)]
-
-
-def _tree(row: Row, depth: int, width: int) -> list[Text]:
-    note = "" if row.basis == Basis.COUNTED else row.basis
-    line = _line("  " * depth + row.label, f"{row.tokens:,}", note, width, "dim" if depth else "")
-    return [line, *(each for child in row.children for each in _tree(child, depth + 1, width))]
+    return list(tree_lines(rows, width))
 
 
 def _servers(servers: list[ServerCost], width: int, unfolded: bool) -> list[Text]:
     if not servers:
         return []
     shown = servers if unfolded or len(servers) <= _MOST_SERVERS else servers[: _MOST_SERVERS - 1]
-    lines = [_line(f"  {each.name}", f"{each.tokens:,}", _state(each), width) for each in shown]
+    lines = [table_line(f"  {each.name}", each.tokens, _state(each), width) for each in shown]
     if rest := servers[len(shown) :]:
         tokens = sum(server.tokens for server in rest)
-        lines.append(_line(f"  {counted(len(rest), 'other')}", f"{tokens:,}", "", width))
+        lines.append(table_line(f"  {counted(len(rest), 'other')}", tokens, "", width))
     return [Text(), Text("MCP servers, counted under Tools", f"bold {FIXED_STYLE}"), *lines]
 
 
@@ -68,25 +64,15 @@ def _state(server: ServerCost) -> str:
     return "deferred until needed" if server.state is ServerState.DEFERRED else "absent"
 
 
-def _unseen(unseen: list[Unseen], width: int) -> list[Text]:
+def _not_counted(probe: Probe, width: int) -> list[Text]:
     lines = [Text(), Text("Not counted, as a probe cannot see it", f"bold {FIXED_STYLE}")]
-    for each in unseen:
+    for each in probe.unseen:
         if each.estimated_tokens is None:
-            figure, note = "?", "no recent session tells"
+            lines.append(table_line(f"  {each.label}", "?", "no recent session tells", width))
         else:
-            figure = f"{each.estimated_tokens:,}"
             note = f"estimated from {counted(each.sessions, 'session')}"
-        lines.append(_line(f"  {each.label}", figure, note, width))
+            lines.append(table_line(f"  {each.label}", each.estimated_tokens, note, width))
     return lines
-
-
-def _line(label: str, figure: str, note: str, width: int, style: str = "") -> Text:
-    label = fitted(plain(label), max(20, width - _FIGURE_WIDTH - _NOTE_WIDTH))
-    return Text.assemble((f"{label}{figure:>{_FIGURE_WIDTH}}", style), (f"   {note}", "dim"))
-
-
-_INDENT = " " * 9
-_FOLDED_TOML_LINES = 6
 
 
 def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
@@ -106,12 +92,9 @@ def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
 
 
 def _advice(advice: Advice, width: int, unfolded: bool) -> list[Text]:
-    estimated = "   estimated" * (advice.basis is Basis.ESTIMATED)
-    lines = [
-        Text.assemble(
-            (f"{advice.saving_tokens:>7,}  {plain(advice.name)}", "bold"), (estimated, "dim")
-        )
-    ]
+    lines = [Text.assemble((f"{advice.saving_tokens:>7,}  {plain(advice.name)}", "bold"))]
+    if advice.basis is Basis.ESTIMATED:
+        lines[0].append("   estimated", "dim")
     for sentence in (f"You give up {advice.gives_up}.", use_sentence(advice.use)):
         lines += [Text(_INDENT) + line for line in paragraph(sentence, width - len(_INDENT))]
     toml = advice.toml.split("\n")

@@ -14,7 +14,7 @@ from ctxleft.views.words import age, counted
 from ctxleft.window.reading import UsedBasis
 
 _MOST_STEPS = 3
-_ID_WIDTH = 13  # an id's first 13 characters are its time, to the millisecond
+_ID_WIDTH = 13  # An id's first 13 characters are its time, to the millisecond.
 _FIGURES = f"{'Fixed':>7}{'Used':>9}{'Left':>6}"
 
 
@@ -41,11 +41,11 @@ def sessions_screen(listing: Sessions, width: int, all_ids: list[str]) -> list[T
 
 
 def _row(session: Summary, name_width: int) -> Text:
-    tilde = "~" * (session.used_basis is UsedBasis.ESTIMATED)
+    tilde = "~" if session.used_basis is UsedBasis.ESTIMATED else ""
     fixed = "" if session.first_fixed_tokens is None else f"{session.first_fixed_tokens:,}"
     used = "" if session.used_tokens is None else f"{tilde}{session.used_tokens:,}"
     left = "" if session.percent_left is None else f"{tilde}{session.percent_left}%"
-    project = "↳ " * session.is_subagent + _project(session.cwd)
+    project = ("↳ " if session.is_subagent else "") + _project(session.cwd)
     return Text.assemble(
         f"{(age(session.updated_at) or '').removesuffix(' ago'):9} ",
         f"{fitted(project, name_width)} {fitted(session.model or '', name_width)} ",
@@ -72,11 +72,11 @@ def _setup(side: StepSide) -> str:
 
 
 def _project(cwd: str | None) -> str:
-    return PureWindowsPath(cwd or "").name  # it splits at either kind of slash
+    return PureWindowsPath(cwd or "").name  # This class splits at either kind of slash.
 
 
 def _shortener(all_ids: list[str]) -> Callable[[str], str]:
-    """Ids cut as short as still names one thread, and made safe to paste into a shell."""
+    """Cuts ids as short as still names one thread, and makes them safe to paste into a shell."""
     openings = Counter(each[:_ID_WIDTH] for each in all_ids)
 
     def short(thread_id: str) -> str:

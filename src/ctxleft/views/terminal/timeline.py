@@ -2,18 +2,18 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from operator import attrgetter
 
 from rich.text import Text
 
 from ctxleft.analysis.timeline import Consumer, Step, Timeline
-from ctxleft.views.terminal.lines import CONVERSATION_STYLE, FIXED_STYLE, fitted, paragraph
+from ctxleft.views.terminal.lines import bar, basis_note, fitted, paragraph, table_line
 from ctxleft.views.terminal.show import heading
-from ctxleft.views.words import MARK_NAMES, counted
+from ctxleft.views.words import CATEGORY_NOTES, MARK_NAMES, bar_edges, counted
 from ctxleft.window.parts import Basis, Category
 from ctxleft.window.reading import Mark
 
-_FOLDED_ROWS = 12  # with the consumers below them, 30 lines
+_FOLDED_ROWS = 12  # With the consumers below them, these make 30 lines.
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
@@ -42,23 +42,19 @@ def _rows(steps: list[Step], width: int, most: int) -> list[Text]:
         last = run[-1].reading
         left = "" if last.percent_left is None else f"{last.percent_left}%"
         change = last.used_tokens - used_before
-        line = Text(f"{_span(run):>{span_width}} ")
-        fixed = round(bar_width * min(last.baseline_tokens, last.used_tokens) / scale)
-        line.append("█" * fixed, FIXED_STYLE)
-        used = math.ceil(bar_width * last.used_tokens / scale)
-        line.append(("▓" * (used - fixed)).ljust(bar_width - fixed), CONVERSATION_STYLE)
+        edges = bar_edges(last, scale)[:2]
+        line = Text(f"{_span(run):>{span_width}} ") + bar(edges, scale, bar_width)
         line.append(f"{last.used_tokens:>8,} {left:>4} {change:>+8,}  ")
-        if marks := _marks(run):
-            line.append(fitted(marks, max(8, width - len(line))), "yellow")
-        else:
-            line.append(fitted(_main_cause(run, change), max(8, width - len(line))))
+        marks = _marks(run)
+        cause = fitted(marks or _main_cause(run, change), max(8, width - len(line)))
+        line.append(cause, "yellow" if marks else "")
         lines.append(line)
         used_before = last.used_tokens
     return lines
 
 
 def _runs(steps: list[Step], most: int) -> list[list[Step]]:
-    """Neighbours merged into about `most` rows. Marked ones stand apart, as far as room allows."""
+    """Merges neighbours into about `most` rows. Marked ones stand apart, as far as room allows."""
     if len(steps) <= most:
         return [[step] for step in steps]
     marked = {step.index for step in steps if set(step.marks) - {Mark.WEB_SEARCH}}
@@ -84,44 +80,36 @@ def _marks(run: list[Step]) -> str:
         for mark in step.marks
         if mark is not Mark.WEB_SEARCH
     )
-    return ", ".join(f"◆ {name}" + f" ×{n}" * (n > 1) for name, n in names.items())
+    return ", ".join(f"◆ {name} ×{n}" if n > 1 else f"◆ {name}" for name, n in names.items())
 
 
 def _main_cause(run: list[Step], change: int) -> str:
-    """What grew most, or what shrank most where the window shrank."""
+    """Names what grew most, or what shrank most where the window shrank."""
     sizes: Counter[str] = Counter()
     for step in run:
         for part in step.dropped if change < 0 else step.added:
             sizes[part.label] += part.tokens
-    sign = "-" * (change < 0)
+    sign = "-" if change < 0 else ""
     return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
 
 
 def _consumers(timeline: Timeline, width: int, most: int) -> list[Text]:
-    def table(title: str, consumers: list[Consumer], size: Callable[[Consumer], int]) -> list[Text]:
-        rows = [
-            Text.assemble(
-                f"  {fitted(_name(consumer), max(12, width - 28))}{size(consumer):>14,}",
-                (f"   {consumer.basis}" * (consumer.basis is not Basis.COUNTED), "dim"),
-            )
-            for consumer in sorted(consumers, key=size, reverse=True)[:most]
-        ]
-        return [Text(title, "bold"), *rows] if rows else []
-
-    everything = timeline.consumers
-    reread = [consumer for consumer in everything if _is_reread(consumer)]
-    return [
-        Text(),
-        *table("Largest", everything, lambda c: c.tokens),
-        *table(
-            "Largest, times the requests that carried them", everything, lambda c: c.carried_tokens
-        ),
-        *table("Read again and again", reread, lambda c: c.tokens),
-    ]
+    everything, lines = timeline.consumers, [Text()]
+    for title, consumers, size in (
+        ("Largest", everything, attrgetter("tokens")),
+        ("Largest, times the requests that carried them", everything, attrgetter("carried_tokens")),
+        ("Read again and again", list(filter(_is_reread, everything)), attrgetter("tokens")),
+    ):
+        lines += [Text(title, "bold")] if consumers else []
+        for each in sorted(consumers, key=size, reverse=True)[:most]:
+            figure, note = f"{size(each):>14,}", basis_note(each.basis)
+            lines.append(table_line(f"  {_name(each)}", figure, note, width - len("   estimated")))
+    return lines
 
 
 def _name(consumer: Consumer) -> str:
-    name = consumer.label + " (the call)" * (consumer.category is Category.TOOL_CALLS)
+    note = CATEGORY_NOTES.get(consumer.category)
+    name = f"{consumer.label} ({note})" if note else consumer.label
     repeated = consumer.times > 1 and consumer.category is Category.TOOL_RESULTS
     return f"{name} ×{consumer.times}" if repeated else name
 
