@@ -2,12 +2,10 @@
 
 import base64
 import json
-import os
 import re
 import shlex
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -19,6 +17,7 @@ from ctxleft.errors import CtxleftError
 
 from support.cli import CTXLEFT, run_json
 from support.codex import TIMEOUT_SECONDS
+from support.probing import enter
 from support.replies import HttpError, call_tool, cut_stream, local_compaction, say
 from support.tui import Tui
 
@@ -238,8 +237,7 @@ def test_the_tui_is_recorded_and_starts_no_daemon(codex, backend):
 def test_the_default_upstream_follows_the_kind_of_login(codex, monkeypatch):
     """Only the choice is made: no proxy is started."""
     codex.config_path.write_text(re.sub("openai_base_url.*", "", codex.config_path.read_text()))
-    monkeypatch.setattr(os, "environ", codex.env)
-    monkeypatch.setattr(subprocess, "run", partial(subprocess.run, env=codex.env))
+    enter(codex, monkeypatch)
 
     def upstream():
         return choose_provider(read_arguments([]), str(codex.binary), None).base_url
