@@ -161,7 +161,7 @@ def test_the_keyboard(open_report):
 
 def test_an_opened_branch_stays_open_and_keeps_the_focus(open_report):
     page = open_report(eventful().save())
-    branch = page.locator("summary", has_text="Tools").first
+    branch = page.locator("summary", has_text="Your messages").first
     branch.press("Enter")
     page.keyboard.press("ArrowLeft")
     assert picked(page) == "Request 7"

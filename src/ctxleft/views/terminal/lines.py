@@ -1,7 +1,7 @@
 """The pieces that every screen is built from: fitted text, and the table of parts."""
 
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -50,11 +50,13 @@ def percent_style(percent: int) -> str:
     return "bold green" if percent > 30 else "bold yellow" if percent > 10 else "bold red"
 
 
-def bar(edges: Iterable[int], scale: int, width: int) -> Text:
+def bar(
+    edges: Iterable[int], scale: int, width: int, whole: Callable[[float], int] = round
+) -> Text:
     """Draws the stretches that end at `edges`, in the order of `words.bar_edges`."""
     drawn = Text()
     for edge, (character, style) in zip(edges, _BAR_LOOKS, strict=False):
-        drawn.append(character * (round(width * min(edge, scale) / scale) - len(drawn)), style)
+        drawn.append(character * (whole(width * min(edge, scale) / scale) - len(drawn)), style)
     return drawn + " " * (width - len(drawn))
 
 

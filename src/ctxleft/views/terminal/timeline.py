@@ -43,7 +43,7 @@ def _rows(steps: list[Step], width: int, most: int) -> list[Text]:
         left = "" if last.percent_left is None else f"{last.percent_left}%"
         change = last.used_tokens - used_before
         edges = bar_edges(last, scale)[:2]
-        line = Text(f"{_span(run):>{span_width}} ") + bar(edges, scale, bar_width)
+        line = Text(f"{_span(run):>{span_width}} ") + bar(edges, scale, bar_width, math.ceil)
         line.append(f"{last.used_tokens:>8,} {left:>4} {change:>+8,}  ")
         marks = _marks(run)
         cause = fitted(marks or _main_cause(run, change), max(8, width - len(line)))
