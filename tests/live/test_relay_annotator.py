@@ -7,11 +7,11 @@ import time
 import pytest
 
 from ctxleft import ContextBaseline
-from ctxleft.live.annotator import Annotator, Rollouts
+from ctxleft.live.annotator import Annotator
 from ctxleft.session.follow import Follower
 from ctxleft.tokens.tokenizer import load_tokenizer
 
-from support.rollouts import THREAD, WINDOW, Rollout, tool
+from support.rollouts import THREAD, WINDOW, Rollout, thread_id, tool
 from support.schema import validate_additions
 
 BASELINE = ContextBaseline(6_000, 25_000, 200, 40)
@@ -36,9 +36,9 @@ class FakeRecorder:
 
 
 class Relay:
-    def __init__(self, rollouts):
+    def __init__(self):
         self.recorder, self.warnings = FakeRecorder(), []
-        self._annotator = Annotator(self.recorder, rollouts, self.warnings.append)
+        self._annotator = Annotator(self.recorder, self.warnings.append)
 
     def send(self, line, waited=0):
         return self._annotator.annotate(line, time.monotonic() - waited)
@@ -53,8 +53,8 @@ class Relay:
         return token_usage["contextBaseline"], token_usage["contextReading"]
 
 
-def notification(token_usage):
-    params = {"threadId": THREAD, "tokenUsage": token_usage}
+def notification(token_usage, thread=THREAD):
+    params = {"threadId": thread, "tokenUsage": token_usage}
     return json.dumps({"method": "thread/tokenUsage/updated", "params": params}).encode() + b"\n"
 
 
@@ -69,9 +69,7 @@ def summary(reading):
 @pytest.fixture
 def relay():
     load_tokenizer()  # Loading is not what these tests time.
-    rollouts = Rollouts()
-    yield Relay(rollouts)
-    rollouts.close()
+    return Relay()
 
 
 @pytest.mark.parametrize(
@@ -191,6 +189,17 @@ def test_the_second_of_waiting_counts_from_arrival(relay, monkeypatch):
     released.set()
     assert time.monotonic() - began < 0.7
     assert (baseline, summary(reading)) == (None, ("reported", "constant", 92))
+
+
+def test_many_threads_are_each_read_once(relay, monkeypatch):
+    threads = [thread_id(number) for number in range(40)]
+    for thread in threads:
+        Rollout(thread).turn(31_200).save()
+    usage = {"total": reported(31_200), "last": reported(31_200), "modelContextWindow": WINDOW}
+    first = [relay.send(notification(usage, thread)) for thread in threads]
+    monkeypatch.setattr(Follower, "refresh", None)
+    assert [relay.send(notification(usage, thread)) for thread in threads] == first
+    assert all(b'"complete"' in line for line in first)
 
 
 def test_a_failure_costs_the_figures_and_one_warning(relay):

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -16,89 +15,21 @@ from ctxleft.codex.config import read_settings
 from ctxleft.codex.labels.labeller import CodexLabeller
 from ctxleft.codex.rollout.records import UsageInfo
 from ctxleft.codex.rollout.translator import UsageLines
-from ctxleft.errors import CtxleftError
-from ctxleft.session.follow import Follower
-from ctxleft.session.locate import thread_path
+from ctxleft.session.follow import BackgroundFollower
 from ctxleft.session.snapshot import Snapshot
-from ctxleft.tokens.tokenizer import load_tokenizer
 from ctxleft.views.protocol import usage_additions
 from ctxleft.window.events import Measurement, Reported
 from ctxleft.window.fold import Window
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
-
-def notified_reading(
-    usage: UsageInfo, previous: UsageInfo | None, baseline: ContextBaseline | None
-) -> Reading | None:
-    """`previous` tells an overflow from an estimate that follows one."""
-    lines = UsageLines()
-    window = Window(approx_token_count, CodexLabeller, CodexPolicy(read_settings(None)[0]))
-    for each in filter(None, (previous, usage)):
-        for event in lines.count(each, inherited=False):
-            if baseline and isinstance(event, Reported):
-                event = replace(event, measurement=Measurement(baseline))
-            window.apply(event)
-    # With no history to count, the window's own fixed cost would be the whole request.
-    return window.reading(BaselineBasis.SUBTOTAL)
-
-
-def is_same_total(recorded: Reading | None, notified: Reading) -> bool:
-    """Whether a rollout's reading is about the total that was notified."""
-    if recorded is None:
-        return False
-    if UsedBasis.REPORTED in (recorded.used_basis, notified.used_basis):
-        same_basis = recorded.used_basis is notified.used_basis
-        return same_basis and recorded.used_tokens == notified.used_tokens
-    # Our own count replaces Codex's estimate, which survives only as its percentage.
-    return recorded.codex_percent_left == notified.codex_percent_left
-
-
-_THREADS_FOLLOWED = 16
-# Codex writes a count as it sends it. A file that still differs after this has moved on.
-_WRITE_LAG_SECONDS = 0.1
-
-
-class Rollouts:
-    def __init__(self) -> None:
-        self._follower = lru_cache(_THREADS_FOLLOWED)(_follower)
-        self._worker = ThreadPoolExecutor(1, "rollouts")
-        self._worker.submit(load_tokenizer)
-
-    def snapshot_at(self, thread_id: str, notified: Reading, deadline: float) -> Snapshot | None:
-        """None if the thread has no rollout, or it is about another total, or is read too late."""
-        job = self._worker.submit(self._read, thread_id, notified)
-        try:
-            return job.result(max(0, deadline - time.monotonic()))
-        except TimeoutError:
-            job.cancel()  # one that has begun goes on, and leaves less for the next
-            return None
-        except (CtxleftError, OSError):
-            return None
-
-    def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
-
-    def _read(self, thread_id: str, notified: Reading) -> Snapshot | None:
-        follower = self._follower(thread_id)
-        snapshot = follower.refresh()
-        give_up = time.monotonic() + _WRITE_LAG_SECONDS
-        while not is_same_total(snapshot.reading, notified):
-            if time.monotonic() > give_up:
-                return None
-            time.sleep(_POLL_SECONDS)
-            if not follower.is_current():
-                snapshot = follower.refresh()
-        return snapshot
-
-
-def _follower(thread_id: str) -> Follower:
-    return Follower(partial(thread_path, thread_id))
-
-
 # Both count from the notification's arrival, and leave time to send it within the second.
 _MEASUREMENT_SECONDS = 0.7
 _READING_SECONDS = 0.9
 _POLL_SECONDS = 0.002
+# Codex writes a count as it sends it. A file that still differs after this has moved on.
+_WRITE_LAG_SECONDS = 0.1
+# A thread that drops out is resumed from its checkpoint.
+_THREADS_FOLLOWED = 256
 
 
 class Measurements(Protocol):
@@ -109,11 +40,9 @@ class Measurements(Protocol):
 
 
 class Annotator:
-    def __init__(
-        self, measurements: Measurements, rollouts: Rollouts, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, measurements: Measurements, warn: Callable[[str], None]) -> None:
         self._measurements = measurements
-        self._rollouts = rollouts
+        self._follower = lru_cache(_THREADS_FOLLOWED)(BackgroundFollower)
         self._warn = warn
         self._has_warned = False
         self._in_turn: set[str] = set()
@@ -154,9 +83,9 @@ class Annotator:
             done, baseline = self._await_measurement(thread_id, last, arrived)
             is_replayed = not done and thread_id not in self._in_turn
 
-        reading = notified_reading(usage, previous, baseline)
+        reading = _reading_from_usage(usage, previous, baseline)
         deadline = arrived + _READING_SECONDS
-        if reading and (snapshot := self._rollouts.snapshot_at(thread_id, reading, deadline)):
+        if reading and (snapshot := self._await_rollout(thread_id, reading, deadline)):
             reading = snapshot.reading
             if is_replayed:
                 baseline = snapshot.context_baseline
@@ -173,3 +102,43 @@ class Annotator:
             if done or not expected or time.monotonic() >= arrived + _MEASUREMENT_SECONDS:
                 return done, baseline
             time.sleep(_POLL_SECONDS)
+
+    def _await_rollout(
+        self, thread_id: str, announced: Reading, deadline: float
+    ) -> Snapshot | None:
+        """There is none if the rollout is missing, is about another total, or is read too late."""
+        follower, give_up = self._follower(thread_id), None
+        while True:
+            snapshot = follower.snapshot(deadline - time.monotonic(), announced.used_tokens)
+            if snapshot is None or _is_same_total(snapshot.reading, announced):
+                return snapshot
+            give_up = give_up or min(deadline, time.monotonic() + _WRITE_LAG_SECONDS)
+            if time.monotonic() > give_up:
+                return None
+            time.sleep(_POLL_SECONDS)
+
+
+def _reading_from_usage(
+    usage: UsageInfo, previous: UsageInfo | None, baseline: ContextBaseline | None
+) -> Reading | None:
+    """A notification gives a reading by itself. `previous` tells an overflow from an estimate."""
+    lines = UsageLines()
+    window = Window(approx_token_count, CodexLabeller, CodexPolicy(read_settings(None)[0]))
+    for each in filter(None, (previous, usage)):
+        for event in lines.count(each, inherited=False):
+            if baseline and isinstance(event, Reported):
+                event = replace(event, measurement=Measurement(baseline))
+            window.apply(event)
+    # With no history to count, the window's own fixed cost would be the whole request.
+    return window.reading(BaselineBasis.SUBTOTAL)
+
+
+def _is_same_total(recorded: Reading | None, announced: Reading) -> bool:
+    """Whether a rollout's reading is about the total that Codex announced."""
+    if recorded is None:
+        return False
+    if UsedBasis.REPORTED in (recorded.used_basis, announced.used_basis):
+        same_basis = recorded.used_basis is announced.used_basis
+        return same_basis and recorded.used_tokens == announced.used_tokens
+    # Our own count replaces Codex's estimate, which survives only as its percentage.
+    return recorded.codex_percent_left == announced.codex_percent_left

@@ -14,7 +14,7 @@ from ctxleft.codex.request import Body, TurnMetadata, turn_metadata
 from ctxleft.errors import CtxleftError
 from ctxleft.store.recordings import Recording, RecordingWriter
 from ctxleft.tokens.pieces import Json
-from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.tokens.tokenizer import load_tokenizer
 from ctxleft.window.events import Measurement
 
 K = TypeVar("K")
@@ -45,7 +45,7 @@ class Recorder:
 
     def __enter__(self) -> Self:
         with self._harmless():
-            count_tokens("load")  # loading holds up every thread, so do it before any request
+            load_tokenizer()  # Loading holds up every thread, so it comes before any request.
         return self
 
     def __exit__(self, *_: object) -> None:

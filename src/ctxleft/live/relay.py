@@ -5,14 +5,14 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from queue import Empty, Queue
 from threading import Event, Thread
 
 from ctxleft.codex.app_server import serves_stdio
 from ctxleft.codex.process import command_for, find_codex
 from ctxleft.codex.routing import Launch
-from ctxleft.live.annotator import Annotator, Rollouts
+from ctxleft.live.annotator import Annotator
 from ctxleft.live.proxy import ProxyOptions, behind_proxy, run_to_end, running
 from ctxleft.live.recorder import Recorder
 
@@ -92,9 +92,9 @@ async def serve(arguments: Sequence[str], options: ProxyOptions) -> int:
     if not serves_stdio(arguments):
         command = command_for(find_codex(options.codex), codex_arguments)
         return await run_to_end(Launch(command, dict(os.environ)))
-    with Recorder(options.say) as recorder, closing(Rollouts()) as rollouts:
+    with Recorder(options.say) as recorder:
         async with behind_proxy(codex_arguments, recorder, options) as launch:
-            return await _relay(launch, Annotator(recorder, rollouts, options.say))
+            return await _relay(launch, Annotator(recorder, options.say))
 
 
 async def _relay(launch: Launch, annotator: Annotator) -> int:

@@ -1,10 +1,13 @@
 """Follows a thread while Codex writes it."""
 
+import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ctxleft.codex.catalog import newest_folder
 from ctxleft.session import checkpoint
+from ctxleft.session.locate import thread_path
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.store.cache import Stamp, are_current, stamp
@@ -14,10 +17,17 @@ from ctxleft.window.reading import BaselineBasis
 class Follower:
     """Reads only what was appended, and starts again when the file moves or is replaced."""
 
-    def __init__(self, find: Callable[[], Path], cap: BaselineBasis = BaselineBasis.COMPLETE):
+    def __init__(
+        self,
+        find: Callable[[], Path],
+        cap: BaselineBasis = BaselineBasis.COMPLETE,
+        *,
+        with_parts: bool = True,
+    ) -> None:
         self.snapshot: Snapshot | None = None
         self._find = find
         self._cap = cap
+        self._with_parts = with_parts
         self._session: Session | None = None
         self._folders: list[Stamp] = []
 
@@ -32,28 +42,57 @@ class Follower:
 
     def refresh(self, *, look_again: bool = False) -> Snapshot:
         """Raises `CtxleftError` while the thread cannot be found or read."""
-        before, self._session = self._session, None
-        try:
-            self._session = session = self._continued_or_resumed(before, look_again)
-            session.catch_up()
-            if session is not before:
-                checkpoint.save(session, self._cap)
-            self.snapshot = session.snapshot(self._cap)
-        except BaseException:
-            self._session = self.snapshot = None
-            raise
-        return self.snapshot
-
-    def _continued_or_resumed(self, session: Session | None, look_again: bool) -> Session:
+        session, snapshot = self._session, self.snapshot
+        self._session = self.snapshot = None
         # A revert begins a new file, and archiving moves this one: both change a folder.
         folders = _folder_stamps(session.path) if session else []
-        moved = session is None or look_again or folders != self._folders
-        path = self._find().absolute() if moved or session is None else session.path
-        if session and path == session.path and session.can_continue():
-            self._folders = folders
-            return session
-        self.snapshot, self._folders = None, _folder_stamps(path)
-        return checkpoint.resume(path, self._cap)
+        moved = folders != self._folders
+        path = session.path if session and not (moved or look_again) else self._find().absolute()
+        if session and session.path == path and session.can_continue():
+            if not are_current(session.sources):
+                session.catch_up()
+                snapshot = None
+        else:
+            folders, snapshot = _folder_stamps(path), None
+            session = checkpoint.resume(path, self._cap)
+            session.catch_up()
+            checkpoint.save(session, self._cap)
+        self.snapshot = snapshot or session.snapshot(self._cap, with_parts=self._with_parts)
+        self._session, self._folders = session, folders
+        return self.snapshot
+
+
+class BackgroundFollower:
+    """Follows a thread for a caller that must answer on time, however long the reading takes."""
+
+    def __init__(self, thread_id: str) -> None:
+        self._follower = Follower(partial(thread_path, thread_id), with_parts=False)
+        self._work: threading.Thread | None = None
+        self._failed_at: object = None
+
+    def snapshot(self, patience_seconds: float, codex_total: int | None) -> Snapshot | None:
+        """There is none while it catches up, or when the thread cannot be read.
+
+        A thread has no file before its first turn. After a failure it is looked for again only
+        once Codex's total or its newest folder has moved.
+        """
+        if not self._is_reading() and not self._follower.is_current():
+            circumstances = codex_total, stamp(newest_folder())
+            if circumstances != self._failed_at:
+                self._work = threading.Thread(target=self._read, args=[circumstances], daemon=True)
+                self._work.start()
+                self._work.join(patience_seconds)
+        return None if self._is_reading() else self._follower.snapshot
+
+    def _is_reading(self) -> bool:
+        return self._work is not None and self._work.is_alive()
+
+    def _read(self, circumstances: object) -> None:
+        try:
+            self._follower.refresh()
+            self._failed_at = None
+        except Exception:  # It costs the figures, and Codex carries on.
+            self._failed_at = circumstances
 
 
 def _folder_stamps(path: Path) -> list[Stamp]:
