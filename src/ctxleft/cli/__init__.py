@@ -13,4 +13,6 @@ def main() -> None:
     gc.set_threshold(100_000)
     from ctxleft.cli.group import ctxleft
 
+    # Modules live as long as the process, so no collection need look through them.
+    gc.freeze()
     ctxleft(prog_name="ctxleft")

@@ -63,7 +63,7 @@ class _Commands(click.Group):
         except CtxleftError as error:
             raise _InputError(plain(str(error))) from error
         except BrokenPipeError:
-            raise  # click ends quietly
+            raise  # Click ends quietly on this error.
         except FileNotFoundError as error:
             raise _InputError(plain(f"no such file: {error.filename or '.'}")) from error
         except OSError as error:
@@ -72,7 +72,7 @@ class _Commands(click.Group):
 
 
 def _refuse_misplaced_command(args: list[str]) -> None:
-    """Or `show` would take it for a session, and say only that there is no such file."""
+    """`show` would take such a word for a session, and say only that there is no such file."""
     word = next((each for each in args if not each.startswith("-")), None)
     if word is None or os.path.exists(word):  # noqa: PTH110 (Path raises for a very long name)
         return

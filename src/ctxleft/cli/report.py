@@ -4,6 +4,7 @@ import click
 
 from ctxleft.cli import common
 from ctxleft.errors import CtxleftError
+from ctxleft.store.files import write_atomically
 from ctxleft.window.reading import BaselineBasis
 
 _STANDARD_OUTPUT = "-"
@@ -38,6 +39,8 @@ def report(
     The page loads nothing, and holds labels but not the transcript.
     SESSION is as for `show`.
     """
+    import webbrowser
+
     from ctxleft.analysis.report import anonymised, read_report
     from ctxleft.views.page.document import report_page
 
@@ -57,12 +60,12 @@ def report(
         return
     _write(target, page)
     common.note(f"Wrote {output}")
-    if opens:
-        _open_in_browser(target)
+    if opens and not webbrowser.open(address := target.resolve().as_uri()):
+        common.warn([f"Found no browser. Open {address} yourself."])
 
 
 def _is_rollout(target: Path, rollout: Path) -> bool:
-    """By its name or, as a copy can have any name, by how it begins."""
+    """A rollout is known by its name or, since a copy can have any name, by how it begins."""
     if target.name.lower().endswith(_ROLLOUT_ENDINGS):
         return True
     if not target.is_file():
@@ -74,21 +77,11 @@ def _is_rollout(target: Path, rollout: Path) -> bool:
 
 
 def _write(target: Path, page: bytes) -> None:
-    from ctxleft.store.files import write_atomically
-
     try:
         if target.exists() and not target.is_file():
-            target.write_bytes(page)  # a pipe or a device must not be replaced
+            target.write_bytes(page)  # A pipe or a device must not be replaced.
         else:
             write_atomically(target.resolve(), page, durable=False)
-    except (OSError, RuntimeError) as error:  # before Python 3.13, a loop of links is the latter
+    except (OSError, RuntimeError) as error:  # Python 3.12 raises the latter for a link loop.
         reason = getattr(error, "strerror", None) or error
         raise CtxleftError(f"cannot write {target}: {reason}") from error
-
-
-def _open_in_browser(target: Path) -> None:
-    import webbrowser
-
-    address = target.resolve().as_uri()
-    if not webbrowser.open(address):
-        common.warn([f"Found no browser. Open {address} yourself."])

@@ -21,6 +21,6 @@ def watch(session: str | None, baseline: BaselineBasis) -> None:
     named = locate(session).path if session else None
     follower = Follower(lambda: successor(named) if named else locate(None).path, baseline)
     if named:
-        follower.refresh()  # a bad name is an error, not something to wait for
+        follower.refresh()  # A bad name is an error, not something to wait for.
     with suppress(KeyboardInterrupt):
         watch_session(follower)

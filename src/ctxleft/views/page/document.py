@@ -17,7 +17,7 @@ from ctxleft.views.breakdown import Branch, branch_of, half_of
 from ctxleft.views.page import summary
 from ctxleft.views.text import plain
 from ctxleft.views.words import CATEGORY_NAMES, CATEGORY_NOTES, MARK_NAMES, free_and_room
-from ctxleft.window.parts import Basis, Category
+from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import Reading
 
 MOST_CONSUMERS = 1_000
@@ -76,7 +76,8 @@ def page_data(report: Report) -> _Record:
 
     subjects = []
     for each in report.subjects:
-        row = f"{each.label} (stale)" if each.stale else each.label
+        part = Part(each.category, "", 0, False, each.basis)
+        row = part.relabelled(name=each.label, stale=True).label if each.stale else each.label
         branch = branch_of(each.category, row, each.group and plain(each.group))
         place = {"branch": branches.setdefault(branch, len(branches)), "basis": each.basis}
         own_row = None if row == each.label else plain(row)
