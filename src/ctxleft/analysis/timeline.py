@@ -9,7 +9,16 @@ from msgspec.structs import replace
 from ctxleft.errors import warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo
-from ctxleft.window.parts import CATEGORY_ORDER, Balances, Basis, Category, NamedBy, Part, in_order
+from ctxleft.window.parts import (
+    CATEGORY_ORDER,
+    Account,
+    Balances,
+    Basis,
+    Category,
+    NamedBy,
+    Part,
+    rank,
+)
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request
 
 # What a response wrote is first sent, and paid for as input, by the request after it.
@@ -89,6 +98,7 @@ class PartTracker:
         self._session = session
         self._cap = cap
         self._balances: Balances = {}
+        self._parts: dict[Account, Part] = {}
         self._sizes: dict[Part, tuple[int, int]] = {}
 
     def changes(self) -> list[PartChange]:
@@ -96,25 +106,25 @@ class PartTracker:
         window = self._session.window
         accounts = window.take_changed()
         now = window.balances(self._cap, accounts)
-        words = self._session.opening_words(now)
+        if new_accounts := [account for account in now if account not in self._parts]:
+            words = self._session.opening_words(new_accounts)
+            self._parts |= {account: account.empty_part(words) for account in new_accounts}
         sizes_before: dict[Part, tuple[int, int]] = {}
         for account in now.keys() | self._balances.keys() if accounts is None else accounts:
             old, new = self._balances.pop(account, (0, 0)), now.get(account, (0, 0))
             if old != new:
-                part = account.empty_part(words)
+                part = self._parts[account]
                 tokens, count = size = self._sizes.get(part, (0, 0))
                 sizes_before.setdefault(part, size)
                 self._sizes[part] = tokens + new[0] - old[0], count + new[1] - old[1]
         self._balances |= now
-        changed = {
-            replace(part, tokens=self._sizes[part][0], count=self._sizes[part][1]): before
-            for part, before in sizes_before.items()
-            if self._sizes[part] != before
-        }
-        return [
-            PartChange(part, part.tokens - changed[part][0], part.count - changed[part][1])
-            for part in in_order(changed)
-        ]
+        changes = []
+        for part, before in sizes_before.items():
+            tokens, count = size = self._sizes[part]
+            if size != before:
+                resized = replace(part, tokens=tokens, count=count)
+                changes.append(PartChange(resized, tokens - before[0], count - before[1]))
+        return sorted(changes, key=lambda change: rank(change.part))
 
 
 class _Presence(msgspec.Struct):

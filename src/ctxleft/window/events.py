@@ -27,6 +27,8 @@ class RecordedParts(msgspec.Struct, frozen=True):
 
     def presumed_next(self) -> "RecordedParts":
         """A next request that nobody recorded keeps the tools, but a schema was for one turn."""
+        if not self.in_fields:
+            return self
         kept = tuple(p for p in self.in_fields if p.category is not Category.OUTPUT_SCHEMA)
         return self if len(kept) == len(self.in_fields) else replace(self, in_fields=kept)
 

@@ -86,6 +86,8 @@ class Itemiser:
         return sum(piece.tokens for piece in alone.added)
 
     def _shares(self, piece: Piece, label: Label) -> list[tuple[Source, int]]:
+        if not label.sections:
+            return [(label.source, piece.tokens)]
         count = self.counter.description_tokens if piece.kind is Kind.TOOL else self._count
         sections = [(source, count(text)) for source, text in label.sections]
         return [(label.source, piece.tokens - sum(tokens for _, tokens in sections)), *sections]

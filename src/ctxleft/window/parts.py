@@ -172,8 +172,12 @@ def parts_of(balances: Balances, opening_words: Mapping[Place, str]) -> list[Par
 
 
 def in_order(parts: Iterable[Part]) -> list[Part]:
-    """The parts by category, fixed ones first, and within each the largest first."""
-    return sorted(parts, key=lambda p: (CATEGORY_ORDER[p.category], -p.tokens, p.label, p.basis))
+    return sorted(parts, key=rank)
+
+
+def rank(part: Part) -> tuple[int, int, str, Basis]:
+    """Parts go by category, fixed ones first, and within each the largest first."""
+    return CATEGORY_ORDER[part.category], -part.tokens, part.label, part.basis
 
 
 def server_group(server: str) -> str:

@@ -23,6 +23,7 @@ from ctxleft.window.fold import Window
 
 # A window that stores more than this, as with many images, is counted rather than held.
 _MAX_HELD_BYTES = 16 * 1024 * 1024
+_CHANGES_OF_SETUP = (Configured, Instructed, Restarted)
 
 
 def apply_skipping_compacted(window: Window, events: Iterable[Event]) -> None:
@@ -48,7 +49,7 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
             removed += _injected(live) if reported else _without_items(live)
             live, held_bytes, reported = [], 0, False
             unsettled |= event.by_last_request and anchored
-        elif isinstance(event, Configured | Instructed | Restarted):
+        elif isinstance(event, _CHANGES_OF_SETUP):
             unsettled = True
         live.append(event)
 

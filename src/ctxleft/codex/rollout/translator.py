@@ -29,6 +29,7 @@ from ctxleft.window.parts import Place
 
 _IRRELEVANT_LINES = frozenset({"world_state", "inter_agent_communication_metadata"})
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item needs this one.
 
 
 class UsageLines:
@@ -148,12 +149,12 @@ class Translator:
         return ()
 
     def _item(self, item: Heading, text: bytes, place: Place) -> Sequence[ev.Event]:
-        author = ev.Author.MODEL if item.role == "assistant" else items.AUTHORS.get(item.type)
+        author = _MODEL if item.role == "assistant" else items.AUTHORS.get(item.type)
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
         load, searches = partial(items.load_item, text), item.type == "web_search_call"
-        self._begun, self._answered = True, author is ev.Author.MODEL
+        self._begun, self._answered = True, author is _MODEL
         self._reported_last = self._reported_last and self._answered
         self._last_reply = place if self._answered else None
         return (ev.Appended(author, load, place, len(text), searches),)
