@@ -1,4 +1,5 @@
 import os
+import random
 import shlex
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -6,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from ctxleft import read_session
-from ctxleft.analysis import sessions as listing
+from ctxleft.analysis import parallel
+from ctxleft.codex.catalog import Catalog, read_meta
 from ctxleft.codex.rollout.lines import LineReader
-from ctxleft.codex.rollout.reader import RolloutReader
-from ctxleft.session.summary import summarise
+from ctxleft.session.reader import read_first_request
+from ctxleft.session.summary import Summariser
 
 from support.cli import error_of, run, run_json
 from support.compression import zstd
@@ -37,7 +39,7 @@ def listed(*options, field="id"):
 
 
 def test_a_row():
-    thread(1).turn(31_210).user(model="gpt-5.6").say().report(135_195, 5).save()
+    thread(1, model="gpt-5.6").turn(31_210).user().say().report(135_195, 5).save()
     (row,) = run_json("sessions", "--all")["sessions"]
     assert (row["first_fixed_tokens"], row["used_tokens"]) == (31_200, 135_200)
     assert (row["model"], row["window"], row["percent_left"]) == ("gpt-5.6", 258_400, 54)
@@ -74,8 +76,8 @@ def test_a_reverted_thread_is_there_once_as_the_revert_left_it():
 def test_an_estimate_and_an_overflow_read_as_such():
     thread(1).turn(30_010).compact(message("user", "Hello")).estimate(110_560).save()
     thread(2).turn(30_010).turn(250_000).overflow().save()
-    assert listed("--all", field="percent_left") == [0, 60]
-    assert "~110,560  ~60%" in run("sessions", "--all").stdout
+    assert listed("--all", field="percent_left") == [0, 100]
+    assert "~100%" in run("sessions", "--all").stdout
 
 
 def test_a_step_in_the_fixed_cost_comes_with_the_diff_that_explains_it():
@@ -95,7 +97,7 @@ def test_one_bad_file_costs_one_warning():
     thread(2).save().write_text("not a rollout\n")
     for _ in ("read", "remembered"):
         result = run_json("sessions", "--all")
-        assert (len(result["sessions"]), len(result["warnings"])) == (1, 1)
+        assert (len(result["sessions"]), result["warning_codes"]) == (1, ["rollout_unreadable"])
 
 
 def test_the_middle_is_not_read_and_an_unchanged_file_not_at_all(monkeypatch):
@@ -119,16 +121,59 @@ def test_with_nothing_to_list_it_says_where_it_looked():
     assert "no span" in error_of("sessions", "--since", "lately")
 
 
-@pytest.mark.parametrize("path", shared_files("**/rollout-*"))
-def test_head_and_tail_agree_with_a_whole_reading(path):
-    row = summarise(RolloutReader(path))
-    assert row.first_fixed_tokens == read_session(path, request=1).reading.baseline_tokens
-    whole = read_session(path, baseline="constant")
-    assert (row.used_tokens, row.used_basis) == (
-        whole.reading.used_tokens,
-        whole.reading.used_basis,
-    )
+def assert_agrees_with_show(path, catalog):
+    row, _ = Summariser(catalog).summarise(path, read_meta(path))
+    whole, first = read_session(path), read_first_request(path)
     assert (row.model, row.updated_at) == (whole.session.model, whole.session.updated_at)
+    if first and first.reading.baseline_basis == "complete":
+        assert row.first_fixed_tokens == first.reading.baseline_tokens
+    else:
+        assert row.first_fixed_tokens is None
+    if whole.reading is None:
+        assert row.percent_left is None
+        return
+    assert (row.used_tokens, row.window) == (whole.reading.used_tokens, whole.reading.window)
+    assert row.percent_left == pytest.approx(whole.reading.percent_left, abs=row.is_approximate + 0)
+
+
+@pytest.mark.parametrize("path", shared_files("**/rollout-*"))
+def test_a_row_agrees_with_show_wherever_the_file_is_cut(path, tmp_path):
+    if "before-the-envelope" in path.parts:
+        pytest.skip("this file is too old to be read at all")
+    catalog = Catalog.around(path)
+    assert_agrees_with_show(path, catalog)
+    if path.suffix == ".zst" or read_meta(path).history_base:
+        return
+    lines = path.read_bytes().splitlines(keepends=True)
+    cuts = int(os.environ.get("CTXLEFT_TEST_CUTS", "2"))
+    for cut in random.Random(0).sample(range(1, len(lines)), min(cuts, len(lines) - 1)):
+        (tmp_path / path.name).write_bytes(b"".join(lines[:cut]))
+        assert_agrees_with_show(tmp_path / path.name, catalog)
+
+
+def test_a_row_agrees_with_show_at_every_line_of_an_eventful_session():
+    rollout = thread(1).turn(30_010)
+    for total in range(40_000, 100_000, 10_000):
+        rollout.turn(total)
+    rollout.compact(message("user", "Hello")).estimate(9_000).turn(33_000).turn(34_000)
+    rollout.user(model="gpt-5.6").say().report(60_000, 5).turn(250_000).overflow()
+    path = rollout.save()
+    lines = path.read_bytes().splitlines(keepends=True)
+    for cut in range(1, len(lines) + 1):
+        path.write_bytes(b"".join(lines[:cut]))
+        assert_agrees_with_show(path, Catalog.at_home())
+
+
+def test_a_fork_started_when_it_was_forked():
+    parent = thread(1, days_ago=3).turn(20_000)
+    base = {"thread_id": parent.id, "end_byte_offset": parent.save().stat().st_size}
+    fork = thread(2, history_base=base, forked_from_id=parent.id).turn(25_000)
+    fork.save()
+    started = [each.lines[0]["timestamp"] for each in (fork, parent)]
+    assert listed("--all", field="started_at") == started
+    assert listed("--all", field="first_fixed_tokens") == [19_990, 19_990]
+    parent.save().unlink()
+    assert listed("--all", field="first_fixed_tokens") == [None]
 
 
 def test_many_files_are_read_by_several_processes_to_the_same_result(monkeypatch, tmp_path):
@@ -137,5 +182,6 @@ def test_many_files_are_read_by_several_processes_to_the_same_result(monkeypatch
     thread(7).save().write_text("not a rollout\n")
     alone = run_json("sessions", "--all")
     monkeypatch.setenv("CTXLEFT_HOME", str(tmp_path))
-    monkeypatch.setattr(listing, "_FILES_WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(parallel, "_ITEMS_WORTH_A_PROCESS", 2)
+    monkeypatch.setattr(parallel, "_BATCH", 2)
     assert run_json("sessions", "--all") == alone

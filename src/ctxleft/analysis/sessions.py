@@ -1,21 +1,24 @@
-"""One thread in a row."""
+"""Lists sessions, and finds where a project's fixed cost moved from one to the next."""
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import cache as memoised
+from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from ctxleft.codex.catalog import Catalog
-from ctxleft.errors import CtxleftError
+from ctxleft.codex.catalog import Catalog, Origin, read_meta
+from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.session.locate import resolved
 from ctxleft.session.snapshot import Summary
 from ctxleft.store import cache
-from ctxleft.store.cache import Stamps, stamps
+
+if TYPE_CHECKING:
+    from ctxleft.session.summary import Summariser
 
 SMALLEST_STEP = 500
 
@@ -33,6 +36,42 @@ class CostStep(msgspec.Struct, frozen=True):
     tokens: int
     before: StepSide
     after: StepSide
+
+
+class Sessions(msgspec.Struct, frozen=True):
+    sessions: list[Summary]
+    matches: int
+    """How many there were before the limit."""
+    steps: list[CostStep]
+    warnings: list[str]
+    warning_codes: list[str] = []
+
+
+class _CachedRow(msgspec.Struct, frozen=True, array_like=True):
+    stamp: cache.Stamp
+    """This is None for a rollout that must be read again next time."""
+    origin: Origin
+    summary: Summary | None
+    """This is None until a listing includes the session."""
+    parent_id: str | None = None
+
+
+def list_sessions(
+    catalog: Catalog,
+    *,
+    directory: Path | None,
+    subagents: bool = False,
+    since: datetime | None = None,
+    limit: int | None = None,
+    progress: Callable[[str], object] = lambda _: None,
+) -> Sessions:
+    """Newest first; those of `directory`, or with None all."""
+    is_wanted = partial(_is_wanted, directory and directory.resolve(), subagents)
+    found, cautions = _summaries(catalog, is_wanted, progress)
+    found.sort(key=lambda session: _moment(session.updated_at), reverse=True)
+    recent = [s for s in found if since is None or _moment(s.updated_at) >= since]
+    steps = [step for step in cost_steps(found) if since is None or _moment(step.at) >= since]
+    return Sessions(recent[:limit], len(recent), steps, **warning_fields(cautions))
 
 
 def cost_steps(sessions: list[Summary]) -> list[CostStep]:
@@ -54,127 +93,70 @@ def _side(session: Summary) -> StepSide:
     return StepSide(session.id, session.first_model, session.codex_version, fixed)
 
 
-# Each process loads a tokenizer of its own, which takes as long as reading this many files.
-_FILES_WORTH_A_PROCESS = 300
-_MOST_PROCESSES = 4
-_FILES_IN_A_BATCH = 64
-
-_resolved = lru_cache(maxsize=None)(resolved)
+def _is_wanted(directory: Path | None, subagents: bool, origin: Origin) -> bool:
+    is_here = directory is None or _resolved(origin.cwd) == directory
+    return is_here and (subagents or origin.is_users)
 
 
-class Selection(msgspec.Struct, frozen=True):
-    directory: Path | None
-    subagents: bool
-
-    def includes(self, cwd: str | None, is_subagent: bool) -> bool:
-        is_here = self.directory is None or _resolved(cwd) == self.directory
-        return is_here and (self.subagents or not is_subagent)
-
-
-class Known(msgspec.Struct, frozen=True):
-    stamps: Stamps
-    """Empty for a thread that must be read again next time."""
-    cwd: str | None
-    is_subagent: bool
-    summary: Summary | None
-    """None for a thread that nobody has asked for yet."""
-
-
-def read_all(paths: list[Path], catalog: Catalog, selection: Selection) -> Iterator[Known | str]:
-    """In order: what is known of each, or a warning."""
-    processes = min(len(paths) // _FILES_WORTH_A_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES)
-    with ExitStack() as stack:
-        results: Iterator[Known | str] = map(partial(_read, catalog, selection), paths)
-        if processes > 1:
-            from multiprocessing import Pool
-
-            with suppress(OSError, ImportError):  # a sandbox may have no semaphores
-                pool = stack.enter_context(Pool(processes, _start_worker, (catalog, selection)))
-                results = pool.imap(_read_in_worker, paths, _FILES_IN_A_BATCH)
-        yield from results
-
-
-_worker_task: list[tuple[Catalog, Selection]] = []
-
-
-def _start_worker(catalog: Catalog, selection: Selection) -> None:
-    import signal
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    _worker_task.append((catalog, selection))
-
-
-def _read_in_worker(path: Path) -> Known | str:
-    return _read(*_worker_task[0], path)
-
-
-def _read(catalog: Catalog, selection: Selection, path: Path) -> Known | str:
-    from ctxleft.codex.rollout.reader import RolloutReader
-    from ctxleft.session.summary import summarise
-
-    try:
-        reader = RolloutReader(path, catalog)
-        taken, meta = stamps(reader.files()), reader.meta
-        cwd, is_subagent = (meta.cwd, not meta.is_users) if meta else (None, False)
-        summary = summarise(reader) if selection.includes(cwd, is_subagent) else None
-    except (CtxleftError, OSError) as error:
-        return f"Left out: {error}."
-    return Known(taken if reader.is_whole else {}, cwd, is_subagent, summary)
-
-
-class Sessions(msgspec.Struct, frozen=True):
-    sessions: list[Summary]
-    matches: int
-    """How many there were before the limit."""
-    steps: list[CostStep]
-    warnings: list[str]
-
-
-def list_sessions(
-    catalog: Catalog,
-    *,
-    directory: Path | None,
-    subagents: bool = False,
-    since: datetime | None = None,
-    limit: int | None = None,
-    progress: Callable[[str], object] = lambda _: None,
-) -> Sessions:
-    """Newest first; those of `directory`, or with None all."""
-    selection = Selection(directory and directory.resolve(), subagents)
-    found, warnings = _summaries(catalog, selection, progress)
-    found.sort(key=lambda session: _moment(session.updated_at), reverse=True)
-    recent = [s for s in found if since is None or _moment(s.updated_at) >= since]
-    steps = [step for step in cost_steps(found) if since is None or _moment(step.at) >= since]
-    return Sessions(recent[:limit], len(recent), steps, warnings)
+_resolved = memoised(resolved)
 
 
 def _summaries(
-    catalog: Catalog, selection: Selection, progress: Callable[[str], object]
-) -> tuple[list[Summary], list[str]]:
+    catalog: Catalog, is_wanted: Callable[[Origin], bool], progress: Callable[[str], object]
+) -> tuple[list[Summary], list[Caution]]:
     key = f"sessions {catalog.trees}"
-    remembered = cache.load(key, dict[bytes, Known]) or {}
-    paths = {bytes(file.path): file.path for file in catalog.threads()}
-    known = {name: remembered[name] for name in paths if _serves(remembered.get(name), selection)}
-    unread = [path for name, path in paths.items() if name not in known]
-    warnings = []
-    results = zip(unread, read_all(unread, catalog, selection), strict=True)
-    for done, (path, result) in enumerate(results, 1):
-        progress(f"Read {done:,} of {len(unread):,} threads")
-        if isinstance(result, str):
-            warnings.append(result)
+    cached = cache.load(key, dict[bytes, _CachedRow]) or {}
+    rows: dict[bytes, _CachedRow] = {}
+    unread, cautions = [], []
+    names = [os.fsencode(file.location) for file in catalog.threads()]
+    for name in names:
+        row = cached.get(name)
+        is_current = row and row.stamp and row.stamp == cache.stamp(name)
+        if row and row.parent_id and not catalog.rollout(row.parent_id):
+            row = None
+        if row and is_current and (row.summary or not is_wanted(row.origin)):
+            rows[name] = row
         else:
-            known[bytes(path)] = result
-    if known != remembered:
-        cache.save(key, {}, known)
-    threads = (known[name] for name in paths if name in known)
-    wanted = (t.summary for t in threads if selection.includes(t.cwd, t.is_subagent))
-    return [summary for summary in wanted if summary], warnings
+            unread.append((name, bool(row and row.stamp and not is_current)))
+    for done, result in enumerate(_read_all(catalog, is_wanted, unread) if unread else ()):
+        progress(f"Read {done + 1:,} of {len(unread):,} sessions")
+        if isinstance(result, Caution):
+            cautions.append(result)
+        else:
+            rows[unread[done][0]] = result
+    if rows != cached:
+        cache.save(key, {}, rows)
+    in_order = filter(None, map(rows.get, names))
+    return [row.summary for row in in_order if row.summary and is_wanted(row.origin)], cautions
 
 
-def _serves(known: Known | None, selection: Selection) -> bool:
-    if not (known and known.stamps and cache.are_current(known.stamps)):
-        return False
-    return known.summary is not None or not selection.includes(known.cwd, known.is_subagent)
+def _read_all(
+    catalog: Catalog, is_wanted: Callable[[Origin], bool], files: list[tuple[bytes, bool]]
+) -> Iterator[_CachedRow | Caution]:
+    from ctxleft.analysis.parallel import map_on_cores
+    from ctxleft.session.summary import Summariser
+    from ctxleft.tokens.tokenizer import load_tokenizer
+
+    if len(files) > 1:
+        load_tokenizer()  # Forked processes share it.
+    return map_on_cores(partial(_read, Summariser(catalog), is_wanted), files)
+
+
+def _read(
+    summariser: "Summariser", is_wanted: Callable[[Origin], bool], file: tuple[bytes, bool]
+) -> _CachedRow | Caution:
+    name, is_growing = file
+    path, stamp = Path(os.fsdecode(name)), cache.stamp(name)
+    try:
+        meta = read_meta(path)
+        origin = Origin(meta.cwd, meta.is_users) if meta else Origin(None, is_users=True)
+        if not is_wanted(origin):
+            return _CachedRow(stamp, origin, None)
+        summary, is_settled = summariser.summarise(path, meta, is_growing=is_growing)
+    except (CtxleftError, OSError) as error:
+        return Caution("rollout_unreadable", f"Left out: {error}.")
+    parent_id = meta.history_base.thread_id if meta and meta.history_base else None
+    return _CachedRow(stamp if is_settled else None, origin, summary, parent_id)
 
 
 def _moment(timestamp: str | None) -> datetime:

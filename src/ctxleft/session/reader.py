@@ -53,12 +53,15 @@ def read_session(
 def read_first_request(path: Path) -> Snapshot | None:
     """A session as its first request left it: the first whose count shows the fixed cost."""
     session = Session(path)
-    for request in session.requests():
-        if session.window.is_anchored:
-            return session.snapshot()
-        if request.index >= MOST_REQUESTS_BEFORE_ANCHOR:
-            break
-    return None
+    return session.snapshot() if reach_first_request(session.window, session.requests()) else None
+
+
+def reach_first_request(window: Window, requests: Iterator[Request]) -> bool:
+    """Advance `requests`, which move `window`, to the first request. False if there is none."""
+    for request in requests:
+        if window.is_anchored or request.index >= MOST_REQUESTS_BEFORE_ANCHOR:
+            return window.is_anchored
+    return False
 
 
 class Session:

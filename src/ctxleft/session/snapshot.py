@@ -45,6 +45,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     first_model: str | None
     first_fixed_tokens: int | None
     percent_left: int | None
-    """Against the first request's fixed cost, or the constant while the total is Codex's guess."""
+    is_approximate: bool = False
+    """`percent_left` may be a point from `show`'s. Otherwise the two are the same."""
     is_subagent: bool
     is_fork: bool

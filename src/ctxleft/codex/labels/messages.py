@@ -14,14 +14,15 @@ _ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
 _INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
 
 
-def is_all_fixed(item: Json) -> bool:
+def fixed_parts(item: Json) -> list[bool]:
+    """Whether each part of an item belongs to the fixed cost."""
     if item.get("type") != "message":
-        return item.get("type") == "additional_tools"
+        return [item.get("type") == "additional_tools"]
     stated = [kind_at(item, slot) for slot in range(len(list_of(item.get("content"))))]
-    return bool(stated) and all(
+    return [
         not kind.startswith("user.") and kinds.source_of(kind).category in FIXED_CATEGORIES
         for kind in stated
-    )
+    ]
 
 
 def text_at(message: Json, slot: int) -> str:

@@ -58,10 +58,6 @@ class RolloutReader:
         """Oldest first."""
         return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]
 
-    def stretches(self) -> list[tuple[Path, int | None]]:
-        """Newest first, each with the offset where this thread's share of it ends."""
-        return [(self._path, None)] + [(p, base.end_byte_offset) for p, _, base in self._ancestors]
-
     def cautions(self, unreadable_items: int = 0) -> list[Caution]:
         damaged = self.lines.damaged + self._damaged_in_ancestors + self._translator.damaged
         skipped = {"damaged": damaged + unreadable_items, "unknown": self._translator.unknown}

@@ -24,7 +24,7 @@ def sessions_screen(listing: Sessions, width: int, all_ids: list[str]) -> list[T
     name_width = max(8, (width - id_width - len(_FIGURES) - 13) // 2)
     titles = f"{'Thread':{id_width}} {'Age':9} {'Project':{name_width}} {'Model':{name_width}} "
     lines = paragraph(
-        "Fixed is the first request's fixed cost, and Left is measured from it.", width, "dim"
+        "Fixed is the first request's fixed cost. A ~ marks an approximate figure.", width, "dim"
     )
     lines.append(Text(titles + _FIGURES, "bold"))
     for session in listing.sessions:
@@ -44,7 +44,8 @@ def _row(session: Summary, name_width: int) -> Text:
     tilde = "~" if session.used_basis is UsedBasis.ESTIMATED else ""
     fixed = "" if session.first_fixed_tokens is None else f"{session.first_fixed_tokens:,}"
     used = "" if session.used_tokens is None else f"{tilde}{session.used_tokens:,}"
-    left = "" if session.percent_left is None else f"{tilde}{session.percent_left}%"
+    about = "~" if session.is_approximate else tilde
+    left = "" if session.percent_left is None else f"{about}{session.percent_left}%"
     project = ("↳ " if session.is_subagent else "") + _project(session.cwd)
     return Text.assemble(
         f"{(age(session.updated_at) or '').removesuffix(' ago'):9} ",

@@ -1,0 +1,48 @@
+"""Spreads the reading of many files over the machine's cores."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_ITEMS_WORTH_A_PROCESS = 100
+_MOST_PROCESSES = 4
+_BATCH = 32
+
+
+def map_on_cores(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Like `map`, and in order. Each process keeps one copy of `function`, which must pickle."""
+    processes = min(len(items) // _ITEMS_WORTH_A_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES)
+    if processes < 2:
+        yield from map(function, items)
+        return
+    from multiprocessing import Pipe, Process
+
+    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    with ExitStack() as stack:
+        pipes = {}
+        with suppress(OSError):  # A sandbox may allow no more processes.
+            for share in range(1, processes):
+                receiver, sender = map(stack.enter_context, Pipe(duplex=False))
+                task = function, batches[share::processes], sender
+                worker = Process(target=_work, args=task, daemon=True)
+                worker.start()
+                stack.callback(worker.terminate)
+                sender.close()
+                pipes[share] = receiver
+        for number, batch in enumerate(batches):
+            try:
+                results = pipes[number % processes].recv()
+            except (KeyError, EOFError):  # The batch is this process's own, or its worker died.
+                results = map(function, batch)
+            yield from results
+
+
+def _work(function: Callable[[T], R], batches: list[Sequence[T]], sender: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+    for batch in batches:
+        sender.send([function(item) for item in batch])
