@@ -9,9 +9,9 @@ import pytest
 from ctxleft import read_session
 from ctxleft.analysis import parallel
 from ctxleft.codex.catalog import Catalog, read_meta
-from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.session.reader import read_first_request
 from ctxleft.session.summary import Summariser
+from ctxleft.window.fold import Window
 
 from support.cli import error_of, run, run_json
 from support.compression import zstd
@@ -100,20 +100,24 @@ def test_one_bad_file_costs_one_warning():
         assert (len(result["sessions"]), result["warning_codes"]) == (1, ["rollout_unreadable"])
 
 
-def test_the_middle_is_not_read_and_an_unchanged_file_not_at_all(monkeypatch):
+def test_the_middle_is_not_folded_and_an_unchanged_file_not_at_all(monkeypatch):
     rollout = thread(1).turn(20_000)
     for total in range(21_000, 121_000, 1_000):
         rollout.turn(total)
     rollout.save()
-    read, lines = [], LineReader.__iter__
-    monkeypatch.setattr(LineReader, "__iter__", lambda s: (read.append(1) or n for n in lines(s)))
+    read, apply = [], Window.apply
+    monkeypatch.setattr(Window, "apply", lambda *given: read.append(1) or apply(*given))
     assert listed("--all", field="used_tokens") == [120_000]
-    assert 0 < len(read) < 10
+    assert 0 < len(read) < 20
     read.clear()
     assert listed("--all", field="used_tokens") == [120_000]
     assert not read
     rollout.turn(130_000).save()
     assert listed("--all", field="used_tokens") == [130_000]
+    read.clear()
+    rollout.turn(140_000).save()
+    assert listed("--all", field="used_tokens") == [140_000]
+    assert 0 < len(read) < 20
 
 
 def test_with_nothing_to_list_it_says_where_it_looked():
@@ -162,6 +166,17 @@ def test_a_row_agrees_with_show_at_every_line_of_an_eventful_session():
     for cut in range(1, len(lines) + 1):
         path.write_bytes(b"".join(lines[:cut]))
         assert_agrees_with_show(path, Catalog.at_home())
+
+
+def test_each_file_in_a_chain_of_forks_is_read_a_few_times(monkeypatch):
+    base = None
+    for number in range(40):
+        rollout = thread(number, history_base=base).turn(20_000 + number)
+        base = {"thread_id": rollout.id, "end_byte_offset": rollout.save().stat().st_size}
+    opened, open_file = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(1) or open_file(*a, **k))
+    assert listed("--all", field="used_tokens") == list(range(20_039, 19_999, -1))
+    assert len(opened) < 40 * 8
 
 
 def test_a_fork_started_when_it_was_forked():

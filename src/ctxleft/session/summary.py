@@ -77,8 +77,9 @@ class _Skim(msgspec.Struct):
         texts = _texts(path, end) if self.is_trusted else []
         self.translator.start_file(inherited=False)
         name, offsets = str(path), [0, *accumulate(map(len, texts))]
-        ending = len(texts) if end else _start_of_ending(texts)
-        passed_over, searched, reports = self.is_past_opening, False, 0
+        ending = _start_of_ending(texts)
+        passed_over, searched, reports = False, False, 0
+        needs_report = self.is_past_opening and not end
         for number, text in enumerate(texts):
             if self.is_past_opening and number < ending and _CONVERSATION_LINE.match(text):
                 passed_over = True
@@ -98,11 +99,14 @@ class _Skim(msgspec.Struct):
                 ):
                     self.is_trusted = False
                     return
-                elif kept := _kept_later(event, in_ending=number >= ending):
+                elif kept := _kept_later(event, in_ending=number >= ending and not end):
                     reports += isinstance(kept, ev.Reported)
+                    if isinstance(kept, ev.Compacted) and kept.replaces_all:
+                        self.later = [e for e in self.later if not isinstance(e, ev.Appended)]
                     self.later.append(kept)
         # The first report after a gap may only repeat one that was passed over.
-        self.is_trusted = bool(texts) and (bool(end) or not passed_over or reports > 1)
+        needed = 2 if passed_over and not end else int(needs_report)
+        self.is_trusted = bool(texts) and reports >= needed
 
     def fold(self, meta: SessionMeta) -> tuple[_FirstRequest | None, Reading | None]:
         """Returns the first request and the last reading, each where the skim can tell it."""
