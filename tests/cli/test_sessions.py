@@ -4,6 +4,7 @@ import shlex
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from ctxleft import read_session
@@ -162,7 +163,8 @@ def test_a_row_agrees_with_show_at_every_line_of_an_eventful_session():
     rollout.compact(message("user", "Hello")).estimate(9_000).turn(33_000).turn(34_000)
     rollout.user(model="gpt-5.6").say().report(60_000, 5).turn(250_000).overflow()
     path = rollout.save()
-    lines = path.read_bytes().splitlines(keepends=True)
+    # A skim passes over only those lines that are laid out as Codex writes them.
+    lines = [msgspec.json.encode(line) + b"\n" for line in rollout.lines]
     for cut in range(1, len(lines) + 1):
         path.write_bytes(b"".join(lines[:cut]))
         assert_agrees_with_show(path, Catalog.at_home())
