@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,3 +48,21 @@ def test_here_is_silent_outside_a_project_with_threads():
     Rollout().turn(31_200).save()
     assert run("status", "--here").output == ""
     assert "anywhere" in run("status").stderr
+
+
+@pytest.mark.parametrize("arguments", [[], ["--here"], [THREAD], ["nothing"], ["--json"]])
+@pytest.mark.parametrize("is_here", [True, False])
+def test_a_process_of_its_own_says_the_same_and_a_prompt_loads_no_click(arguments, is_here):
+    Rollout(cwd=str(Path.cwd()) if is_here else "/elsewhere").turn(31_200).save()
+    command = [sys.executable, "-X", "importtime", "-m", "ctxleft", "status", *arguments]
+    process = subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert process.stdout == run("status", *arguments, status=process.returncode).stdout
+    is_plain = arguments in (["--here"], [THREAD]) or (is_here and not arguments)
+    assert ("click.core" in process.stderr) != is_plain
+
+
+def test_a_config_that_cannot_be_read_is_named_as_show_names_it():
+    path = Rollout().turn(31_200).save()
+    Path(os.environ["CODEX_HOME"], "config.toml").write_text("model = ")
+    process = subprocess.run([sys.executable, "-m", "ctxleft", "status", path], capture_output=True)
+    assert process.stderr.decode().strip() == run("show", path).stderr.strip() != ""

@@ -11,8 +11,38 @@ def main() -> None:
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     # Reading a rollout makes many objects and no cycles, so frequent collections only cost time.
     gc.set_threshold(100_000)
+    if sys.argv[1:2] == ["status"] and _answered_status(sys.argv[2:]):
+        return
     from ctxleft.cli.group import ctxleft
 
     # Modules live as long as the process, so no collection need look through them.
     gc.freeze()
     ctxleft(prog_name="ctxleft")
+
+
+def _answered_status(arguments: list[str]) -> bool:
+    """A prompt runs `status` on every line, and loading click would be a third of that time.
+
+    Any other option, and anything that needs a note or an error, is left to the full command.
+    """
+    named = [argument for argument in arguments if argument != "--here"]
+    if len(named) > 1 or any(name.startswith("-") for name in named):
+        return False
+    from ctxleft.errors import CtxleftError
+    from ctxleft.session.checkpoint import snapshot_of
+    from ctxleft.session.locate import NoSessionError, locate
+    from ctxleft.views.status import status_line
+    from ctxleft.window.reading import BaselineBasis
+
+    gc.freeze()
+    try:
+        path = locate(next(iter(named), None), anywhere=False).path
+        snapshot = snapshot_of(path, BaselineBasis.COMPLETE, with_parts=False)
+        if "config_unreadable" in snapshot.warning_codes:
+            return False
+        print(status_line(snapshot), flush=True)
+    except NoSessionError:
+        return "--here" in arguments
+    except (CtxleftError, OSError):
+        return False
+    return True

@@ -44,6 +44,8 @@ def status(
     from ctxleft.views.status import Status, status_line
 
     snapshot = snapshot_of(located.path, baseline, with_parts=False)
+    cautions = zip(snapshot.warning_codes, snapshot.warnings, strict=True)
+    common.warn(message for code, message in cautions if code == "config_unreadable")
     if as_json:
         common.print_json(Status(snapshot.session, snapshot.reading), one_line=True)
     else:

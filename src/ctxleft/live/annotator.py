@@ -14,7 +14,7 @@ from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import read_settings
 from ctxleft.codex.labels.labeller import CodexLabeller
 from ctxleft.codex.rollout.records import UsageInfo
-from ctxleft.codex.rollout.translator import UsageLines
+from ctxleft.codex.rollout.usage import UsageLines
 from ctxleft.session.follow import BackgroundFollower
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.views.protocol import usage_additions

@@ -1,7 +1,7 @@
 """A session in one row, read quickly enough to list thousands.
 
-What is left depends on the last count and the fixed cost, not on the conversation between. So a
-skim gives the fold only the first request, later changes to the set-up, and the last few reports.
+What is left depends on the last count and the fixed cost, not on the conversation between. So an
+excerpt gives the fold only the first request, later changes to the set-up, and the last reports.
 Where that cannot be trusted, the whole rollout is folded as for `show`.
 """
 
@@ -45,8 +45,8 @@ _CONVERSATION_LINE = re.compile(
     rb'|message",(?:"id":"[^"]*+",)?"role":"assistant"))'
 )
 _COMPLETE = BaselineBasis.COMPLETE
-_LAST_COUNTS = 4  # Some versions write each count twice, and a skim needs two that differ.
-_MOST_BYTES = 64 * 1024 * 1024  # A skim holds the file in memory.
+_LAST_COUNTS = 4  # Some versions write each count twice, and an excerpt needs two that differ.
+_MOST_BYTES = 64 * 1024 * 1024  # An excerpt holds the file in memory.
 _MOST_DRIFT = 0.02  # A fixed cost that moved by more of the window than this is counted in full.
 
 
@@ -55,7 +55,7 @@ class _FirstRequest(NamedTuple):
     fixed_tokens: int | None
 
 
-class _Skim(msgspec.Struct):
+class _Excerpt(msgspec.Struct):
     """The events that decide a session's figure, as far as its files have been read."""
 
     translator: Translator = msgspec.field(default_factory=Translator)
@@ -68,7 +68,7 @@ class _Skim(msgspec.Struct):
     may_differ: bool = False
     """After `fold`, this tells whether anything could have moved the first fixed cost."""
 
-    def copy(self) -> "_Skim":
+    def copy(self) -> "_Excerpt":
         translator = pickle.loads(pickle.dumps(self.translator))
         return replace(self, translator=translator, opening=self.opening[:], later=self.later[:])
 
@@ -109,7 +109,7 @@ class _Skim(msgspec.Struct):
         self.is_trusted = bool(texts) and reports >= needed
 
     def fold(self, meta: SessionMeta) -> tuple[_FirstRequest | None, Reading | None]:
-        """Returns the first request and the last reading, each where the skim can tell it."""
+        """Returns the first request and the last reading, each where the excerpt can tell it."""
         compacts = self.is_trusted and any(isinstance(e, ev.Compacted) for e in self.later)
         events = _cheap_opening(self.opening, keeps_fixed=compacts) + self.later
         labeller = partial(CodexLabeller, meta.cwd or "")
@@ -138,23 +138,23 @@ class _Skim(msgspec.Struct):
 
 
 class Summariser:
-    """Remembers each parent that it has skimmed, so that a chain of forks is read once."""
+    """Remembers each parent that it has read, so that a chain of forks is read once."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._parents: dict[tuple[str, int | None], _Skim] = {}
+        self._parents: dict[tuple[str, int | None], _Excerpt] = {}
 
     def summarise(
         self, path: Path, meta: SessionMeta | None, *, is_growing: bool = False
     ) -> tuple[Summary, bool]:
         """Returns the row, and False if it may change although the file does not."""
-        skim, first, reading = _Skim(), None, None
+        excerpt, first, reading = _Excerpt(), None, None
         if meta and not is_growing:
-            skim = self._inherited(meta)
-            skim.read(path)
-            first, reading = skim.fold(meta)
-        model, updated_at = skim.translator.setup.model or None, skim.translator.timestamp
-        is_approximate, is_settled = skim.may_differ and reading is not None, True
+            excerpt = self._inherited(meta)
+            excerpt.read(path)
+            first, reading = excerpt.fold(meta)
+        model, updated_at = excerpt.translator.setup.model or None, excerpt.translator.timestamp
+        is_approximate, is_settled = excerpt.may_differ and reading is not None, True
         if reading is None:
             whole = _whole(path, is_growing=is_growing)
             reading, model, updated_at = (
@@ -187,24 +187,24 @@ class Summariser:
         )
         return summary, is_settled
 
-    def _inherited(self, meta: SessionMeta) -> _Skim:
+    def _inherited(self, meta: SessionMeta) -> _Excerpt:
         unread: list[tuple[Path, tuple[str, int | None]]] = []
-        skim, base = _Skim(), meta.history_base
+        excerpt, base = _Excerpt(), meta.history_base
         while base:
             if known := self._parents.get(key := (base.thread_id, base.end_byte_offset)):
-                skim = known.copy()
+                excerpt = known.copy()
                 break
             path, parent = self._catalog.rollout(base.thread_id), None
             with suppress(CtxleftError):
                 parent = read_meta(path) if path else None
             if not (path and parent and base.end_byte_offset) or len(unread) >= MAX_ANCESTORS:
-                return _Skim(is_trusted=False)
+                return _Excerpt(is_trusted=False)
             unread.append((path, key))
             base = parent.history_base
         for path, key in reversed(unread):
-            skim.read(path, end=key[1])
-            self._parents[key] = skim.copy()
-        return skim
+            excerpt.read(path, end=key[1])
+            self._parents[key] = excerpt.copy()
+        return excerpt
 
     def _started_at(self, path: Path) -> str | None:
         """A revert begins a new file, but not a new session."""
@@ -228,7 +228,7 @@ def _first_request(model: str | None, reading: Reading | None) -> _FirstRequest:
 
 
 def _texts(path: Path, end: int | None) -> list[bytes]:
-    """The file's lines, or those of its first `end` bytes. It is empty if no skim will do."""
+    """The file's lines, or those of its first `end` bytes. It is empty if no excerpt will do."""
     texts = []
     if path.suffix == ".zst":
         lines, limit = LineReader(path), min(end or _MOST_BYTES, _MOST_BYTES)

@@ -13,38 +13,11 @@ from ctxleft.window.parts import Category, NamedBy, Source
 
 # Any other name may be the user's own, so an anonymous report hides it.
 _BUILT_IN_TOOLS = frozenset(
-    {
-        "apply_patch",
-        "close_agent",
-        "create_goal",
-        "exec",
-        "exec_command",
-        "get_goal",
-        "grep_files",
-        "image_generation",
-        "js_repl",
-        "list_dir",
-        "list_mcp_resource_templates",
-        "list_mcp_resources",
-        "local_shell",
-        "read_file",
-        "read_mcp_resource",
-        "request_permissions",
-        "request_user_input",
-        "resume_agent",
-        "send_input",
-        "shell",
-        "shell_command",
-        "spawn_agent",
-        "tool_search",
-        "update_goal",
-        "update_plan",
-        "view_image",
-        "wait",
-        "wait_agent",
-        "web_search",
-        "write_stdin",
-    }
+    """apply_patch close_agent create_goal exec exec_command get_goal grep_files image_generation
+    js_repl list_dir list_mcp_resource_templates list_mcp_resources local_shell read_file
+    read_mcp_resource request_permissions request_user_input resume_agent send_input shell
+    shell_command spawn_agent tool_search update_goal update_plan view_image wait wait_agent
+    web_search write_stdin""".split()
 )
 
 _DEFAULT_NAMESPACE = "functions"

@@ -1,0 +1,63 @@
+"""Tells the provider's counts from the repeats, estimates and overflows that look like them."""
+
+from ctxleft.baseline.meter import TokenUsage
+from ctxleft.codex.rollout.records import UsageInfo
+from ctxleft.window import events as ev
+
+
+class UsageLines:
+    def __init__(self) -> None:
+        self.response_id: str | None = None
+        """Of the latest `token_usage_record`."""
+        self._limits = ev.WindowSized()
+        self._previous: tuple[TokenUsage, TokenUsage] | None = None
+        self._previous_report: tuple[TokenUsage, TokenUsage] | None = None
+        self._recorded: TokenUsage | None = None
+        self._record_was_reported = False
+
+    def window(self, window: int | None, counts_reasoning: bool | None = None) -> list[ev.Event]:
+        known = self._limits
+        if counts_reasoning is None:
+            counts_reasoning = known.counts_reasoning
+        self._limits = ev.WindowSized(window or known.window, counts_reasoning)
+        return [] if self._limits == known else [self._limits]
+
+    def record(
+        self, usage: TokenUsage, response_id: str | None, *, answered: bool, inherited: bool
+    ) -> list[ev.Event]:
+        """A `token_usage_record`, 0.153 on. It comes before the tools run; the count, after.
+
+        A remote compaction has one too, but leaves no items and no count: it is not the window.
+        """
+        if response_id is not None and response_id == self.response_id:
+            return []
+        self.response_id, self._recorded = response_id, usage
+        self._record_was_reported = answered and usage.input_tokens > 0
+        return [ev.Reported(usage, response_id, inherited)] if self._record_was_reported else []
+
+    def count(self, info: UsageInfo, *, inherited: bool) -> list[ev.Event]:
+        """A `token_count`."""
+        spent, last = figures = info.total_token_usage, info.last_token_usage
+        window = info.model_context_window
+        previous, self._previous = self._previous, figures
+        if figures in (previous, self._previous_report):
+            return self.window(window)
+        if last.input_tokens:
+            self._previous_report = figures
+            limits = self.window(window, info.last_usage_includes_reasoning)
+            return self._report(last, inherited) + limits
+        # An overflow overwrites the cumulative total with the window, and later estimates keep it.
+        filled = spent == TokenUsage(total_tokens=window or 0) and spent.total_tokens
+        if filled and not (last.total_tokens and previous and previous[0] == spent):
+            return [*self.window(window), ev.Overflowed(last.total_tokens)]
+        return self.window(window) + (
+            [ev.Estimated(last.total_tokens)] if last.total_tokens else []
+        )
+
+    def _report(self, usage: TokenUsage, inherited: bool) -> list[ev.Event]:
+        recorded, self._recorded = self._recorded, None
+        if usage != recorded:
+            return [ev.Reported(usage, None, inherited)]
+        return (
+            [] if self._record_was_reported else [ev.Reported(usage, self.response_id, inherited)]
+        )
