@@ -101,7 +101,14 @@ _NOUNS = {
     Category.TOOL_RESULTS: "Command",
     Category.IMAGES: "Command",
 }
-_WARNINGS_WITHOUT_NAMES = {"damaged_lines", "unknown_lines", "predictions_missed"}
+_WARNINGS_WITHOUT_NAMES = {
+    "damaged_lines",
+    "unknown_lines",
+    "predictions_missed",
+    "no_input_count",
+    "only_a_total",
+    "search_in_first_request",
+}
 _RELEASED_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(-(alpha|beta)(\.[0-9]+)*)?")
 _PUBLIC_NAMERS = (NamedBy.CTXLEFT, NamedBy.CODEX)
 

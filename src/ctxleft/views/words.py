@@ -87,7 +87,7 @@ def explanations(reading: Reading) -> list[str]:
     if reading.used_basis is UsedBasis.OVERFLOW:
         sentences.append("The last request overflowed the window. Compact, or start a new thread.")
     elif reading.used_basis is UsedBasis.ESTIMATED:
-        sentences.append("Estimated: the history changed, and the provider has not counted it yet.")
+        sentences.append("Estimated: the provider has not counted the history as it is now.")
     elif reading.percent_left != reading.codex_percent_left:
         sentences.append(
             f"Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,} fixed tokens, "

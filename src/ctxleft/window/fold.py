@@ -16,10 +16,11 @@ from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
 )
-from ctxleft.baseline.meter import Meter
+from ctxleft.baseline.meter import Meter, TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count, context_baseline_tokens
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.tokens.counter import RequestCounter
+from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, TokenCounter
 from ctxleft.window import events as ev
 from ctxleft.window.forecast import CompactionPolicy, Pace
@@ -46,6 +47,19 @@ _DERIVED_ACCOUNTS = [
     for source in (HIDDEN, UNEXPLAINED, OVERFLOW)
     for basis in (Basis.DERIVED, Basis.ESTIMATED)
 ]
+_SEARCH_IN_FIRST_REQUEST = Caution(
+    "search_in_first_request",
+    "The fixed cost is not known yet: the first request searched the web, and the provider "
+    "counted the results with it.",
+)
+_NO_INPUT_COUNT = Caution(
+    "no_input_count",
+    "The provider reports no input tokens, so this is ctxleft's own count, and Codex will not "
+    "compact in time.",
+)
+_ONLY_A_TOTAL = Caution(
+    "only_a_total", "The provider reports only a total, so the parts are ctxleft's own count."
+)
 
 
 class Window:
@@ -84,6 +98,7 @@ class Window:
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
         self._history = History(itemiser, self._policy)
         self._history.ledger.add([self._reconciler.hidden, *self._reconciler.named])
+        self._history.switch_model(self.setup.model)
         if self._instructions:
             self._history.set_instructions(self._instructions)
 
@@ -92,12 +107,12 @@ class Window:
     @property
     def is_anchored(self) -> bool:
         """Whether a request has shown the fixed cost. The one that does is "the first request"."""
-        return self._reconciler.anchored_to is not None
+        return self._can_predict() and not self._reconciler.is_provisional
 
     @property
     def awaits_anchor(self) -> bool:
         """Whether the next clean report will move `hidden`, and so needs every token counted."""
-        return self._reconciler.anchored_to != self._tools_evidence()
+        return not self.is_anchored or self._reconciler.anchored_to != self._tools_evidence()
 
     @property
     def has_report(self) -> bool:
@@ -162,7 +177,7 @@ class Window:
         found = {a: ledger.balances[a] for a in accounts if a in ledger.balances}
         found.pop(Account(UNEXPLAINED, Basis.DERIVED), None)
         known = ledger.total - ledger.unexplained_total
-        if not self.is_anchored:
+        if not self._can_predict():
             found.pop(Account(HIDDEN, hidden.basis), None)
             known -= hidden.tokens
         if rest := self._used_tokens(self._baseline(cap)[0]) - known:
@@ -176,6 +191,22 @@ class Window:
         return None if changed is None else changed.union(_DERIVED_ACCOUNTS)
 
     def cautions(self) -> list[Caution]:
+        found = [_SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []
+        if self._lacks_input():
+            found.append(_ONLY_A_TOTAL if self._is_only_a_total() else _NO_INPUT_COUNT)
+        if self.request and self.setup.model and not identify(self.setup.model).is_known:
+            message = f"The parts are estimates: ctxleft lacks the tokenizer of {self.setup.model}."
+            found.append(Caution("unknown_tokenizer", message))
+        return found + self._drift_cautions()
+
+    def _lacks_input(self) -> bool:
+        return self.request is not None and not self.request.usage.input_tokens
+
+    def _is_only_a_total(self) -> bool:
+        usage = self.request.usage if self.request else TokenUsage()
+        return usage.total_tokens > usage.output_tokens
+
+    def _drift_cautions(self) -> list[Caution]:
         """A few misses are normal. When most predictions miss, the rules have changed."""
         misses = sorted(abs(gap) for gap in self._recent_gaps if gap)
         if len(misses) < 0.75 * _RECENT_PREDICTIONS:
@@ -188,6 +219,9 @@ class Window:
             "the total is still the provider's, but the parts are less sure."
         )
         return [Caution("predictions_missed", message)]
+
+    def _can_predict(self) -> bool:
+        return self._reconciler.anchored_to is not None
 
     def _counts_reasoning(self) -> bool:
         stated = self._size.counts_reasoning
@@ -207,6 +241,8 @@ class Window:
         if self._used_basis is UsedBasis.OVERFLOW and self._size.window:
             return self._size.window
         ours = self._used_basis is UsedBasis.ESTIMATED and basis is BaselineBasis.COMPLETE
+        if self._lacks_input() and self._used_basis is UsedBasis.ESTIMATED:
+            return max(self._history.ledger.total, self._codex_total or 0)
         if ours or self._codex_total is None:
             return max(0, self._history.ledger.total)
         return self._codex_total
@@ -220,8 +256,10 @@ class Window:
                 self._count_request(event.report, predicted=0)
             case ev.Appended():
                 self._append(event.author, event.load, event.place)
-            case ev.Reported():
+            case ev.Reported() if event.usage.input_tokens:
                 self._report(event)
+            case ev.Reported():
+                self._report_without_input(event)
             case ev.TurnStarted():
                 self._history.start_turn()
                 self._pace.start_turn()
@@ -232,6 +270,7 @@ class Window:
             case ev.WindowSized():
                 self._size = event
             case ev.Estimated():
+                self._history.book_pending()  # Codex's estimate covers every item.
                 self._estimate(event.total_tokens)
             case ev.Overflowed():
                 self._used_basis, self._codex_total = UsedBasis.OVERFLOW, event.codex_total
@@ -302,7 +341,7 @@ class Window:
         return self.setup, self._recorded_changes
 
     def _configure(self, setup: ev.Configured) -> None:
-        if self.is_anchored and setup.codex_version != self.setup.codex_version:
+        if self._can_predict() and setup.codex_version != self.setup.codex_version:
             self._marks[Mark.TOOL_CHANGE] = None
         self.setup = setup
         self._history.switch_model(setup.model)
@@ -344,18 +383,28 @@ class Window:
         self._meter.publish(usage)
         self._used_basis, self._codex_total = UsedBasis.REPORTED, usage.total_tokens
 
-    def _count_request(self, event: ev.Reported, predicted: int) -> Request:
+    def _report_without_input(self, event: ev.Reported) -> None:
+        """Some gateways leave the input out. There is nothing to reconcile, so our count stands."""
+        response = self._history.book_input()
+        self._history.book_response(response, event.usage)
+        self._count_request(event, predicted=None)
+        self._reconciler.keep()
+        self._first_input_tokens = self._first_input_tokens or 0
+        self._estimate(event.usage.total_tokens)
+
+    def _count_request(self, event: ev.Reported, predicted: int | None) -> Request:
         previous, marks, self._marks = self.request, list(self._marks), {}
         if previous and previous.model not in ("", self.setup.model):
             marks.append(Mark.MODEL_SWITCH)
         self.inherited_requests += event.inherited
-        self._pace.report(event.usage, self._counts_reasoning())
+        if event.usage.input_tokens:
+            self._pace.report(event.usage, self._counts_reasoning())
         self.request = Request(
             index=previous.index + 1 if previous else 1,
             usage=event.usage,
             model=self.setup.model,
             inherited=event.inherited,
-            predicted_input_tokens=predicted if self.is_anchored else None,
+            predicted_input_tokens=predicted if self._can_predict() else None,
             marks=marks,
         )
         return self.request
@@ -389,7 +438,9 @@ class Window:
         for number, item in enumerate(items):
             self._append(ev.Author.CLIENT, item.copy, replace(event.place, item=number))
         self._history.book_pending()
-        self._history.expect_summary()
+        # A reset keeps the set-up alone, without the user's messages or a summary.
+        if self._history.turn or not items:
+            self._history.expect_summary()
         self._history.carry(self._resendable)
         self._rewritten(Mark.COMPACTION)
 

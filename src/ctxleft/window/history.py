@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline, ToolTally, approx_token_count
+from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.events import Author
 from ctxleft.window.forecast import CompactionPolicy
@@ -58,6 +59,7 @@ class History:
         self._tools = ToolTally()
         self._unreplayed: list[Entry] = []
         self._awaits_response = False
+        self._lacks_tokenizer = False
 
     def earlier_reasoning(self) -> int:
         """The reasoning of the turns before this one, as Codex sizes it."""
@@ -65,6 +67,7 @@ class History:
 
     def switch_model(self, model: str) -> None:
         self._itemiser.counter.switch_model(model)
+        self._lacks_tokenizer = bool(model) and not identify(model).is_known
 
     def set_instructions(self, size: InstructionsSize) -> None:
         """Instructions travel beside the history, unless it holds them as an item."""
@@ -118,6 +121,8 @@ class History:
             start = end = len(items)
         self.ledger.remove(self.carried + self._unreplayed)
         self._book(items[:start])
+        if self._lacks_tokenizer and (base := self._instructions) and base in self.ledger:
+            self.ledger.revise(base, base.tokens, Basis.ESTIMATED)
         self.carried, self._unreplayed = [], []
         self.pending, self._turn_began_at = items[end:], 0
         return items[start:end]
@@ -198,7 +203,9 @@ class History:
             for entry in item.cost.entries:
                 if entry.source == REASONING:
                     self._size_reasoning(entry, item)
-                if entry.basis is Basis.ESTIMATED:
+                if self._lacks_tokenizer and entry.basis is Basis.COUNTED:
+                    entry.basis = Basis.ESTIMATED
+                if entry.basis is Basis.ESTIMATED and not (self._lacks_tokenizer and entry.fixed):
                     self._guesses.append(entry)
             item.cost.book(self.ledger)
 

@@ -9,6 +9,8 @@ from ctxleft.window.parts import HIDDEN, UNEXPLAINED, Basis, Category, Source
 
 # When several estimated parts arrive together, the one we know least about takes the gap.
 _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)
+# A count that falls by less has not lost the results of a search.
+_SMALLEST_SEARCH = 200
 
 
 class Reconciler:
@@ -19,11 +21,13 @@ class Reconciler:
         self.named: list[Entry] = []
         """The share of what the rollout hides that a recording has named."""
         self.anchored_to: Hashable = None
+        self.is_provisional = False
+        """The anchor's count held search results too, so `hidden` is only an upper bound."""
         self._searches: list[Entry] = []
         self._ledger = Ledger()
         self._gap = 0
         self._revised: list[tuple[Entry, int, Basis]] = []
-        self._anchored_before: Hashable = None
+        self._anchor_before: tuple[Hashable, bool] = None, False
 
     def settle(self, history: History, gap: int, setup: Hashable, searches: list[Entry]) -> bool:
         """Book `gap`. Returns whether every token of the request could have been predicted."""
@@ -31,19 +35,26 @@ class Reconciler:
         self.keep()
         self._searches = [entry for entry in self._searches + searches if entry in self._ledger]
         predictable = False
-        if searches:
+        if searches and self.anchored_to is None and history.is_whole:
+            self._anchor()
+            self.anchored_to, self.is_provisional = setup, True
+        elif searches:
             # This count holds the results and more besides. The next one settles their size.
             self._correct(searches if self.anchored_to == setup else [])
         elif history.is_whole:
             guesses = history.take_guesses()
             if self.anchored_to is None:
                 self._anchor()
+            elif self.is_provisional and self._searches_are_gone(history.turn):
+                self._anchor_without_searches(is_guess=bool(guesses))
             elif self.anchored_to != setup:
                 self._take(self.hidden, gap, Basis.ESTIMATED if guesses else self.hidden.basis)
             else:
                 self._correct(guesses)
                 predictable = not self._release_searches() and not guesses
             self.anchored_to = setup
+        if self.is_provisional and self._gap < -_SMALLEST_SEARCH:
+            self._take(self.hidden, self._gap, Basis.ESTIMATED)
         if self._gap:
             self._ledger.add([Entry(UNEXPLAINED, self._gap, Basis.DERIVED, history.turn)])
         return predictable
@@ -64,13 +75,13 @@ class Reconciler:
 
     def keep(self) -> None:
         """A later report has come, so there is nothing to take back."""
-        self._revised, self._anchored_before = [], self.anchored_to
+        self._revised, self._anchor_before = [], (self.anchored_to, self.is_provisional)
 
     def undo(self) -> None:
         """Take back what the last report changed."""
         for entry, tokens, basis in reversed(self._revised):
             self._ledger.revise(entry, tokens, basis)
-        self._revised, self.anchored_to = [], self._anchored_before
+        self._revised, (self.anchored_to, self.is_provisional) = [], self._anchor_before
 
     def _anchor(self) -> None:
         """Everything that we cannot count is hidden, and nothing is unexplained."""
@@ -79,6 +90,18 @@ class Reconciler:
                 self._take(entry, -entry.tokens, entry.basis)
         guessed = any(entry.basis is Basis.ESTIMATED for entry in self._ledger)
         self._take(self.hidden, self._gap, Basis.ESTIMATED if guessed else Basis.DERIVED)
+
+    def _searches_are_gone(self, turn: int) -> bool:
+        """They go with a compaction, and as a rule with their turn, when the count falls."""
+        held = sum(entry.tokens for entry in self._searches)
+        has_fallen = self._gap < -_SMALLEST_SEARCH and self._gap + held < _SMALLEST_SEARCH
+        return all(entry.turn < turn and has_fallen for entry in self._searches)
+
+    def _anchor_without_searches(self, *, is_guess: bool) -> None:
+        for entry in self._searches:
+            self._take(entry, -entry.tokens, Basis.DERIVED)
+        self._take(self.hidden, self._gap, Basis.ESTIMATED if is_guess else Basis.DERIVED)
+        self.is_provisional = False
 
     def _correct(self, guesses: list[Entry]) -> None:
         if guesses:

@@ -101,7 +101,9 @@ class Translator:
     def _event(self, event: Heading) -> Sequence[ev.Event]:
         match event.type:
             case "token_count" if event.info:
-                return self._noting_reports(self._usage.count(event.info, inherited=self.inherited))
+                answered = self._answered and self._in_task
+                counted = self._usage.count(event.info, inherited=self.inherited, answered=answered)
+                return self._noting_reports(counted)
             case "task_started" | "turn_started":
                 self._in_task = True
                 return self._turn(event) + self._usage.window(event.model_context_window)

@@ -1,5 +1,7 @@
 """Tells the provider's counts from the repeats, estimates and overflows that look like them."""
 
+from msgspec.structs import asdict
+
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.codex.rollout.records import UsageInfo
 from ctxleft.window import events as ev
@@ -32,22 +34,26 @@ class UsageLines:
         if response_id is not None and response_id == self.response_id:
             return []
         self.response_id, self._recorded = response_id, usage
-        self._record_was_reported = answered and usage.input_tokens > 0
+        self._record_was_reported = answered
         return [ev.Reported(usage, response_id, inherited)] if self._record_was_reported else []
 
-    def count(self, info: UsageInfo, *, inherited: bool) -> list[ev.Event]:
-        """A `token_count`."""
+    def count(self, info: UsageInfo, *, inherited: bool, answered: bool = False) -> list[ev.Event]:
+        """A `token_count`. `answered` says that it follows a response in a running turn."""
         spent, last = figures = info.total_token_usage, info.last_token_usage
         window = info.model_context_window
         previous, self._previous = self._previous, figures
         if figures in (previous, self._previous_report):
             return self.window(window)
-        if last.input_tokens:
+        # An estimate leaves the cumulative total alone. A gateway's count without input does not.
+        is_spent = last.output_tokens or last == self._recorded or (answered and last.total_tokens)
+        filled = spent == TokenUsage(total_tokens=window or 0) and spent.total_tokens
+        if last.input_tokens or (is_spent and not filled):
+            if previous and last == previous[1]:
+                last = _difference(spent, previous[0]) or last
             self._previous_report = figures
             limits = self.window(window, info.last_usage_includes_reasoning)
             return self._report(last, inherited) + limits
         # An overflow overwrites the cumulative total with the window, and later estimates keep it.
-        filled = spent == TokenUsage(total_tokens=window or 0) and spent.total_tokens
         if filled and not (last.total_tokens and previous and previous[0] == spent):
             return [*self.window(window), ev.Overflowed(last.total_tokens)]
         return self.window(window) + (
@@ -61,3 +67,9 @@ class UsageLines:
         return (
             [] if self._record_was_reported else [ev.Reported(usage, self.response_id, inherited)]
         )
+
+
+def _difference(spent: TokenUsage, before: TokenUsage) -> TokenUsage | None:
+    """After an incomplete response Codex repeats its last usage, and only the totals tell."""
+    fields = {name: count - getattr(before, name) for name, count in asdict(spent).items()}
+    return TokenUsage(**fields) if min(fields.values()) >= 0 and fields["total_tokens"] else None
