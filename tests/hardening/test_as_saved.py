@@ -34,7 +34,7 @@ def path():
 
 def figures(path):
     shown, (listed,) = run_json("show", path), run_json("sessions", "--all")["sessions"]
-    return shown | {"session": None}, listed | {"path": None}
+    return shown | {"session": None}, listed | {"path": None, "is_approximate": None}
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

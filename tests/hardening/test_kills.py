@@ -60,14 +60,15 @@ def test_install_killed_at_each_step_leaves_a_whole_config_that_uninstall_restor
     assert left_by_kills == {CONFIG, content} and content != CONFIG
 
 
-def test_the_footer_killed_while_it_reads_has_written_nothing(scratch_home):
+def test_the_footer_killed_while_it_reads_has_written_only_to_the_cache(scratch_home):
     Rollout().turn(31_200).save()
     config_path().write_bytes(CONFIG)
     state = {"com.openai/codex-statusline-state": {"thread": {"id": THREAD}}}
     poll = {"id": 1, "method": "resources/read", "params": {"uri": URI, "_meta": state}}
 
     def files():
-        return {path: path.read_bytes() for path in scratch_home.rglob("*") if path.is_file()}
+        outside = (path for path in scratch_home.rglob("*") if "cache" not in path.parts)
+        return {path: path.read_bytes() for path in outside if path.is_file()}
 
     before, moments = files(), random.Random(0)
     for replies_first in (0, 0, 1, 2):
