@@ -14,13 +14,19 @@ from support.cli import CTXLEFT
 
 
 class Notes(list):
+    def __init__(self):
+        self.causes_of_misses = []
+
+    def missed(self, cause):
+        self.causes_of_misses.append(cause)
+
     def sent(self, exchange, body, turn_metadata):
         self.append(("sent", exchange, body, turn_metadata))
 
     def completed(self, exchange, response):
         self.append(("completed", exchange, response))
 
-    def failed(self, exchange):
+    def failed(self, exchange, response_id=None):
         self.append(("failed", exchange))
 
     @property

@@ -71,6 +71,7 @@ def test_a_full_backlog_drops_measurements_and_mispairs_none():
     release.set()
     backlog.drain()
     assert notes.outline == [("sent", 1), ("failed", 1)]
+    assert notes.causes_of_misses == ["measuring fell too far behind"]
 
 
 def test_decoding_is_bounded_and_forgiving():

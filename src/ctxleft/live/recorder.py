@@ -21,6 +21,10 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 _RESPONSES_KEPT = 256
+_CHAIN_LOST = (
+    "it continues a response that ctxleft did not see. "
+    "Recording starts again when Codex reconnects or compacts."
+)
 
 
 class _Exchange(msgspec.Struct):
@@ -28,6 +32,7 @@ class _Exchange(msgspec.Struct):
 
     metadata: TurnMetadata
     meter: Meter = msgspec.field(default_factory=Meter)
+    previous_response_id: str | None = None
     setup_items: list[Json] | None = None
     measurement: Measurement | None = None
 
@@ -62,8 +67,14 @@ class Recorder:
                 self._publish(request, response)
         self._in_flight.pop(exchange, None)
 
-    def failed(self, exchange: int) -> None:
-        self._in_flight.pop(exchange, None)
+    def failed(self, exchange: int, response_id: str | None = None) -> None:
+        if (request := self._in_flight.pop(exchange, None)) and response_id:
+            self._extend_chain(request, response_id)
+
+    def missed(self, cause: str) -> None:
+        if cause not in self._warned:
+            self._warned.add(cause)
+            self._warn(f"A request was not recorded: {cause}")
 
     def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
         """Whether the request with that usage has been dealt with, and its baseline."""
@@ -76,9 +87,10 @@ class Recorder:
     def _stage(self, exchange: int, body: Json, header: str | None) -> None:
         self._in_flight[exchange] = request = _Exchange(turn_metadata(body, header))
         # A WebSocket frame holds only what is new since the response that it names.
-        previous = body.get("previous_response_id")
+        previous = request.previous_response_id = body.get("previous_response_id")
         earlier = self._setup_after.get(str(previous)) if previous else []
         if earlier is None:
+            self.missed(_CHAIN_LOST)
             return
         new = Body.of(body if earlier else body | {"previous_response_id": None}).setup_items()
         request.setup_items = earlier + new if new else earlier
@@ -88,8 +100,7 @@ class Recorder:
 
     def _publish(self, request: _Exchange, response: Json) -> None:
         response_id, thread_id = str(response.get("id")), request.metadata.thread_id
-        if request.setup_items is not None:
-            _remember(self._setup_after, response_id, self._shared(request.setup_items))
+        self._extend_chain(request, response_id)
         if not (request.metadata.is_conversation and response.get("usage")):
             return
         usage = msgspec.convert(response["usage"], TokenUsage)
@@ -99,6 +110,15 @@ class Recorder:
             if baseline and request.measurement and thread_id:
                 self._store.add(Recording(thread_id, response_id, *counts, request.measurement))
         _remember(self._published, (thread_id, *counts), baseline)
+
+    def _extend_chain(self, request: _Exchange, response_id: str) -> None:
+        if request.setup_items is None:
+            return
+        items = self._shared(request.setup_items)
+        # A continued response is forgotten first, so busy sub-agents cannot end an idle chain.
+        if (previous := request.previous_response_id) and previous in self._setup_after:
+            self._setup_after.move_to_end(previous, last=False)
+        _remember(self._setup_after, response_id, items)
 
     def _shared(self, items: list[Json]) -> list[Json]:
         """One copy serves every response with the same set-up, so memory stays flat."""
@@ -111,10 +131,7 @@ class Recorder:
             yield
         except Exception as error:
             # Only our own errors are known not to quote the request.
-            cause = str(error) if isinstance(error, CtxleftError) else type(error).__name__
-            if cause not in self._warned:
-                self._warned.add(cause)
-                self._warn(f"A request was not recorded: {cause}")
+            self.missed(str(error) if isinstance(error, CtxleftError) else type(error).__name__)
 
 
 def _remember(recent: OrderedDict[K, V], key: K, value: V) -> None:

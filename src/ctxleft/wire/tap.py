@@ -20,7 +20,9 @@ from ctxleft.wire.decoding import decoded
 MAX_BACKLOG_BYTES = 128 * 2**20
 DRAIN_TIMEOUT_SECONDS = 30.0
 _BYTES_PER_JOB = 1024  # so that empty jobs are bounded too
-_ENDINGS = ("response.completed", "response.failed", "response.incomplete", "error")
+# A steer leaves a response incomplete, yet its usage counts and the next frame continues it.
+_COMPLETIONS = ("response.completed", "response.incomplete", "response.done")
+_ENDINGS = (*_COMPLETIONS, "response.failed", "response.cancelled", "error")
 # This keeps thousands of text deltas out of the backlog without parsing them.
 _MAY_BE_ENDING = re.compile("|".join(f'"{re.escape(kind)}"' for kind in _ENDINGS).encode())
 # Parsing a body holds the interpreter, so it waits until the opening events have gone through.
@@ -43,10 +45,13 @@ class Observer(Protocol):
         """
 
     def completed(self, exchange: int, response: dict[str, Any]) -> None:
-        """Takes the `response` of a `response.completed`, queued before that is forwarded."""
+        """Takes a `response` that is whole or cut short, queued before that is forwarded."""
 
-    def failed(self, exchange: int) -> None:
-        """The exchange ended in any other way."""
+    def failed(self, exchange: int, response_id: str | None = None) -> None:
+        """The exchange ended in any other way. A later frame may still name its response."""
+
+    def missed(self, cause: str) -> None:
+        """Traffic went by that could not be observed."""
 
 
 class Backlog:
@@ -109,6 +114,8 @@ class _Pairing:
     def posted(self, chunks: list[bytes], encoding: str, turn_metadata: str | None) -> None:
         if (plain := decoded(b"".join(chunks), encoding)) is not None:
             self._begin(plain, turn_metadata)
+        else:
+            self._observer.missed("its body could not be decoded")
 
     def framed(self, frame: bytes) -> None:
         if _parsed(frame).type == "response.create":
@@ -119,17 +126,25 @@ class _Pairing:
         if message.type not in _ENDINGS:
             return
         self._unanswered = max(0, self._unanswered - 1)
-        if message.type != "response.completed" or not isinstance(message.response, dict):
-            self.give_up()
+        if message.type == "error":
+            # It may refuse another frame, such as a late interrupt, while the response goes on.
+            # If not, the next request or the close ends the exchange.
+            return
+        response = message.response if isinstance(message.response, dict) else {}
+        if message.type not in _COMPLETIONS or not response:
+            self.give_up(response.get("id"))
         elif (exchange := self._exchange) is not None:
             self._exchange = None
-            self._observer.completed(exchange, message.response)
+            self._observer.completed(exchange, response)
 
-    def give_up(self) -> None:
+    def give_up(self, response_id: str | None = None) -> None:
         exchange, self._exchange = self._exchange, None
         if exchange is not None:
             with suppress(Exception):
-                self._observer.failed(exchange)
+                self._observer.failed(exchange, response_id)
+
+    def fall_behind(self) -> None:
+        self._observer.missed("measuring fell too far behind")
 
     def _begin(self, body: bytes, turn_metadata: str | None) -> None:
         self.give_up()
@@ -140,6 +155,7 @@ class _Pairing:
         # An event does not name its request, so requests that overlap get no usage at all.
         if self._unanswered > 1:
             self.give_up()
+            self._observer.missed("it overlapped another on one connection")
 
 
 class Tap:
@@ -175,7 +191,10 @@ class Tap:
             self._offer(*held)
 
     def _offer(self, job: Job, size: int) -> None:
-        if not self._closed and self._backlog.offer(job, size):
+        if self._closed:
+            return
+        if self._backlog.offer(job, size):
             self._used = True
         else:
+            self._backlog.insist(self._pairing.fall_behind)
             self.close()  # after a gap, a later usage could be paired with the wrong request
