@@ -17,8 +17,8 @@ INJECTED = [
     ("developer", "never.seen_before", "No marker.", "environment"),
     ("user", "multi_agent.subagent_notification", "<subagent_notification>", "tool_results"),
     ("user", "shell.user_command", "<user_shell_command>", "tool_results"),
-    ("user", "generic.turn_aborted", "<turn_aborted>", "user"),
-    ("user", "skills.selected_skill_instructions", "<skill>", "user"),
+    ("user", "generic.turn_aborted", "<turn_aborted>", "injected"),
+    ("user", "skills.selected_skill_instructions", "<skill>", "injected"),
 ]
 
 

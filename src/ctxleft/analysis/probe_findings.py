@@ -22,7 +22,7 @@ from ctxleft.session.snapshot import Snapshot
 from ctxleft.window.parts import HIDDEN, Basis, Category, Part, server_group, total
 
 RECENT_SESSIONS = 8
-HOOKS = kinds.SOURCES["hooks.additional_context"].name
+HOOKS = kinds.HOOKS.in_opening.name
 SERVER_ADDITIONS = "What the server adds"
 _ANNOUNCES_DEFERRED_SERVERS = (0, 177)  # 0.163 does not
 _MCP_TOOL = re.compile(r"mcp__\S+__\S+")
@@ -91,7 +91,7 @@ def estimate_unseen(
     first_requests: list[Snapshot], model: str | None, version: str, usual_parts: list[Part] | None
 ) -> list[Unseen]:
     """`usual_parts` are a probe's, if it ran with the config that sessions normally have."""
-    hooks = [total(part for part in each.parts if part.name == HOOKS) for each in first_requests]
+    hooks = [total(p for p in each.parts if p.fixed and p.name == HOOKS) for each in first_requests]
     additions = [
         tokens
         for each in first_requests

@@ -79,7 +79,7 @@ def ids_in_name(name: str) -> tuple[str, str]:
 
 def read_meta(path: Path) -> "SessionMeta | None":
     """Returns the file's first record, or None if that is damaged. Refuses what is no rollout."""
-    from ctxleft.codex.rollout.lines import LineReader
+    from ctxleft.codex.rollout.lines import LineReader, lacks_envelopes
     from ctxleft.codex.rollout.records import UNDECODABLE, decode_session_meta
 
     if not path.is_file():
@@ -94,6 +94,8 @@ def read_meta(path: Path) -> "SessionMeta | None":
                 return None
     if not path.stat().st_size:
         raise CtxleftError(f"{path} is empty")
+    if lacks_envelopes(path):
+        raise CtxleftError(f"{path} is too old: ctxleft reads rollouts from Codex 0.45 and later")
     raise CtxleftError(f"{path} is not a Codex rollout, which is JSON Lines in UTF-8")
 
 

@@ -94,7 +94,7 @@ class Body(msgspec.Struct):
         return (
             not (self.instructions or self.previous_response_id)
             and item.get("role") in _INSTRUCTING_ROLES
-            and kind_at(item, 0) == kinds.DEVELOPER
+            and kind_at(item, 0) in (kinds.DEVELOPER, kinds.UNMARKED)
         )
 
 

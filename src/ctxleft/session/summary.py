@@ -9,7 +9,7 @@ import codecs
 import pickle
 import re
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, islice, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -25,12 +25,14 @@ from ctxleft.codex.labels.messages import fixed_parts
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import MAX_ANCESTORS
 from ctxleft.codex.rollout.records import UNDECODABLE, SessionMeta, decode_line
+from ctxleft.codex.rollout.sending import Sending
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.errors import CtxleftError
 from ctxleft.session.checkpoint import snapshot_of
 from ctxleft.session.reader import Session, reach_first_request, read_first_request
 from ctxleft.session.recorded import Recordings
 from ctxleft.session.snapshot import Snapshot, Summary
+from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window import events as ev
 from ctxleft.window.fold import Window
@@ -44,6 +46,7 @@ _CONVERSATION_LINE = re.compile(
     rb'|response_item","payload":\{"type":"(?:reasoning|function_call|custom_tool_call'
     rb'|message",(?:"id":"[^"]*+",)?"role":"assistant"))'
 )
+_RESPONSE_LINE = re.compile(rb'"type":"(?:reasoning|\w+_call)"|"role":"assistant"')
 _COMPLETE = BaselineBasis.COMPLETE
 _LAST_COUNTS = 4  # Some versions write each count twice, and an excerpt needs two that differ.
 _MOST_BYTES = 64 * 1024 * 1024  # An excerpt holds the file in memory.
@@ -63,6 +66,8 @@ class _Excerpt(msgspec.Struct):
     """Everything up to the first report that has no web search in it."""
     later: list[ev.Event] = []
     is_past_opening: bool = False
+    is_reopened: bool = False
+    """A compaction has begun a window that has had no response yet."""
     is_trusted: bool = True
     """This turns False when the lines that were passed over may matter."""
     may_differ: bool = False
@@ -83,6 +88,7 @@ class _Excerpt(msgspec.Struct):
         for number, text in enumerate(texts):
             if self.is_past_opening and number < ending and _CONVERSATION_LINE.match(text):
                 passed_over = True
+                self.is_reopened = self.is_reopened and not _RESPONSE_LINE.search(text, 0, 256)
                 continue
             try:
                 line = decode_line(text)
@@ -96,7 +102,7 @@ class _Excerpt(msgspec.Struct):
                         self.is_past_opening, searched = not searched, False
                 elif isinstance(
                     event, ev.Configured | ev.Instructed | ev.RolledBack | ev.Restarted
-                ):
+                ) or self._hangs_on_place(event):
                     self.is_trusted = False
                     return
                 elif kept := _kept_later(event, in_ending=number >= ending and not end):
@@ -107,6 +113,17 @@ class _Excerpt(msgspec.Struct):
         # The first report after a gap may only repeat one that was passed over.
         needed = 2 if passed_over and not end else int(needs_report)
         self.is_trusted = bool(texts) and reports >= needed
+
+    def _hangs_on_place(self, event: ev.Event) -> bool:
+        """Whether only the lines passed over can tell if an item is fixed. Notes new windows."""
+        if isinstance(event, ev.Compacted):
+            self.is_reopened = True
+        elif isinstance(event, ev.Appended) and event.author is ev.Author.MODEL:
+            self.is_reopened = False
+        elif isinstance(event, ev.Appended) and event.author is ev.Author.CLIENT:
+            parts = _fixed_parts(event)
+            return None in parts and (self.is_reopened or True in parts)
+        return False
 
     def fold(self, meta: SessionMeta) -> tuple[_FirstRequest | None, Reading | None]:
         """Returns the first request and the last reading, each where the excerpt can tell it."""
@@ -143,6 +160,7 @@ class Summariser:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._parents: dict[tuple[str, int | None], _Excerpt] = {}
+        self._sending = cache(Sending.configured)
 
     def summarise(
         self, path: Path, meta: SessionMeta | None, *, is_growing: bool = False
@@ -189,7 +207,7 @@ class Summariser:
 
     def _inherited(self, meta: SessionMeta) -> _Excerpt:
         unread: list[tuple[Path, tuple[str, int | None]]] = []
-        excerpt, base = _Excerpt(), meta.history_base
+        excerpt, base = _Excerpt(Translator(self._sending(meta.cwd))), meta.history_base
         while base:
             if known := self._parents.get(key := (base.thread_id, base.end_byte_offset)):
                 excerpt = known.copy()
@@ -251,10 +269,18 @@ def _kept_later(event: ev.Event, *, in_ending: bool) -> ev.Event | None:
         case ev.Appended():
             return event if event.author is ev.Author.CLIENT and any(_fixed_parts(event)) else None
         case ev.Compacted(history=history):
-            return replace(event, history=lambda: [i for i in history() if any(fixed_parts(i))])
+            return replace(event, history=lambda: _setup_among(history()))
         case ev.Reported() | ev.Estimated() | ev.Overflowed() if not in_ending:
             return None
     return None if isinstance(event, ev.TurnStarted) else event
+
+
+def _setup_among(history: list[Json]) -> list[Json]:
+    """All of it is needed where an item's place among the others decides whether it is fixed."""
+    parts = [fixed_parts(item) for item in history]
+    if any(None in each for each in parts):
+        return history
+    return [item for item, each in zip(history, parts, strict=True) if any(each)]
 
 
 def _cheap_opening(events: list[ev.Event], *, keeps_fixed: bool) -> list[ev.Event]:
@@ -279,7 +305,7 @@ def _cheap_opening(events: list[ev.Event], *, keeps_fixed: bool) -> list[ev.Even
     return list(filter(is_needed, events))
 
 
-def _fixed_parts(event: ev.Appended) -> list[bool]:
+def _fixed_parts(event: ev.Appended) -> list[bool | None]:
     try:
         return fixed_parts(event.load()) or [False]
     except CtxleftError:

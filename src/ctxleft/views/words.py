@@ -18,6 +18,7 @@ CATEGORY_NAMES = {
     Category.ENVIRONMENT: "Environment",
     Category.HIDDEN: "Tools and server additions",
     Category.USER: "Your messages",
+    Category.INJECTED: "Added by Codex and hooks",
     Category.ASSISTANT: "Assistant messages",
     Category.REASONING: "Reasoning",
     Category.TOOL_CALLS: "Tool calls",

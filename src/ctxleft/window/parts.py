@@ -21,6 +21,7 @@ class Category(StrEnum):
     ENVIRONMENT = "environment"
     HIDDEN = "hidden"
     USER = "user"
+    INJECTED = "injected"
     ASSISTANT = "assistant"
     REASONING = "reasoning"
     TOOL_CALLS = "tool_calls"

@@ -18,6 +18,12 @@ _BY_PIECE = {
     Kind.SUMMARY: SUMMARY,
     Kind.SEARCH: WEB_SEARCH,
 }
+_BY_ITEM_TYPE = {
+    "configuration_update": kinds.injected("Changes of reasoning effort"),
+    "compaction_trigger": kinds.injected("Request to compact"),
+    "item_reference": kinds.injected("Items that the server holds"),
+}
+_OTHER_ITEM = kinds.injected("Other items")
 
 
 class OpeningWords(dict[Place, str]):
@@ -27,16 +33,41 @@ class OpeningWords(dict[Place, str]):
         return OpeningWords, ()
 
 
+class _Opening:
+    """A window's opening lasts until its first response. A compaction's summary starts one anew."""
+
+    def __init__(self) -> None:
+        self.is_answered = False
+        self.is_prompted = False
+        self._first_places: dict[str, Place] = {}
+
+    def holds(self, kind: str, place: Place) -> bool:
+        """Whether context that may be either set-up or conversation is set-up here."""
+        if self.is_answered:
+            return False
+        message = replace(place, slot=0)
+        is_first = self._first_places.setdefault(kind, message) == message
+        # After a prompt, a hook answers that prompt. Other set-up can follow the messages that a
+        # compaction kept, but then it comes only once.
+        return not self.is_prompted or (is_first and kind != kinds.HOOK_CONTEXT)
+
+
 class CodexLabeller:
     def __init__(self, cwd: str = "", opening_words: OpeningWords | None = None) -> None:
         self.opening_words = OpeningWords() if opening_words is None else opening_words
         self._calls = CallLabels(cwd)
+        self._opening = _Opening()
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
         kind = text_of(item.get("type")) or "message"
+        if kind.endswith("_call") or kind == "reasoning" or item.get("role") == "assistant":
+            self._opening.is_answered = True
         call = None
         if kind.endswith("_call"):
             call = tools.tool_source(Category.TOOL_CALLS, self._calls.of_call(item))
+        elif kind == "function_call_output" and item.get("name") and not item.get("call_id"):
+            # Codex passes on text that it does not trust as the result of no call.
+            call = kinds.GOAL if item["name"] == "goal_objective" else kinds.CLIENT_CONTEXT
         elif kind.endswith("_output"):
             call = tools.tool_source(Category.TOOL_RESULTS, self._calls.of_result(item))
         declarations = tools.label_declarations(item, [p for p in pieces if p.kind is Kind.TOOL])
@@ -50,6 +81,8 @@ class CodexLabeller:
     def _label_piece(
         self, item: Json, kind: str, piece: Piece, call: Source | None, place: Place
     ) -> Label:
+        if piece.kind is Kind.SUMMARY:
+            self._opening = _Opening()
         if piece.kind in _BY_PIECE:
             return Label(_BY_PIECE[piece.kind])
         if piece.kind is Kind.IMAGE:
@@ -58,12 +91,13 @@ class CodexLabeller:
         if call:
             return Label(call)
         if kind == "agent_message":
-            return Label(Source(Category.USER, "Messages from other agents"), opens_turn=True)
+            self._opening.is_prompted = True
+            return Label(kinds.AGENT_MESSAGES, opens_turn=True)
         if item.get("role") == "assistant":
             name = "Progress notes" if item.get("phase") == "commentary" else "Replies"
             return Label(Source(Category.ASSISTANT, name))
         if kind != "message":
-            return Label(Source(Category.USER, kind[:80], NamedBy.PROJECT))
+            return Label(_BY_ITEM_TYPE.get(kind, _OTHER_ITEM))
         if piece.kind is Kind.FILE:
             return Label(Source(Category.USER, "Attached files"))
         return self._label_text(item, replace(place, slot=piece.slot))
@@ -81,8 +115,15 @@ class CodexLabeller:
                 return tools.label_deferred(text)
             case kinds.REMOVED_TOOLS:
                 return tools.label_removal(text)
-        if not kind.startswith("user."):
-            return Label(kinds.source_of(kind))
+            case kinds.SUMMARY_TEXT:
+                self._opening = _Opening()
+        if not kinds.is_users(kind):
+            source = kinds.source_of(kind)
+            if isinstance(source, kinds.Placed):
+                source = source.in_opening if self._opening.holds(kind, place) else source.later
+            self._opening.is_prompted |= source == kinds.GOAL or kind == kinds.HEARTBEAT
+            return Label(source, opens_turn=kind == kinds.HEARTBEAT)
+        self._opening.is_prompted = True
         if text.startswith(("<image", "</image>")):
             return Label(Source(Category.USER, "Image captions"), opens_turn=True)
         self.opening_words[place] = messages.opening_words(message, place.slot)

@@ -14,15 +14,18 @@ _ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
 _INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
 
 
-def fixed_parts(item: Json) -> list[bool]:
-    """Whether each part of an item belongs to the fixed cost."""
-    if item.get("type") != "message":
+def fixed_parts(item: Json) -> list[bool | None]:
+    """Whether each part of an item belongs to the fixed cost, or None where its place decides."""
+    if item.get("type") != "message" or item.get("role") == "assistant":
         return [item.get("type") == "additional_tools"]
-    stated = [kind_at(item, slot) for slot in range(len(list_of(item.get("content"))))]
-    return [
-        not kind.startswith("user.") and kinds.source_of(kind).category in FIXED_CATEGORIES
-        for kind in stated
-    ]
+    return [_is_fixed(kind_at(item, slot)) for slot in range(len(list_of(item.get("content"))))]
+
+
+def _is_fixed(kind: str) -> bool | None:
+    if kinds.is_users(kind):
+        return False
+    source = kinds.source_of(kind)
+    return None if isinstance(source, kinds.Placed) else source.category in FIXED_CATEGORIES
 
 
 def text_at(message: Json, slot: int) -> str:

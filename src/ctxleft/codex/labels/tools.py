@@ -13,11 +13,16 @@ from ctxleft.window.parts import Category, NamedBy, Source
 
 # Any other name may be the user's own, so an anonymous report hides it.
 _BUILT_IN_TOOLS = frozenset(
-    """apply_patch close_agent create_goal exec exec_command get_goal grep_files image_generation
-    js_repl list_dir list_mcp_resource_templates list_mcp_resources local_shell read_file
-    read_mcp_resource request_permissions request_user_input resume_agent send_input shell
-    shell_command spawn_agent tool_search update_goal update_plan view_image wait wait_agent
-    web_search write_stdin""".split()
+    """apply_patch close_agent create_goal curr_time exec exec_command followup_task get_goal
+    grep_files image_generation imagegen interrupt_agent js_repl list_agent_models list_agents
+    list_dir list_mcp_resource_templates list_mcp_resources local_shell read_file
+    read_mcp_resource request_permissions request_plugin_install request_user_input
+    request_user_input_async resume_agent run send_input send_message send_message_to_user_async
+    shell shell_command sleep spawn_agent tool_search update_goal update_plan view_image wait
+    wait_agent wait_for_environment web_search write_stdin""".split()
+)
+_BUILT_IN_NAMESPACES = frozenset(
+    "clock collaboration goals image_gen message_user multi_agent_v1 web".split()
 )
 
 _DEFAULT_NAMESPACE = "functions"
@@ -46,8 +51,15 @@ def tool_source(category: Category, name: str) -> Source:
     """A piece without a name is the wrapper that all declarations share."""
     if not name:
         return Source(category, "Tool wrapper")
-    named_by = NamedBy.CODEX if name in _BUILT_IN_TOOLS else NamedBy.PROJECT
+    named_by = NamedBy.CODEX if _is_built_in(name) else NamedBy.PROJECT
     return Source(category, name, named_by, server_of(name))
+
+
+def _is_built_in(name: str) -> bool:
+    namespace, _, tool = name.partition("__")
+    if namespace in _BUILT_IN_NAMESPACES:
+        return not tool or tool in _BUILT_IN_TOOLS
+    return name in _BUILT_IN_TOOLS
 
 
 def label_declarations(item: Json, pieces: list[Piece]) -> Iterator[Label]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_line
+from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_bare_header, decode_line
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
@@ -110,6 +110,16 @@ def lines_at(path: str, offsets: Iterable[int]) -> Iterator[tuple[int, bytes]]:
                 yield offset, file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise CtxleftError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def lacks_envelopes(path: Path) -> bool:
+    """The earliest versions wrote a bare header, and then bare items with no counts."""
+    ((_, first),) = lines_at(str(path), [0])
+    try:
+        decode_bare_header(first)
+    except UNDECODABLE:
+        return False
+    return True
 
 
 def _zstd() -> Any:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ctxleft.codex.catalog import Catalog, ids_in_name, read_meta
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
+from ctxleft.codex.rollout.sending import Sending
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.window.events import Event, Orphaned
@@ -21,7 +22,7 @@ class RolloutReader:
         self.meta = read_meta(path)
         self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
         self.lines = LineReader(path.absolute())
-        self._translator = Translator()
+        self._translator = Translator(self._configured_sending())
         self._lost: list[Caution] = []
         self._ancestors = self._find_ancestors(path, catalog)
         self._unread = list(self._ancestors)
@@ -48,6 +49,11 @@ class RolloutReader:
     def is_whole(self) -> bool:
         return not self._lost
 
+    @property
+    def follows_config(self) -> bool:
+        """False once the config has changed what Codex would send of the lines already read."""
+        return self._translator.sending == self._configured_sending()
+
     def thread_ids(self) -> list[str]:
         """Of every thread that made a request in this history."""
         metas = [self.meta, *(meta for _, meta, _ in self._ancestors)]
@@ -68,6 +74,9 @@ class RolloutReader:
             for kind, count in skipped.items()
             if count
         ]
+
+    def _configured_sending(self) -> Sending:
+        return Sending.configured(self.meta.cwd if self.meta else None)
 
     def _ancestor_events(self, path: Path, meta: SessionMeta, base: HistoryBase) -> Iterator[Event]:
         self._translator.start_file(inherited=meta.id != self.thread_id)

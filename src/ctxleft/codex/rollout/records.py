@@ -22,6 +22,7 @@ class Heading(msgspec.Struct):
     role: str | None = None
     model: str | None = None
     turn_id: str | None = None
+    call_id: str | None = None
     model_context_window: Count | None = None
     num_turns: Count = 0
     item: _Typed | None = None
@@ -52,8 +53,14 @@ class HistoryBase(msgspec.Struct):
     end_ordinal_exclusive: Count | None = None
 
 
-class _Text(msgspec.Struct):
+class Instructions(msgspec.Struct):
     text: str = ""
+    provenance: _Typed | None = None
+
+    @property
+    def are_the_models(self) -> bool:
+        """False for a user's own, and in files that do not say."""
+        return self.provenance is not None and self.provenance.type == "model"
 
 
 class SessionMeta(msgspec.Struct):
@@ -86,7 +93,7 @@ class _SessionMetaLine(msgspec.Struct):
 
 
 class _Instructions(msgspec.Struct):
-    base_instructions: _Text | None = None
+    base_instructions: Instructions | None = None
 
 
 class _InstructionsLine(msgspec.Struct):
@@ -103,9 +110,17 @@ class _ItemMetadata(msgspec.Struct):
 
 class ItemLine(msgspec.Struct):
     payload: dict[str, Any]
+    type: str = ""
     metadata: _ItemMetadata | None = None
 
 
+class _BareHeader(msgspec.Struct):
+    id: str
+    timestamp: str
+    instructions: str | None
+
+
+decode_bare_header = msgspec.json.Decoder(_BareHeader).decode
 # Lax, for files that came through a tool which writes 7 as 7.0.
 decode_line = msgspec.json.Decoder(Line, strict=False).decode
 decode_item_line = msgspec.json.Decoder(ItemLine).decode
@@ -115,10 +130,10 @@ def decode_session_meta(line: bytes) -> SessionMeta:
     return msgspec.json.decode(line, type=_SessionMetaLine).payload
 
 
-def decode_instructions(line: bytes) -> str:
+def decode_instructions(line: bytes) -> Instructions:
     """They are on the line of `SessionMeta`, but not in it, since checkpoints hold that."""
     instructions = msgspec.json.decode(line, type=_InstructionsLine).payload.base_instructions
-    return instructions.text if instructions else ""
+    return instructions or Instructions()
 
 
 def decode_compaction(line: bytes) -> Compaction:

@@ -14,25 +14,33 @@ from ctxleft.codex.rollout.records import (
     UNDECODABLE,
     Compaction,
     Heading,
+    Instructions,
     Line,
     SessionMeta,
     decode_compaction,
     decode_instructions,
     decode_session_meta,
 )
+from ctxleft.codex.rollout.sending import RESULT_TYPES, Sending, aborted_result
 from ctxleft.codex.rollout.usage import UsageLines
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import list_of, object_of, text_of
 from ctxleft.window import events as ev
 from ctxleft.window.parts import Place
 
-_IRRELEVANT_LINES = frozenset({"world_state", "inter_agent_communication_metadata"})
+# These add nothing to a request by themselves (0.177.3).
+_IRRELEVANT_LINES = frozenset(
+    """dynamic_tools_updated inter_agent_communication_metadata realtime_item retained_context
+    security_risk_score token_usage_record world_state""".split()
+)
+_AGENT_MESSAGE = Heading("agent_message")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item needs this one.
 
 
 class Translator:
-    def __init__(self) -> None:
+    def __init__(self, sending: Sending | None = None) -> None:
+        self.sending = sending or Sending()
         self.meta: SessionMeta | None = None
         """The first of the latest file. Any that follow it are copies of its parents'."""
         self.setup = ev.Configured()
@@ -48,6 +56,8 @@ class Translator:
         self._answered = False
         self._last_reply: Place | None = None
         """The latest item is here, if the model wrote it."""
+        self._open_calls: dict[str, tuple[str, Place]] = {}
+        """The type and place of each call that has no result yet, by its id."""
         self._meta_place = Place("", 0)
         self._instructions_checksum = 0
         self._reported_last = False
@@ -81,6 +91,8 @@ class Translator:
                     return self._session(
                         decode_session_meta(text), decode_instructions(text), place
                     )
+                case items.AGENT_MESSAGE_LINE:
+                    return self._item(_AGENT_MESSAGE, text, place)
                 case kind:
                     self.unknown += kind not in _IRRELEVANT_LINES
         except UNDECODABLE:
@@ -92,7 +104,14 @@ class Translator:
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
-        load, searches = partial(items.load_item, text), item.type == "web_search_call"
+        load, searches = (
+            partial(items.load_item, text, self.sending),
+            item.type == "web_search_call",
+        )
+        if item.call_id and item.type in RESULT_TYPES:
+            self._open_calls[item.call_id] = item.type, place
+        elif item.call_id:
+            self._open_calls.pop(item.call_id, None)
         self._begun, self._answered = True, author is _MODEL
         self._reported_last = self._reported_last and self._answered
         self._last_reply = place if self._answered else None
@@ -114,7 +133,7 @@ class Translator:
             case "item_completed" if event.item and event.item.type == "UserMessage":
                 return () if self._in_task else self._turn(event)
             case "thread_rolled_back":
-                return (ev.RolledBack(event.num_turns),)
+                return (*self._abort_open_calls(), ev.RolledBack(event.num_turns))
         return ()
 
     def _noting_reports(self, events: list[ev.Event]) -> list[ev.Event]:
@@ -124,11 +143,20 @@ class Translator:
 
     def _turn(self, event: Heading) -> list[ev.Event]:
         self._answered = self._reported_last = False
+        events = [*self._abort_open_calls(), ev.TurnStarted()]
         if self.meta and self._copied_at is not None and self._is_own_turn(self.meta, event):
             self.inherited, self._copied_at = False, None
             ((_, own_line),) = lines_at(self._meta_place.path, [self._meta_place.offset])
-            return [ev.TurnStarted(), *self._adopt(self.meta, decode_instructions(own_line))]
-        return [ev.TurnStarted()]
+            events += self._adopt(self.meta, decode_instructions(own_line))
+        return events
+
+    def _abort_open_calls(self) -> list[ev.Event]:
+        """A crash leaves calls without results, and so does a sub-agent's copy of its parent."""
+        calls, self._open_calls = self._open_calls, {}
+        return [
+            ev.Appended(ev.Author.TOOL, partial(aborted_result, kind, call), replace(place, item=1))
+            for call, (kind, place) in calls.items()
+        ]
 
     def _is_own_turn(self, meta: SessionMeta, event: Heading) -> bool:
         """A legacy fork does not mark where its copy ends, but copied turns are older than it."""
@@ -136,7 +164,9 @@ class Translator:
             return event.turn_id > meta.id
         return (self.timestamp or "")[:19] > (self._copied_at or "")[:19]
 
-    def _session(self, meta: SessionMeta, instructions: str, place: Place) -> list[ev.Event]:
+    def _session(
+        self, meta: SessionMeta, instructions: Instructions, place: Place
+    ) -> list[ev.Event]:
         repeated = meta.id in self._seen_ids
         self._seen_ids.add(meta.id)
         if self.meta is None:
@@ -148,11 +178,13 @@ class Translator:
         if repeated:
             return self._adopt(meta, instructions) if meta.id == self.meta.id else []
         self.start_file(inherited=False)
+        self._open_calls.clear()
         self.meta, self._meta_place, self._usage = meta, place, UsageLines()
         return [ev.Restarted(), *self._adopt(meta, instructions)]
 
-    def _adopt(self, meta: SessionMeta, instructions: str) -> list[ev.Event]:
+    def _adopt(self, meta: SessionMeta, stored: Instructions) -> list[ev.Event]:
         events = self._configure(codex_version=meta.cli_version or self.setup.codex_version)
+        instructions = self.sending.instructions(stored, self.setup.codex_version)
         checksum = zlib.crc32(instructions.encode())
         if instructions and checksum != self._instructions_checksum:
             self._instructions_checksum = checksum
@@ -166,6 +198,7 @@ class Translator:
     def _compacted(self, compaction: Compaction, place: Place) -> ev.Compacted:
         by_last_request = self._reported_last and self._was_written_by_last_request(compaction)
         self._begun, self._reported_last, self._last_reply = True, False, None
+        self._open_calls.clear()
         return ev.Compacted(
             history=partial(items.load_history, compaction),
             place=place,
