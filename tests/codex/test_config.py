@@ -29,8 +29,8 @@ def write(path, text):
 def test_each_layer_outranks_those_before_it(system):
     project = system / "shop"
     trust = [f"projects={{'{project}'={{trust_level='trusted'}}}}"]
-    *files, managed = config_files(str(project))
-    files.insert(2, config_path("work"))
+    systems, users, managed, _cache, projects, _marker = config_files(str(project))
+    files = [systems, users, config_path("work"), projects]
     for number, path in enumerate(files):
         write(path, f"[t]\nwinner = {number}\nlayer{number} = true")
         assert load_config(project, "work", trust)["t"]["winner"] == number

@@ -9,6 +9,7 @@ from ctxleft.codex.config import Settings
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.tokenizer import count_tokens
+from ctxleft.window.events import Configured
 
 
 @pytest.mark.parametrize("prefix", ["", "openai/", "openrouter/OpenAI/"])
@@ -20,7 +21,7 @@ def test_a_gateways_prefix_changes_neither_the_rules_nor_the_forecast(
     prefix, name, counts_reasoning
 ):
     assert identify(prefix + name).rules == identify(name).rules
-    assert CodexPolicy(Settings()).counts_reasoning(prefix + name) is counts_reasoning
+    assert CodexPolicy(Settings()).counts_reasoning(Configured(prefix + name)) is counts_reasoning
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ what an administrator manages.
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ import msgspec
 import tomli
 
 from ctxleft.codex.home import (
+    ROOT_MARKERS,
     codex_home,
     main_checkout,
     ordinary_path,
@@ -21,27 +23,49 @@ from ctxleft.codex.home import (
     repository_root,
 )
 from ctxleft.errors import Caution, CtxleftError
-from ctxleft.tokens.pieces import object_of, text_of
+from ctxleft.tokens.pieces import list_of, object_of, text_of
 
 Table = dict[str, Any]
 
 PROJECT_CONFIG = Path(".codex", "config.toml")
-SYSTEM_FOLDER = Path("/etc/codex")
+if sys.platform == "win32":
+    SYSTEM_FOLDER = Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "OpenAI", "Codex")
+else:
+    SYSTEM_FOLDER = Path("/etc/codex")
+_CATALOG_KEY = "model_catalog_json"
 _MAC_PREFERENCES = Path("/Library/Managed Preferences")
 
 
-class Settings(msgspec.Struct, frozen=True):
-    """A reading depends on these keys."""
+class CatalogModel(msgspec.Struct, frozen=True):
+    """Every model that Codex bundles keeps to these defaults."""
 
-    model_auto_compact_token_limit: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    slug: str
+    context_window: int | None = None
+    auto_compact_token_limit: int | None = None
+    effective_context_window_percent: Annotated[int, msgspec.Meta(gt=0)] = 95
+
+
+class ModelCatalog(msgspec.Struct, frozen=True):
+    models: tuple[CatalogModel, ...] = ()
+    client_version: str | None = None
+    """A cached catalogue holds only for the version of Codex that fetched it."""
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """A reading depends on these keys, and on the model catalogue that the config leads to."""
+
+    model_context_window: int | None = None
+    model_auto_compact_token_limit: int | None = None
     model_auto_compact_token_limit_scope: str = "total"
     model_post_turn_compact_threshold_percent: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    catalog: ModelCatalog = ModelCatalog()
 
 
 def read_settings(cwd: str | None) -> tuple[Settings, list[Caution]]:
     """A config that cannot be read gives the defaults and a warning, so that a reading goes on."""
     try:
-        return msgspec.convert(load_config(Path(cwd) if cwd else None), Settings), []
+        config = load_config(Path(cwd) if cwd else None)
+        return msgspec.convert(config | {"catalog": _read_catalog(config)}, Settings), []
     except (CtxleftError, OSError, ValueError) as error:
         message = f"The forecast assumes Codex's default limit ({error})."
         return Settings(), [Caution("config_unreadable", message)]
@@ -49,11 +73,18 @@ def read_settings(cwd: str | None) -> tuple[Settings, list[Caution]]:
 
 def config_files(cwd: str | None) -> list[Path]:
     """Lists every file that `read_settings` depends on, whether it exists or not."""
-    try:
-        project = _project_files(Path(cwd)) if cwd else []
-    except (OSError, ValueError):  # A rollout may name a directory that we cannot look at.
-        project = []
-    return [SYSTEM_FOLDER / "config.toml", config_path(), *project, *_managed_files()]
+    files = [SYSTEM_FOLDER / "config.toml", config_path(), *_managed_files(), _catalog_cache()]
+    # Reading stops at the same fault, so no file beyond it matters.
+    with suppress(CtxleftError, OSError, ValueError):
+        if cwd:
+            markers = _root_markers(load_config())
+            folders = project_folders(Path(cwd), markers)
+            files += [folder / PROJECT_CONFIG for folder in folders]
+            # A `.git` folder is left out, since every commit changes its time.
+            files += [p for folder in folders for m in markers if not (p := folder / m).is_dir()]
+        if named := text_of(load_config(Path(cwd) if cwd else None).get(_CATALOG_KEY)):
+            files.append(Path(named))
+    return files
 
 
 def config_path(profile: str | None = None) -> Path:
@@ -71,14 +102,14 @@ def load_config(
     """Merges the layers. Without a `directory`, no project's files are among them."""
     users = [config_path(), config_path(profile)] if profile else [config_path()]
     files = [SYSTEM_FOLDER / "config.toml", *([] if ignore_user else users)]
-    config = _merged(map(read_table, files))
+    config = _merged(map(_read_layer, files))
     managed = (t for path in _managed_files() for t in _managed_in(path, "config_toml_base64"))
     on_top = _merged([*map(_override, overrides), *managed])
     # Older versions keep their profiles in tables.
     name = profile or text_of((config | on_top).get("profile"))
     layers = [config, object_of(object_of(config.get("profiles")).get(name))]
-    if directory and trust_level(_merged([*layers, on_top]), directory) == "trusted":
-        layers += map(read_table, _project_files(directory))
+    if directory:
+        layers += map(_read_layer, _trusted_files(_merged([*layers, on_top]), directory))
     return _merged([*layers, on_top])
 
 
@@ -100,20 +131,56 @@ def read_table(path: Path) -> Table:
         raise CtxleftError(f"cannot read {path}: {error}") from error
 
 
-def trust_level(config: Table, directory: Path) -> str | None:
-    """The level is None until the user decides. A worktree has its repository's."""
+def trust_level(config: Table, directory: Path, root: Path | None = None) -> str | None:
+    """The level is None until the user decides.
+
+    A folder with none of its own has that of its project's `root`, or else its repository's.
+    """
     levels = {
         os.path.normcase(ordinary_path(path)): text_of(object_of(project).get("trust_level"))
         for path, project in object_of(config.get("projects")).items()
     }
-    root = repository_root(directory) or directory
-    places = (directory, root, main_checkout(root))
+    repository = repository_root(directory) or directory
+    places = (directory, root or repository, main_checkout(repository))
     spellings = (spelling for place in places for spelling in (os.path.realpath(place), place))
     return next(filter(None, (levels.get(os.path.normcase(each)) for each in spellings)), None)
 
 
-def _project_files(directory: Path) -> list[Path]:
-    return [folder / PROJECT_CONFIG for folder in project_folders(directory)]
+def _trusted_files(config: Table, directory: Path) -> list[Path]:
+    """Codex trusts each folder by itself, and never takes its own home for a project's."""
+    folders = project_folders(directory, _root_markers(config))
+    trusted = (each for each in folders if trust_level(config, each, folders[0]) == "trusted")
+    return [path for each in trusted if (path := each / PROJECT_CONFIG) != config_path()]
+
+
+def _root_markers(config: Table) -> Sequence[str]:
+    markers = config.get("project_root_markers")
+    return ROOT_MARKERS if markers is None else [*map(text_of, list_of(markers))]
+
+
+def _read_layer(path: Path) -> Table:
+    """Codex finds a catalogue from the folder of the file that names it."""
+    layer = read_table(path)
+    if named := text_of(layer.get(_CATALOG_KEY)):
+        layer[_CATALOG_KEY] = str(path.parent / os.path.expanduser(named))  # noqa: PTH111
+    return layer
+
+
+def _catalog_cache() -> Path:
+    return codex_home() / "models_cache.json"
+
+
+def _read_catalog(config: Table) -> ModelCatalog:
+    """Codex refuses to start on a damaged catalogue of the user's, but ignores a damaged cache."""
+    named = text_of(config.get(_CATALOG_KEY))
+    try:
+        path = Path(named) if named else _catalog_cache()
+        catalog = msgspec.json.decode(path.read_bytes(), type=ModelCatalog)
+    except (OSError, ValueError, RecursionError) as error:
+        if named:
+            raise CtxleftError(f"cannot read {named}: {error}") from error
+        return ModelCatalog()
+    return ModelCatalog(catalog.models) if named else catalog
 
 
 def _managed_files() -> list[Path]:
@@ -124,7 +191,7 @@ def _managed_files() -> list[Path]:
 def _managed_in(path: Path, key_ending: str) -> list[Table]:
     """macOS keeps whole TOML files in a property list, each under a key of its own."""
     if path.suffix != ".plist":
-        return [read_table(path)]
+        return [_read_layer(path)]
     import base64
     import plistlib
 

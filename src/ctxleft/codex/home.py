@@ -2,21 +2,25 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+
+ROOT_MARKERS = (".git",)
 
 
 def codex_home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
 
 
-def repository_root(directory: Path) -> Path | None:
-    """Codex takes a project to end at the nearest `.git`."""
-    return next((d for d in (directory, *directory.parents) if (d / ".git").exists()), None)
+def repository_root(directory: Path, markers: Sequence[str] = ROOT_MARKERS) -> Path | None:
+    """Codex takes a project to end at the nearest folder that holds one of `markers`."""
+    folders = (directory, *directory.parents)
+    return next((d for d in folders if any((d / marker).exists() for marker in markers)), None)
 
 
-def project_folders(directory: Path) -> list[Path]:
+def project_folders(directory: Path, markers: Sequence[str] = ROOT_MARKERS) -> list[Path]:
     """Codex looks for a project's files from the repository's root down to `directory`."""
-    root = repository_root(directory) or directory
+    root = repository_root(directory, markers) or directory
     return [*reversed(directory.parents), directory][len(root.parents) :]
 
 

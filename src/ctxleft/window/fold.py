@@ -150,7 +150,7 @@ class Window:
         limit = until = None
         if size:
             prefix = self._first_input_tokens or codex_used
-            limit = self._policy.limit(size, self.setup.codex_version, prefix)
+            limit = self._policy.limit(size, self.setup, prefix)
             compared = codex_used + earlier_reasoning + sum(i.codex_estimate for i in pending)
             until = 0 if self._used_basis is UsedBasis.OVERFLOW else max(0, limit - compared)
         return Reading(
@@ -225,7 +225,7 @@ class Window:
 
     def _counts_reasoning(self) -> bool:
         stated = self._size.counts_reasoning
-        return self._policy.counts_reasoning(self.setup.model) if stated is None else stated
+        return self._policy.counts_reasoning(self.setup) if stated is None else stated
 
     def _baseline(self, cap: BaselineBasis) -> tuple[BaselineBasis, int]:
         fixed = self._history.ledger.fixed_total
@@ -354,7 +354,7 @@ class Window:
     def _append(self, author: ev.Author, load: Callable[[], Json], place: Place) -> None:
         try:
             item = load()
-            self._history.append(author, item, place)
+            self._history.append(author, item, place, self.setup)
         except CtxleftError:
             self.unreadable_items += 1
         else:

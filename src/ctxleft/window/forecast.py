@@ -6,6 +6,7 @@ from typing import Protocol
 
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.tokens.pieces import Json
+from ctxleft.window.events import Configured
 
 _RECENT_TURNS = 20
 _FEWEST_TURNS = 3
@@ -16,16 +17,16 @@ _WIDEST_SPREAD = 10
 class CompactionPolicy(Protocol):
     """Codex's side of the comparison."""
 
-    def limit(self, window: int, codex_version: str, prefix_tokens: int) -> int:
+    def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
         """The figure at which it compacts. The prefix is the window's first request."""
 
-    def estimate(self, item: Json) -> int:
+    def estimate(self, item: Json, setup: Configured) -> int:
         """What it takes an item to cost that no report covers."""
 
     def estimate_reasoning(self, item: Json) -> int:
         """What it takes an earlier turn's reasoning to cost, or 0 where the file cannot tell."""
 
-    def counts_reasoning(self, model: str) -> bool:
+    def counts_reasoning(self, setup: Configured) -> bool:
         """Whether it takes the server to count earlier reasoning, in a file that does not say."""
 
 

@@ -12,7 +12,7 @@ from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline, ToolTally, approx_token_count
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
-from ctxleft.window.events import Author
+from ctxleft.window.events import Author, Configured
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
@@ -90,8 +90,8 @@ class History:
         """Old versions write a report before the response that it is about."""
         return self._awaits_response and author is Author.MODEL
 
-    def append(self, author: Author, item: Json, place: Place) -> None:
-        arrived = self._size_up(author, item, place)
+    def append(self, author: Author, item: Json, place: Place, setup: Configured) -> None:
+        arrived = self._size_up(author, item, place, setup)
         if self.joins_last_response(author):
             self._book_response([arrived], self._take_unreplayed(arrived))
             return
@@ -165,7 +165,7 @@ class History:
         self._reasoning_by_turn = {turn: tokens for turn, tokens in by_turn if turn <= self.turn}
         self._all_reasoning = sum(self._reasoning_by_turn.values())
 
-    def _size_up(self, author: Author, item: Json, place: Place) -> PendingItem:
+    def _size_up(self, author: Author, item: Json, place: Place, setup: Configured) -> PendingItem:
         cost = self._itemiser.itemise(item, place, reasoning_tokens=0)
         if cost.opens_turn:
             self._open_turn()
@@ -173,7 +173,7 @@ class History:
             entry.turn = self.turn
             if entry.source.category is Category.IMAGES:
                 entry.basis = Basis.ESTIMATED  # The server may scale it.
-        arrived = PendingItem(author, cost, place, self._policy.estimate(item))
+        arrived = PendingItem(author, cost, place, self._policy.estimate(item, setup))
         match item.get("type"):
             case "additional_tools":
                 self._tools.add([*map(object_of, list_of(item.get("tools")))])
