@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxleft.codex.catalog import Catalog, Origin, read_meta
 from ctxleft.errors import Caution, CtxleftError, warning_fields
@@ -51,9 +52,14 @@ class _CachedRow(msgspec.Struct, frozen=True, array_like=True):
     stamp: cache.Stamp
     """This is None for a rollout that must be read again next time."""
     origin: Origin
+    cwd: str | None
+    """The thread is working here now."""
     summary: Summary | None
     """This is None until a listing includes the session."""
     parent_id: str | None = None
+
+
+_IsWanted = Callable[[_CachedRow], bool]
 
 
 def list_sessions(
@@ -67,11 +73,16 @@ def list_sessions(
 ) -> Sessions:
     """Newest first; those of `directory`, or with None all."""
     is_wanted = partial(_is_wanted, directory and directory.resolve(), subagents)
-    found, cautions = _summaries(catalog, is_wanted, progress)
+    rows, cautions = _wanted_rows(catalog, is_wanted, progress)
+    found = [row.summary for row in rows if row.summary]
     found.sort(key=lambda session: _moment(session.updated_at), reverse=True)
     recent = [s for s in found if since is None or _moment(s.updated_at) >= since]
-    steps = [step for step in cost_steps(found) if since is None or _moment(step.at) >= since]
-    return Sessions(recent[:limit], len(recent), steps, **warning_fields(cautions))
+    # A first request shows the fixed cost of the directory that the thread was started in.
+    as_started = [replace(row.summary, cwd=row.origin.cwd) for row in rows if row.summary]
+    steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
+    return Sessions(
+        recent[:limit], len(recent), steps, **warning_fields(catalog.cautions + cautions)
+    )
 
 
 def cost_steps(sessions: list[Summary]) -> list[CostStep]:
@@ -93,17 +104,17 @@ def _side(session: Summary) -> StepSide:
     return StepSide(session.id, session.first_model, session.codex_version, fixed)
 
 
-def _is_wanted(directory: Path | None, subagents: bool, origin: Origin) -> bool:
-    is_here = directory is None or _resolved(origin.cwd) == directory
-    return is_here and (subagents or origin.is_users)
+def _is_wanted(directory: Path | None, subagents: bool, row: _CachedRow) -> bool:
+    is_here = directory is None or _resolved(row.cwd) == directory
+    return is_here and (subagents or row.origin.is_users)
 
 
 _resolved = memoised(resolved)
 
 
-def _summaries(
-    catalog: Catalog, is_wanted: Callable[[Origin], bool], progress: Callable[[str], object]
-) -> tuple[list[Summary], list[Caution]]:
+def _wanted_rows(
+    catalog: Catalog, is_wanted: _IsWanted, progress: Callable[[str], object]
+) -> tuple[list[_CachedRow], list[Caution]]:
     key = f"sessions {catalog.trees}"
     cached = cache.load(key, dict[bytes, _CachedRow]) or {}
     rows: dict[bytes, _CachedRow] = {}
@@ -114,7 +125,7 @@ def _summaries(
         is_current = row and row.stamp and row.stamp == cache.stamp(name)
         if row and row.parent_id and not catalog.rollout(row.parent_id):
             row = None
-        if row and is_current and (row.summary or not is_wanted(row.origin)):
+        if row and is_current and (row.summary or not is_wanted(row)):
             rows[name] = row
         else:
             unread.append((name, bool(row and row.stamp and not is_current)))
@@ -127,11 +138,11 @@ def _summaries(
     if rows != cached:
         cache.save(key, {}, rows)
     in_order = filter(None, map(rows.get, names))
-    return [row.summary for row in in_order if row.summary and is_wanted(row.origin)], cautions
+    return list(filter(is_wanted, in_order)), cautions
 
 
 def _read_all(
-    catalog: Catalog, is_wanted: Callable[[Origin], bool], files: list[tuple[bytes, bool]]
+    catalog: Catalog, is_wanted: _IsWanted, files: list[tuple[bytes, bool]]
 ) -> Iterator[_CachedRow | Caution]:
     from ctxleft.analysis.parallel import map_on_cores
     from ctxleft.session.summary import Summariser
@@ -143,20 +154,24 @@ def _read_all(
 
 
 def _read(
-    summariser: "Summariser", is_wanted: Callable[[Origin], bool], file: tuple[bytes, bool]
+    summariser: "Summariser", is_wanted: _IsWanted, file: tuple[bytes, bool]
 ) -> _CachedRow | Caution:
+    from ctxleft.codex.rollout.ending import read_ending
+
     name, is_growing = file
     path, stamp = Path(os.fsdecode(name)), cache.stamp(name)
     try:
         meta = read_meta(path)
         origin = Origin(meta.cwd, meta.is_users) if meta else Origin(None, is_users=True)
-        if not is_wanted(origin):
-            return _CachedRow(stamp, origin, None)
+        row = _CachedRow(stamp, origin, read_ending(path).cwd or origin.cwd, None)
+        if not is_wanted(row):
+            return row
         summary, is_settled = summariser.summarise(path, meta, is_growing=is_growing)
     except (CtxleftError, OSError) as error:
         return Caution("rollout_unreadable", f"Left out: {error}.")
     parent_id = meta.history_base.thread_id if meta and meta.history_base else None
-    return _CachedRow(stamp if is_settled else None, origin, summary, parent_id)
+    summary = replace(summary, cwd=row.cwd)
+    return _CachedRow(stamp if is_settled else None, origin, row.cwd, summary, parent_id)
 
 
 def _moment(timestamp: str | None) -> datetime:

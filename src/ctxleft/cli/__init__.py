@@ -36,13 +36,15 @@ def _answered_status(arguments: list[str]) -> bool:
 
     gc.freeze()
     try:
-        path = locate(next(iter(named), None), anywhere=False).path
-        snapshot = snapshot_of(path, BaselineBasis.COMPLETE, with_parts=False)
+        located = locate(next(iter(named), None), anywhere=False)
+        if located.cautions:
+            return False
+        snapshot = snapshot_of(located.path, BaselineBasis.COMPLETE, with_parts=False)
         if "config_unreadable" in snapshot.warning_codes:
             return False
         print(status_line(snapshot), flush=True)
-    except NoSessionError:
-        return "--here" in arguments
+    except NoSessionError as error:
+        return "--here" in arguments and not error.cautions
     except (CtxleftError, OSError):
         return False
     return True

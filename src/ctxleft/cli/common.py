@@ -54,11 +54,11 @@ def locate_session(session: str | None, example: bool, *, anywhere: bool = True)
 
     if example and session:
         raise click.UsageError("give either a session or --example, not both")
-    return (
-        Located(EXAMPLE, "This session is made up.")
-        if example
-        else locate(session, anywhere=anywhere)
-    )
+    if example:
+        return Located(EXAMPLE, "This session is made up.")
+    located = locate(session, anywhere=anywhere)
+    warn(caution.message for caution in located.cautions)
+    return located
 
 
 def session_path(session: str | None, example: bool) -> Path:

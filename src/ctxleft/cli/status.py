@@ -34,8 +34,9 @@ def status(
         raise click.UsageError("give either --format or --json, not both")
     try:
         located = common.locate_session(session, example, anywhere=not here)
-    except NoSessionError:
+    except NoSessionError as error:
         if here:
+            common.warn(caution.message for caution in error.cautions)
             return
         raise
     if located.elsewhere:

@@ -18,8 +18,8 @@ def watch(session: str | None, baseline: BaselineBasis) -> None:
     from ctxleft.session.follow import Follower
     from ctxleft.session.locate import locate, successor
 
-    named = locate(session).path if session else None
-    follower = Follower(lambda: successor(named) if named else locate(None).path, baseline)
+    named = common.locate_session(session, example=False).path if session else None
+    follower = Follower(lambda: successor(named) if named else locate(None), baseline)
     if named:
         follower.refresh()  # A bad name is an error, not something to wait for.
     with suppress(KeyboardInterrupt):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ctxleft.codex.home import codex_home
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError
 
 if TYPE_CHECKING:
     from ctxleft.codex.rollout.records import SessionMeta
@@ -34,6 +34,17 @@ class Origin(msgspec.Struct, frozen=True, array_like=True):
     is_users: bool
 
 
+class Activity(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a rollout's end said, while the file had this size and time."""
+
+    size: int = 0
+    modified_ns: int = 0
+    last_line_at: float = 0.0
+    """It is in seconds since 1970. Copying or rewriting the file does not change it."""
+    moved_to: str | None = None
+    """This is the latest turn's directory, if the thread was started in another."""
+
+
 class RolloutFile(msgspec.Struct, array_like=True):
     location: str
     """The path is kept as text, because making thousands of `Path`s is slow."""
@@ -42,6 +53,8 @@ class RolloutFile(msgspec.Struct, array_like=True):
     """This differs from the thread's id in the file that a revert began."""
     origin: Origin | None = None
     """This is None until `read_origin` succeeds."""
+    activity: Activity | None = None
+    """This is as `read_activity` last found it."""
 
     @property
     def path(self) -> Path:
@@ -60,6 +73,26 @@ class RolloutFile(msgspec.Struct, array_like=True):
                 if meta := read_meta(self.path):
                     self.origin = Origin(meta.cwd, meta.is_users)
         return self.origin
+
+    def read_activity(self) -> Activity:
+        """Asks the file for its size and time, since resuming an old thread changes no folder."""
+        try:
+            status = os.stat(self.location)  # noqa: PTH116
+        except OSError:
+            return Activity()
+        size, modified_ns, known = status.st_size, status.st_mtime_ns, self.activity
+        if known and known.size == size and known.modified_ns == modified_ns:
+            return known
+        from ctxleft.codex.rollout.ending import read_ending
+
+        ending, origin = read_ending(self.path), self.read_origin()
+        moved_to = None if origin and origin.cwd == ending.cwd else ending.cwd
+        self.activity = Activity(size, modified_ns, _seconds(ending.timestamp), moved_to)
+        return self.activity
+
+    def read_cwd(self) -> str | None:
+        """Returns the directory that the thread is working in now."""
+        return self.read_activity().moved_to or (self.origin.cwd if self.origin else None)
 
 
 class Listing(msgspec.Struct, array_like=True):
@@ -109,8 +142,22 @@ def newest_folder() -> Path:
 
 
 def newest_first(files: Iterable[RolloutFile]) -> list[RolloutFile]:
-    """Asks each file for its time, since resuming an old thread changes no folder."""
-    return sorted(files, key=lambda file: (file.modified_ns, file.rollout_id), reverse=True)
+    """Goes by each rollout's last line. The file's own time only breaks a tie."""
+
+    def recency(file: RolloutFile) -> tuple[float, int, str]:
+        activity = file.read_activity()
+        return activity.last_line_at, activity.modified_ns, file.rollout_id
+
+    return sorted(files, key=recency, reverse=True)
+
+
+def _seconds(timestamp: str | None) -> float:
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(timestamp or "").timestamp()
+    except (ValueError, OverflowError, OSError):
+        return 0.0
 
 
 class Catalog:
@@ -120,6 +167,8 @@ class Catalog:
         self.trees = trees
         self.listings: dict[str, Listing] = {}
         """A caller may put an earlier catalog's here, to save listing the unchanged folders."""
+        self.cautions: list[Caution] = []
+        """Once the folders are listed, this names each one that could not be read."""
         self._beside = beside
 
     @classmethod
@@ -138,8 +187,9 @@ class Catalog:
         return file.path if file else None
 
     def threads(self) -> list[RolloutFile]:
-        """Returns each thread's current file, the latest written first."""
-        return newest_first(self.by_thread.values())
+        """Returns each thread's current file, the latest written first, and opens none."""
+        files = self.by_thread.values()
+        return sorted(files, key=lambda file: (file.modified_ns, file.rollout_id), reverse=True)
 
     @cached_property
     def by_thread(self) -> dict[str, RolloutFile]:
@@ -152,35 +202,64 @@ class Catalog:
     @cached_property
     def _files(self) -> dict[str, RolloutFile]:
         earlier, self.listings = self.listings, {}
-        found = _list_folder(str(self._beside), Listing()).files if self._beside else []
+        found: list[RolloutFile] = []
+        if self._beside:
+            with suppress(OSError):  # A parent that is lost this way has its own warning.
+                found += _list_folder(str(self._beside), self._beside.stat(), Listing()).files
         for tree in self.trees:
-            found += self._files_under(str(tree), earlier)
+            found += self._files_under(tree, earlier)
         # Resuming restores a plain file, so it is newer than its compressed twin.
         found.sort(key=lambda file: file.location.endswith(".zst"))
         return {file.rollout_id: file for file in reversed(found)}
 
-    def _files_under(self, folder: str, earlier: dict[str, Listing]) -> Iterator[RolloutFile]:
-        listing = self.listings[folder] = _list_folder(folder, earlier.get(folder) or Listing())
-        yield from listing.files
-        for child in listing.folders:
-            yield from self._files_under(child, earlier)
+    def _files_under(self, tree: Path, earlier: dict[str, Listing]) -> Iterator[RolloutFile]:
+        """Follows links, but to no folder twice, and not up to one that holds the tree."""
+        seen, waiting = set(_folders_above(tree)), [str(tree)]
+        while waiting:
+            folder = waiting.pop()
+            try:
+                # Going through the folder proves that its files can be reached.
+                status = os.stat(folder + os.sep + os.curdir)  # noqa: PTH116
+                if (identity := _identity(folder, status)) in seen:
+                    continue
+                seen.add(identity)
+                listing = _list_folder(folder, status, earlier.get(folder) or Listing())
+            except OSError as error:
+                if not isinstance(error, FileNotFoundError) or os.path.lexists(folder):
+                    message = f"Left out the folder {folder}: {error.strerror or error}."
+                    self.cautions.append(Caution("folder_unreadable", message))
+                continue
+            self.listings[folder] = listing
+            yield from listing.files
+            waiting += reversed(listing.folders)
 
 
-def _list_folder(folder: str, earlier: Listing) -> Listing:
-    try:
-        status = os.stat(folder)  # noqa: PTH116
-        changed_ns = max(status.st_mtime_ns, status.st_ctime_ns)
-        if changed_ns == earlier.changed_ns:
-            return earlier
-        listing = Listing(changed_ns if time.time_ns() - changed_ns > _SETTLING_NS else None)
-        known = {file.location: file for file in earlier.files}
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_dir(follow_symlinks=False):
+def _identity(folder: str, status: os.stat_result) -> object:
+    """Some network drives do not number their files."""
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
+
+
+def _folders_above(tree: Path) -> Iterator[object]:
+    with suppress(OSError):
+        for folder in Path(os.path.realpath(tree)).parents:
+            yield _identity(str(folder), folder.stat())
+
+
+def _list_folder(folder: str, status: os.stat_result, earlier: Listing) -> Listing:
+    changed_ns = max(status.st_mtime_ns, status.st_ctime_ns)
+    if changed_ns == earlier.changed_ns:
+        return earlier
+    listing = Listing(changed_ns if time.time_ns() - changed_ns > _SETTLING_NS else None)
+    known = {file.location: file for file in earlier.files}
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        is_rollout = entry.name.endswith((".jsonl", ".jsonl.zst"))
+        if _is_broken_link(entry):
+            if not is_rollout:  # It may lead to a folder on a disk that is not mounted.
                 listing.folders.append(entry.path)
-            elif entry.name.endswith((".jsonl", ".jsonl.zst")) and not _is_broken_link(entry):
-                listing.files.append(known.get(entry.path) or RolloutFile(entry.path, *_ids(entry)))
-    except OSError:
-        return Listing()
+        elif entry.is_dir():
+            listing.folders.append(entry.path)
+        elif is_rollout:
+            listing.files.append(known.get(entry.path) or RolloutFile(entry.path, *_ids(entry)))
     return listing
 
 

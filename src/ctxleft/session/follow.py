@@ -5,9 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxleft.codex.catalog import newest_folder
+from ctxleft.errors import Caution
 from ctxleft.session import checkpoint
-from ctxleft.session.locate import thread_path
+from ctxleft.session.locate import Located, thread_path
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.store.cache import Stamp, are_current, stamp
@@ -19,7 +22,7 @@ class Follower:
 
     def __init__(
         self,
-        find: Callable[[], Path],
+        find: Callable[[], Path | Located],
         cap: BaselineBasis = BaselineBasis.COMPLETE,
         *,
         with_parts: bool = True,
@@ -30,6 +33,7 @@ class Follower:
         self._with_parts = with_parts
         self._session: Session | None = None
         self._folders: list[Stamp] = []
+        self._search_cautions: list[Caution] = []
 
     def is_current(self) -> bool:
         """This takes a few `stat` calls."""
@@ -47,7 +51,7 @@ class Follower:
         # A revert begins a new file, and archiving moves this one: both change a folder.
         folders = _folder_stamps(session.path) if session else []
         moved = folders != self._folders
-        path = session.path if session and not (moved or look_again) else self._find().absolute()
+        path = session.path if session and not (moved or look_again) else self._search()
         if session and session.path == path and session.can_continue():
             if not are_current(session.sources):
                 session.catch_up()
@@ -59,7 +63,22 @@ class Follower:
             checkpoint.save(session, self._cap)
         self.snapshot = snapshot or session.snapshot(self._cap, with_parts=self._with_parts)
         self._session, self._folders = session, folders
-        return self.snapshot
+        cautions = self._search_cautions
+        return (
+            replace(
+                self.snapshot,
+                warnings=[*self.snapshot.warnings, *(each.message for each in cautions)],
+                warning_codes=[*self.snapshot.warning_codes, *(each.code for each in cautions)],
+            )
+            if cautions
+            else self.snapshot
+        )
+
+    def _search(self) -> Path:
+        found = self._find()
+        located = found if isinstance(found, Located) else Located(found)
+        self._search_cautions = located.cautions
+        return located.path.absolute()
 
 
 class BackgroundFollower:

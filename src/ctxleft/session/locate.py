@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxleft.codex.catalog import Catalog, Listing, RolloutFile, ids_in_name, newest_first
 from ctxleft.codex.home import repository_root
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError
 from ctxleft.store import cache
 
 EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
@@ -20,7 +21,9 @@ _ID_PREFIX = re.compile(r"[0-9a-fA-F-]+")
 
 
 class NoSessionError(CtxleftError):
-    pass
+    def __init__(self, message: str, cautions: Iterable[Caution] = ()) -> None:
+        super().__init__(message)
+        self.cautions = list(cautions)
 
 
 class Located(msgspec.Struct, frozen=True):
@@ -28,15 +31,17 @@ class Located(msgspec.Struct, frozen=True):
     note: str | None = None
     """This says why the session was chosen, when the user named none."""
     elsewhere: bool = False
+    cautions: list[Caution] = []
+    """These name the folders that could not be searched."""
 
 
 def locate(session: str | None, *, anywhere: bool = True) -> Located:
     """Takes a path, an id or its prefix. The default is the current thread, else the nearest."""
     if session:
         is_id = _ID_PREFIX.fullmatch(session) and not Path(session).is_file()
-        return Located(thread_path(session.lower()) if is_id else Path(session))
+        return _by_id(session.lower()) if is_id else Located(Path(session))
     if thread_id := os.environ.get("CODEX_THREAD_ID"):
-        return Located(thread_path(thread_id), "This is the thread in $CODEX_THREAD_ID.")
+        return replace(_by_id(thread_id), note="This is the thread in $CODEX_THREAD_ID.")
     with _remembered(Catalog.at_home()) as catalog:
         files = catalog.by_thread.values()
         located = _in_project(files, Path.cwd().resolve())
@@ -45,9 +50,10 @@ def locate(session: str | None, *, anywhere: bool = True) -> Located:
             located = Located(newest.path, note, elsewhere=True)
     if located is None:
         raise NoSessionError(
-            f"no Codex session of yours in {_places(catalog)}; try `ctxleft show --example`"
+            f"no Codex session of yours in {_places(catalog)}; try `ctxleft show --example`",
+            catalog.cautions,
         )
-    return located
+    return replace(located, cautions=catalog.cautions)
 
 
 def successor(path: Path) -> Path:
@@ -58,23 +64,30 @@ def successor(path: Path) -> Path:
 
 
 def thread_path(prefix: str) -> Path:
+    return _by_id(prefix).path
+
+
+def _by_id(prefix: str) -> Located:
     with _remembered(Catalog.at_home()) as catalog:
         matches = [file for file in catalog.by_thread.values() if file.thread_id.startswith(prefix)]
     if not matches:
         places = _places(catalog)
         raise CtxleftError(f"no such file, and no thread id starts with {prefix} in {places}")
     if len(matches) > 1:
-        some = ", ".join(file.thread_id for file in newest_first(matches)[:3])
+        some = ", ".join(sorted((file.thread_id for file in matches), reverse=True)[:3])
         some += ", …" if len(matches) > 3 else ""
         raise CtxleftError(f"the id {prefix} is ambiguous: {len(matches)} threads match ({some})")
-    return matches[0].path
+    return Located(matches[0].path, cautions=catalog.cautions)
 
 
 def users_threads(files: Iterable[RolloutFile]) -> Iterator[RolloutFile]:
-    """Yields the newest first, and leaves out sub-agents and files that cannot be read."""
-    for file in newest_first(files):
-        if (origin := file.read_origin()) and origin.is_users:
-            yield file
+    """Gives the newest first, and leaves out sub-agents and files that cannot be read."""
+    return iter(newest_first(filter(_is_users, files)))
+
+
+def _is_users(file: RolloutFile) -> bool:
+    origin = file.read_origin()
+    return origin is not None and origin.is_users
 
 
 def resolved(cwd: str | None) -> Path | None:
@@ -85,7 +98,7 @@ def resolved(cwd: str | None) -> Path | None:
 
 
 def _in_project(files: Iterable[RolloutFile], directory: Path) -> Located | None:
-    """Never touches a file that is known to belong to another project."""
+    """Any thread may have been resumed here, so those of other projects are looked at too."""
     project = repository_root(directory)
     resolve = functools.cache(resolved)
 
@@ -95,11 +108,10 @@ def _in_project(files: Iterable[RolloutFile], directory: Path) -> Located | None
         return place == directory or bool(project and place and place.is_relative_to(project))
 
     in_repository = None
-    for file in users_threads(f for f in files if f.origin is None or is_near(f.origin.cwd)):
-        cwd = file.origin.cwd if file.origin else None
-        if resolve(cwd) == directory:
+    for file in newest_first(f for f in files if _is_users(f) and is_near(f.read_cwd())):
+        if resolve(file.read_cwd()) == directory:
             return Located(file.path, "This is your newest thread in this directory.")
-        if in_repository is None and is_near(cwd):
+        if in_repository is None:
             note = "No thread in this directory; this is your newest in this repository."
             in_repository = Located(file.path, note)
     return in_repository
@@ -110,15 +122,16 @@ def _remembered(catalog: Catalog) -> Iterator[Catalog]:
     """Starts the catalog from what earlier searches learned, and keeps what this one adds."""
     key = f"listings {catalog.trees}"
     catalog.listings = earlier = cache.load(key, dict[str, Listing]) or {}
-    origins = _known_origins(earlier)
+    known = _what_was_read(earlier)
     yield catalog
-    if catalog.listings != earlier or _known_origins(catalog.listings) != origins:
+    if catalog.listings != earlier or _what_was_read(catalog.listings) != known:
         cache.save(key, {}, catalog.listings)
 
 
-def _known_origins(listings: dict[str, Listing]) -> int:
-    return sum(1 for listing in listings.values() for file in listing.files if file.origin)
+def _what_was_read(listings: dict[str, Listing]) -> list[object]:
+    return [file.activity or file.origin for each in listings.values() for file in each.files]
 
 
 def _places(catalog: Catalog) -> str:
-    return " or ".join(map(str, catalog.trees))
+    gaps = " ".join(caution.message for caution in catalog.cautions).removesuffix(".")
+    return " or ".join(map(str, catalog.trees)) + (f" ({gaps})" if gaps else "")

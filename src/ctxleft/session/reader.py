@@ -9,6 +9,7 @@ from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import Settings, config_files, read_settings
 from ctxleft.codex.labels.agents_md import possible_files
 from ctxleft.codex.labels.labeller import CodexLabeller, OpeningWords
+from ctxleft.codex.rollout.ending import read_ending
 from ctxleft.codex.rollout.items import read_opening_words
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.errors import Caution, CtxleftError, warning_fields
@@ -73,12 +74,14 @@ class Session:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self.reader = RolloutReader(path)
-        self.cwd = self.reader.meta.cwd if self.reader.meta else None
+        started_in = self.reader.meta.cwd if self.reader.meta else None
+        self.cwd = read_ending(path).cwd or started_in
+        self._cwd_checked_to = 0
         self.sources: cache.Stamps = {}
         """Every file that the result depends on was like this before the last read."""
         self._recordings = Recordings(self.reader.thread_ids())
         self._extents: dict[Path, cache.Extent] = {}
-        self._agents_md = cache.stamps(possible_files(self.cwd))
+        self._agents_md = cache.stamps([*possible_files(started_in), *possible_files(self.cwd)])
         self._opening_words = OpeningWords()
         labeller = partial(CodexLabeller, self.cwd or "", self._opening_words)
         self._policy = CodexPolicy(Settings())
@@ -97,6 +100,7 @@ class Session:
         grown = [p for p, extent in self._extents.items() if cache.stamp(p) != extent.stamp]
         return (
             all(p.suffix != ".zst" and self._extents[p].is_start_of(p) for p in grown)
+            and not (grown and self._has_moved())
             and cache.are_current(self._agents_md)
             and self.reader.follows_config
             and not self._recordings.have_changed_the_past()
@@ -144,7 +148,7 @@ class Session:
         ]
 
     def _new_events(self) -> Iterator[Event]:
-        rollouts = self.reader.files()
+        rollouts, self._cwd_checked_to = self.reader.files(), self.reader.lines.offset
         side_files = [*config_files(self.cwd), *self._recordings.files()]
         self.sources = cache.stamps(rollouts + side_files) | self._agents_md
         for path in rollouts:
@@ -152,6 +156,10 @@ class Session:
                 self._extents[path] = cache.Extent.of(path)
         self._policy.settings, self._config_cautions = read_settings(self.cwd)
         return self._recordings.join(self.reader.events())
+
+    def _has_moved(self) -> bool:
+        """A turn in another directory changes the config and the labels."""
+        return read_ending(self.path, self._cwd_checked_to).cwd not in (None, self.cwd)
 
     def _parent_is_still_lost(self, grown: list[Path]) -> bool:
         return set(grown) <= {self.path} and RolloutReader(self.path).files() == self.reader.files()

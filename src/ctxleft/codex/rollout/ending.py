@@ -1,0 +1,99 @@
+"""What the end of a rollout says: when its thread last worked, and where."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ctxleft.codex.home import ordinary_path
+from ctxleft.codex.rollout.lines import MAX_LINE_BYTES, LineReader
+from ctxleft.codex.rollout.records import UNDECODABLE
+from ctxleft.errors import CtxleftError
+
+_BLOCK_BYTES = 64 * 1024
+_TURN_CONTEXT = b'"turn_context"'
+
+
+class Ending(NamedTuple):
+    timestamp: str | None = None
+    cwd: str | None = None
+    """This is the latest turn's, and None if no turn names one."""
+
+
+class _Payload(msgspec.Struct):
+    cwd: str | None = None
+
+
+class _Line(msgspec.Struct):
+    type: str
+    payload: _Payload
+    timestamp: str | None = None
+
+
+def read_ending(path: Path, start: int = 0) -> Ending:
+    """Looks no further back than the line at `start`. A file that cannot be read says nothing."""
+    try:
+        return _read_forwards(path) if path.suffix == ".zst" else _read_backwards(path, start)
+    except (OSError, CtxleftError):
+        return Ending()
+
+
+def _read_forwards(path: Path) -> Ending:
+    timestamp = cwd = None
+    for line, text in LineReader(path):
+        timestamp = line.timestamp or timestamp
+        if line.type == "turn_context":
+            cwd = _turn_cwd(text) or cwd
+    return Ending(timestamp, cwd)
+
+
+def _read_backwards(path: Path, start: int) -> Ending:
+    timestamp = None
+    for block in _blocks_backwards(path, start):
+        if timestamp is None:
+            lines = filter(None, map(_decoded, _lines_backwards(block, b"}")))
+            timestamp = next((line.timestamp for line in lines if line.timestamp), None)
+        for text in _lines_backwards(block, _TURN_CONTEXT):
+            if cwd := _turn_cwd(text):
+                return Ending(timestamp, cwd)
+    return Ending(timestamp)
+
+
+def _blocks_backwards(path: Path, start: int) -> Iterator[bytes]:
+    """Yields runs of whole lines, the last run first."""
+    end, size = path.stat().st_size, _BLOCK_BYTES
+    with path.open("rb", buffering=0) as file:
+        while end > start and size <= 2 * MAX_LINE_BYTES:
+            position = file.seek(max(start, end - size))
+            block = file.read(end - position)
+            if position == start:
+                yield block
+                return
+            if cut := block.find(b"\n", 0, -1) + 1:
+                yield block[cut:]
+                end, size = position + cut, _BLOCK_BYTES
+            else:
+                size *= 2  # One line is longer than the block.
+
+
+def _lines_backwards(block: bytes, holding: bytes) -> Iterator[bytes]:
+    end = len(block)
+    while (found := block.rfind(holding, 0, end)) >= 0:
+        start = block.rfind(b"\n", 0, found) + 1
+        yield block[start : block.find(b"\n", found) + 1 or None]
+        end = start
+
+
+def _turn_cwd(text: bytes) -> str | None:
+    line = _decoded(text)
+    cwd = line.payload.cwd if line and line.type == "turn_context" else None
+    return cwd and ordinary_path(cwd)
+
+
+def _decoded(text: bytes) -> _Line | None:
+    with suppress(*UNDECODABLE):
+        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=_Line)
+    return None
