@@ -40,7 +40,7 @@ def test_one_message_can_mix_kinds():
     kinds = ["host_skills.instructions", "permissions.instructions", "token_budget.reminder"]
     rollout = Rollout().inject(words(300), words(600), words(900), kinds=kinds)
     parts = rollout.turn(20_000).read().parts
-    sizes = [tokens_in(parts, category) for category in ("skills", "environment", "user")]
+    sizes = [tokens_in(parts, category) for category in ("skills", "environment", "injected")]
     assert sizes == [about(300), about(600), about(900)]
 
 

@@ -81,6 +81,7 @@ SOURCES: dict[str, Source] = {
     "personality.instructions": _setup(Category.ENVIRONMENT, "Personality", replaces=True),
     "app.context": _setup(Category.ENVIRONMENT, "Desktop app context"),
     "multi_agent.role_instructions": _SUBAGENTS,
+    "multi_agent.role": _SUBAGENTS,
     "multi_agent.usage_hint": _SUBAGENTS,
     "multi_agent.mode_instructions": _SUBAGENTS,
     "multi_agent.model_catalog": _SUBAGENTS,
@@ -105,6 +106,9 @@ SOURCES: dict[str, Source] = {
     HOOK_PROMPT: injected("Prompts from Stop hooks"),
     HEARTBEAT: injected("Scheduled prompts"),
     "user.goal": GOAL,
+    "user.goal.omitted": GOAL,
+    "persistent_mode.turn_budget": _REMINDER,
+    "guardian.approved_action": injected("Approval reviews"),
 }
 
 # Any other kind of these families is conversation.
@@ -152,6 +156,8 @@ _EVENT_MARKERS = {
     "<agent_message_board_notification>": "agent_message_board.notification",
     '<codex_internal_context source="goal"': "goal.internal_context",
     "<codex_internal_context": "extension.internal_context",
+    "<user_verification_notice>": "user_verification.notice",
+    "<side_conversation>": "side_conversation.boundary",
     "<goal_context>": "goal.internal_context",
     "<external_": "additional_content.external",
 }
@@ -177,6 +183,7 @@ _MARKERS = {
         "<plugins_instructions>": "plugins.usage_instructions",
         "Capabilities from the `": "plugins.instructions",
         "<apps_instructions>": "apps.instructions",
+        "<catalog_apps_instructions>": "apps.instructions",
         "<app-context>": "app.context",
         "## Memory": "memories.instructions",
         "<multi_agent_role>": "multi_agent.role_instructions",
@@ -195,6 +202,7 @@ _MARKERS = {
         "<image_resize_notice>": "images.resize_notice",
         "<current_time_": "current_time.reminder",
         "<context_window_reminder>": "token_budget.reminder",
+        "<token_budget>": "token_budget.context_window",
         "<context_window": "token_budget.context_window",
         "<rollout_budget>": "rollout_budget.remaining_tokens",
         "<collaboration_mode>": "collaboration_mode.instructions",

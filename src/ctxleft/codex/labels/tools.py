@@ -13,14 +13,15 @@ from ctxleft.window.parts import Category, NamedBy, Source
 
 # Any other name may be the user's own, so an anonymous report hides it.
 _BUILT_IN_TOOLS = frozenset(
-    """apply_patch close_agent create_goal curr_time exec exec_command followup_task get_goal
-    grep_files image_generation imagegen interrupt_agent js_repl list_agent_models list_agents
+    """apply_patch close_agent create_goal exec exec_command followup_task get_goal
+    grep_files image_generation interrupt_agent js_repl list_agent_models list_agents
     list_dir list_mcp_resource_templates list_mcp_resources local_shell read_file
     read_mcp_resource request_permissions request_plugin_install request_user_input
-    request_user_input_async resume_agent run send_input send_message send_message_to_user_async
-    shell shell_command sleep spawn_agent tool_search update_goal update_plan view_image wait
+    request_user_input_async resume_agent send_input send_message send_message_to_user_async
+    shell shell_command spawn_agent tool_search update_goal update_plan view_image wait
     wait_agent wait_for_environment web_search write_stdin""".split()
 )
+_ONLY_IN_NAMESPACES = frozenset({"curr_time", "imagegen", "run", "sleep"})
 _BUILT_IN_NAMESPACES = frozenset(
     "clock collaboration goals image_gen message_user multi_agent_v1 web".split()
 )
@@ -58,7 +59,7 @@ def tool_source(category: Category, name: str) -> Source:
 def _is_built_in(name: str) -> bool:
     namespace, _, tool = name.partition("__")
     if namespace in _BUILT_IN_NAMESPACES:
-        return not tool or tool in _BUILT_IN_TOOLS
+        return not tool or tool in _BUILT_IN_TOOLS or tool in _ONLY_IN_NAMESPACES
     return name in _BUILT_IN_TOOLS
 
 

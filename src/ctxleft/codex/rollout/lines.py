@@ -7,7 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_bare_header, decode_line
+from ctxleft.codex.rollout.records import (
+    UNDECODABLE,
+    Line,
+    decode_bare_header,
+    decode_line,
+    is_irrelevant,
+)
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
@@ -91,7 +97,7 @@ class LineReader:
                 yield line, text
 
     def _pass_over(self, text: bytes) -> None:
-        self.damaged += not text.isspace()
+        self.damaged += not (text.isspace() or is_irrelevant(text))
         self._unreadable_run += 1
         if self._unreadable_run > MAX_UNREADABLE_RUN:
             raise CtxleftError(

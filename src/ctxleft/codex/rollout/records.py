@@ -9,6 +9,11 @@ from ctxleft.codex.home import ordinary_path
 
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 NULL = msgspec.Raw(b"null")
+# These add nothing to a request by themselves (0.177.3).
+IRRELEVANT_LINES = frozenset(
+    """dynamic_tools_updated inter_agent_communication_metadata realtime_item retained_context
+    security_risk_score world_state""".split()
+)
 
 
 class _Typed(msgspec.Struct):
@@ -124,6 +129,14 @@ decode_bare_header = msgspec.json.Decoder(_BareHeader).decode
 # Lax, for files that came through a tool which writes 7 as 7.0.
 decode_line = msgspec.json.Decoder(Line, strict=False).decode
 decode_item_line = msgspec.json.Decoder(ItemLine).decode
+
+
+def is_irrelevant(line: bytes) -> bool:
+    """Such a line is not damaged, whatever shape its payload has."""
+    try:
+        return msgspec.json.decode(line, type=_Typed).type in IRRELEVANT_LINES
+    except UNDECODABLE:
+        return False
 
 
 def decode_session_meta(line: bytes) -> SessionMeta:

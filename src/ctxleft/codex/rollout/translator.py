@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ctxleft.codex.rollout import items
 from ctxleft.codex.rollout.lines import lines_at
 from ctxleft.codex.rollout.records import (
+    IRRELEVANT_LINES,
     NULL,
     UNDECODABLE,
     Compaction,
@@ -28,11 +29,6 @@ from ctxleft.tokens.pieces import list_of, object_of, text_of
 from ctxleft.window import events as ev
 from ctxleft.window.parts import Place
 
-# These add nothing to a request by themselves (0.177.3).
-_IRRELEVANT_LINES = frozenset(
-    """dynamic_tools_updated inter_agent_communication_metadata realtime_item retained_context
-    security_risk_score token_usage_record world_state""".split()
-)
 _AGENT_MESSAGE = Heading("agent_message")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 _MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item needs this one.
@@ -94,7 +90,7 @@ class Translator:
                 case items.AGENT_MESSAGE_LINE:
                     return self._item(_AGENT_MESSAGE, text, place)
                 case kind:
-                    self.unknown += kind not in _IRRELEVANT_LINES
+                    self.unknown += kind not in IRRELEVANT_LINES
         except UNDECODABLE:
             self.damaged += 1
         return ()
