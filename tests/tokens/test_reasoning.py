@@ -13,7 +13,7 @@ RESULT = {"type": "function_call_output", "output": "ok"}
 
 @pytest.fixture
 def counter():
-    return RequestCounter("gpt-5.5", count_tokens)
+    return RequestCounter("gpt-5.4", count_tokens)
 
 
 def dropped_by_last(counter, *items):
@@ -31,6 +31,28 @@ def test_one_response_pays_the_framing_once(counter):
     assert (sizes[0], sizes[2], sizes[5]) == (42, 0, 2)
 
 
+def test_reasoning_after_commentary_has_its_framing_in_the_report(counter):
+    counter.add(NOTE)
+    assert counter.add(THINK, 40).added[0].tokens == 40
+
+
+@pytest.mark.parametrize(
+    ("model", "then"),
+    [
+        ("gpt-5.4", (CALL, RESULT, ASK)),
+        ("gpt-5.4", (NOTE, CALL, RESULT, ASK, ASK)),
+        ("gpt-5.5", (NOTE, CALL, RESULT, ASK)),
+    ],
+    ids=["no commentary", "aborted", "steered"],
+)
+def test_an_unfinished_turn_loses_its_reasoning_but_not_for_certain(model, then):
+    counter = RequestCounter(model, count_tokens)
+    reasoning = counter.add(THINK).added
+    last = [counter.add(item) for item in then][-1]
+    assert last.dropped == last.doubtful == reasoning
+    assert dropped_by_last(counter, ANSWER, ASK) == reasoning
+
+
 def test_without_a_report_the_size_comes_from_the_ciphertext(counter):
     [piece] = counter.add(THINK).added
     assert (piece.tokens, piece.estimated) == (102, True)
@@ -38,8 +60,8 @@ def test_without_a_report_the_size_comes_from_the_ciphertext(counter):
 
 @pytest.mark.parametrize(
     "then",
-    [(ANSWER, ASK), (CALL, RESULT, ASK), (NOTE, CALL, RESULT, ASK, ASK), (NOTE, ASK, ANSWER, ASK)],
-    ids=["answered", "no commentary", "aborted", "steered and then answered"],
+    [(ANSWER, ASK), (NOTE, ASK, ANSWER, ASK)],
+    ids=["answered", "steered and then answered"],
 )
 def test_a_new_turn_drops_the_very_piece_once(counter, then):
     reasoning = counter.add(THINK).added

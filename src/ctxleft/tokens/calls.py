@@ -36,7 +36,7 @@ class Calls:
 
     def custom_call(self, item: Json, rules: Rules) -> Piece:
         namespace, name = self._remember(item)
-        text = self._count(_recipient(namespace, name)) + self._count(text_of(item.get("input")))
+        text = self._address(_recipient(namespace, name)) + self._count(text_of(item.get("input")))
         return Piece(Kind.CALL, rules.custom_call + text, name=name, namespace=namespace)
 
     def result_framing(self, item: Json, rules: Rules) -> Piece:
@@ -69,7 +69,13 @@ class Calls:
 
     def _alone(self, recipient: str, arguments: str, rules: Rules) -> int:
         shown = _rewritten(arguments) if rules.rewrites_arguments else arguments
-        return rules.call + self._count(recipient) + self._count(shown)
+        return rules.call + self._address(recipient) + self._count(shown)
+
+    def _address(self, recipient: str) -> int:
+        """A call reads `to=recipient`, and the sign can share a token with the name, as in `=m`."""
+        if recipient.startswith(DEFAULT_NAMESPACE):
+            return self._count(recipient)
+        return self._count(f"={recipient}") - 1
 
     def _remember(self, item: Json) -> tuple[str, str]:
         callee = self._callees[text_of(item.get("call_id"))] = _callee(item)

@@ -6,7 +6,16 @@ from msgspec.structs import replace
 
 from ctxleft.tokens.images import count_image
 from ctxleft.tokens.models import Rules
-from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, compact_json, object_of, text_of
+from ctxleft.tokens.pieces import (
+    Counted,
+    Json,
+    Kind,
+    Piece,
+    TokenCounter,
+    compact_json,
+    object_of,
+    text_of,
+)
 
 _IMAGE_TYPES = ("input_image", "computer_screenshot")
 
@@ -38,41 +47,43 @@ class Reasoning:
         self._unanswered: list[Piece] = []
         self._after_commentary = False
         self._after_user_message = False
-        self._response_has_reasoning = False
+        self._response_has_begun = False
 
     def add(self, item: Json, reported_tokens: int | None, rules: Rules) -> Piece:
         if reported_tokens is None:
             piece = _estimate_reasoning(item, rules)
         else:
-            # A response's reported total already holds the framing between its reasoning items.
-            framing = 0 if self._response_has_reasoning else rules.reasoning
+            # The reported total holds the framing, unless the reasoning opens the response.
+            framing = 0 if self._response_has_begun else rules.reasoning
             piece = Piece(Kind.REASONING, reported_tokens + framing)
         self._unanswered.append(piece)
-        self._response_has_reasoning, self._after_user_message = True, False
+        self._response_has_begun, self._after_user_message = True, False
         return piece
 
     def note_result(self) -> None:
-        self._response_has_reasoning = self._after_user_message = False
+        self._response_has_begun = self._after_user_message = False
 
     def note_assistant_message(self, is_final: bool) -> None:
         self._after_commentary, self._after_user_message = not is_final, False
+        self._response_has_begun = True
         if is_final:
             self._end_turn()
 
-    def note_user_message(self) -> None:
-        """After commentary, one message joins the turn in progress. A second in a row ends it."""
-        if self._after_user_message or not self._after_commentary:
-            self._end_turn()
-        self._response_has_reasoning, self._after_user_message = False, True
-
-    def take_finished_turns(self) -> list[Piece]:
+    def note_user_message(self, rules: Rules, is_kept: bool) -> Counted:
+        """After commentary, one message may join the turn in progress. A second one ends it."""
+        joins = self._after_commentary and not self._after_user_message
+        joins = self._after_commentary = joins and not rules.drops_reasoning_mid_turn
+        self._response_has_begun, self._after_user_message = False, True
+        if is_kept:
+            return Counted([])
         finished, self._answered = self._answered, []
-        return finished
+        unfinished = list(self._unanswered)
+        return Counted([], finished if joins else finished + unfinished, unfinished)
 
     def _end_turn(self) -> None:
         self._answered += self._unanswered
         self._unanswered = []
-        self._after_commentary = self._response_has_reasoning = False
+        self._after_commentary = self._response_has_begun = False
 
 
 def count_content(

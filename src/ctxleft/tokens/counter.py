@@ -44,9 +44,17 @@ class RequestCounter:
         self._asked_to_keep_reasoning: bool | None = None
         self._stores_items = False
 
+    @property
+    def rules(self) -> Rules:
+        return self._model.rules
+
     def switch_model(self, model: str) -> None:
         """Count later items by another model's rules."""
         self._model = identify(model)
+
+    def end_response(self) -> None:
+        """The next item is of another response, though no result or message says so."""
+        self._reasoning.note_result()
 
     def framing(self) -> Piece:
         """Count what every request costs. Its caveat says when the model is not one we know."""
@@ -112,16 +120,14 @@ class RequestCounter:
 
     def _message(self, item: Json) -> Counted:
         rules = self._model.rules
-        framing, dropped = rules.message, []
+        framing, change = rules.message, Counted([])
         if item.get("role") == "assistant":
             is_final = item.get("phase") != "commentary"
             framing += rules.channel if is_final else rules.commentary_channel
             self._reasoning.note_assistant_message(is_final)
         elif item.get("role") == "user":
-            self._reasoning.note_user_message()
-            if not self._keeps_reasoning():
-                dropped = self._reasoning.take_finished_turns()
-        return Counted(self._content(item.get("content"), Piece(Kind.TEXT, framing)), dropped)
+            change = self._reasoning.note_user_message(rules, self._keeps_reasoning())
+        return replace(change, added=self._content(item.get("content"), Piece(Kind.TEXT, framing)))
 
     def _agent_message(self, item: Json) -> Counted:
         """No recording has one. Its framing is taken to be a result's, with both addresses."""

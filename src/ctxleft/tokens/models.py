@@ -73,6 +73,12 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     reasoning: int = 2
     keeps_reasoning: bool = False
     """The reasoning of finished turns stays, unless the request says otherwise."""
+    drops_reasoning_mid_turn: bool = False
+    """A message after commentary usually ends the turn, as any other does."""
+    reasoning_step: int = 0
+    """Reported reasoning is rounded down to a multiple of this."""
+    splits_reasoning: bool = False
+    """A response with several reasoning items costs more than it reports."""
     # This line was fitted on gpt-5.4 to gpt-5.6. Earlier models scatter more widely around it.
     encrypted_overhead_characters: int = 930
     encrypted_characters_per_token: float = 6.6
@@ -126,9 +132,12 @@ _GPT_5 = replace(
     tools_preamble=78,
     web_search=2650,
     wraps_parallel_calls=True,
+    reasoning_step=64,
     images=Tiles(70, 140),
 )
-_GPT_5_2 = replace(_GPT_5, images=Patches(120, _LARGE, _LARGE, _LARGE, auto=_LARGE))
+_GPT_5_2 = replace(
+    _GPT_5, reasoning_step=0, images=Patches(120, _LARGE, _LARGE, _LARGE, auto=_LARGE)
+)
 # These were seen on gpt-5.4 and gpt-5.5. No recording shows which side gpt-5.3 is on.
 _GPT_5_4 = replace(
     _GPT_5_2,
@@ -137,11 +146,16 @@ _GPT_5_4 = replace(
     rewrites_arguments=True,
     images=Patches(120, _LARGE, _HIGH, _ORIGINAL, auto=_HIGH),
 )
-_GPT_5_5 = replace(_GPT_5_4, images=Patches(120, _THUMBNAIL, _HIGH, _ORIGINAL, auto=_ORIGINAL))
+_GPT_5_5 = replace(
+    _GPT_5_4,
+    drops_reasoning_mid_turn=True,
+    images=Patches(120, _THUMBNAIL, _HIGH, _ORIGINAL, auto=_ORIGINAL),
+)
 # These were seen on gpt-5.6-sol, -terra and -luna.
 _GPT_5_6 = replace(
     _GPT_5_5,
     keeps_reasoning=True,
+    splits_reasoning=True,
     images=Patches(120, _THUMBNAIL, _HIGH, _UNSCALED, auto=_UNSCALED),
 )
 _GPT_6 = replace(

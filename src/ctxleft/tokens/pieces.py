@@ -46,6 +46,8 @@ class Counted(msgspec.Struct, frozen=True):
     added: list[Piece]
     dropped: list[Piece] = []
     """The server no longer counts these earlier pieces, such as a finished turn's reasoning."""
+    doubtful: list[Piece] = []
+    """The server may keep these or drop them. A later item drops them again, to be sure."""
 
 
 def text_of(value: object) -> str:

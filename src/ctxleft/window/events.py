@@ -71,6 +71,8 @@ class Appended(msgspec.Struct, frozen=True):
     place: Place
     stored_bytes: int = 0
     searches: bool = False
+    sampled_through: int | None = None
+    """The items of one response share this number."""
 
 
 class Reported(msgspec.Struct, frozen=True):

@@ -255,7 +255,7 @@ class Window:
                 self._reconciler.keep()
                 self._count_request(event.report, predicted=0)
             case ev.Appended():
-                self._append(event.author, event.load, event.place)
+                self._append(event.author, event.load, event.place, event.sampled_through)
             case ev.Reported() if event.usage.input_tokens:
                 self._report(event)
             case ev.Reported():
@@ -351,10 +351,16 @@ class Window:
         self._instructions = InstructionsSize(tokens, approx_token_count(text))
         self._history.set_instructions(self._instructions)
 
-    def _append(self, author: ev.Author, load: Callable[[], Json], place: Place) -> None:
+    def _append(
+        self,
+        author: ev.Author,
+        load: Callable[[], Json],
+        place: Place,
+        sampled_through: int | None = None,
+    ) -> None:
         try:
             item = load()
-            self._history.append(author, item, place, self.setup)
+            self._history.append(author, item, place, self.setup, sampled_through)
         except CtxleftError:
             self.unreadable_items += 1
         else:
@@ -365,14 +371,15 @@ class Window:
         history, usage = self._history, event.usage
         response = history.book_input()
         self._name_tools(event)
-        gap = usage.input_tokens - history.ledger.total
         request = self._count_request(event, predicted=history.ledger.total)
+        was_in_doubt = bool(history.doubts)
+        gap = history.doubts.settle(usage.input_tokens - history.ledger.total)
         searches = [e for item in response for e in item.cost.entries if e.source == WEB_SEARCH]
         if searches:
             request.marks.append(Mark.WEB_SEARCH)
             history.book_response(response, usage)
         known = self._reconciler.settle(history, gap, self._tools_evidence(), searches)
-        request.predictable = known and not request.marks
+        request.predictable = known and not was_in_doubt and not request.marks
         if not searches:
             history.book_response(response, usage)
         if request.predictable:

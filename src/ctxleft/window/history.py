@@ -5,6 +5,8 @@ report before, between or after a response's items. So items wait here until a r
 into the request's input, its response, and what came too late for either.
 """
 
+from copy import deepcopy
+
 import msgspec
 from msgspec.structs import replace
 
@@ -12,6 +14,8 @@ from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline, ToolTally, approx_token_count
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
+from ctxleft.tokens.replay import MOST_FRAMING, Response, reasoning_surplus
+from ctxleft.window.doubts import Doubts, HeldBack
 from ctxleft.window.events import Author, Configured
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
@@ -36,11 +40,15 @@ class PendingItem(msgspec.Struct):
     codex_reasoning: int = 0
     """This is Codex's size for that reasoning, once its turn has ended."""
     is_replayed: bool = True
+    type: str = ""
+    sampled_through: int | None = None
+    """The items of one response share this number."""
 
 
 class History:
     def __init__(self, itemiser: Itemiser, policy: CompactionPolicy) -> None:
         self.ledger = Ledger()
+        self.doubts = Doubts(self.ledger)
         self.turn = 0
         self.is_whole = True
         self.pending: list[PendingItem] = []
@@ -57,6 +65,11 @@ class History:
         self._approx_instructions = 0
         self._holds_instructions = False
         self._tools = ToolTally()
+        self._tools_before: list[tuple[Entry, ToolTally]] = []
+        self._response: list[PendingItem] = []
+        self._usage = TokenUsage()
+        self._surplus = 0
+        self._held_back = HeldBack(self.ledger)
         self._unreplayed: list[Entry] = []
         self._awaits_response = False
         self._lacks_tokenizer = False
@@ -90,8 +103,19 @@ class History:
         """Old versions write a report before the response that it is about."""
         return self._awaits_response and author is Author.MODEL
 
-    def append(self, author: Author, item: Json, place: Place, setup: Configured) -> None:
+    def append(
+        self,
+        author: Author,
+        item: Json,
+        place: Place,
+        setup: Configured,
+        sampled_through: int | None,
+    ) -> None:
+        follows_model = self.pending and self.pending[-1].author is Author.MODEL
+        if follows_model and self.pending[-1].sampled_through != sampled_through:
+            self._itemiser.counter.end_response()
         arrived = self._size_up(author, item, place, setup)
+        arrived.sampled_through = sampled_through
         if self.joins_last_response(author):
             self._book_response([arrived], self._take_unreplayed(arrived))
             return
@@ -105,6 +129,7 @@ class History:
             self.pending.append(arrived)
 
     def book_pending(self) -> None:
+        self._held_back.release()
         self._book(self.pending)
         self.pending, self._turn_began_at = [], 0
 
@@ -116,9 +141,12 @@ class History:
             end -= 1
         start = end
         while start > self._turn_began_at and items[start - 1].author is Author.MODEL:
+            if items[start - 1].sampled_through != items[end - 1].sampled_through:
+                break  # An earlier attempt wrote it, before its stream dropped.
             start -= 1
         if start == end:
             start = end = len(items)
+        self._held_back.release()
         self.ledger.remove(self.carried + self._unreplayed)
         self._book(items[:start])
         if self._lacks_tokenizer and (base := self._instructions) and base in self.ledger:
@@ -129,6 +157,7 @@ class History:
 
     def book_response(self, response: list[PendingItem], usage: TokenUsage) -> None:
         self._awaits_response = not response
+        self._response, self._usage, self._surplus = [], usage, 0
         self._book_response(response, usage.reasoning_output_tokens)
 
     def take_guesses(self) -> list[Entry]:
@@ -161,6 +190,10 @@ class History:
         self.book_pending()
         self.turn = max(0, self.turn - turns)
         self.ledger.roll_back(self.turn)
+        self.doubts = Doubts(self.ledger)
+        while self._tools_before and self._tools_before[-1][0].turn > self.turn:
+            _, self._tools = self._tools_before.pop()
+            self.holds_tools = bool(self._tools_before)
         by_turn = self._reasoning_by_turn.items()
         self._reasoning_by_turn = {turn: tokens for turn, tokens in by_turn if turn <= self.turn}
         self._all_reasoning = sum(self._reasoning_by_turn.values())
@@ -174,8 +207,10 @@ class History:
             if entry.source.category is Category.IMAGES:
                 entry.basis = Basis.ESTIMATED  # The server may scale it.
         arrived = PendingItem(author, cost, place, self._policy.estimate(item, setup))
-        match item.get("type"):
+        arrived.type = text_of(item.get("type"))
+        match arrived.type:
             case "additional_tools":
+                self._tools_before += [(entry, deepcopy(self._tools)) for entry in cost.entries[:1]]
                 self._tools.add([*map(object_of, list_of(item.get("tools")))])
                 self.holds_tools = True
             case "reasoning":
@@ -207,7 +242,12 @@ class History:
                     entry.basis = Basis.ESTIMATED
                 if entry.basis is Basis.ESTIMATED and not (self._lacks_tokenizer and entry.fixed):
                     self._guesses.append(entry)
+            self.doubts.about_presence(item.cost.doubtful)
             item.cost.book(self.ledger)
+            if item.type == "tool_search_output" and item.cost.entries:
+                # The server writes out more of these schemas than we know how to.
+                largest = max(item.cost.entries, key=lambda entry: entry.tokens)
+                self.doubts.about_size(largest, 0, item.cost.tokens // 2)
 
     def _size_reasoning(self, entry: Entry, item: PendingItem) -> None:
         if entry.basis is not Basis.REPORTED:
@@ -229,6 +269,35 @@ class History:
             self._unreplayed = [Entry(REASONING, reasoning_tokens, Basis.REPORTED, self.turn)]
             self.ledger.add(self._unreplayed)
         self._unreplayed += [e for i in response if not i.is_replayed for e in i.cost.entries]
+        self._response += response
+        if not self._unreplayed and all(i.type != "web_search_call" for i in self._response):
+            self._fit_to_output()
+
+    def _fit_to_output(self) -> None:
+        """Size the response as the next request pays for it, and hold back what only that does."""
+        self._held_back.release()
+        entries = [e for item in self._response for e in item.cost.entries if e in self.ledger]
+        thoughts = [entry for entry in entries if entry.source == REASONING]
+        usage = self._usage
+        ahead = sum(entry.tokens for entry in entries) - self._surplus - usage.output_tokens
+        if thoughts:
+            response = Response(
+                output_tokens=usage.output_tokens,
+                reasoning_tokens=usage.reasoning_output_tokens,
+                counted_tokens=ahead + usage.output_tokens - usage.reasoning_output_tokens,
+                reasoning_items=len(thoughts),
+                calls=sum(item.type.endswith("_call") for item in self._response),
+            )
+            surplus, first = reasoning_surplus(response, self._itemiser.counter.rules), thoughts[0]
+            if surplus.most or self._surplus:
+                tokens = first.tokens + surplus.tokens - self._surplus
+                self.ledger.revise(first, tokens, Basis.DERIVED if surplus.tokens else first.basis)
+                self.doubts.about_size(first, surplus.tokens, surplus.most - surplus.tokens)
+                self._surplus = surplus.tokens
+        if self._surplus:
+            self._held_back.hold(thoughts[0], ahead + self._surplus)
+        elif entries and abs(ahead) <= MOST_FRAMING:
+            self._held_back.hold(entries[-1], ahead)
 
     def _take_unreplayed(self, item: PendingItem) -> int:
         if not any(entry.source == REASONING for entry in item.cost.entries):

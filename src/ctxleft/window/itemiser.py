@@ -32,6 +32,7 @@ class ItemCost(msgspec.Struct):
 
     entries: list[Entry]
     dropped: list[Entry] = []
+    doubtful: list[Entry] = []
     retired: list[str] = []
     caveats: list[str] = []
     opens_turn: bool = False
@@ -60,7 +61,11 @@ class Itemiser:
     def itemise(self, item: Json, place: Place, reasoning_tokens: int | None = None) -> ItemCost:
         counted = self.counter.add(item, reasoning_tokens)
         cost = self.itemise_pieces(item, counted.added, place)
-        cost.dropped = [self._entry_of.pop(p) for p in counted.dropped if p in self._entry_of]
+        entry_of = self._entry_of
+        cost.dropped = [entry_of[piece] for piece in counted.dropped if piece in entry_of]
+        cost.doubtful = [entry_of[piece] for piece in counted.doubtful if piece in entry_of]
+        for piece in set(counted.dropped).difference(counted.doubtful):
+            entry_of.pop(piece, None)
         return cost
 
     def itemise_pieces(self, item: Json, pieces: list[Piece], place: Place) -> ItemCost:

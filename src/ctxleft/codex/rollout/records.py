@@ -43,11 +43,16 @@ class UsageInfo(msgspec.Struct):
     last_usage_includes_reasoning: bool | None = None
 
 
+class _Sampling(msgspec.Struct):
+    sampled_through_sequence: int | None = None
+
+
 class Line(msgspec.Struct):
     type: str
     payload: Heading
     timestamp: str | None = None
     ordinal: int | None = None
+    metadata: _Sampling | None = None
 
 
 class HistoryBase(msgspec.Struct):

@@ -67,7 +67,7 @@ class Translator:
         try:
             match line.type:
                 case "response_item":
-                    return self._item(line.payload, text, place)
+                    return self._item(line, text, place)
                 case "event_msg":
                     return self._event(line.payload)
                 case "token_usage_record" if line.payload.usage:
@@ -95,7 +95,8 @@ class Translator:
             self.damaged += 1
         return ()
 
-    def _item(self, item: Heading, text: bytes, place: Place) -> Sequence[ev.Event]:
+    def _item(self, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
+        item = line.payload
         author = _MODEL if item.role == "assistant" else items.AUTHORS.get(item.type)
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
@@ -111,7 +112,8 @@ class Translator:
         self._begun, self._answered = True, author is _MODEL
         self._reported_last = self._reported_last and self._answered
         self._last_reply = place if self._answered else None
-        return (ev.Appended(author, load, place, len(text), searches),)
+        sampled_through = line.metadata.sampled_through_sequence if line.metadata else None
+        return (ev.Appended(author, load, place, len(text), searches, sampled_through),)
 
     def _event(self, event: Heading) -> Sequence[ev.Event]:
         match event.type:
