@@ -114,6 +114,8 @@ class RequestCounter:
                 return self._added_tools(item, 0)
             case "tool_search_call":
                 return self._search_call(item)
+            case "tool_search_output" if item.get("execution") == "client":
+                return self._added_tools(item, rules.client_search_result)
             case "tool_search_output":
                 return self._added_tools(item, rules.tool_search_result)
         return Counted([count_opaque_item(item_type, item, rules, self._count)])

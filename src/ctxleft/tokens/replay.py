@@ -44,8 +44,8 @@ def reasoning_surplus(response: Response, rules: Rules) -> Surplus:
         # A gateway may count reasoning only as output.
         return Surplus(missing, max(missing, rules.reasoning_step) + MOST_FRAMING)
     if rules.reasoning_step and reported % rules.reasoning_step == 0:
-        most = rules.reasoning_step + MOST_FRAMING
-        return Surplus(min(max(0, missing), most), most)
+        # `output_tokens` is rounded with it, so only the next request tells the rest.
+        return Surplus(0, rules.reasoning_step + MOST_FRAMING)
     if rules.splits_reasoning and items > 1:
         most = _FULL_STRETCH * (items - 1) + MOST_FRAMING
         return Surplus(_split_surplus(response, unseen, rules) if missing else 0, most)

@@ -5,6 +5,7 @@ report before, between or after a response's items. So items wait here until a r
 into the request's input, its response, and what came too late for either.
 """
 
+import sys
 from copy import deepcopy
 
 import msgspec
@@ -41,6 +42,8 @@ class PendingItem(msgspec.Struct):
     """This is Codex's size for that reasoning, once its turn has ended."""
     is_replayed: bool = True
     type: str = ""
+    may_lack: int = 0
+    """The server may count this many more tokens for it than we can."""
     sampled_through: int | None = None
     """The items of one response share this number."""
 
@@ -216,6 +219,10 @@ class History:
             case "reasoning":
                 arrived.reasoning_guess = self._itemiser.guess(item)
                 arrived.codex_reasoning = self._policy.estimate_reasoning(item)
+            case "tool_search_output":  # The server writes some schemas at greater length.
+                arrived.may_lack = cost.tokens // 2
+            case _ if author is Author.TOOL and _was_redacted(item):
+                arrived.may_lack = sys.maxsize
             case "web_search_call":  # One that searched for nothing keeps nothing.
                 arrived.is_replayed = bool(item.get("action"))
             case _ if cost.entries and cost.entries[0].source == BASE_INSTRUCTIONS:
@@ -244,10 +251,9 @@ class History:
                     self._guesses.append(entry)
             self.doubts.about_presence(item.cost.doubtful)
             item.cost.book(self.ledger)
-            if item.type == "tool_search_output" and item.cost.entries:
-                # The server writes out more of these schemas than we know how to.
+            if item.may_lack and item.cost.entries:
                 largest = max(item.cost.entries, key=lambda entry: entry.tokens)
-                self.doubts.about_size(largest, 0, item.cost.tokens // 2)
+                self.doubts.about_size(largest, 0, item.may_lack)
 
     def _size_reasoning(self, entry: Entry, item: PendingItem) -> None:
         if entry.basis is not Basis.REPORTED:
@@ -305,6 +311,13 @@ class History:
         unreplayed, self._unreplayed = self._unreplayed, []
         self.ledger.remove(unreplayed)
         return sum(entry.tokens for entry in unreplayed)
+
+
+def _was_redacted(result: Json) -> bool:
+    """Tools that publish rollouts put this word in place of any length of text."""
+    output = result.get("output")
+    texts = [output, *(object_of(part).get("text") for part in list_of(output))]
+    return any("REDACTED" in text_of(text) for text in texts)
 
 
 def _first_text(message: Json) -> str:

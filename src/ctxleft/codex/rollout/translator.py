@@ -67,7 +67,7 @@ class Translator:
         try:
             match line.type:
                 case "response_item":
-                    return self._item(line, text, place)
+                    return self._item(line.payload, line, text, place)
                 case "event_msg":
                     return self._event(line.payload)
                 case "token_usage_record" if line.payload.usage:
@@ -88,15 +88,14 @@ class Translator:
                         decode_session_meta(text), decode_instructions(text), place
                     )
                 case items.AGENT_MESSAGE_LINE:
-                    return self._item(_AGENT_MESSAGE, text, place)
+                    return self._item(_AGENT_MESSAGE, line, text, place)
                 case kind:
                     self.unknown += kind not in IRRELEVANT_LINES
         except UNDECODABLE:
             self.damaged += 1
         return ()
 
-    def _item(self, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
-        item = line.payload
+    def _item(self, item: Heading, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
         author = _MODEL if item.role == "assistant" else items.AUTHORS.get(item.type)
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
