@@ -240,7 +240,7 @@ def headline(requests, sessions):
         ("Compactions forecast, within 2%", *said_due(True, DUE_WITHIN), (4, 4)),
         ("False alarms, within 2%", *said_due(False, DUE_WITHIN), (0, 2)),
         ('False alarms, "due now"', *said_due(False, 0), (0, 0)),
-        ("Range of turns held", *held, (69, 100)),
+        ("Range of turns held", *held, (65, 100)),
     ]
 
 

@@ -10,9 +10,14 @@ import pytest
 
 from ctxleft import read_session
 
+from support.app_server import AppServerClient
 from support.replies import call_tool, remote_compaction, say
 
 DEFAULT_LIMIT = 244_800
+AFTER_PREFIX = {
+    "model_auto_compact_token_limit": 50_000,
+    "model_auto_compact_token_limit_scope": "body_after_prefix",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -115,6 +120,47 @@ def test_a_catalogue_of_the_users(codex, entry, settings, limit):
     codex.configure(model_catalog_json="mine.json", **settings)
 
     assert_edge(limit, codex)
+
+
+def test_the_catalogue_that_codex_fetched(codex):
+    codex.backend.models = [m | {"auto_compact_token_limit": 70_000} for m in bundled_models(codex)]
+    url = codex.backend.base_url
+    provider = {"name": "OpenAI", "base_url": url, "model_catalog_url": f"{url}/models"}
+    provider["requires_openai_auth"] = True
+    codex.configure(model_provider="mine", model_providers={"mine": provider})
+    codex.configure(features={"api_key_model_discovery": True})
+
+    assert_edge(70_000, codex)
+
+
+def test_a_resume_by_exec_starts_a_new_prefix(codex):
+    codex.configure(**AFTER_PREFIX)
+    codex.exec("Hello", call_tool("exec", "text(1)", total=20_005), say(total=30_000))
+    pending = 70_000 - 20_005 - until_due_after_the_result(codex)
+
+    def calls(*totals):
+        return [call_tool("exec", "text(1)", total=total) for total in totals]
+
+    codex.resume("Nearly", *calls(40_005, 89_999 - pending), say(total=41_000))
+    assert reading(codex).compacts_at == 90_000
+    assert "compaction" not in kinds(codex)
+    codex.resume("There", *calls(42_005, 92_000 - pending), remote_compaction(), say())
+    assert kinds(codex)[-2:] == ["compaction", "turn"]
+
+
+def test_a_resume_that_leaves_no_trace_shows_once_the_old_limit_has_passed(codex):
+    codex.configure(**AFTER_PREFIX)
+    codex.exec("Hello", say(total=20_005))
+    thread = read_session(codex.rollouts()[-1]).session.id
+    with AppServerClient([codex.binary, "app-server"], codex) as server:
+        server.open_thread("thread/resume", threadId=thread)
+        for total in (40_005, 80_000, 89_999):
+            server.turn(say(total=total))
+        assert reading(codex).tokens_until_compaction == 1
+        server.turn(say(total=90_000))
+        server.turn(remote_compaction(), say())
+
+    assert kinds(codex) == ["turn"] * 5 + ["compaction", "turn"]
 
 
 def test_a_limit_of_nothing_compacts_before_every_turn(codex):

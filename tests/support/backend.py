@@ -55,6 +55,7 @@ class Backend:
 
     def __init__(self, *, websocket=True):
         self.websocket = websocket
+        self.models = None  # a catalogue for Codex to fetch
         self.requests = []
         self.unused_replies = deque()
         self._sockets = set()
@@ -88,6 +89,7 @@ class Backend:
         app = web.Application(client_max_size=sys.maxsize)
         app.router.add_post("/{base:.*}/responses", self._serve_http)
         app.router.add_get("/{base:.*}/responses", self._serve_websocket)
+        app.router.add_get("/{base:.*}/models", self._serve_models)
         app.router.add_get("/backend-api/wham/accounts/check", self._serve_accounts)
         self._runner = web.AppRunner(app, auto_decompress=False, shutdown_timeout=1)
         await self._runner.setup()
@@ -113,6 +115,9 @@ class Backend:
         if self.unused_replies:
             return self.unused_replies.popleft(), response_id
         return HttpError(400, f"the script has no reply for this {request.kind}"), response_id
+
+    async def _serve_models(self, request):
+        return web.json_response({"models": self.models}, status=200 if self.models else 404)
 
     async def _serve_accounts(self, request):
         """Under ChatGPT login, Codex sends no request until it has found its workspace."""

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ctxleft.codex.config import config_path
+from ctxleft.codex.config import config_files, config_path
 
 from support.cli import run
 from support.rollouts import Rollout, message, words
@@ -68,6 +68,44 @@ def test_pending_items_count_as_codex_sizes_them():
     until = rollout.read().reading.tokens_until_compaction
 
     assert until == pytest.approx(LIMIT - 100_000 - len(words(8_000)) / 4, abs=30)
+
+
+@pytest.mark.parametrize(("version", "tokens"), [("0.155.0", 4_000), ("0.156.0", 2_000)])
+def test_older_versions_count_a_pending_items_escapes(version, tokens):
+    rollout = Rollout(cli_version=version).user().call("cat").report(99_980, 20).result('"' * 8_000)
+
+    until = rollout.read().reading.tokens_until_compaction
+
+    assert until == pytest.approx(LIMIT - 100_000 - tokens, abs=30)
+
+
+@pytest.mark.parametrize(("version", "is_due"), [("0.154.0", True), ("0.177.3", False)])
+def test_a_steer_made_older_versions_add_the_reasoning_on_any_model(version, is_due):
+    rollout = Rollout(model="gpt-6-astra", cli_version=version).user().think("").say()
+    rollout.report(120_000, 80_005, 80_000).user("Mind the tests")
+
+    assert (rollout.read().reading.tokens_until_compaction == 0) is is_due
+
+
+@pytest.mark.parametrize(
+    ("version", "config", "limit"),
+    [("0.177.3", "", 70_000), ("0.170.0", "", LIMIT), ("0.177.3", 'model_provider = "x"', LIMIT)],
+)
+def test_a_cached_catalogue_holds_for_its_version_and_provider(version, config, limit):
+    models = [{"slug": "gpt-5"}, {"slug": "gpt-5.5", "auto_compact_token_limit": 70_000}]
+    cache = config_path().with_name("models_cache.json")
+    configure(json.dumps({"client_version": version, "models": models}), cache)
+    configure(config)
+
+    assert turns(20_000).read().reading.compacts_at == limit
+    assert cache in config_files(None)
+
+
+def test_a_missing_catalogue_is_named_and_watched():
+    configure('model_catalog_json = "mine.json"')
+
+    assert "mine.json" in turns(20_000).read().warnings[0]
+    assert config_path().with_name("mine.json") in config_files(None)
 
 
 def test_a_compaction_forgets_earlier_reasoning():
@@ -135,8 +173,13 @@ def test_a_broken_config_gives_the_default_and_a_warning(config):
 
 @pytest.mark.parametrize(
     "totals",
-    [(20_000, 30_000), (50_000, 40_000, 30_000), (20_000, 200_000, 20_010)],
-    ids=["too few turns", "no growth", "too uneven"],
+    [
+        (20_000, 30_000),
+        (50_000, 40_000, 30_000),
+        (20_000, 200_000, 20_010),
+        (20_000, 21_000, 35_000),
+    ],
+    ids=["too few turns", "no growth", "too uneven", "too wide"],
 )
 def test_there_is_no_range_without_a_pace(totals):
     rollout = turns(*totals)

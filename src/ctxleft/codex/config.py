@@ -173,6 +173,10 @@ def _catalog_cache() -> Path:
 def _read_catalog(config: Table) -> ModelCatalog:
     """Codex refuses to start on a damaged catalogue of the user's, but ignores a damaged cache."""
     named = text_of(config.get(_CATALOG_KEY))
+    provider = text_of(config.get("model_provider")) or "openai"
+    definition = object_of(object_of(config.get("model_providers")).get(provider))
+    if not (named or provider == "openai" or "model_catalog_url" in definition):
+        return ModelCatalog()  # Another provider's cache may be lying there.
     try:
         path = Path(named) if named else _catalog_cache()
         catalog = msgspec.json.decode(path.read_bytes(), type=ModelCatalog)

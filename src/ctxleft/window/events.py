@@ -60,7 +60,8 @@ class Instructed(msgspec.Struct, frozen=True):
 
 
 class TurnStarted(msgspec.Struct, frozen=True):
-    pass
+    in_new_process: bool = False
+    """Codex is known to have been started, or resumed, for this turn."""
 
 
 class Appended(msgspec.Struct, frozen=True):

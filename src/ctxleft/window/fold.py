@@ -9,6 +9,7 @@ A window holds counts, names and places, and no prompt text, so a checkpoint can
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -23,7 +24,7 @@ from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, TokenCounter
 from ctxleft.window import events as ev
-from ctxleft.window.forecast import CompactionPolicy, Pace
+from ctxleft.window.forecast import CompactionPolicy, Pace, Prefix
 from ctxleft.window.history import History, InstructionsSize
 from ctxleft.window.itemiser import Itemiser, Labeller
 from ctxleft.window.ledger import Entry
@@ -93,7 +94,8 @@ class Window:
 
     def _start_history(self) -> None:
         self.unreadable_items = 0
-        self._first_input_tokens: int | None = None
+        self._has_report = False
+        self._prefix = Prefix()
         self._recent_gaps: deque[int] = deque(maxlen=_RECENT_PREDICTIONS)
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
         self._history = History(itemiser, self._policy)
@@ -117,7 +119,7 @@ class Window:
     @property
     def has_report(self) -> bool:
         """Whether the provider has counted this history since the last compaction."""
-        return self._first_input_tokens is not None
+        return self._has_report
 
     @property
     def turn(self) -> int:
@@ -149,8 +151,7 @@ class Window:
         earlier_reasoning = 0 if self._counts_reasoning() else self._history.earlier_reasoning()
         limit = until = None
         if size:
-            prefix = self._first_input_tokens or codex_used
-            limit = self._policy.limit(size, self.setup, prefix)
+            limit = self._prefix.limit(partial(self._policy.limit, size, self.setup), codex_used)
             compared = codex_used + earlier_reasoning + sum(i.codex_estimate for i in pending)
             until = 0 if self._used_basis is UsedBasis.OVERFLOW else max(0, limit - compared)
         return Reading(
@@ -263,6 +264,7 @@ class Window:
             case ev.TurnStarted():
                 self._history.start_turn()
                 self._pace.start_turn()
+                self._prefix.start_turn(in_new_process=event.in_new_process)
             case ev.Configured():
                 self._configure(event)
             case ev.Instructed():
@@ -384,8 +386,7 @@ class Window:
             history.book_response(response, usage)
         if request.predictable:
             self._recent_gaps.append(gap)
-        if self._first_input_tokens is None:
-            self._first_input_tokens = usage.input_tokens
+        self._has_report = True
         self._meter.stage(event.measurement.baseline if event.measurement else history.subtotal())
         self._meter.publish(usage)
         self._used_basis, self._codex_total = UsedBasis.REPORTED, usage.total_tokens
@@ -396,7 +397,7 @@ class Window:
         self._history.book_response(response, event.usage)
         self._count_request(event, predicted=None)
         self._reconciler.keep()
-        self._first_input_tokens = self._first_input_tokens or 0
+        self._has_report = True
         self._estimate(event.usage.total_tokens)
 
     def _count_request(self, event: ev.Reported, predicted: int | None) -> Request:
@@ -406,6 +407,7 @@ class Window:
         self.inherited_requests += event.inherited
         if event.usage.input_tokens:
             self._pace.report(event.usage, self._counts_reasoning())
+            self._prefix.report(event.usage)
         self.request = Request(
             index=previous.index + 1 if previous else 1,
             usage=event.usage,

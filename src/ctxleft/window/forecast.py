@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable
 from typing import Protocol
 
 from ctxleft.baseline.meter import TokenUsage
@@ -12,13 +13,16 @@ _RECENT_TURNS = 20
 _FEWEST_TURNS = 3
 _DEVIATIONS = 1.28  # four times in five, were the turns' sizes independent
 _WIDEST_SPREAD = 10
+# A range whose top is beyond both of these from its bottom helps nobody to decide.
+_WIDEST_RATIO = 5
+_WIDEST_GAP = 10
 
 
 class CompactionPolicy(Protocol):
     """Codex's side of the comparison."""
 
     def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
-        """The figure at which it compacts. The prefix is the window's first request."""
+        """The figure at which it compacts. `Prefix` tells what the prefix is."""
 
     def estimate(self, item: Json, setup: Configured) -> int:
         """What it takes an item to cost that no report covers."""
@@ -28,6 +32,36 @@ class CompactionPolicy(Protocol):
 
     def counts_reasoning(self, setup: Configured) -> bool:
         """Whether it takes the server to count earlier reasoning, in a file that does not say."""
+
+
+class Prefix:
+    """The first request that the running Codex made in this window, which a limit may count from.
+
+    Only `codex exec` leaves a trace of a resume, so any turn's first request could be the one.
+    """
+
+    def __init__(self) -> None:
+        self._candidates: list[int] = []
+        self._turn_is_new = True
+        self._total = 0
+        self._total_let_pass = 0
+
+    def start_turn(self, *, in_new_process: bool) -> None:
+        self._turn_is_new = True
+        if in_new_process:
+            self._candidates, self._total = [], 0
+
+    def report(self, usage: TokenUsage) -> None:
+        if self._turn_is_new:
+            self._candidates.append(usage.input_tokens)
+        self._turn_is_new = False
+        self._total_let_pass, self._total = self._total, usage.total_tokens
+
+    def limit(self, limit_from: Callable[[int], int], used: int) -> int:
+        """Takes the earliest prefix under which Codex would have made its latest request."""
+        limits = map(limit_from, self._candidates)
+        possible = next((limit for limit in limits if limit > self._total_let_pass), None)
+        return possible or limit_from(self._candidates[-1] if self._candidates else used)
 
 
 class Pace:
@@ -69,4 +103,5 @@ class Pace:
         if _DEVIATIONS * error > math.log(_WIDEST_SPREAD):
             return None
         spread = math.exp(_DEVIATIONS * error)  # a pace is off by a factor, not by an amount
-        return max(1, math.floor(expected / spread)), math.ceil(expected * spread)
+        fewest, most = max(1, math.floor(expected / spread)), math.ceil(expected * spread)
+        return (fewest, most) if most <= max(fewest * _WIDEST_RATIO, fewest + _WIDEST_GAP) else None

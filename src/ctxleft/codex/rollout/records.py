@@ -20,6 +20,10 @@ class _Typed(msgspec.Struct):
     type: str = ""
 
 
+class _Attribution(msgspec.Struct):
+    turn_trigger: Any = None
+
+
 class Heading(msgspec.Struct):
     """As much of any payload as it takes to decide what to do with it."""
 
@@ -27,6 +31,7 @@ class Heading(msgspec.Struct):
     role: str | None = None
     model: str | None = None
     turn_id: str | None = None
+    turn_attribution: _Attribution | None = None
     call_id: str | None = None
     model_context_window: Count | None = None
     num_turns: Count = 0

@@ -140,7 +140,8 @@ class Translator:
 
     def _turn(self, event: Heading) -> list[ev.Event]:
         self._answered = self._reported_last = False
-        events = [*self._abort_open_calls(), ev.TurnStarted()]
+        trigger = event.turn_attribution and event.turn_attribution.turn_trigger
+        events = [*self._abort_open_calls(), ev.TurnStarted(in_new_process=trigger == "exec")]
         if self.meta and self._copied_at is not None and self._is_own_turn(self.meta, event):
             self.inherited, self._copied_at = False, None
             ((_, own_line),) = lines_at(self._meta_place.path, [self._meta_place.offset])
