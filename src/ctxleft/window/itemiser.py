@@ -74,7 +74,9 @@ class Itemiser:
         for piece, label in zip(pieces, self._labeller.label(item, pieces, place), strict=True):
             basis = Basis.ESTIMATED if piece.estimated else Basis.COUNTED
             for source, tokens in self._shares(piece, label):
-                merged.setdefault((source, basis), Entry(source, 0, basis)).tokens += tokens
+                merged.setdefault(
+                    (source, basis), Entry(source, 0, basis, place=place)
+                ).tokens += tokens
             if piece.kind in (Kind.REASONING, Kind.TOOL):  # The server drops only these.
                 self._entry_of[piece] = merged[label.source, basis]
             cost.retired += label.retires

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Category, Source
+from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Category, Place, Source
 
 
 class Entry(msgspec.Struct, eq=False):
@@ -17,6 +17,8 @@ class Entry(msgspec.Struct, eq=False):
     """The user's turn that brought it, or 0 for what no rollback can take away."""
     stale_since: int | None = None
     """The turn that superseded it."""
+    place: Place | None = None
+    """Its item can be read again from here."""
 
     @property
     def stale(self) -> bool:

@@ -56,6 +56,19 @@ class NamedBy(StrEnum):
     USER = "user"
 
 
+class Activity(StrEnum):
+    """What the agent was doing when it made a call."""
+
+    READING = "reading"
+    SEARCHING = "searching"
+    DIFFS = "diffs"
+    TESTS_AND_BUILDS = "tests_and_builds"
+    EDITS = "edits"
+    WAITING = "waiting"
+    MCP = "mcp"
+    OTHER = "other"
+
+
 class Part(msgspec.Struct, frozen=True):
     """Tokens that share a cause: a file, a tool, a command."""
 
@@ -80,6 +93,10 @@ class Part(msgspec.Struct, frozen=True):
     """Codex sent only the start of this file."""
     listed: int = 0
     """How many entries it lists, where it is the list of skills."""
+    activity: Activity | None = None
+    """Only calls and their results have one."""
+    file: str | None = None
+    """This is the one file that was read or edited, where there is one."""
 
     def relabelled(self, **facts: object) -> "Part":
         """The part with these fields changed, and its label and group made to match."""
@@ -117,6 +134,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     deferred: bool = False
     truncated: bool = False
     listed: int = 0
+    activity: Activity | None = None
+    file: str | None = None
     quoted_from: Place | None = None
     """A user's message is named by its opening words. Only their place is kept."""
     topic: str = ""
@@ -148,6 +167,8 @@ class Account(msgspec.Struct, frozen=True, array_like=True):
             deferred=source.deferred,
             truncated=source.truncated,
             listed=source.listed,
+            activity=source.activity,
+            file=source.file,
         )
 
 
