@@ -16,6 +16,7 @@ _COMPACTION_PERCENT = 90
 _FIRST_TO_REPORT_LESS = (0, 47)
 _FIRST_TO_SIZE_CONTENT = (0, 156)
 _FIRST_TO_STATE_REASONING = (0, 166)
+_BUNDLED_AUDIO_MODELS = ("gpt-6.3-astra",)  # as of 0.177.3
 
 _BYTES_PER_TOKEN = 4
 _IMAGE_BYTES = 7_373
@@ -59,6 +60,12 @@ class CodexPolicy:
     def counts_reasoning(self, setup: Configured) -> bool:
         is_old = _is_before(_FIRST_TO_STATE_REASONING, setup)
         return not is_old and identify(setup.model).counts_reasoning
+
+    def input_modalities(self, setup: Configured) -> tuple[str, ...]:
+        if (listed := self._catalog_entry(setup).input_modalities) is not None:
+            return listed
+        takes_audio = setup.model.rpartition("/")[2].startswith(_BUNDLED_AUDIO_MODELS)
+        return ("text", "image", "audio") if takes_audio else ("text", "image")
 
     def _catalog_entry(self, setup: Configured) -> CatalogModel:
         """Codex takes the longest slug that starts the name, with or without a gateway's prefix."""

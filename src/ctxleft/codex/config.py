@@ -43,6 +43,7 @@ class CatalogModel(msgspec.Struct, frozen=True):
     context_window: int | None = None
     auto_compact_token_limit: int | None = None
     effective_context_window_percent: Annotated[int, msgspec.Meta(gt=0)] = 95
+    input_modalities: tuple[str, ...] | None = None
 
 
 class ModelCatalog(msgspec.Struct, frozen=True):

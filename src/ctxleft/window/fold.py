@@ -100,7 +100,7 @@ class Window:
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
         self._history = History(itemiser, self._policy)
         self._history.ledger.add([self._reconciler.hidden, *self._reconciler.named])
-        self._history.switch_model(self.setup.model)
+        self._history.switch_model(self.setup)
         if self._instructions:
             self._history.set_instructions(self._instructions)
 
@@ -346,7 +346,7 @@ class Window:
         if self._can_predict() and setup.codex_version != self.setup.codex_version:
             self._marks[Mark.TOOL_CHANGE] = None
         self.setup = setup
-        self._history.switch_model(setup.model)
+        self._history.switch_model(setup)
 
     def _instruct(self, text: str) -> None:
         tokens = RequestCounter(self.setup.model, self._count).instructions(text).tokens

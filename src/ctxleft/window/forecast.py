@@ -33,6 +33,9 @@ class CompactionPolicy(Protocol):
     def counts_reasoning(self, setup: Configured) -> bool:
         """Whether it takes the server to count earlier reasoning, in a file that does not say."""
 
+    def input_modalities(self, setup: Configured) -> tuple[str, ...]:
+        """Which of "text", "image" and "audio" it sends to this model."""
+
 
 class Prefix:
     """The first request that the running Codex made in this window, which a limit may count from.

@@ -21,6 +21,7 @@ from ctxleft.window.events import Author, Configured
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
+from ctxleft.window.media import Media
 from ctxleft.window.parts import BASE_INSTRUCTIONS, REASONING, SUMMARY, Basis, Category, Place
 
 
@@ -60,6 +61,7 @@ class History:
         self.holds_tools = False
         self._itemiser = itemiser
         self._policy = policy
+        self._media = Media(self.ledger, itemiser)
         self._reasoning_by_turn: dict[int, int] = {}
         self._all_reasoning = 0
         self._turn_began_at = 0
@@ -81,8 +83,10 @@ class History:
         """The reasoning of the turns before this one, as Codex sizes it."""
         return self._all_reasoning - self._reasoning_by_turn.get(self.turn, 0)
 
-    def switch_model(self, model: str) -> None:
+    def switch_model(self, setup: Configured) -> None:
+        model = setup.model
         self._itemiser.counter.switch_model(model)
+        self._media.accept_only(self._policy.input_modalities(setup))
         self._lacks_tokenizer = bool(model) and not identify(model).is_known
 
     def set_instructions(self, size: InstructionsSize) -> None:
@@ -209,6 +213,7 @@ class History:
             entry.turn = self.turn
             if entry.source.category is Category.IMAGES:
                 entry.basis = Basis.ESTIMATED  # The server may scale it.
+        self._media.add(item, cost.entries)
         arrived = PendingItem(author, cost, place, self._policy.estimate(item, setup))
         arrived.type = text_of(item.get("type"))
         match arrived.type:
