@@ -112,9 +112,12 @@ class Backend:
         self.requests.append(request)
         if request.kind in UNSCRIPTED_REPLIES:
             return UNSCRIPTED_REPLIES[request.kind], response_id
+        return self._next_reply(request), response_id
+
+    def _next_reply(self, request):
         if self.unused_replies:
-            return self.unused_replies.popleft(), response_id
-        return HttpError(400, f"the script has no reply for this {request.kind}"), response_id
+            return self.unused_replies.popleft()
+        return HttpError(400, f"the script has no reply for this {request.kind}")
 
     async def _serve_models(self, request):
         return web.json_response({"models": self.models}, status=200 if self.models else 404)
@@ -149,13 +152,18 @@ class Backend:
         async for frame in socket:
             if frame.type is not WSMsgType.TEXT:
                 break
-            reply, response_id = self._receive("websocket", request, frame.data.encode())
-            if isinstance(reply, HttpError):
-                await socket.send_json({"type": "error", "status": reply.status, **reply.body})
-                continue
-            for event in reply.events(response_id):
-                await socket.send_json(event)
-            if not reply.ending:
-                await socket.close()
+            await self._answer_frame(socket, request, frame.data)
         self._sockets.discard(socket)
         return socket
+
+    async def _answer_frame(self, socket, request, frame):
+        await self._send_reply(socket, *self._receive("websocket", request, frame.encode()))
+
+    async def _send_reply(self, socket, reply, response_id):
+        if isinstance(reply, HttpError):
+            await socket.send_json({"type": "error", "status": reply.status, **reply.body})
+            return
+        for event in reply.events(response_id):
+            await socket.send_json(event)
+        if not reply.ending:
+            await socket.close()

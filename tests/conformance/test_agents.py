@@ -1,0 +1,48 @@
+"""Reviewers and sub-agents, which work in threads of their own."""
+
+import json
+
+import pytest
+
+from support.counting_backend import ForAgent
+from support.replies import call_tool, say
+
+
+def other_thread(user):
+    [thread_id] = {each.thread_id for each in user.backend.counted} - {user.thread_id}
+    return thread_id
+
+
+def test_a_review(user):
+    verdict = {
+        "findings": [],
+        "overall_correctness": "patch is correct",
+        "overall_explanation": "Nothing has changed.",
+        "overall_confidence_score": 0.9,
+    }
+    review = ForAgent(user.command("git diff")), ForAgent(say(json.dumps(verdict)))
+    user.says("Hello", say())
+    user.asks("review/start", *review, target={"type": "uncommittedChanges"})
+    user.waits()
+    user.says("Good", say())
+
+    user.conforms()
+    user.conforms(thread_id=other_thread(user))
+
+
+@pytest.mark.parametrize("model", ["gpt-6.3-astra"])
+def test_a_sub_agent_that_inherits_the_conversation(user):
+    task = {"task_name": "reader", "message": "See what has changed."}
+    user.says("Hello", say(reasoning=900))
+    user.says(
+        "Ask a sub-agent what has changed",
+        call_tool("spawn_agent", task, namespace="collaboration"),
+        ForAgent(user.command("git status")),
+        ForAgent(say("Nothing has.")),
+        call_tool("wait_agent", {"timeout_ms": 60_000}, namespace="collaboration"),
+        say(),
+    )
+    user.says("Thanks", say())
+
+    user.conforms()
+    user.conforms(thread_id=other_thread(user))
