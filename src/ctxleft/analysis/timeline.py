@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from ctxleft.errors import warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo
+from ctxleft.session.turns import Turn
 from ctxleft.window.parts import (
     CATEGORY_ORDER,
     Account,
+    Activity,
     Balances,
     Basis,
     Category,
@@ -36,6 +38,8 @@ class Addition(msgspec.Struct, frozen=True):
 
 class Step(msgspec.Struct, frozen=True, kw_only=True):
     index: int
+    at: str | None
+    turn: int
     model: str | None
     input_tokens: int
     output_tokens: int
@@ -57,6 +61,8 @@ class Consumer(msgspec.Struct, kw_only=True):
     basis: Basis
     named_by: NamedBy = NamedBy.PROJECT
     server: str | None = None
+    activity: Activity | None = None
+    file: str | None = None
     tokens: int = 0
     """All that it ever added."""
     times: int = 0
@@ -66,6 +72,7 @@ class Consumer(msgspec.Struct, kw_only=True):
 
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     session: SessionInfo
+    turns: list[Turn]
     requests: list[Step]
     consumers: list[Consumer]
     warnings: list[str]
@@ -169,6 +176,8 @@ class TimelineBuilder:
         self._steps.append(
             Step(
                 index=request.index,
+                at=request.at,
+                turn=request.turn,
                 model=request.model or None,
                 input_tokens=request.usage.input_tokens,
                 output_tokens=request.usage.output_tokens,
@@ -190,6 +199,7 @@ class TimelineBuilder:
         consumers = [c for c in everything if c.tokens and c.category is not Category.UNEXPLAINED]
         return Timeline(
             session=self._session.info(),
+            turns=self._session.turn_log.turns(),
             requests=self._steps,
             consumers=sorted(consumers, key=lambda consumer: -consumer.tokens),
             **warning_fields(self._session.cautions()),
@@ -233,4 +243,6 @@ def _consumer(part: Part, label: str) -> Consumer:
         basis=part.basis,
         named_by=part.named_by,
         server=part.server,
+        activity=part.activity,
+        file=part.file,
     )

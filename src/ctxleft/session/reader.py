@@ -15,6 +15,7 @@ from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.session.recorded import Recordings
 from ctxleft.session.snapshot import SessionInfo, Snapshot
+from ctxleft.session.turns import TurnLog
 from ctxleft.store import cache
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.events import Event
@@ -86,6 +87,8 @@ class Session:
         labeller = partial(CodexLabeller, self.cwd or "", self._opening_words)
         self._policy = CodexPolicy(Settings())
         self.window = Window(count_tokens, labeller, self._policy)
+        self.turn_log = TurnLog()
+        """It holds the turns that `requests` has passed."""
         self._config_cautions: list[Caution] = []
 
     def catch_up(self) -> None:
@@ -93,7 +96,7 @@ class Session:
 
     def requests(self) -> Iterator[Request]:
         """Read on, pausing with the window as each request left it."""
-        return self.window.each_request(self._new_events())
+        return self.window.each_request(self.turn_log.watch(self._new_events()))
 
     def can_continue(self) -> bool:
         """Whether reading only what is new gives what reading it all again would."""

@@ -62,6 +62,9 @@ class Instructed(msgspec.Struct, frozen=True):
 class TurnStarted(msgspec.Struct, frozen=True):
     in_new_process: bool = False
     """Codex is known to have been started, or resumed, for this turn."""
+    at: str | None = None
+    follows_message: bool = False
+    """Old files mark a turn only after the user's message that began it."""
 
 
 class Appended(msgspec.Struct, frozen=True):
@@ -84,6 +87,7 @@ class Reported(msgspec.Struct, frozen=True):
     inherited: bool = False
     """The thread that this one was forked from made the request."""
     measurement: Measurement | None = None
+    at: str | None = None
 
 
 class ReportSkipped(msgspec.Struct, frozen=True):

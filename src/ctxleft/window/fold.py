@@ -73,6 +73,7 @@ class Window:
         self.setup = ev.Configured()
         self.request: Request | None = None
         self.inherited_requests = 0
+        self._turns_started = 0
         self._size = ev.WindowSized()
         self._instructions: InstructionsSize | None = None
         self._count = count
@@ -262,6 +263,7 @@ class Window:
             case ev.Reported():
                 self._report_without_input(event)
             case ev.TurnStarted():
+                self._turns_started += 1
                 self._history.start_turn()
                 self._pace.start_turn()
                 self._prefix.start_turn(in_new_process=event.in_new_process)
@@ -405,6 +407,7 @@ class Window:
         if previous and previous.model not in ("", self.setup.model):
             marks.append(Mark.MODEL_SWITCH)
         self.inherited_requests += event.inherited
+        self._turns_started = max(1, self._turns_started)
         if event.usage.input_tokens:
             self._pace.report(event.usage, self._counts_reasoning())
             self._prefix.report(event.usage)
@@ -415,6 +418,8 @@ class Window:
             inherited=event.inherited,
             predicted_input_tokens=predicted if self._can_predict() else None,
             marks=marks,
+            at=event.at,
+            turn=self._turns_started,
         )
         return self.request
 

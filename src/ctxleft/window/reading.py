@@ -60,5 +60,9 @@ class Request(msgspec.Struct):
     inherited: bool
     predicted_input_tokens: int | None
     marks: list[Mark]
+    at: str | None
+    """This is the timestamp of the line that reported it."""
+    turn: int
+    """It counts from 1 over the whole session, through compactions and rollbacks."""
     predictable: bool = False
     """Whether the file held all that it took to predict this request exactly."""

@@ -136,12 +136,16 @@ class Translator:
     def _noting_reports(self, events: list[ev.Event]) -> list[ev.Event]:
         if events and isinstance(events[0], ev.Reported):
             self._answered, self._reported_last = False, True
+            events[0] = replace(events[0], at=self.timestamp)
         return events
 
     def _turn(self, event: Heading) -> list[ev.Event]:
         self._answered = self._reported_last = False
         trigger = event.turn_attribution and event.turn_attribution.turn_trigger
-        events = [*self._abort_open_calls(), ev.TurnStarted(in_new_process=trigger == "exec")]
+        started = ev.TurnStarted(
+            in_new_process=trigger == "exec", at=self.timestamp, follows_message=not self._in_task
+        )
+        events = [*self._abort_open_calls(), started]
         if self.meta and self._copied_at is not None and self._is_own_turn(self.meta, event):
             self.inherited, self._copied_at = False, None
             ((_, own_line),) = lines_at(self._meta_place.path, [self._meta_place.offset])
