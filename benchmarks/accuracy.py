@@ -20,9 +20,9 @@ from ctxleft.codex.rollout.items import read_items
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.session.reader import Session
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window.events import Reported
+from ctxleft.window.events import Configured, Reported
 from ctxleft.window.fold import Window
-from ctxleft.window.parts import Category
+from ctxleft.window.parts import HIDDEN, Category
 from ctxleft.window.reading import BaselineBasis, Mark
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -33,7 +33,8 @@ METHODS = (OURS, *RIVALS)
 
 DUE_WITHIN = 0.02
 HORIZONS = (10_000, 25_000, 50_000, 100_000)
-WORST = 8
+# A fixed cost is spoilt if it hides this many times what any comparable session does.
+SPOILT = 1.05
 
 FAMILIES = {
     "gpt-5.6": r"gpt-5\.6",
@@ -69,7 +70,20 @@ class Case:
 
 
 @dataclass
+class Outcome:
+    """What was said of one session."""
+
+    setup: Configured = Configured()
+    searched_first: bool = False
+    hidden: int = 0
+    """The most that it hid while its fixed cost was called complete."""
+    unexplained: float = 0
+    warned: bool = False
+
+
+@dataclass
 class Sessions:
+    outcomes: list[Outcome] = field(default_factory=list)
     steps: list[Case] = field(default_factory=list)
     unexplained: list[float] = field(default_factory=list)
     readings: list[tuple] = field(default_factory=list)
@@ -133,23 +147,32 @@ def step_kind(step, items):
         return "compaction, model switch"
     if step.predicted_input_tokens is None:
         return "not predicted"
-    if not step.predictable:
-        return "web search or other estimate"
     # Reasoning is counted by its reported size, so its redaction does no harm.
     if any("REDACTED" in compact_json(item) for item in items if item.get("type") != "reasoning"):
         return "redacted text"
-    return "predictable"
+    return "predictable" if step.predictable else "web search or other estimate"
 
 
 def score_session(path, into):
     session = Session(path)
     builder = timeline.TimelineBuilder(session, BaselineBasis.COMPLETE, lambda _: None)
-    name, turns = path.stem[-6:], []
+    name, turns, outcome = path.stem[-6:], [], Outcome()
+    into.outcomes.append(outcome)
     for request in session.requests():
         builder.record(request)
         parts = session.snapshot().parts
         unexplained = sum(part.tokens for part in parts if part.category is Category.UNEXPLAINED)
         into.unexplained.append(100 * abs(unexplained) / request.usage.total_tokens)
+        outcome.unexplained = into.unexplained[-1]
+        outcome.warned |= any(c.code == "predictions_missed" for c in session.window.cautions())
+        if request.index == 1:
+            outcome.setup, outcome.searched_first = (
+                session.window.setup,
+                Mark.WEB_SEARCH in request.marks,
+            )
+        if session.window.reading().baseline_basis is BaselineBasis.COMPLETE:
+            hidden = sum(part.tokens for part in parts if part.category is HIDDEN.category)
+            outcome.hidden = max(outcome.hidden, hidden)
         ranges = {tokens: session.window.turns_to_use(tokens) for tokens in HORIZONS}
         turns.append((session.window.turn, ranges))
     steps = builder.timeline().requests
@@ -203,17 +226,30 @@ def print_groups(title, cases, attribute):
     print_table(title, ["", "Cases", "Near", *(f"{m}: exact, error" for m in METHODS)], rows)
 
 
-def print_worst(title, cases):
-    worst = sorted(cases, key=lambda case: -abs(case.miss()))[:WORST]
+def print_worst(title, cases, how_many):
+    worst = sorted(cases, key=lambda case: -abs(case.miss()))[:how_many]
     rows = [[case.place, case.kind, case.truth, f"{case.miss():+,}"] for case in worst]
     print_table(title, ["Where", "Kind", "Reported", "Our miss"], rows)
 
 
-def headline(requests, sessions):
+def spoilt_baselines(outcomes):
+    """For each session that began with a search: does it hide more than its like that did not?"""
+    clean = [outcome for outcome in outcomes if not outcome.searched_first]
+    return [
+        outcome.hidden > SPOILT * max(o.hidden for o in clean if o.setup == outcome.setup)
+        for outcome in outcomes
+        if outcome.searched_first
+    ]
+
+
+def headline(requests, sessions, more):
     """Rows of name, cases, each method's figure, unit and the range that `--check` demands."""
 
     def compared(measure, cases):
         return len(cases), [measure(cases, method) for method in METHODS], "%"
+
+    def how_many(faults):
+        return len(faults), [sum(faults)], ""
 
     def said_due(compacted, within):
         readings = [reading for _, reading, did in sessions.readings if did is compacted]
@@ -227,6 +263,8 @@ def headline(requests, sessions):
     shares, ranges = sessions.unexplained, sessions.ranges
     unexplained = len(shares), [statistics.quantiles(shares, n=20)[-1]], "%"
     held = len(ranges), [100 * statistics.mean(ranges)], "%"
+    unsettled = [outcome.unexplained > 1 for outcome in more.outcomes]
+    spoilt, warned = spoilt_baselines(more.outcomes), [o.warned for o in more.outcomes]
     return [
         ("gpt-5 and later, plain: exact", *compared(exact, plain), (96.6, 100)),
         ("gpt-5 and later, plain: near", *compared(near, plain), (99.3, 100)),
@@ -241,10 +279,14 @@ def headline(requests, sessions):
         ("False alarms, within 2%", *said_due(False, DUE_WITHIN), (0, 2)),
         ('False alarms, "due now"', *said_due(False, 0), (0, 0)),
         ("Range of turns held", *held, (65, 100)),
+        ("More sessions: steps exact", *compared(exact, more.steps), (94.3, 100)),
+        ("More sessions: over 1% unexplained at the end", *how_many(unsettled), (0, 1)),
+        ("More sessions: fixed cost spoilt by a first search", *how_many(spoilt), (0, 0)),
+        ("More sessions: false warning of a change in counting", *how_many(warned), (0, 0)),
     ]
 
 
-def report(requests, sessions, rows):
+def report(requests, sessions, more, rows):
     def cells(figures, unit):
         shown = [f"{figure:.2f}%" if unit else figure for figure in figures]
         return shown + [""] * (len(METHODS) - len(shown))
@@ -255,6 +297,7 @@ def report(requests, sessions, rows):
     print_groups("Requests by model", requests, "family")
     print_groups("Requests to gpt-5 and later, by kind", recent, "kind")
     print_groups("Session steps by kind", sessions.steps, "kind")
+    print_groups("Steps of more sessions by kind", more.steps, "kind")
     print_table(
         "Compactions",
         ["Last request before it", "Used", "Earlier reasoning", "Limit", "We said: in"],
@@ -265,27 +308,32 @@ def report(requests, sessions, rows):
             for until in [r.tokens_until_compaction]
         ],
     )
-    print_worst("Worst requests", requests)
-    print_worst("Worst steps", [s for s in sessions.steps if s.kind != "not predicted"])
-    print_worst("Worst predictable steps", [s for s in sessions.steps if s.kind == "predictable"])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="exit 1 if a figure got worse")
     parser.add_argument("--data", type=Path, default=DATA, help="default: ../shared/data")
+    parser.add_argument("--worst", type=int, metavar="N", help="list the N largest misses too")
     options = parser.parse_args()
     if not options.data.is_dir():
         print(f"Skipped the accuracy benchmark: {options.data} is absent.", file=sys.stderr)
         return 0 if options.check else 2
 
-    requests, sessions = list(score_requests(options.data / "requests.jsonl")), Sessions()
+    requests = list(score_requests(options.data / "requests.jsonl"))
+    sessions, more = Sessions(), Sessions()
     # These sessions did not run under this user's compaction limit.
     with tempfile.TemporaryDirectory() as os.environ["CODEX_HOME"]:
         for path in sorted(options.data.glob("sessions/*.jsonl")):
             score_session(path, sessions)
-    rows = headline(requests, sessions)
-    report(requests, sessions, rows)
+        for path in sorted(options.data.glob("more-sessions/*.jsonl")):
+            score_session(path, more)
+    rows = headline(requests, sessions, more)
+    report(requests, sessions, more, rows)
+    if options.worst:
+        steps = [step for step in sessions.steps + more.steps if step.kind != "not predicted"]
+        print_worst("Worst requests", requests, options.worst)
+        print_worst("Worst steps", steps, options.worst)
     worse = [
         f"Worse: {name} is {ours:g}{unit}, outside {least} to {most}"
         for name, _, (ours, *_), unit, (least, most) in rows

@@ -1,6 +1,7 @@
 """Advice from real Codex, applied to a real config."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -102,6 +103,14 @@ def test_applying_advice_saves_what_it_promised(codex, name, set_up):
     assert "Measured again" in ctxleft(codex, "trim", "--apply", name, "--yes").stdout
     assert listing["fixed_tokens"] - fixed_tokens(codex) == pytest.approx(promise, rel=0.02)
     assert not codex.backend.scripted_requests
+
+
+def test_a_rough_estimate_is_marked_and_comes_after_what_was_counted(codex):
+    classic(codex)
+    rows = re.findall(r"^ *[\d,]+  (\S+)(   rough estimate)?$", ctxleft(codex, "trim").stdout, re.M)
+    is_rough = [bool(mark) for _, mark in rows]
+    assert dict(rows)["web-search"]
+    assert is_rough == sorted(is_rough) and not is_rough[0]
 
 
 def test_deferred_servers_are_not_worth_advising_and_nothing_is_changed(codex):

@@ -1,4 +1,5 @@
 import base64
+import math
 import struct
 
 import pytest
@@ -24,6 +25,9 @@ def png(width, height, padding=64):
         ("gpt-4o", (1024, 1024), "high", 85 + 4 * 170),
         ("gpt-4o", (2048, 4096), "auto", 85 + 6 * 170),
         ("gpt-4o", (4096, 8192), "low", 85),
+        ("gpt-4o", (8192, 512), "high", 85 + 4 * 170),
+        ("o1", (100, 100), "auto", 75 + 150),
+        ("o3", (100, 100), "auto", 75 + 150),
         ("gpt-4o-mini", (100, 100), "auto", 8500),
         ("gpt-5.1", (100, 100), "auto", 210),
         ("gpt-4.1-nano", (128, 128), "auto", 41),
@@ -42,6 +46,35 @@ def png(width, height, padding=64):
 def test_an_image_is_counted_by_its_pixels(model, size, detail, tokens):
     piece = count_image({"image_url": png(*size), "detail": detail}, identify(model).rules)
     assert (piece.tokens, piece.estimated) == (tokens, False)
+
+
+@pytest.mark.parametrize(
+    ("model", "detail", "rate", "side", "patches"),
+    [
+        ("gpt-4.1-mini", "high", 162, 2048, 64 * 64),
+        ("gpt-4.1-nano", "high", 246, 2048, 39 * 39),
+        ("o4-mini", "high", 172, 2048, 39 * 39),
+        ("gpt-5-mini", "high", 120, 2048, 39 * 39),
+        ("gpt-5-nano", "high", 150, 2048, 39 * 39),
+        ("gpt-5.2", "high", 120, 2048, 64 * 64),
+        ("gpt-5.3", "high", 120, 2048, 50 * 50),
+        ("gpt-5.5", "low", 120, 512, 16 * 16),
+        ("gpt-5.5", "original", 120, 6000, 100 * 100),
+        ("gpt-5.6", "original", 120, 65_535, 173 * 173),
+        ("gpt-6", "high", 120, 65_535, 50 * 50),
+    ],
+)
+def test_a_strip_shrinks_to_the_longest_side_and_a_square_to_the_most_patches(
+    model, detail, rate, side, patches
+):
+    for size, covered in [((200_000, 1), math.ceil(side / 32)), ((20_000, 20_000), patches)]:
+        piece = count_image({"image_url": png(*size), "detail": detail}, identify(model).rules)
+        assert piece.tokens == math.ceil(covered * rate / 100) + 1
+
+
+def test_an_image_of_unknown_size_is_taken_for_1024_pixels_square():
+    piece = count_image({"image_url": "https://example.com/a.png"}, identify("gpt-5.5").rules)
+    assert (piece.tokens, piece.estimated) == (math.ceil(32 * 32 * 1.2) + 1, True)
 
 
 def test_an_image_in_a_result_keeps_its_place_and_its_tool(pieces):

@@ -71,13 +71,18 @@ class Advice(msgspec.Struct, frozen=True, kw_only=True):
     toml: str
 
 
+def surest_first(advice: Advice) -> tuple[bool, int]:
+    """What the server writes itself is sized from a session or two, so it never leads the list."""
+    return advice.basis is Basis.ESTIMATED, -advice.saving_tokens
+
+
 class Trim(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None
     codex_version: str | None
     fixed_tokens: int
     config_path: str
     advice: list[Advice]
-    """The largest comes first. Savings overlap, so they do not add up."""
+    """Counted savings come before estimates, each by size. They overlap, so they do not add up."""
     negligible: list[str]
     """These switches were measured, and save next to nothing."""
     warnings: list[str]
@@ -108,7 +113,7 @@ class Trimmer:
             except CtxleftError as error:
                 message = f"{switch.name} could not be measured: {error}"
                 cautions.append(Caution("switch_not_measured", message))
-        measured.sort(key=lambda advice: -advice.saving_tokens)
+        measured.sort(key=surest_first)
         return Trim(
             model=self.probe.model,
             codex_version=self.probe.codex_version,

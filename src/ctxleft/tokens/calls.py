@@ -72,10 +72,9 @@ class Calls:
         return rules.call + self._address(recipient) + self._count(shown)
 
     def _address(self, recipient: str) -> int:
-        """A call reads `to=recipient`, and the sign can share a token with the name, as in `=m`."""
-        if recipient.startswith(DEFAULT_NAMESPACE):
-            return self._count(recipient)
-        return self._count(f"={recipient}") - 1
+        """A call to an MCP server costs one less, probably because `=m` in `to=mcp` is a token."""
+        tokens = self._count(recipient)
+        return tokens - 1 if recipient.startswith("mcp__") else tokens
 
     def _remember(self, item: Json) -> tuple[str, str]:
         callee = self._callees[text_of(item.get("call_id"))] = _callee(item)

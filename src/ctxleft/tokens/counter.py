@@ -114,10 +114,10 @@ class RequestCounter:
                 return self._added_tools(item, 0)
             case "tool_search_call":
                 return self._search_call(item)
-            case "tool_search_output" if item.get("execution") == "client":
-                return self._added_tools(item, rules.client_search_result)
             case "tool_search_output":
-                return self._added_tools(item, rules.tool_search_result)
+                is_grouped = any(leaf.namespace for leaf in leaves(item.get("tools")))
+                extra = rules.found_namespaces if is_grouped else 0
+                return self._added_tools(item, rules.tool_search_result + extra)
         return Counted([count_opaque_item(item_type, item, rules, self._count)])
 
     def _message(self, item: Json) -> Counted:

@@ -58,8 +58,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     tool_search: int = 358
     deferred_listing: int = 11
     tool_search_result: int = 21
-    client_search_result: int = 24
-    """This was the least that the result of Codex's own search cost, on gpt-5.5."""
+    found_namespaces: int = 3
+    """A result that holds namespaces cost at least this much more, on gpt-5.5."""
 
     call: int
     stored_call: int = 3

@@ -94,7 +94,7 @@ def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
 def _advice(advice: Advice, width: int, unfolded: bool) -> list[Text]:
     lines = [Text.assemble((f"{advice.saving_tokens:>7,}  {plain(advice.name)}", "bold"))]
     if advice.basis is Basis.ESTIMATED:
-        lines[0].append("   estimated", "dim")
+        lines[0].append("   rough estimate", "dim")
     for sentence in (f"You give up {advice.gives_up}.", use_sentence(advice.use)):
         lines += [Text(_INDENT) + line for line in paragraph(sentence, width - len(_INDENT))]
     toml = advice.toml.split("\n")
