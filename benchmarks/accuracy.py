@@ -73,7 +73,7 @@ class Case:
 class Outcome:
     """What was said of one session."""
 
-    setup: Configured = Configured()
+    setup: Configured | None = None
     searched_first: bool = False
     hidden: int = 0
     """The most that it hid while its fixed cost was called complete."""
