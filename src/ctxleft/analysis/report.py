@@ -129,7 +129,7 @@ def anonymised(report: Report) -> Report:
         subjects=subjects,
         moments=[_moment(moment, names) for moment in report.moments],
         consumers=[
-            replace(c, label=names.label(c), server=names.server(c.server))
+            replace(c, label=names.label(c), server=names.server(c.server), file=None)
             for c in report.consumers
         ],
         latest=Snapshot(
@@ -191,7 +191,7 @@ def _moment(moment: Moment, names: _Aliases) -> Moment:
     if step is None:
         return moment
     return replace(
-        moment, request=replace(step, model=names.model(step.model), added=[], dropped=[])
+        moment, request=replace(step, model=names.model(step.model), at=None, added=[], dropped=[])
     )
 
 
