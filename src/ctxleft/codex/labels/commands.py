@@ -1,153 +1,265 @@
-"""A shell command's label: its program, subcommand and plain operands.
+"""Names what a shell command does, in words that are known to be harmless.
 
-Labels get shared and commands hold secrets, so whatever might be one is left out.
+Labels get stored and shared, and commands hold secrets. So a name is made only of the program, a
+known subcommand or task, the paths that it reads and a URL's host.
 """
 
 import re
-import shlex
+import zlib
 from collections.abc import Iterator
-from itertools import takewhile
 
-_MAX_COMMAND_CHARACTERS = 2_000
-_MAX_WORDS = 5
-_MAX_WORD_CHARACTERS = 200
-_OPERATORS = "();<>|&\n"
+import msgspec
+from msgspec.structs import replace
 
-_SHELLS = frozenset({"bash", "sh", "zsh", "dash", "pwsh", "powershell"})
-_WRAPPERS = frozenset({"env", "sudo", "time", "command", "exec", "do", "then", "if", "!", "{"})
-_PREAMBLES = frozenset({"cd", "pushd", "set", "export", "source", ".", "pwd", "for", "while"})
-_PRINTERS = frozenset({"echo", "printf"})
-# A word after any other flag may be that flag's value.
-_FLAGS_WITHOUT_VALUES = {
-    "cat": r"-\w+",
-    "ls": r"-[a-zA-HJ-SU-Z1]+",
-    "wc": r"-\w+",
-    "nl": r"-b\w",
-    "git": r"--(stat|cached|staged|short|oneline|name-only|name-status|no-pager|check)",
-    "rg": r"--(files|hidden)",
-    "bash": r"-[nex]",
-    "go": r"-(v|race|short)",
-}
-# Programs whose first operand is a pattern or a script, not a name.
-_TAKES_PATTERN = frozenset({"rg", "grep", "sed", "awk", "jq"})
+from ctxleft.codex.labels import operands, programs, shell
+from ctxleft.codex.labels.operands import Words
+from ctxleft.codex.labels.secrets import is_windows, resolved, safe_host, safe_path
+from ctxleft.codex.labels.shell import UNKNOWN, Pipeline, Stage
+from ctxleft.window.parts import Activity
 
-# What the lexer would take for the end of a command: substitutions, arrays and quoted operators.
-_NOT_AN_OPERATOR = re.compile(
-    r"""\$\([^()]*\)|(?<==)\([^()]*\)|`[^`]*`|(?<!\S)(?:(["'])[();<>|&]+\1|\\[();<>|&])(?!\S)"""
+__all__ = ["UNNAMED", "Command", "read_commands", "safe_path"]
+
+_MAX_NESTED_SHELLS = 3
+_MAX_WORDS = 200
+_MAX_NAMED_PATHS = 3
+
+_LINE_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}))?p")
+_LINE_COUNT = re.compile(
+    r"(?<!\S)(?:-n ?|(?<!-n )-|-(?:first|last|totalcount|tail) )(\d{1,9})(?!\S)", re.IGNORECASE
 )
-_UNKNOWN_WORD = "$_"
+_CONVERSION = re.compile(r"%-?\d*[sd]")
 
-_ASSIGNMENT = re.compile(r"\w+=")
-_PLAIN = re.compile(r"[\w./~*\\+-]+|[A-Za-z]:[\w./\\-]+")
-# A path through a variable or an unusual folder still ends in a name worth showing.
-_FILE_AT_END = re.compile(r"[^\s:=]*/([\w.-]+\.\w{1,5})")
-_URL = re.compile(r"(\w[\w+]*://)(?:[^/?#]*@)?([\w.\[\]-]+(?::\d+)?)(?=$|[/?#])([\w./~-]*)")
-_ANNOUNCES_SECRET = re.compile(r"(secret|token|passw(or)?d|key|credentials?|login|auth)$", re.I)
-_LOOKS_SECRET = re.compile(
-    r"(?<![A-Za-z0-9])(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox\w|npm|hf)[-_]\w|AKIA|eyJ"
-    r"|(?=[A-Za-z]{0,99}\d)[A-Za-z0-9]{20})"
-)
+
+class Command(msgspec.Struct, frozen=True):
+    """One pipeline that can print something. It holds no text that is unsafe to store."""
+
+    name: str
+    activity: Activity = Activity.OTHER
+    files: tuple[str, ...] = ()
+    """The files that it reads or edits, from the session's directory."""
+    max_lines: int | None = None
+    """It prints at most so many lines, as `sed -n 1,80p` and `| head -80` do."""
+    separator: int | None = None
+    """A checksum of the line that an `echo` prints. Ask `prints`."""
+
+    def prints(self, line: str) -> bool:
+        """Whether this is an `echo` or a `printf` whose first line of text is that line."""
+        return self.separator == _checksum(line)
+
+
+UNNAMED = Command("shell command")
+"""This stands for what cannot be read: a syntax error, or the rest of a script past a limit."""
+
+
+def read_commands(command: str | list[str], cwd: str, workdir: str = "") -> list[Command]:
+    """What a command prints with, in order. There is at least one.
+
+    `cwd` is the session's directory, and `workdir` is where the command runs, if that differs.
+    """
+    reader = _Reader(cwd, resolved(workdir or ".", cwd))
+    if isinstance(command, str):
+        found = list(reader.script(command, powershell=is_windows(cwd), depth=0))
+    else:
+        words = tuple(word[: shell.MAX_CHARACTERS] for word in command)
+        found = list(reader.pipeline(Pipeline((Stage(words),)), depth=0)) if words else []
+    return found or [reader.first_silent or UNNAMED]
+
+
+class _Reader:
+    """Follows a script from one directory to the next."""
+
+    def __init__(self, cwd: str, directory: str) -> None:
+        self._cwd = cwd
+        self._directory = directory
+        self.first_silent: Command | None = None
+
+    def script(self, text: str, *, powershell: bool, depth: int) -> Iterator[Command]:
+        pipelines, is_whole = shell.parse(text, powershell=powershell)
+        for pipeline in pipelines:
+            yield from self.pipeline(pipeline, depth)
+        if not is_whole:
+            yield UNNAMED
+
+    def pipeline(self, pipeline: Pipeline, depth: int) -> Iterator[Command]:
+        stages = [operands.unwrapped(stage.words[:_MAX_WORDS]) for stage in pipeline.stages]
+        names = [operands.program_of(words[0]) or "" for words in stages]
+        # What `echo` feeds to a program is that program's input, not the output.
+        first = 1 if names[0].lower() in programs.PRINTERS and len(names) > 1 else 0
+        program, arguments = names[first], stages[first][1:]
+        kind = program.lower()
+        written = pipeline.stages[-1].writes
+        if kind in programs.FOLDER_CHANGERS:
+            self._directory = resolved(arguments[-1] if arguments else "~", self._directory)
+        elif not program:
+            yield UNNAMED
+        elif script := _inline_script(kind, arguments):
+            if depth < _MAX_NESTED_SHELLS:
+                inner = _Reader(self._cwd, self._directory)
+                powershell = kind in programs.POWERSHELLS
+                yield from inner.script(script, powershell=powershell, depth=depth + 1)
+                self.first_silent = self.first_silent or inner.first_silent
+            else:
+                yield UNNAMED
+        elif written and kind in programs.PRINTERS | {"cat"}:
+            files = self._paths([written]) if written != "/dev/null" else ()
+            self._note_silent(Command(_name([program], files), Activity.EDITS, files))
+        elif kind in programs.SILENT:
+            self._note_silent(Command(program))
+        elif kind in programs.PRINTERS:
+            yield _printer(program, arguments) if pipeline.runs_once else Command(program)
+        else:
+            command = self._command(program, arguments, pipeline.stages[first].reads)
+            if written:  # only its errors are printed
+                yield replace(command, files=())
+            else:
+                limit = _line_limit(names[first:], stages[first:], len(command.files))
+                yield replace(command, max_lines=limit if pipeline.runs_once else None)
+
+    def _note_silent(self, command: Command) -> None:
+        if self.first_silent is None or (command.files and not self.first_silent.files):
+            self.first_silent = command
+
+    def _command(self, program: str, arguments: Words, fed: str | None) -> Command:
+        if program.lower() in programs.FILE_PROGRAMS:
+            return self._file_command(program, arguments, fed)
+        subcommand, rest = operands.subcommand_of(program, arguments)
+        words = [program, *subcommand]
+        activity = _activity(program, subcommand, rest)
+        if program == "git" and subcommand:
+            return self._git_command(words, activity, rest)
+        if program == "gh":
+            words += operands.github_subject(subcommand, rest)
+        elif script := self._script_run(program, rest):
+            words.append(script)
+        elif host := next(filter(None, map(safe_host, arguments)), None):
+            words.append(host)
+        return Command(" ".join(words), activity)
+
+    def _file_command(self, program: str, arguments: Words, fed: str | None) -> Command:
+        syntax = programs.FILE_PROGRAMS[program.lower()]
+        written = operands.file_operands(program, syntax, arguments) or ([fed] if fed else [])
+        if syntax.lists_folders:
+            places = self._paths(written or ["."])
+            is_one_file = len(written) == len(places) == 1 and _is_file(places[0])
+            return Command(_name([program], places), syntax.activity, places if is_one_file else ())
+        paths = self._paths(written)
+        edits = program == "sed" and any(w.startswith(("-i", "--in-place")) for w in arguments)
+        activity = Activity.EDITS if edits else syntax.activity
+        # A file that cannot be named must not have its output charged to the others.
+        files = paths if len(paths) == len(set(written)) else ()
+        return Command(_name([program], paths), activity, files)
+
+    def _git_command(self, words: list[str], activity: Activity, arguments: Words) -> Command:
+        if words[1] == "grep":
+            written = operands.file_operands("grep", programs.FILE_PROGRAMS["grep"], arguments)
+            return Command(_name(words, self._paths(written)), activity)
+        if words[1] not in ("diff", "show", "log", "blame", "ls-files"):
+            return Command(" ".join(words), activity)
+        if "--" in arguments:
+            written = list(arguments[arguments.index("--") + 1 :])
+        elif (
+            words[1] == "show"
+            and arguments
+            and ":" in arguments[0].lstrip("-")[:200]
+            and not arguments[0].startswith("-")
+        ):
+            written, activity = [arguments[0].partition(":")[2]], Activity.READING
+        else:
+            written = []
+        if words[1] == "log" and {"-p", "--patch"} & set(arguments):
+            activity = Activity.DIFFS
+        paths = self._paths(written)
+        are_files = len(paths) == len(written) and all(map(_is_file, paths))
+        return Command(_name(words, paths), activity, paths if are_files else ())
+
+    def _script_run(self, program: str, arguments: Words) -> str | None:
+        """The name of the script that an interpreter is given."""
+        is_interpreter = program.rstrip("0123456789.") in programs.INTERPRETERS
+        if is_interpreter and arguments and arguments[0].endswith(programs.SCRIPT_SUFFIXES):
+            return next(iter(self._paths(arguments[:1])), None)
+        return None
+
+    def _paths(self, written: Words) -> tuple[str, ...]:
+        paths = [resolved(path, self._directory) for path in written if "://" not in path]
+        return tuple(dict.fromkeys(filter(None, (safe_path(path, self._cwd) for path in paths))))
+
+
+def _name(words: Words, paths: Words) -> str:
+    others = len(paths) - _MAX_NAMED_PATHS
+    return " ".join(
+        [*words, *paths[:_MAX_NAMED_PATHS], *([f"and {others} more"] if others > 0 else [])]
+    )
+
+
+def _is_file(path: str) -> bool:
+    return bool(re.search(r"\w\.[A-Za-z]\w{0,5}$", path)) and "*" not in path
+
+
+def _inline_script(program: str, arguments: Words) -> str | None:
+    for position, word in enumerate(arguments[:-1]):
+        if program in programs.SHELLS and re.fullmatch(r"-[a-z]*c", word):
+            return arguments[position + 1]
+        if program in programs.POWERSHELLS and word.lower() in ("-c", "-command"):
+            return " ".join(arguments[position + 1 :])
+    return None
+
+
+def _activity(program: str, subcommand: Words, arguments: Words) -> Activity:
+    if known := programs.SUBCOMMAND_ACTIVITIES.get((program, *subcommand)):
+        return known
+    if program == "gh":
+        return Activity.WAITING if "--watch" in arguments else Activity.OTHER
+    if any(part in programs.CHECKS for word in subcommand for part in operands.task_parts(word)):
+        return Activity.TESTS_AND_BUILDS
+    return programs.ACTIVITIES.get(program.lower(), Activity.OTHER)
+
+
+def _printer(program: str, arguments: Words) -> Command:
+    if program == "printf":
+        template, *values = [word for word in arguments if word != "--"] or [""]
+        remaining = iter(values)
+        text = _CONVERSION.sub(lambda _: next(remaining, ""), template).replace("\\n", "\n")
+    elif arguments and arguments[0] == "-e":
+        text = " ".join(arguments[1:]).replace("\\n", "\n")
+    else:
+        text = " ".join(arguments)
+    line = text.strip().partition("\n")[0]
+    return Command(program, separator=_checksum(line) if line and UNKNOWN not in line else None)
+
+
+def _checksum(line: str) -> int:
+    """Twenty bits tell a separator from its neighbours, and are too few to give a secret away."""
+    return zlib.crc32(line.strip().encode(errors="replace")) & 0xFFFFF
+
+
+def _line_limit(names: Words, stages: list[Words], file_count: int) -> int | None:
+    limit = None
+    for program, (_, *arguments) in zip(names, stages, strict=True):
+        own = _own_line_limit(program.lower(), arguments)
+        if own is not None and (file_count < 2 or program == "sed"):
+            limit = own if limit is None else min(limit, own)
+        elif program not in programs.LINE_FILTERS:
+            limit = None
+        file_count = 0
+    return limit
+
+
+def _own_line_limit(program: str, arguments: Words) -> int | None:
+    if program == "sed" and len(arguments) > 1 and arguments[0] == "-n" and "-e" not in arguments:
+        ranges = [_LINE_RANGE.fullmatch(part.strip()) for part in arguments[1].split(";")]
+        if all(ranges):
+            return sum(max(int(r[2] or r[1]) - int(r[1]), 0) + 1 for r in ranges if r)
+    elif program in ("head", "tail", "select-object", "select", "get-content"):
+        count = _LINE_COUNT.search(" ".join(arguments))
+        return int(count[1]) if count else None
+    return None
 
 
 def command_label(command: str | list[str], cwd: str = "") -> str:
-    """The first command that does something, as `gh pr diff 39`."""
-    commands = _simple_commands(command, cwd) if isinstance(command, str) else iter([command])
-    fallback = ""
-    for words in commands:
-        words = _without_wrappers(words)
-        if not words:
-            continue
-        program = re.split(r"[/\\]", words[0])[-1].removesuffix(".exe")
-        if program in _SHELLS and len(words) > 2 and re.fullmatch(r"-l?c|-Command", words[-2]):
-            return command_label(words[-1], cwd)
-        if not _is_plain(program):
-            continue
-        if program not in _PREAMBLES | _PRINTERS:
-            return " ".join([program, *_operands(program, words[1:], cwd)][:_MAX_WORDS])
-        fallback = fallback or program
-    return fallback or "shell command"
+    """The name of the first command that does more than print a line."""
+    commands = read_commands(command, cwd)
+    return next((c for c in commands if c.name not in programs.PRINTERS), commands[0]).name
 
 
 def path_label(path: str, cwd: str) -> str:
-    separator = "\\" if _is_windows(cwd) else "/"
-    return path.removeprefix(cwd.rstrip(separator) + separator) if cwd else path
-
-
-def _is_windows(cwd: str) -> bool:
-    return cwd[1:3] == ":\\" or cwd.startswith("\\\\")
-
-
-def _simple_commands(script: str, cwd: str) -> Iterator[list[str]]:
-    script, found = script[:_MAX_COMMAND_CHARACTERS].replace("\\\n", ""), 1
-    while found:
-        script, found = _NOT_AN_OPERATOR.subn(_UNKNOWN_WORD, script)
-    # The lexer lets a comment swallow the end of its line, so each line ends twice.
-    script = script.partition("$(")[0].replace("\n", "\n\n")
-    lexer = shlex.shlex(script, posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split = " \t\r", True
-    if _is_windows(cwd):
-        lexer.escape = ""  # in PowerShell a backslash is part of a path
-    words: list[str] = []
-    redirected = False
-    try:
-        for word in lexer:
-            if not word or word.strip(_OPERATORS):
-                words += [] if redirected else [word]
-            elif "<<" in word:
-                break  # a here-document is data
-            elif "<" in word or ">" in word:
-                words = words[:-1] if words[-1:] in (["1"], ["2"]) and not redirected else words
-                redirected = True
-            else:
-                yield words
-                words, redirected = [], False
-    except ValueError:
-        pass  # a quote that the length limit cut open
-    yield words
-
-
-def _without_wrappers(words: list[str]) -> list[str]:
-    for position, word in enumerate(words):
-        if word.startswith("-"):
-            return words[position - 1 : position] if position else []
-        if word not in _WRAPPERS and not _ASSIGNMENT.match(word):
-            return words[position:]
-    return []
-
-
-def _operands(program: str, arguments: list[str], cwd: str) -> Iterator[str]:
-    if _ANNOUNCES_SECRET.search(program):
-        return
-    if program == "find":  # its paths come first, and the rest is an expression
-        arguments = list(takewhile(lambda word: not word.startswith("-"), arguments))
-    bare_flags = _FLAGS_WITHOUT_VALUES.get(program, "--")
-    pattern_due = program in _TAKES_PATTERN and "--files" not in arguments
-    value_due = False
-    for word in arguments:
-        if word.startswith("-"):
-            value_due = "=" not in word and word != "--" and not re.fullmatch(bare_flags, word)
-            continue
-        if not value_due and not pattern_due:
-            if url := _url_label(word):
-                yield url
-            elif _is_plain(word):
-                yield path_label(word, cwd)
-            elif (file := _FILE_AT_END.fullmatch(word)) and _is_plain(file[1]):
-                yield f"…/{file[1]}"
-            if _ANNOUNCES_SECRET.search(word):
-                return
-        value_due = pattern_due = False
-
-
-def _url_label(word: str) -> str | None:
-    url = _URL.match(word)
-    # A password with a slash in it can make the credentials pass for a host, port and path.
-    if url is None or (":" in url[2] and "@" in word[url.end() :]):
-        return None
-    label = url[1] + url[2] + ("" if _LOOKS_SECRET.search(url[3]) else url[3])
-    return label[:_MAX_WORD_CHARACTERS]
-
-
-def _is_plain(word: str) -> bool:
-    is_short = len(word) <= _MAX_WORD_CHARACTERS
-    return is_short and bool(_PLAIN.fullmatch(word)) and not _LOOKS_SECRET.search(word)
+    return safe_path(path, cwd) or ""

@@ -1,0 +1,133 @@
+"""Picks the harmless words out of one program's arguments. Any other word is left out."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from ctxleft.codex.labels import programs
+from ctxleft.codex.labels.programs import FileProgram
+from ctxleft.codex.labels.secrets import looks_like_key
+
+Words = Sequence[str]
+
+_PROGRAM = re.compile(r"[A-Za-z_][\w.+-]{0,39}|[.:\[]", re.ASCII)
+_ASSIGNMENT = re.compile(r"\w+=")
+_DURATION = re.compile(r"[\d.]+[smh]?")
+_TASK_PART = re.compile(r"[a-z]{1,12}")
+_NUMBER = re.compile(r"\d{1,6}")
+
+
+def program_of(word: str) -> str | None:
+    name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe").removesuffix(".cmd")
+    is_key = looks_like_key(name) or ("." not in name and looks_like_key(word) and name != word)
+    return name if _PROGRAM.fullmatch(name) and (is_known(name) or not is_key) else None
+
+
+def is_known(program: str) -> bool:
+    tables = (programs.FILE_PROGRAMS, programs.SUBCOMMAND_DEPTH, programs.ACTIVITIES)
+    return program in programs.INTERPRETERS or any(program.lower() in table for table in tables)
+
+
+def unwrapped(words: Words) -> Words:
+    """The command that `env`, `sudo`, `uv run` and their like would run."""
+    while words:
+        head = (program_of(words[0]) or "", *words[1:2])
+        if head in programs.DASHED_WRAPPERS and "--" in words:
+            inner = words[words.index("--") + 1 :]
+        elif wrapper := next((w for w in (head, head[:1]) if w in programs.WRAPPERS), None):
+            inner = _after_options(words[len(wrapper) :], programs.WRAPPERS[wrapper])
+        elif head[0].startswith("python") and head[1:] == ("-m",):
+            inner = words[2:]
+        else:
+            break
+        if not inner:
+            break
+        words = inner
+    return words
+
+
+def _after_options(words: Words, valued_flags: frozenset[str]) -> Words:
+    for position, word in enumerate(words):
+        if position and words[position - 1] in valued_flags:
+            continue
+        if not word.startswith("-"):
+            if not (_ASSIGNMENT.match(word) or _DURATION.fullmatch(word)):
+                return words[position:]
+        elif not (word in valued_flags or word in programs.WRAPPER_SWITCHES or "=" in word):
+            break  # the next word may be this flag's value, and not a program
+    return ()
+
+
+def file_operands(program: str, syntax: FileProgram, arguments: Words) -> list[str]:
+    """The operands that are certainly paths: never a pattern, a script or a flag's value."""
+    if program == "find":  # its paths come first, and the rest is an expression
+        return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
+    operands: list[str] = []
+    named: list[str] = []
+    pattern_due = syntax.takes_pattern and "--files" not in arguments
+    words = iter(arguments)
+    for word in words:
+        flag = word.lower() if len(word) > 2 else word
+        if word == "--":
+            operands += words
+        elif not word.startswith("-") or word == "-":
+            operands.append(word)
+        elif flag in programs.PATH_FLAGS:
+            named.append(next(words, ""))
+        elif flag not in programs.LONG_SWITCHES:
+            is_short = not (
+                word.startswith("--")
+                or flag in programs.PATTERN_FLAGS
+                or (word[1].isupper() and word[2:].islower() and len(word) > 4)
+            )
+            rest = word[1:].lstrip(syntax.switches) if is_short else ""
+            given = f"-{rest[:1]}" if is_short else flag.partition("=")[0]
+            if len(word) == 2 and word[1] in syntax.switches:
+                continue
+            pattern_due &= given not in programs.PATTERN_FLAGS
+            if len(rest) == 1 if is_short else "=" not in word:
+                next(words, None)
+                if word in ("--arg", "--argjson"):  # jq takes a name and a value
+                    next(words, None)
+    operands = [word for word in operands if word or program != "sed"]  # BSD has `sed -i ''`
+    return [word for word in named + operands[pattern_due:] if word not in ("", "-")]
+
+
+def subcommand_of(program: str, arguments: Words) -> tuple[list[str], Words]:
+    """A known program's subcommand or task, and the arguments after it."""
+    found: list[str] = []
+    position = 0
+    while position < len(arguments) and len(found) < programs.SUBCOMMAND_DEPTH.get(program, 0):
+        word = arguments[position]
+        if word in programs.SUBCOMMANDS or (program in programs.TASK_RUNNERS and _is_task(word)):
+            found.append(word)
+        elif word in programs.GLOBAL_FLAGS:
+            position += 1
+        elif not word.startswith(("-", "+")) or found[-1:] not in ([], ["run"]):
+            break
+        position += 1
+    return found, arguments[position:]
+
+
+def task_parts(word: str) -> list[str]:
+    return re.split(r"[:_-]", word)
+
+
+def _is_task(word: str) -> bool:
+    """A task such as `test:unit` begins with a known word, and goes on in plain ones."""
+    first, *others = task_parts(word)
+    is_plain = all(part in programs.SUBCOMMANDS or _TASK_PART.fullmatch(part) for part in others)
+    return first in programs.SUBCOMMANDS and is_plain and len(others) < 4
+
+
+def github_subject(subcommand: Words, arguments: Words) -> Iterator[str]:
+    """The number of a pull request or an issue, or the known words of an API's route."""
+    if subcommand[:1] == ["api"]:
+        route = next((word for word in arguments if word.lstrip("/").startswith("repos/")), "")
+        steps = route.partition("?")[0].lstrip("/").split("/")[3:]
+        if known := [step for step in steps[:5] if step in programs.SUBCOMMANDS]:
+            yield "/".join(known)
+    elif subcommand[:1] in (["pr"], ["issue"]) and arguments and _NUMBER.fullmatch(arguments[0]):
+        yield arguments[0]
+    elif subcommand == ["run", "view"]:
+        yield from (flag for flag in ("--log", "--log-failed") if flag in arguments)

@@ -1,0 +1,135 @@
+"""What we know of programs: what each is for, and which of its words are harmless."""
+
+import msgspec
+
+from ctxleft.window.parts import Activity
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+class FileProgram(msgspec.Struct, frozen=True):
+    """A program whose operands are files or folders."""
+
+    activity: Activity
+    switches: str = ""
+    """These one-letter flags take no value. The word after any other flag may be its value."""
+    takes_pattern: bool = False
+    """Its first operand is a pattern or a script, unless a flag gives that."""
+    lists_folders: bool = False
+
+
+_READER = FileProgram(Activity.READING, "AbeEnstTuv")
+_GREP = FileProgram(Activity.SEARCHING, "abcEFGhHiIlLnoPqrRsUvwxzZ", True, True)
+_AWK = FileProgram(Activity.READING, "", True)
+_LISTER = FileProgram(Activity.SEARCHING, "1aAdFGhilprRsStux", lists_folders=True)
+
+FILE_PROGRAMS = {
+    **dict.fromkeys(_set("cat bat tac less more zcat strings get-content gc type"), _READER),
+    **dict.fromkeys(_set("head tail"), FileProgram(Activity.READING, "fFqv0123456789")),
+    **dict.fromkeys(_set("grep egrep fgrep zgrep"), _GREP),
+    **dict.fromkeys(_set("awk gawk"), _AWK),
+    **dict.fromkeys(_set("ls tree du find get-childitem gci dir"), _LISTER),
+    **dict.fromkeys(_set("jq yq"), FileProgram(Activity.READING, "acCejMnrRsS", True)),
+    **dict.fromkeys(
+        _set("rg ag ack select-string sls"),
+        FileProgram(Activity.SEARCHING, "0abcFhHiIlLnNopPqsSuUvwxz", True, True),
+    ),
+    "fd": FileProgram(Activity.SEARCHING, "0aFgHiIlLpsu", True, True),
+    "nl": FileProgram(Activity.READING, "p"),
+    "sed": FileProgram(Activity.READING, "nErsuzi", True),
+    "wc": FileProgram(Activity.SEARCHING, "clLmw", lists_folders=True),
+    "diff": FileProgram(Activity.DIFFS, "abBiNqruwy", lists_folders=True),
+}
+LONG_SWITCHES = _set(
+    """--files --hidden --no-ignore --line-number --no-heading --fixed-strings --ignore-case --count
+    --files-with-matches --multiline --pcre2 --smart-case --recursive --raw-output --quiet --follow
+    --only-matching --no-messages --text --cached --word-regexp --extended-regexp --in-place
+    -raw -recurse -force -file -directory -name -simplematch -casesensitive -allmatches -list"""
+)
+PATTERN_FLAGS = _set("-e -f --regexp --expression --file --from-file -pattern")
+PATH_FLAGS = _set("-path -literalpath")
+
+SHELLS = _set("bash sh zsh dash")
+POWERSHELLS = _set("pwsh powershell")
+INTERPRETERS = SHELLS | POWERSHELLS | _set("python node bun deno ruby perl php tsx")
+SCRIPT_SUFFIXES = tuple(".py .js .mjs .cjs .ts .sh .ps1 .rb .pl .php".split())
+PRINTERS = _set("echo printf write-output write-host")
+FOLDER_CHANGERS = _set("cd pushd set-location sl push-location")
+SILENT = _set(
+    """set export unset source . : true false test [ exit return break continue trap shift read wait
+    local mkdir touch chmod rm rmdir cp mv ln popd shopt umask"""
+)
+# These pass on some of the lines that they are fed, and add none.
+LINE_FILTERS = _set("head tail nl cat sort uniq cut tee")
+
+# Each wrapper runs the command that follows it. Its flags listed here take a value.
+WRAPPERS: dict[tuple[str, ...], frozenset[str]] = {
+    ("env",): _set("-u -C"),
+    ("sudo",): _set("-u -g"),
+    ("timeout",): _set("-k -s"),
+    ("xargs",): _set("-I -n -P -L -d"),
+    ("nice",): _set("-n"),
+    ("npx",): _set("-p --package"),
+    ("uvx",): _set("--from --with --python"),
+    ("uv", "run"): _set("--with --python --project --directory --extra --group"),
+    **{(name,): _set("") for name in _set("time command exec nohup bunx stdbuf rtk")},
+    **{(name, "run"): _set("") for name in _set("poetry pipenv pdm")},
+    **{(name, "exec"): _set("") for name in _set("pnpm npm yarn bundle")},
+}
+WRAPPER_SWITCHES = _set("-0 -r -i -E -H -y -q --yes --no-install --frozen --locked --quiet --")
+# Each of these runs the command that follows `--`.
+DASHED_WRAPPERS = frozenset({("mise", "x"), ("mise", "exec"), ("op", "run"), ("doppler", "run")})
+
+# How many words of subcommand each program has.
+SUBCOMMAND_DEPTH = {
+    **dict.fromkeys(
+        _set(
+            """git cargo go make just task rake gradle gradlew mvn dotnet swift pip brew apt apt-get
+            ruff hk terraform helm rustup bazel cmake composer mix flutter systemctl codex biome
+            golangci-lint playwright vitest turbo nx tmux"""
+        ),
+        1,
+    ),
+    **dict.fromkeys(
+        _set("gh glab npm pnpm yarn bun deno mise uv docker podman kubectl aws gcloud az"), 2
+    ),
+}
+TASK_RUNNERS = _set("make just task rake gradle gradlew npm pnpm yarn bun deno mise turbo nx")
+# These flags come before a subcommand and take a value.
+GLOBAL_FLAGS = _set("-C -c -R --repo --cwd --filter --prefix --dir --git-dir -n --namespace")
+CHECKS = _set(
+    """test tests build check lint clippy vet typecheck ci bench nextest e2e compile verify validate
+    coverage fmt format"""
+)
+SUBCOMMANDS = CHECKS | _set(
+    """add all am api apply archive auth bisect blame branch cache cat-file checkout checks
+    cherry-pick clean clone close code comment commit commits compose config configure cp create
+    delete deploy deps describe dev diff diff-tree doc docs doctor down download edit env exec fetch
+    fix for-each-ref gen generate get grep help image images info init inspect install integration
+    issue issues job jobs list lock log login logs ls ls-files ls-remote ls-tree merge merge-base
+    metadata mod mv outdated pack package plan pods pr prs ps publish pull pulls push range-diff
+    ready rebase reflog release releases remote remove render repo rerun reset restore rev-list
+    rev-parse revert review reviews rm run runs schema search serve setup shortlog show show-ref
+    smoke start stash status submodule switch sync tag tasks tidy tool tree unit up update upgrade
+    version view watch why workflow worktree comments contents graphql actions check-runs files"""
+)
+CHECKERS = _set(
+    """pytest tox nox unittest jest vitest mocha playwright tsc eslint biome prettier ruff mypy
+    pyright golangci-lint shellcheck rustc gcc g++ clang javac make ninja cmake ctest gradle gradlew
+    mvn msbuild xcodebuild rspec phpunit invoke-pester"""
+)
+ACTIVITIES = {
+    **dict.fromkeys(_set("sleep start-sleep watch"), Activity.WAITING),
+    **dict.fromkeys(_set("apply_patch patch set-content add-content"), Activity.EDITS),
+    **dict.fromkeys(CHECKERS, Activity.TESTS_AND_BUILDS),
+}
+SUBCOMMAND_ACTIVITIES: dict[tuple[str, ...], Activity] = {
+    **{("git", name): Activity.DIFFS for name in _set("diff show range-diff diff-tree")},
+    **{("git", name): Activity.SEARCHING for name in _set("grep ls-files ls-tree")},
+    ("git", "blame"): Activity.READING,
+    ("git", "apply"): Activity.EDITS,
+    ("gh", "pr", "diff"): Activity.DIFFS,
+    ("gh", "run", "watch"): Activity.WAITING,
+}
