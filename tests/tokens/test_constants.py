@@ -3,6 +3,9 @@
 import pytest
 
 from ctxleft.tokens.counter import RequestCounter
+from ctxleft.tokens.models import identify
+from ctxleft.tokens.replay import Response, Surplus, reasoning_surplus
+from ctxleft.tokens.schemas import response_format_texts
 from ctxleft.tokens.tokenizer import count_tokens
 
 from support.rollouts import namespace, tool
@@ -61,3 +64,43 @@ def test_found_tools_cost_more_than_added_ones(cost, tools, extra):
 def test_the_servers_search_lists_what_it_can_load(cost):
     tools = [{"type": "tool_search"}, LOOK | {"defer_loading": True}]
     assert cost(tools=tools) == 358 + 11 + count_tokens("look") + count_tokens("Looks.")
+
+
+def test_a_response_format_has_its_framing(cost):
+    text = {"format": {"type": "json_schema", "name": "bill", "schema": {"type": "object"}}}
+    shown = sum(map(count_tokens, response_format_texts(text["format"])))
+    assert [cost(model=model, text=text) - shown for model in MODELS] == [7] + [6] * 6
+
+
+def test_tools_have_a_preamble_from_gpt_5_when_parallel_calls_are_off(cost):
+    serial = [cost(model=model, tools=[LOOK], parallel_tool_calls=False) for model in MODELS]
+    preambles = [
+        n - cost(model=model, tools=[LOOK]) for n, model in zip(serial, MODELS, strict=True)
+    ]
+    assert preambles == [0, 0] + [78] * 5
+
+
+def test_the_total_covers_earlier_reasoning_from_gpt_6():
+    assert [identify(model).counts_reasoning for model in MODELS] == [False] * 6 + [True]
+
+
+@pytest.mark.parametrize(
+    ("model", "output", "reported", "items", "surplus"),
+    [
+        ("o3", 64, 64, 1, Surplus(0, 0)),
+        ("gpt-5.1", 64, 64, 1, Surplus(0, 72)),
+        ("gpt-5.5", 6, 0, 1, Surplus(0, 0)),
+        ("gpt-5.5", 7, 0, 1, Surplus(9, 17)),
+        ("gpt-5.6", 51, 100, 2, Surplus(0, 523)),
+        ("gpt-5.6", 110, 100, 3, Surplus(0, 1_038)),
+    ],
+)
+def test_how_much_more_than_its_report_reasoning_may_cost(model, output, reported, items, surplus):
+    response = Response(
+        output_tokens=output,
+        reasoning_tokens=reported,
+        counted_tokens=0,
+        reasoning_items=items,
+        calls=0,
+    )
+    assert reasoning_surplus(response, identify(model).rules) == surplus
