@@ -80,3 +80,13 @@ def test_the_token_budget_starts_a_new_window_with_no_summary(user):
 
     assert tokens_in("tool_results", snapshot) == 0
     assert [part for part in snapshot.parts if part.category == "summary"] == []
+
+
+def test_a_token_budget_that_runs_out(user):
+    user.codex.configure(features={"token_budget": True}, model_auto_compact_token_limit=LIMIT)
+    user.says("Hello", say())
+    user.says("Write at length", say("More words. " * 15_000))
+    user.says("Go on", say())
+    user.says("Thanks", say())
+
+    assert tokens_in("assistant", user.conforms(setup_changes_at=[3])) < 100

@@ -3,7 +3,7 @@
 import json
 import shlex
 
-from support.replies import say
+from support.replies import remote_compaction, say
 
 
 def hook(answer, *, unless="false"):
@@ -64,3 +64,23 @@ def test_a_command_left_running(user):
     user.says("Thanks", say())
 
     user.conforms()
+
+
+def test_context_from_a_start_hook_returns_after_a_compaction(user):
+    user.codex.configure(hooks={"SessionStart": context_hook("SessionStart", "It builds.")})
+    user.trusts_hooks()
+    user.says("Hello", say())
+    user.compacts(remote_compaction())
+    user.says("Go on", say())
+    user.says("Thanks", say())
+
+    user.conforms()
+
+
+def test_a_shell_command_of_the_users_own(user):
+    user.says("Hello", say())
+    user.asks("thread/shellCommand", command="git status")
+    user.waits()
+    user.says("What does that mean?", say())
+
+    assert conversation_named("shell", user.conforms())

@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from support.conversation import tokens_in
-from support.replies import say
+from support.replies import remote_compaction, say
 
 
 def image(user, width, height):
@@ -77,3 +77,13 @@ def test_a_change_to_a_text_only_model_after_an_image_and_audio(user):
     user.says("Thanks", say())
 
     assert tokens_in("images", user.conforms(setup_changes_at=[3])) < 100
+
+
+@pytest.mark.parametrize("model", ["gpt-6.3-astra"])
+def test_a_compaction_after_an_image_and_audio(user):
+    user.says("Hello", say())
+    user.says("What are these?", say(), attach=[image(user, 640, 480), audio(user)])
+    user.compacts(remote_compaction())
+    user.says("Go on", say())
+
+    user.conforms()

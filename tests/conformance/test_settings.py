@@ -49,3 +49,14 @@ def test_plan_mode_with_a_question(user):
     user.says("Thanks", say())
 
     user.conforms(setup_changes_at=[2, 4])
+
+
+def test_a_resume_after_agents_md_has_changed(user):
+    (user.codex.project / "AGENTS.md").write_text("Keep modules small.\n")
+    user.says("Hello", say())
+    user.quits()
+    (user.codex.project / "AGENTS.md").write_text("Keep modules small, and test each.\n")
+    user.says("Go on", say())
+    user.says("Thanks", say())
+
+    user.conforms(setup_changes_at=[2])
