@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("support.conversation")
 
-DEFAULT_MODEL = "gpt-6.3-astra"
+from support.conversation import CLASSIC_MODEL, DEFAULT_MODEL, Conversation  # noqa: E402
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def backend():
         yield running
 
 
-@pytest.fixture(params=[DEFAULT_MODEL, "gpt-5.5"])
+@pytest.fixture(params=[DEFAULT_MODEL, CLASSIC_MODEL])
 def model(request):
     """A scenario runs in code mode and with classic tools, unless it names its own model."""
     return request.param
@@ -21,8 +21,6 @@ def model(request):
 
 @pytest.fixture
 def user(codex, model, monkeypatch):
-    from support.conversation import Conversation
-
     # A reading depends on the config and the model catalogue that Codex ran with.
     monkeypatch.setenv("CODEX_HOME", str(codex.codex_home))
     conversation = Conversation(codex, model)

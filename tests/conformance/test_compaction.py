@@ -6,7 +6,7 @@ so an exact prediction after a remote compaction shows that all around the summa
 
 import pytest
 
-from support.conversation import tokens_in
+from support.conversation import default_model_only, tokens_in
 from support.replies import call_tool, local_compaction, remote_compaction, say
 
 LIMIT = 15_000
@@ -82,6 +82,7 @@ def test_the_token_budget_starts_a_new_window_with_no_summary(user):
     assert [part for part in snapshot.parts if part.category == "summary"] == []
 
 
+@default_model_only
 def test_a_token_budget_that_runs_out(user):
     user.codex.configure(features={"token_budget": True}, model_auto_compact_token_limit=LIMIT)
     user.says("Hello", say())

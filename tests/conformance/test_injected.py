@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from support.conversation import default_model_only
 from support.replies import remote_compaction, say
 
 
@@ -46,6 +47,7 @@ def test_hooks_at_the_start_the_prompt_each_tool_and_the_stop(user):
     assert conversation_named("hook", user.conforms())
 
 
+@default_model_only
 def test_context_from_a_client_with_each_message(user):
     for name in ("parser.py", "lexer.py", "README.md"):
         context = {
@@ -66,6 +68,7 @@ def test_a_command_left_running(user):
     user.conforms()
 
 
+@default_model_only
 def test_context_from_a_start_hook_returns_after_a_compaction(user):
     user.codex.configure(hooks={"SessionStart": context_hook("SessionStart", "It builds.")})
     user.trusts_hooks()
@@ -77,6 +80,7 @@ def test_context_from_a_start_hook_returns_after_a_compaction(user):
     user.conforms()
 
 
+@default_model_only
 def test_a_shell_command_of_the_users_own(user):
     user.says("Hello", say())
     user.asks("thread/shellCommand", command="git status")

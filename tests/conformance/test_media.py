@@ -5,9 +5,7 @@ import struct
 import wave
 import zlib
 
-import pytest
-
-from support.conversation import tokens_in
+from support.conversation import default_model_only, tokens_in
 from support.replies import remote_compaction, say
 
 
@@ -68,7 +66,7 @@ def test_an_image_for_a_text_only_model(user):
     assert tokens_in("images", user.conforms()) < 100
 
 
-@pytest.mark.parametrize("model", ["gpt-6.3-astra"])
+@default_model_only
 def test_a_change_to_a_text_only_model_after_an_image_and_audio(user):
     make_text_only(user, "gpt-6.2-sol")
     user.says("Hello", say())
@@ -79,7 +77,7 @@ def test_a_change_to_a_text_only_model_after_an_image_and_audio(user):
     assert tokens_in("images", user.conforms(setup_changes_at=[3])) < 100
 
 
-@pytest.mark.parametrize("model", ["gpt-6.3-astra"])
+@default_model_only
 def test_a_compaction_after_an_image_and_audio(user):
     user.says("Hello", say())
     user.says("What are these?", say(), attach=[image(user, 640, 480), audio(user)])

@@ -1,8 +1,13 @@
 """Changes of model, effort and mode."""
 
-import pytest
-
+from support.conversation import CLASSIC_MODEL, DEFAULT_MODEL, default_model_only
 from support.replies import call_tool, remote_compaction, say
+
+
+def test_the_suite_knows_which_model_is_the_default(codex):
+    codex.exec("Hello", say())
+
+    assert codex.backend.scripted_requests[0].body["model"] == DEFAULT_MODEL
 
 
 def test_a_change_of_effort(user):
@@ -13,7 +18,7 @@ def test_a_change_of_effort(user):
     user.conforms()
 
 
-@pytest.mark.parametrize("model", ["gpt-6.3-astra"])
+@default_model_only
 def test_a_change_to_another_model_in_code_mode(user):
     user.says("Hello", say(reasoning=900))
     user.says("Your turn", say(), model="gpt-6.2-sol")
@@ -23,7 +28,7 @@ def test_a_change_to_another_model_in_code_mode(user):
 
 
 def test_a_change_between_code_mode_and_classic_tools(user):
-    other = "gpt-5.5" if user.in_code_mode else "gpt-6.3-astra"
+    other = CLASSIC_MODEL if user.in_code_mode else DEFAULT_MODEL
     user.says("Hello", say(reasoning=900))
     user.says("Your turn", remote_compaction(), say(), model=other)
     user.says("Thanks", say())
@@ -51,6 +56,7 @@ def test_plan_mode_with_a_question(user):
     user.conforms(setup_changes_at=[2, 4])
 
 
+@default_model_only
 def test_a_resume_after_agents_md_has_changed(user):
     (user.codex.project / "AGENTS.md").write_text("Keep modules small.\n")
     user.says("Hello", say())

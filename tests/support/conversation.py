@@ -3,6 +3,8 @@
 import json
 from itertools import accumulate, pairwise
 
+import pytest
+
 from ctxleft import count_request, read_session
 from ctxleft.analysis.timeline import read_timeline
 from ctxleft.codex.labels.kinds import METADATA
@@ -10,7 +12,10 @@ from ctxleft.codex.labels.kinds import METADATA
 from support.app_server import TIMEOUT_SECONDS, AppServerClient
 from support.replies import call_tool
 
+DEFAULT_MODEL = "gpt-6.3-astra"
 CLASSIC_MODEL = "gpt-5.5"
+
+default_model_only = pytest.mark.parametrize("model", [DEFAULT_MODEL])
 
 
 class Conversation(AppServerClient):
