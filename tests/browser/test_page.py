@@ -118,7 +118,7 @@ def test_the_page_and_the_terminal_name_and_nest_every_row_alike(open_report):
         tree = terminal_tree(path, "--request", index)
         assert page_tree(page) == tree
         names |= {name for _, name, _ in tree}
-    assert {"MCP server docs", "Base instructions", "cat cart.py ×2"} <= names
+    assert {"MCP server docs", "Base instructions", "read cart.py ×2"} <= names
     assert any(name.endswith("(stale)") for name in names)
 
 

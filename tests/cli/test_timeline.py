@@ -55,8 +55,8 @@ def test_a_row_says_what_its_request_added():
 
     largest = requests_of(rollout)[1]["added"][0]
 
-    assert largest == {"category": "tool_results", "label": "cat cart.py", "tokens": about(3_000)}
-    assert f"{largest['tokens']:,} cat cart.py" in screen(rollout).splitlines()[4]
+    assert largest == {"category": "tool_results", "label": "read cart.py", "tokens": about(3_000)}
+    assert f"{largest['tokens']:,} read cart.py" in screen(rollout).splitlines()[4]
 
 
 def test_a_row_that_shrank_says_what_left():
@@ -96,7 +96,7 @@ def test_an_early_result_costs_more_than_a_larger_late_one():
     consumers = run_json("timeline", rollout.save())["consumers"]
 
     results = {c["label"]: c for c in consumers if c["category"] == "tool_results"}
-    early, late = results["cat early.py"], results["cat late.py"]
+    early, late = results["read early.py"], results["read late.py"]
     assert (early["tokens"], late["tokens"]) == (about(2_000), about(5_000))
     assert early["carried_tokens"] == 4 * early["tokens"]
     assert late["carried_tokens"] == late["tokens"]
@@ -107,7 +107,7 @@ def test_only_what_was_read_again_is_listed_as_such():
 
     rereads = screen(rollout).partition("Read again and again")[2]
 
-    assert "cat cart.py ×3" in rereads
+    assert "read cart.py ×3" in rereads
     assert "once.py" not in rereads
 
 

@@ -84,7 +84,7 @@ def test_a_vast_blank_heading_does_not_stall_the_labels():
     ("call", "label"),
     [
         ({"name": "shell", "arguments": '{"command": ["bash", "-lc", "make test"]}'}, "make test"),
-        ({"name": "exec", "input": 'await tools.exec_command({cmd: "cat a.py"})'}, "cat a.py"),
+        ({"name": "exec", "input": 'await tools.exec_command({cmd: "cat a.py"})'}, "read a.py"),
         ({"name": "exec", "input": "await tools.mcp__db__query({})"}, "mcp__db__query"),
         ({"name": "query", "namespace": "mcp__db", "arguments": "{}"}, "mcp__db__query"),
         ({"name": "apply_patch", "input": "*** Add File: a.py\n+x"}, "apply_patch a.py"),

@@ -1,83 +1,173 @@
-"""Names a tool call by its command or file. Tool names are those of 0.45 to 0.177.3."""
+"""Gives output to the command that made it, through scripts, their cells, and polls."""
 
 import re
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxleft.codex.labels.commands import command_label, path_label
+from ctxleft.codex.labels.jobs import Job, job_of, named_for_tool, together
+from ctxleft.codex.labels.scripts import Print, known_text, read_script
+from ctxleft.codex.labels.splitting import label_output
 from ctxleft.codex.labels.tools import full_name
-from ctxleft.tokens.pieces import Json, object_of, text_of
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
+from ctxleft.window.itemiser import Label
+from ctxleft.window.parts import Activity, Category, NamedBy, Source
 
-_SHELL_TOOLS = frozenset(
-    {"exec_command", "shell", "shell_command", "container.exec", "local_shell"}
+_UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
+_BETWEEN_OUTPUTS = Source(
+    Category.TOOL_RESULTS, "Status lines and headings of scripts", activity=Activity.OTHER
 )
-_FILE_TOOLS = frozenset({"view_image", "read_file", "list_dir"})
-_PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\"`]{1,200}?)(?:\n|\\n)")
-_SCRIPT_CALL = re.compile(r"\btools\.(\w+)\(")
-_SCRIPT_COMMAND = re.compile(
-    r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\]){0,2000})""", re.DOTALL
-)
-_SCRIPT_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
-_STILL_RUNNING = re.compile(r"^Process running with session ID (\d+)", re.MULTILINE)
+_HEADER_CHARACTERS = 300
+_RUNNING_CELL = re.compile(r"Script running with cell ID (\w{1,40})")
+_RUNNING_PROCESS = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
+# A script prints a process's id as it likes: in JSON, after a word of its own, or alone.
+_PRINTED_PROCESS = re.compile(r"(?:session(?:[_ ]?id)?\W{1,4}|\A(?=\d+\Z))(\d{1,10})\b", re.I)
+_CUT_SHORT = "Warning: truncated output"
+
+
+class _Run(msgspec.Struct):
+    """A call whose output is still to come. A script's may come in several results."""
+
+    jobs: list[Job]
+    is_script: bool = False
+    prints: list[Print] | None = None
+    parts_seen: int = 0
+
+    @property
+    def source(self) -> Source:
+        return together(source for job in self.jobs for source in job.sources)
+
+    def jobs_of_part(self, position: int, parts_after: int | None) -> list[Job]:
+        """The jobs behind every `text()` that can have made this part of a script's output."""
+        if self.prints is None or len(self.jobs) == 1:
+            return self.jobs
+        certain_before, certain_after = 0, sum(not p.is_conditional for p in self.prints)
+        fitting = []
+        for before, printed in enumerate(self.prints):
+            certain_after -= not printed.is_conditional
+            if certain_before <= position <= before and (
+                parts_after is None or certain_after <= parts_after < len(self.prints) - before
+            ):
+                fitting.append(printed)
+            certain_before += not printed.is_conditional
+        calls = sorted({call for printed in fitting for call in printed.calls})
+        return [self.jobs[call] for call in calls] if fitting else self.jobs
 
 
 class CallLabels:
-    """Remembers each call until its result, and each command while its process runs."""
+    """Remembers each call until its result, and each script, process and agent while it runs."""
 
     def __init__(self, cwd: str) -> None:
         self._cwd = cwd
-        self._by_call: dict[str, str] = {}
-        self._by_process: dict[str, str] = {}
+        self._by_call: dict[str, _Run] = {}
+        self._by_cell: dict[str, _Run] = {}
+        self._by_process: dict[str, tuple[Source, ...]] = {}
+        self._by_agent: dict[str, Source] = {}
 
-    def of_call(self, item: Json) -> str:
-        label = self._by_call[text_of(item.get("call_id"))] = self._describe(item)
-        return label
+    def of_call(self, item: Json) -> Label:
+        tool = full_name(text_of(item.get("namespace")), text_of(item.get("name")))
+        tool = tool or text_of(item.get("type")).removesuffix("_call")
+        argument = item["input"] if "input" in item else _arguments(item)
+        if tool == "wait" and "cell_id" in (arguments := object_of(argument)):
+            run = self._by_cell.get(known_text(arguments["cell_id"]))
+            run = run or _Run([Job((named_for_tool(tool),))], is_script=True)
+            activity = Activity.OTHER if arguments.get("terminate") else Activity.WAITING
+            source = replace(run.source, activity=activity, file=None)
+        else:
+            run = self._script(argument) if tool == "exec" else _Run([self._job(tool, argument)])
+            source = _call_source(run.jobs)
+        self._by_call[text_of(item.get("call_id"))] = run
+        return Label(replace(source, category=Category.TOOL_CALLS))
 
-    def of_result(self, item: Json) -> str:
-        label = self._by_call.pop(text_of(item.get("call_id")), "Unmatched results")
-        if running := _STILL_RUNNING.search(text_of(item.get("output"))[:300]):
-            self._by_process[running[1]] = label
-        return label
+    def of_result(self, item: Json) -> list[Label]:
+        """A label for each part of the result."""
+        output = item.get("output")
+        texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
+        texts = texts or [text_of(output)]
+        run = self._by_call.pop(text_of(item.get("call_id")), None) or _Run([Job((_UNMATCHED,))])
+        if run.is_script:
+            return self._of_script(run, texts)
+        (job,) = run.jobs
+        if process := _RUNNING_PROCESS.search(texts[0].partition("\nOutput:\n")[0]):
+            self._by_process[process[1]] = job.sources
+        if run.source.name.endswith("spawn_agent"):
+            self._note_agent(texts[0])
+        return [label_output(job, text, has_header=True) for text in texts]
 
-    def _describe(self, item: Json) -> str:
-        name = full_name(text_of(item.get("namespace")), text_of(item.get("name")))
-        name = name or text_of(item.get("type")).removesuffix("_call")
-        if name == "exec":
-            return self._describe_script(text_of(item.get("input")))
-        if name == "apply_patch":
-            return self._describe_patch(text_of(item.get("input") or item.get("arguments")))
-        if name not in _SHELL_TOOLS | _FILE_TOOLS | {"write_stdin"}:
-            return name
-        arguments = _arguments(item)
-        if name == "write_stdin":
-            return self._by_process.get(str(arguments.get("session_id")), name)
-        if name in _FILE_TOOLS:
-            path = arguments.get("path") or arguments.get("file_path") or arguments.get("dir_path")
-            return f"{name} {path_label(text_of(path), self._cwd)[:200]}".rstrip()
-        command = arguments.get("cmd") or arguments.get("command")
-        words = [text_of(word) for word in command] if isinstance(command, list) else None
-        return command_label(words or text_of(command), self._cwd)
+    def _script(self, source: object) -> _Run:
+        script = read_script(text_of(source))
+        jobs = [self._job(call.name, call.argument) for call in script.calls]
+        return _Run(jobs or [Job((named_for_tool("exec"),))], True, script.prints)
 
-    def _describe_patch(self, patch: str) -> str:
-        files = list(dict.fromkeys(_PATCHED_FILE.findall(patch)))
-        others = f" and {len(files) - 1} more" if len(files) > 1 else ""
-        return f"apply_patch {path_label(files[0], self._cwd)}{others}" if files else "apply_patch"
+    def _job(self, tool: str, argument: object) -> Job:
+        arguments = object_of(argument)
+        if tool == "write_stdin":
+            sources = self._by_process.get(known_text(arguments.get("session_id")))
+            activity = Activity.OTHER if arguments.get("chars") else Activity.WAITING
+            return Job(sources or (named_for_tool(tool),), call_activity=activity)
+        if tool.rpartition("__")[2] in ("wait_agent", "wait") and not tool.startswith("mcp__"):
+            ids = list_of(arguments.get("targets") or arguments.get("ids"))
+            unknown = named_for_tool(tool)
+            agents = tuple(self._by_agent.get(text_of(agent), unknown) for agent in ids)
+            return Job(agents or (unknown,), call_activity=Activity.WAITING)
+        return job_of(tool, argument, self._cwd)
 
-    def _describe_script(self, script: str) -> str:
-        """Code mode: the first tool that the script calls."""
-        call = _SCRIPT_CALL.search(script)
-        if call is None:
-            return "exec"
-        if call[1] == "apply_patch":
-            return self._describe_patch(script)
-        if call[1] in _SHELL_TOOLS and (command := _SCRIPT_COMMAND.search(script)):
-            text = _SCRIPT_ESCAPE.sub(lambda e: {"n": "\n", "t": " "}.get(e[1], e[1]), command[2])
-            return command_label(text, self._cwd)
-        return call[1]
+    def _of_script(self, run: _Run, texts: list[str]) -> list[Label]:
+        header, *parts = texts
+        self._by_cell = {cell: other for cell, other in self._by_cell.items() if other is not run}
+        if cell := _RUNNING_CELL.match(header):
+            self._by_cell[cell[1]] = run
+        is_complete = header.startswith("Script completed")
+        # Codex joins the parts of an output that it cuts, and a failure adds a part of its own.
+        is_joined = len(parts) == 1 and parts[0].startswith(_CUT_SHORT)
+        if is_joined or not (is_complete or cell) or len(header) > _HEADER_CHARACTERS:
+            run.prints = None
+        labels = []
+        for position, text in enumerate(parts):
+            parts_after = len(parts) - position - 1 if is_complete else None
+            labels.append(
+                self._of_part(run.jobs_of_part(run.parts_seen + position, parts_after), text)
+            )
+        run.parts_seen += len(parts)
+        if not parts:
+            return [self._of_part(run.jobs, header)]
+        is_divided = any(label.source != labels[0].source for label in labels)
+        return [Label(_BETWEEN_OUTPUTS if is_divided else labels[0].source), *labels]
+
+    def _of_part(self, jobs: list[Job], text: str) -> Label:
+        if not jobs:
+            return Label(_BETWEEN_OUTPUTS)
+        sources = tuple(source for job in jobs for source in job.sources)
+        # A file's text may speak of sessions too, so only the ends of the output are searched.
+        for end in (text[:_HEADER_CHARACTERS], text[_HEADER_CHARACTERS:][-_HEADER_CHARACTERS:]):
+            for process in _PRINTED_PROCESS.findall(end):
+                self._by_process.setdefault(process, sources)
+        return label_output(jobs[0] if len(jobs) == 1 else Job(sources), text, has_header=False)
+
+    def _note_agent(self, result: str) -> None:
+        """Codex picks an agent's nickname from a list of its own."""
+        agent = _decoded(result)
+        if (nickname := text_of(agent.get("nickname"))).isalpha():
+            self._by_agent[text_of(agent.get("agent_id"))] = Source(
+                Category.TOOL_RESULTS, f"agent {nickname}", NamedBy.PROJECT, activity=Activity.OTHER
+            )
+
+
+def _call_source(jobs: list[Job]) -> Source:
+    """A call waits only if all that it does is wait."""
+    return together(
+        replace(source, activity=job.call_activity, file=None) if job.call_activity else source
+        for job in jobs
+        for source in job.sources
+    )
 
 
 def _arguments(item: Json) -> Json:
+    return object_of(item.get("action")) or _decoded(text_of(item.get("arguments")))
+
+
+def _decoded(text: str) -> Json:
     try:
-        return object_of(item.get("action") or msgspec.json.decode(text_of(item.get("arguments"))))
-    except (msgspec.DecodeError, RecursionError):
+        return object_of(msgspec.json.decode(text))
+    except (ValueError, RecursionError):
         return {}

@@ -62,34 +62,36 @@ class CodexLabeller:
         kind = text_of(item.get("type")) or "message"
         if kind.endswith("_call") or kind == "reasoning" or item.get("role") == "assistant":
             self._opening.is_answered = True
-        call = None
+        by_slot: list[Label] = []
         if kind.endswith("_call"):
-            call = tools.tool_source(Category.TOOL_CALLS, self._calls.of_call(item))
+            by_slot = [self._calls.of_call(item)]
         elif kind == "function_call_output" and item.get("name") and not item.get("call_id"):
             # Codex passes on text that it does not trust as the result of no call.
-            call = kinds.GOAL if item["name"] == "goal_objective" else kinds.CLIENT_CONTEXT
+            is_goal = item["name"] == "goal_objective"
+            by_slot = [Label(kinds.GOAL if is_goal else kinds.CLIENT_CONTEXT)]
         elif kind.endswith("_output"):
-            call = tools.tool_source(Category.TOOL_RESULTS, self._calls.of_result(item))
+            by_slot = self._calls.of_result(item)
         declarations = tools.label_declarations(item, [p for p in pieces if p.kind is Kind.TOOL])
         return [
             next(declarations)
             if piece.kind is Kind.TOOL
-            else self._label_piece(item, kind, piece, call, place)
+            else self._label_piece(item, kind, piece, by_slot, place)
             for piece in pieces
         ]
 
     def _label_piece(
-        self, item: Json, kind: str, piece: Piece, call: Source | None, place: Place
+        self, item: Json, kind: str, piece: Piece, by_slot: list[Label], place: Place
     ) -> Label:
+        call = by_slot[min(piece.slot, len(by_slot) - 1)] if by_slot else None
         if piece.kind is Kind.SUMMARY:
             self._opening = _Opening()
         if piece.kind in _BY_PIECE:
             return Label(_BY_PIECE[piece.kind])
         if piece.kind is Kind.IMAGE:
-            attached = Source(Category.IMAGES, "Attached images")
-            return Label(replace(call or attached, category=Category.IMAGES, server=None))
+            source = call.source if call else Source(Category.IMAGES, "Attached images")
+            return Label(replace(source, category=Category.IMAGES, server=None))
         if call:
-            return Label(call)
+            return call
         if kind == "agent_message":
             self._opening.is_prompted = True
             return Label(kinds.AGENT_MESSAGES, opens_turn=True)
