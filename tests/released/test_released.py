@@ -35,6 +35,13 @@ def assert_same_rows(rows, released):
     assert [{field: row[field] for field in released[0]} for row in rows] == released
 
 
+def without_framing(parts):
+    """The release counted the last reply's framing too early, and showed -2 as unexplained."""
+    *kept, unexplained = parts
+    assert (unexplained["category"], unexplained["tokens"]) == ("unexplained", -2)
+    return [p | {"tokens": p["tokens"] - 2} if p["category"] == "assistant" else p for p in kept]
+
+
 @pytest.fixture
 def recordings():
     place("recordings.sqlite3", Path(os.environ["CTXLEFT_HOME"], "recordings.sqlite3"))
@@ -44,7 +51,7 @@ def recordings():
 def test_recordings_give_the_same_parts(recordings, number, name):
     """Between them they hold a server's tools, a deferred server, a stale tool and a schema."""
     now, then = run_json("show", ROLLOUT, "--request", number), saved(name)
-    assert_same_rows(now["parts"], then["parts"])
+    assert_same_rows(now["parts"], without_framing(then["parts"]))
     assert now["context_baseline"] == then["context_baseline"]
 
 
