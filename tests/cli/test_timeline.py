@@ -53,10 +53,11 @@ def test_a_prediction_does_not_look_at_its_own_usage(usage):
 def test_a_row_says_what_its_request_added():
     rollout = reading_files(("cat cart.py", 3_000))
 
-    largest = requests_of(rollout)[1]["added"][0]
+    largest, *_ = added = requests_of(rollout)[1]["added"]
+    with_its_call = sum(each["tokens"] for each in added if each["label"] == largest["label"])
 
     assert largest == {"category": "tool_results", "label": "read cart.py", "tokens": about(3_000)}
-    assert f"{largest['tokens']:,} read cart.py" in screen(rollout).splitlines()[4]
+    assert f"{with_its_call:,} read cart.py" in screen(rollout).splitlines()[4]
 
 
 def test_a_row_that_shrank_says_what_left():
