@@ -17,12 +17,12 @@ from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
 )
-from ctxleft.baseline.meter import Meter, TokenUsage
+from ctxleft.baseline.meter import Meter
 from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count, context_baseline_tokens
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.tokens.counter import RequestCounter
-from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, TokenCounter
+from ctxleft.window import cautions
 from ctxleft.window import events as ev
 from ctxleft.window.forecast import CompactionPolicy, Pace, Prefix
 from ctxleft.window.history import History, InstructionsSize
@@ -39,28 +39,14 @@ from ctxleft.window.parts import (
     Place,
 )
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request, UsedBasis
-from ctxleft.window.reconcile import Reconciler
+from ctxleft.window.reconcile import Reconciler, RecordedTools
 
-_RECENT_PREDICTIONS = 8
 # These are shown as the reading implies, which is not always as the ledger has them.
 _DERIVED_ACCOUNTS = [
     Account(source, basis)
     for source in (HIDDEN, UNEXPLAINED, OVERFLOW)
     for basis in (Basis.DERIVED, Basis.ESTIMATED)
 ]
-_SEARCH_IN_FIRST_REQUEST = Caution(
-    "search_in_first_request",
-    "The fixed cost is not known yet: the first request searched the web, and the provider "
-    "counted the results with it.",
-)
-_NO_INPUT_COUNT = Caution(
-    "no_input_count",
-    "The provider reports no input tokens, so this is ctxleft's own count, and Codex will not "
-    "compact in time.",
-)
-_ONLY_A_TOTAL = Caution(
-    "only_a_total", "The provider reports only a total, so the parts are ctxleft's own count."
-)
 
 
 class Window:
@@ -86,9 +72,7 @@ class Window:
         self._used_basis: UsedBasis | None = None
         self._codex_total: int | None = None
         self._reconciler = Reconciler()
-        self._recorded = ev.RecordedParts()
-        self._recorded_for = self.setup
-        self._recorded_changes = 0
+        self._recorded = RecordedTools(self.setup)
         self._marks: dict[Mark, None] = {}
         self._resendable: list[Entry] = []
         self._start_history()
@@ -97,7 +81,7 @@ class Window:
         self.unreadable_items = 0
         self._has_report = False
         self._prefix = Prefix()
-        self._recent_gaps: deque[int] = deque(maxlen=_RECENT_PREDICTIONS)
+        self._recent_gaps: deque[int] = deque(maxlen=cautions.RECENT_PREDICTIONS)
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
         self._history = History(itemiser, self._policy)
         self._history.ledger.add([self._reconciler.hidden, *self._reconciler.named])
@@ -139,7 +123,7 @@ class Window:
 
     def renames_tools(self, report: ev.Reported) -> bool:
         """Whether its recording, or the lack of one, changes the parts that recordings name."""
-        return self._recorded_in(report) != self._recorded
+        return self._recorded.parts_in(report, self.setup) != self._recorded.parts
 
     def reading(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Reading | None:
         """There is none before any usage: nothing is known then, which is not the same as 100%."""
@@ -193,34 +177,11 @@ class Window:
         return None if changed is None else changed.union(_DERIVED_ACCOUNTS)
 
     def cautions(self) -> list[Caution]:
-        found = [_SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []
-        if self._lacks_input():
-            found.append(_ONLY_A_TOTAL if self._is_only_a_total() else _NO_INPUT_COUNT)
-        if self.request and self.setup.model and not identify(self.setup.model).is_known:
-            message = f"The parts are estimates: ctxleft lacks the tokenizer of {self.setup.model}."
-            found.append(Caution("unknown_tokenizer", message))
-        return found + self._drift_cautions()
-
-    def _lacks_input(self) -> bool:
-        return self.request is not None and not self.request.usage.input_tokens
-
-    def _is_only_a_total(self) -> bool:
-        usage = self.request.usage if self.request else TokenUsage()
-        return usage.total_tokens > usage.output_tokens
-
-    def _drift_cautions(self) -> list[Caution]:
-        """A few misses are normal. When most predictions miss, the rules have changed."""
-        misses = sorted(abs(gap) for gap in self._recent_gaps if gap)
-        if len(misses) < 0.75 * _RECENT_PREDICTIONS:
-            return []
-        typical = misses[len(misses) // 2]
-        message = (
-            f"Our predictions missed {len(misses)} of the last {len(self._recent_gaps)} requests, "
-            f"typically by {typical:,} {'token' if typical == 1 else 'tokens'}. "
-            "Codex or the server may count differently now: "
-            "the total is still the provider's, but the parts are less sure."
-        )
-        return [Caution("predictions_missed", message)]
+        return [
+            *([cautions.SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []),
+            *(cautions.about_request(self.request) if self.request else []),
+            *cautions.about_predictions(self._recent_gaps),
+        ]
 
     def _can_predict(self) -> bool:
         return self._reconciler.anchored_to is not None
@@ -242,10 +203,10 @@ class Window:
     def _used_tokens(self, basis: BaselineBasis) -> int:
         if self._used_basis is UsedBasis.OVERFLOW and self._size.window:
             return self._size.window
-        ours = self._used_basis is UsedBasis.ESTIMATED and basis is BaselineBasis.COMPLETE
-        if self._lacks_input() and self._used_basis is UsedBasis.ESTIMATED:
+        is_estimate = self._used_basis is UsedBasis.ESTIMATED
+        if is_estimate and self.request and not self.request.usage.input_tokens:
             return max(self._history.ledger.total, self._codex_total or 0)
-        if ours or self._codex_total is None:
+        if (is_estimate and basis is BaselineBasis.COMPLETE) or self._codex_total is None:
             return max(0, self._history.ledger.total)
         return self._codex_total
 
@@ -326,23 +287,8 @@ class Window:
             self.request.marks.append(Mark.WROTE_SUMMARY)
             self.request.predicted_input_tokens, self.request.predictable = None, False
 
-    def _recorded_in(self, report: ev.Reported) -> ev.RecordedParts:
-        if report.measurement:
-            return report.measurement.parts
-        same_setup = self._recorded_for == self.setup
-        return self._recorded.presumed_next() if same_setup else ev.RecordedParts()
-
-    def _name_tools(self, report: ev.Reported) -> None:
-        recorded, before = self._recorded_in(report), self._recorded
-        if recorded != before or self._recorded_for != self.setup:
-            self._reconciler.name_tools(self._history, recorded)
-            if before.has_other_tools_than(recorded):
-                self._recorded_changes += 1
-                self._marks[Mark.TOOL_CHANGE] = None
-        self._recorded, self._recorded_for = recorded, self.setup
-
     def _tools_evidence(self) -> Hashable:
-        return self.setup, self._recorded_changes
+        return self.setup, self._recorded.changes
 
     def _configure(self, setup: ev.Configured) -> None:
         if self._can_predict() and setup.codex_version != self.setup.codex_version:
@@ -374,7 +320,11 @@ class Window:
     def _report(self, event: ev.Reported) -> None:
         history, usage = self._history, event.usage
         response = history.book_input()
-        self._name_tools(event)
+        changes_before = self._recorded.changes
+        if self._recorded.follow(event, self.setup):
+            self._reconciler.name_tools(history, self._recorded.parts)
+        if self._recorded.changes != changes_before:
+            self._marks[Mark.TOOL_CHANGE] = None
         request = self._count_request(event, predicted=history.ledger.total)
         was_in_doubt = bool(history.doubts)
         gap = history.doubts.settle(usage.input_tokens - history.ledger.total)

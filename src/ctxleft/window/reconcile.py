@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from ctxleft.window.events import RecordedParts
+from ctxleft.window.events import Configured, RecordedParts, Reported
 from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import HIDDEN, UNEXPLAINED, Basis, Category, Source
@@ -11,6 +11,30 @@ from ctxleft.window.parts import HIDDEN, UNEXPLAINED, Basis, Category, Source
 _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)
 # A count that falls by less has not lost the results of a search.
 _SMALLEST_SEARCH = 200
+
+
+class RecordedTools:
+    """The tools that recordings name. They keep their names until the set-up changes."""
+
+    def __init__(self, setup: Configured) -> None:
+        self.parts = RecordedParts()
+        self.changes = 0
+        """Two recordings in a row have shown different tools this many times."""
+        self._setup = setup
+
+    def parts_in(self, report: Reported, setup: Configured) -> RecordedParts:
+        if report.measurement:
+            return report.measurement.parts
+        return self.parts.presumed_next() if setup == self._setup else RecordedParts()
+
+    def follow(self, report: Reported, setup: Configured) -> bool:
+        """Move on to `report`. Returns whether the tools have to be named again."""
+        before = self.parts, self._setup
+        self.parts, self._setup = self.parts_in(report, setup), setup
+        if (self.parts, setup) == before:
+            return False
+        self.changes += before[0].has_other_tools_than(self.parts)
+        return True
 
 
 class Reconciler:

@@ -1,0 +1,45 @@
+"""Says when the provider's counts, or ours, deserve less trust than usual."""
+
+from collections.abc import Collection, Iterator
+
+from ctxleft.errors import Caution
+from ctxleft.tokens.models import identify
+from ctxleft.window.reading import Request
+
+RECENT_PREDICTIONS = 8
+SEARCH_IN_FIRST_REQUEST = Caution(
+    "search_in_first_request",
+    "The fixed cost is not known yet: the first request searched the web, and the provider "
+    "counted the results with it.",
+)
+_NO_INPUT_COUNT = Caution(
+    "no_input_count",
+    "The provider reports no input tokens, so this is ctxleft's own count, and Codex will not "
+    "compact in time.",
+)
+_ONLY_A_TOTAL = Caution(
+    "only_a_total", "The provider reports only a total, so the parts are ctxleft's own count."
+)
+
+
+def about_request(request: Request) -> Iterator[Caution]:
+    usage, model = request.usage, request.model
+    if not usage.input_tokens:
+        yield _ONLY_A_TOTAL if usage.total_tokens > usage.output_tokens else _NO_INPUT_COUNT
+    if model and not identify(model).is_known:
+        message = f"The parts are estimates: ctxleft lacks the tokenizer of {model}."
+        yield Caution("unknown_tokenizer", message)
+
+
+def about_predictions(recent_gaps: Collection[int]) -> Iterator[Caution]:
+    """A few misses are normal. When most predictions miss, the rules have changed."""
+    misses = sorted(abs(gap) for gap in recent_gaps if gap)
+    if len(misses) >= 0.75 * RECENT_PREDICTIONS:
+        typical = misses[len(misses) // 2]
+        message = (
+            f"Our predictions missed {len(misses)} of the last {len(recent_gaps)} requests, "
+            f"typically by {typical:,} {'token' if typical == 1 else 'tokens'}. "
+            "Codex or the server may count differently now: "
+            "the total is still the provider's, but the parts are less sure."
+        )
+        yield Caution("predictions_missed", message)
