@@ -1,28 +1,39 @@
 """Gives output to the command that made it, through scripts, their cells, and polls."""
 
 import re
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.codex.labels.jobs import Job, job_of, named_for_tool, together
+from ctxleft.codex.labels.jobs import PATCH_HEADING, SLEEP, Job, job_of, named_for_tool, together
 from ctxleft.codex.labels.scripts import Print, known_text, read_script
 from ctxleft.codex.labels.splitting import label_output
 from ctxleft.codex.labels.tools import full_name
+from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.codex.rollout.records import UNDECODABLE, decode_item_line
+from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.itemiser import Label
-from ctxleft.window.parts import Activity, Category, NamedBy, Source
+from ctxleft.window.parts import Activity, Category, NamedBy, Place, Source
 
 _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
 _BETWEEN_OUTPUTS = Source(
     Category.TOOL_RESULTS, "Status lines and headings of scripts", activity=Activity.OTHER
 )
 _HEADER_CHARACTERS = 300
+_LOOK_BACK_BYTES = 2 * 1024 * 1024
 _RUNNING_CELL = re.compile(r"Script running with cell ID (\w{1,40})")
 _RUNNING_PROCESS = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
 # A script prints a process's id as it likes: in JSON, after a word of its own, or alone.
 _PRINTED_PROCESS = re.compile(r"(?:session(?:[_ ]?id)?\W{1,4}|\A(?=\d+\Z))(\d{1,10})\b", re.I)
+_WAITERS = frozenset({"wait", "wait_agent", "wait_for_environment"})
 _CUT_SHORT = "Warning: truncated output"
+
+_Known = TypeVar("_Known")
 
 
 class _Run(msgspec.Struct):
@@ -32,6 +43,7 @@ class _Run(msgspec.Struct):
     is_script: bool = False
     prints: list[Print] | None = None
     parts_seen: int = 0
+    cell: str = ""
 
     @property
     def source(self) -> Source:
@@ -63,21 +75,27 @@ class CallLabels:
         self._by_cell: dict[str, _Run] = {}
         self._by_process: dict[str, tuple[Source, ...]] = {}
         self._by_agent: dict[str, Source] = {}
+        self._may_look_back = True
 
-    def of_call(self, item: Json) -> Label:
+    def of_call(self, item: Json, place: Place) -> Label:
         tool = full_name(text_of(item.get("namespace")), text_of(item.get("name")))
         tool = tool or text_of(item.get("type")).removesuffix("_call")
         argument = item["input"] if "input" in item else _arguments(item)
         if tool == "wait" and "cell_id" in (arguments := object_of(argument)):
-            run = self._by_cell.get(known_text(arguments["cell_id"]))
+            run = self._recall(self._by_cell, known_text(arguments["cell_id"]), place)
             run = run or _Run([Job((named_for_tool(tool),))], is_script=True)
             activity = Activity.OTHER if arguments.get("terminate") else Activity.WAITING
             source = replace(run.source, activity=activity, file=None)
         else:
-            run = self._script(argument) if tool == "exec" else _Run([self._job(tool, argument)])
-            source = _call_source(run.jobs)
+            is_script = tool == "exec"
+            run = (
+                self._script(argument, place)
+                if is_script
+                else _Run([self._job(tool, argument, place)])
+            )
+            source = together(s for job in run.jobs for s in _call_sources(job))
         self._by_call[text_of(item.get("call_id"))] = run
-        return Label(replace(source, category=Category.TOOL_CALLS))
+        return _by_patched_file(run, text_of(argument)) or Label(_as_call(source))
 
     def of_result(self, item: Json) -> list[Label]:
         """A label for each part of the result."""
@@ -94,29 +112,58 @@ class CallLabels:
             self._note_agent(texts[0])
         return [label_output(job, text, has_header=True) for text in texts]
 
-    def _script(self, source: object) -> _Run:
+    def _script(self, source: object, place: Place) -> _Run:
         script = read_script(text_of(source))
-        jobs = [self._job(call.name, call.argument) for call in script.calls]
+        jobs = [self._job(call.name, call.argument, place) for call in script.calls]
         return _Run(jobs or [Job((named_for_tool("exec"),))], True, script.prints)
 
-    def _job(self, tool: str, argument: object) -> Job:
+    def _job(self, tool: str, argument: object, place: Place) -> Job:
         arguments = object_of(argument)
         if tool == "write_stdin":
-            sources = self._by_process.get(known_text(arguments.get("session_id")))
+            sources = self._recall(self._by_process, known_text(arguments.get("session_id")), place)
             activity = Activity.OTHER if arguments.get("chars") else Activity.WAITING
             return Job(sources or (named_for_tool(tool),), call_activity=activity)
-        if tool.rpartition("__")[2] in ("wait_agent", "wait") and not tool.startswith("mcp__"):
+        if tool.rpartition("__")[2] in _WAITERS and not tool.startswith("mcp__"):
             ids = list_of(arguments.get("targets") or arguments.get("ids"))
             unknown = named_for_tool(tool)
-            agents = tuple(self._by_agent.get(text_of(agent), unknown) for agent in ids)
+            agents = tuple(
+                self._recall(self._by_agent, text_of(agent), place) or unknown for agent in ids
+            )
             return Job(agents or (unknown,), call_activity=Activity.WAITING)
         return job_of(tool, argument, self._cwd)
 
+    def _recall(self, running: dict[str, _Known], key: str, place: Place) -> _Known | None:
+        if key not in running and self._may_look_back and place.offset:
+            self._may_look_back = False
+            earlier = CallLabels(self._cwd)
+            with suppress(CtxleftError):
+                earlier._replay_until(place)
+            self._by_cell |= earlier._by_cell | self._by_cell
+            self._by_process |= earlier._by_process | self._by_process
+            self._by_agent |= earlier._by_agent | self._by_agent
+        return running.get(key)
+
+    def _replay_until(self, end: Place) -> None:
+        """A process can outlive a compaction, and the fold never sees the call that started it."""
+        self._may_look_back = False
+        lines = LineReader(Path(end.path), max(0, end.offset - _LOOK_BACK_BYTES))
+        for line, text in lines:
+            if lines.line_offset >= end.offset:
+                return
+            if line.type == "response_item" and line.payload.call_id:
+                with suppress(*UNDECODABLE):
+                    item = decode_item_line(text).payload
+                    if "output" in item:
+                        self.of_result(item)
+                    else:
+                        self.of_call(item, end)
+
     def _of_script(self, run: _Run, texts: list[str]) -> list[Label]:
         header, *parts = texts
-        self._by_cell = {cell: other for cell, other in self._by_cell.items() if other is not run}
+        self._by_cell.pop(run.cell, None)
         if cell := _RUNNING_CELL.match(header):
-            self._by_cell[cell[1]] = run
+            run.cell = cell[1]
+            self._by_cell[run.cell] = run
         is_complete = header.startswith("Script completed")
         # Codex joins the parts of an output that it cuts, and a failure adds a part of its own.
         is_joined = len(parts) == 1 and parts[0].startswith(_CUT_SHORT)
@@ -153,13 +200,39 @@ class CallLabels:
             )
 
 
-def _call_source(jobs: list[Job]) -> Source:
-    """A call waits only if all that it does is wait."""
-    return together(
-        replace(source, activity=job.call_activity, file=None) if job.call_activity else source
-        for job in jobs
+def _call_sources(job: Job) -> list[Source]:
+    """Only a poll or a sleep waits. Starting a command that watches something is not yet that."""
+    if job.call_activity:
+        return [replace(source, activity=job.call_activity, file=None) for source in job.sources]
+    return [
+        replace(source, activity=Activity.OTHER)
+        if source.activity is Activity.WAITING and source != SLEEP
+        else source
         for source in job.sources
+    ]
+
+
+def _by_patched_file(run: _Run, written: str) -> Label | None:
+    """Each file of a patch is charged for its own changes."""
+    job, *others = run.jobs
+    starts = [heading.start() for heading in PATCH_HEADING.finditer(written)]
+    if (
+        others
+        or job.commands
+        or job.call_activity
+        or len(starts) < 2
+        or len(starts) != len(job.sources)
+    ):
+        return None
+    changes = [written[start:end] for start, end in pairwise([*starts, len(written)])]
+    *sections, (largest, _) = sorted(
+        zip(map(_as_call, job.sources), changes, strict=True), key=lambda section: len(section[1])
     )
+    return Label(largest, sections)
+
+
+def _as_call(source: Source) -> Source:
+    return replace(source, category=Category.TOOL_CALLS)
 
 
 def _arguments(item: Json) -> Json:

@@ -13,7 +13,8 @@ from ctxleft.codex.labels.tools import tool_source
 from ctxleft.tokens.pieces import object_of, text_of
 from ctxleft.window.parts import Activity, Category, NamedBy, Source
 
-PATCH_HEADING = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,400})")
+SLEEP = Source(Category.TOOL_RESULTS, "sleep", NamedBy.CODEX, activity=Activity.WAITING)
+PATCH_HEADING = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (?=([^\n]{1,400}))")
 
 _MAX_NAMED_TOGETHER = 3
 _SHELL_TOOLS = frozenset(
@@ -22,7 +23,6 @@ _SHELL_TOOLS = frozenset(
 _FILE_TOOLS = frozenset({"view_image", "read_file", "list_dir"})
 _ACTIVITIES = {
     "apply_patch": Activity.EDITS,
-    "clock__sleep": Activity.WAITING,
     "grep_files": Activity.SEARCHING,
     "list_dir": Activity.SEARCHING,
     "list_mcp_resource_templates": Activity.MCP,
@@ -31,12 +31,13 @@ _ACTIVITIES = {
     "read_mcp_resource": Activity.MCP,
     "tool_search": Activity.SEARCHING,
     "view_image": Activity.READING,
-    "wait_for_environment": Activity.WAITING,
     "web__run": Activity.SEARCHING,
     "web_search": Activity.SEARCHING,
 }
-_SCRIPT_GLOBALS = {
-    TIMER: Source(Category.TOOL_RESULTS, "sleep", NamedBy.CODEX, activity=Activity.WAITING),
+_SLEEPERS = frozenset({"sleep", "start-sleep"})
+_OTHERWISE_NAMED = {
+    "clock__sleep": SLEEP,
+    TIMER: SLEEP,
     TOOL_LIST: Source(
         Category.TOOL_RESULTS, "Searches of the list of tools", activity=Activity.SEARCHING
     ),
@@ -56,8 +57,8 @@ class Job(msgspec.Struct, frozen=True):
 
 def job_of(tool: str, argument: object, cwd: str) -> Job:
     arguments = object_of(argument)
-    if tool in _SCRIPT_GLOBALS:
-        return Job((_SCRIPT_GLOBALS[tool],))
+    if tool in _OTHERWISE_NAMED:
+        return Job((_OTHERWISE_NAMED[tool],))
     if tool in _SHELL_TOOLS and (commands := _commands(arguments, cwd)):
         return Job(sources_of(commands), tuple(commands))
     source = named_for_tool(tool)
@@ -85,7 +86,7 @@ def sources_of(commands: Sequence[Command]) -> tuple[Source, ...]:
 def together(sources: Iterable[Source]) -> Source:
     """One name for output that may be from any of these. It keeps only the facts they share."""
     distinct = list(dict.fromkeys(sources))
-    distinct = [s for s in distinct if s.activity is not Activity.WAITING] or distinct
+    distinct = [s for s in distinct if s != SLEEP] or distinct  # It prints nothing.
     first = distinct[0]
     if len(distinct) == 1:
         return first
@@ -113,6 +114,8 @@ def _commands(arguments: dict[str, object], cwd: str) -> list[Command]:
 
 
 def _command_source(command: Command) -> Source:
+    if command.name.lower() in _SLEEPERS:
+        return SLEEP
     has_one_file = len(command.files) == 1 and command.activity is not Activity.SEARCHING
     file = command.files[0] if has_one_file else None
     name = f"read {file}" if file and command.activity is Activity.READING else command.name

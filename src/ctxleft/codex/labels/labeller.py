@@ -64,7 +64,7 @@ class CodexLabeller:
             self._opening.is_answered = True
         by_slot: list[Label] = []
         if kind.endswith("_call"):
-            by_slot = [self._calls.of_call(item)]
+            by_slot = [self._calls.of_call(item, place)]
         elif kind == "function_call_output" and item.get("name") and not item.get("call_id"):
             # Codex passes on text that it does not trust as the result of no call.
             is_goal = item["name"] == "goal_objective"
