@@ -199,7 +199,7 @@ def _part(part: Part, names: _Aliases) -> Part:
     if part.named_by in _PUBLIC_NAMERS and not part.server:
         return part
     name, server = names.label(_subject(part)), names.server(part.server)
-    return part.relabelled(name=name, named_by=NamedBy.CTXLEFT, server=server)
+    return part.relabelled(name=name, named_by=NamedBy.CTXLEFT, server=server, file=None)
 
 
 def _public_cautions(snapshot: Snapshot) -> list[Caution]:
