@@ -35,6 +35,10 @@ def of_two_sessions(command, *arguments):
 # Real output of each command in DOCUMENTS. That of `probe` and `trim` is checked with real Codex.
 OUTPUTS = {
     "show": lambda: of_sessions("show"),
+    "explain": lambda: [
+        *of_sessions("explain"),
+        run_json("explain", "--example", "--part", "reading"),
+    ],
     "timeline": lambda: of_sessions("timeline"),
     "count": lambda: [run_json("count", input=json.dumps(REQUEST))],
     "sessions": lambda: of_two_sessions("sessions", "--all"),

@@ -47,6 +47,8 @@ def test_odd_values_anywhere(changes):
     path = str(rollout.save())
     for command in (["show"], ["timeline"], ["report", "-o-"], ["diff", path], ["status"]):
         assert_answered([*command, path])
+    for options in ([], ["--part=e"], ["--compaction=1"]):
+        assert_answered(["explain", *options, path])
     assert_answered(["sessions", "--all"])
 
 

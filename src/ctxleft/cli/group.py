@@ -12,6 +12,7 @@ from ctxleft.views.text import plain
 
 COMMANDS = (
     "show",
+    "explain",
     "timeline",
     "count",
     "report",

@@ -10,6 +10,7 @@ import msgspec
 
 from ctxleft.analysis.count import RequestCount
 from ctxleft.analysis.diff import Diff
+from ctxleft.analysis.explain.records import Explanation
 from ctxleft.analysis.probe import Probe
 from ctxleft.analysis.sessions import Sessions
 from ctxleft.analysis.timeline import Timeline
@@ -22,6 +23,7 @@ from ctxleft.views.text import SCHEMA_VERSION
 # Each command that takes --json prints one of these records.
 DOCUMENTS: dict[str, type[msgspec.Struct]] = {
     "show": Snapshot,
+    "explain": Explanation,
     "timeline": Timeline,
     "count": RequestCount,
     "sessions": Sessions,

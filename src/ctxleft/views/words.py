@@ -121,6 +121,14 @@ def short_path(path: str) -> str:
     return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
 
 
+def clock(timestamp: str | None) -> str:
+    """Gives the local time of day, or nothing where the time is not known."""
+    try:
+        return f"{datetime.fromisoformat(timestamp or '').astimezone():%H:%M}"
+    except (ValueError, OverflowError, OSError):
+        return ""
+
+
 def age(timestamp: str | None) -> str | None:
     try:
         then = datetime.fromisoformat(timestamp or "").astimezone(UTC)

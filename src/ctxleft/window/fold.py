@@ -27,7 +27,7 @@ from ctxleft.window import events as ev
 from ctxleft.window.forecast import CompactionPolicy, Pace, Prefix
 from ctxleft.window.history import History, InstructionsSize
 from ctxleft.window.itemiser import Itemiser, Labeller
-from ctxleft.window.ledger import Entry
+from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import (
     HIDDEN,
     OVERFLOW,
@@ -110,6 +110,11 @@ class Window:
     def turn(self) -> int:
         """How many of the user's turns this history holds."""
         return self._history.turn
+
+    @property
+    def ledger(self) -> Ledger:
+        """The entries of this history. A compaction starts another ledger."""
+        return self._history.ledger
 
     @property
     def context_baseline(self) -> ContextBaseline | None:

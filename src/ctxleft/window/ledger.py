@@ -38,6 +38,7 @@ class Ledger:
         self._entries: dict[Entry, None] = {}
         self._current: dict[str, list[Entry]] = {}
         self._changed: set[Account] | None = None
+        self._moved: dict[Entry, None] | None = None
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries))
@@ -85,6 +86,11 @@ class Ledger:
         changed, self._changed = self._changed, set()
         return changed
 
+    def take_moved(self) -> list[Entry]:
+        """The entries that came, went or changed since this was last asked. At first, all."""
+        moved, self._moved = self._moved, {}
+        return list(self._entries if moved is None else moved)
+
     def _set_stale(self, entry: Entry, since: int | None) -> None:
         self._book(entry, -1)
         entry.stale_since = since
@@ -99,6 +105,8 @@ class Ledger:
             del self.balances[account]
         if self._changed is not None:
             self._changed.add(account)
+        if self._moved is not None:
+            self._moved[entry] = None
         self.total += sign * entry.tokens
         if entry.fixed:
             self.fixed_total += sign * entry.tokens

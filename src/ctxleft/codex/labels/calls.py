@@ -78,9 +78,7 @@ class CallLabels:
         self._may_look_back = True
 
     def of_call(self, item: Json, place: Place) -> Label:
-        tool = full_name(text_of(item.get("namespace")), text_of(item.get("name")))
-        tool = tool or text_of(item.get("type")).removesuffix("_call")
-        argument = item["input"] if "input" in item else _arguments(item)
+        tool, argument = tool_and_argument(item)
         if tool == "wait" and "cell_id" in (arguments := object_of(argument)):
             run = self._recall(self._by_cell, known_text(arguments["cell_id"]), place)
             run = run or _Run([Job((named_for_tool(tool),))], is_script=True)
@@ -99,9 +97,7 @@ class CallLabels:
 
     def of_result(self, item: Json) -> list[Label]:
         """A label for each part of the result."""
-        output = item.get("output")
-        texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
-        texts = texts or [text_of(output)]
+        texts = output_texts(item)
         run = self._by_call.pop(text_of(item.get("call_id")), None) or _Run([Job((_UNMATCHED,))])
         if run.is_script:
             return self._of_script(run, texts)
@@ -198,6 +194,18 @@ class CallLabels:
             self._by_agent[text_of(agent.get("agent_id"))] = Source(
                 Category.TOOL_RESULTS, f"agent {nickname}", NamedBy.PROJECT, activity=Activity.OTHER
             )
+
+
+def tool_and_argument(call: Json) -> tuple[str, object]:
+    tool = full_name(text_of(call.get("namespace")), text_of(call.get("name")))
+    tool = tool or text_of(call.get("type")).removesuffix("_call")
+    return tool, call["input"] if "input" in call else _arguments(call)
+
+
+def output_texts(result: Json) -> list[str]:
+    output = result.get("output")
+    texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
+    return texts or [text_of(output)]
 
 
 def _call_sources(job: Job) -> list[Source]:
