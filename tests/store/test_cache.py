@@ -13,6 +13,7 @@ from ctxleft import ContextBaseline, read_session, version
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.session.checkpoint import _unpickled, snapshot_of
 from ctxleft.session.reader import Session
+from ctxleft.store import cache
 from ctxleft.store.files import cache_directory
 from ctxleft.store.recordings import Recording, RecordingWriter
 from ctxleft.window.events import Measurement
@@ -184,3 +185,25 @@ def test_a_corrupt_entry_is_a_miss(rollout, damage):
     (entry,) = entries()
     entry.write_bytes(damage(entry.read_bytes()))
     assert cached(path) == expected
+
+
+def test_the_first_releases_entries_are_removed(rollout):
+    old = cache_directory() / "results" / "0a1b2c3d"
+    old.parent.mkdir(parents=True)
+    old.write_bytes(b"git config hunter2")
+    run_json("show", rollout.save())
+    assert entries() and not old.parent.exists()
+
+
+def test_a_section_keeps_to_its_own_limit_and_seldom_lists_its_folder(monkeypatch):
+    cache.save("kept", {}, 7)
+    section, listings, scandir = cache.Section("many", 40), [], os.scandir
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", lambda path: listings.append(path) or scandir(path))
+        for number in range(100):
+            section.save(str(number), {}, number)
+        assert section.load("99", int) == 99
+    assert len(listings) < 10
+    assert section.load("0", int) is None
+    assert 30 < len(entries()) <= 41
+    assert cache.load("kept", int) == 7

@@ -13,13 +13,14 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ctxleft import version
-from ctxleft.store.files import cache_directory
+from ctxleft.store.files import cache_directory, write_atomically
 
 T = TypeVar("T")
 
 Stamp = tuple[int, ...] | None
 Stamps = dict[bytes, Stamp]
 
+_MAIN_SECTION = "entries"
 _MAX_ENTRIES = 500
 _EDGE_BYTES = 16 * 1024
 _OWN_CODE = Path(version.__file__).parent
@@ -27,6 +28,7 @@ _OWN_CODE = Path(version.__file__).parent
 
 class _Entry(msgspec.Struct, Generic[T]):
     key: bytes
+    code: bytes
     stamps: Stamps
     value: T
 
@@ -79,36 +81,81 @@ def _edges(path: Path, size: int) -> bytes:
         return b""
 
 
-def load(key: str, kind: type[T]) -> T | None:
-    try:
-        stored = _path(key).read_bytes()
-        if stored[:4] != _checksum(stored[4:]):
+class Section:
+    """A folder of entries with a limit of its own, so that its many do not evict another's few.
+
+    Make one for each batch of work: it looks at our own code and at its folder's size only once.
+    """
+
+    def __init__(self, name: str, max_entries: int) -> None:
+        _remove_first_release_entries()
+        self._folder = cache_directory() / name
+        self._max_entries = max_entries
+        self._code = _code_checksum()
+        self._room: int | None = None
+
+    def load(self, key: str, kind: type[T]) -> T | None:
+        try:
+            stored = self._path(key).read_bytes()
+            if stored[:4] != _checksum(stored[4:]):
+                return None
+            entry: _Entry[T] = msgspec.msgpack.decode(stored[4:], type=_Entry[kind])  # type: ignore[valid-type]
+        except (OSError, ValueError):
             return None
-        entry: _Entry[T] = msgspec.msgpack.decode(stored[4:], type=_Entry[kind])  # type: ignore[valid-type]
-    except (OSError, ValueError):
-        return None
-    return entry.value if are_current(entry.stamps) and entry.key == _qualified(key) else None
+        is_ours = entry.key == _qualified(key) and entry.code == self._code
+        return entry.value if is_ours and are_current(entry.stamps) else None
+
+    def save(self, key: str, sources: Stamps, value: object) -> None:
+        with suppress(OSError, ValueError, OverflowError):
+            data = msgspec.msgpack.encode(_Entry(_qualified(key), self._code, sources, value))
+            path = self._path(key)
+            is_new = not path.exists()
+            write_atomically(path, _checksum(data) + data, durable=False)
+            if is_new:
+                self._room = self._room - 1 if self._room else self._make_room()
+
+    def _make_room(self) -> int:
+        """Removes the oldest entries if there are too many, and says how many more will fit."""
+        entries = list(os.scandir(self._folder))
+        if len(entries) > self._max_entries:
+            entries.sort(key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
+            while len(entries) > self._max_entries * 3 // 4:
+                Path(entries.pop()).unlink(missing_ok=True)
+        return self._max_entries - len(entries)
+
+    def _path(self, key: str) -> Path:
+        return self._folder / _checksum(_qualified(key)).hex()
+
+
+def load(key: str, kind: type[T]) -> T | None:
+    return Section(_MAIN_SECTION, _MAX_ENTRIES).load(key, kind)
 
 
 def save(key: str, sources: Stamps, value: object) -> None:
-    from ctxleft.store.files import write_atomically
+    Section(_MAIN_SECTION, _MAX_ENTRIES).save(key, sources, value)
 
-    with suppress(OSError, ValueError, OverflowError):
-        sources = sources | stamps(_OWN_CODE.rglob("*.py"))  # a clone changes without a release
-        data = msgspec.msgpack.encode(_Entry(_qualified(key), sources, value))
-        path = _path(key)
-        write_atomically(path, _checksum(data) + data, durable=False)
-        if len(entries := list(path.parent.iterdir())) > _MAX_ENTRIES:
-            for old in sorted(entries, key=os.path.getmtime)[: _MAX_ENTRIES // 2]:
-                old.unlink()
+
+def _remove_first_release_entries() -> None:
+    """The first release's labels could hold secrets. Only that release wrote to this folder."""
+    if os.path.isdir(folder := cache_directory() / "results"):  # noqa: PTH112
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _code_checksum() -> bytes:
+    """A clone's code changes without a release, and then what it stored is out of date."""
+    found = [
+        (name, stamp(f"{folder}/{name}"))
+        for folder, _, names in os.walk(_OWN_CODE)
+        for name in names
+        if name.endswith(".py")
+    ]
+    return _checksum(repr(sorted(found, key=repr)).encode())
 
 
 def _qualified(key: str) -> bytes:
     return os.fsencode(f"{version.__version__} {version.__file__} {key}")
-
-
-def _path(key: str) -> Path:
-    return cache_directory() / "results" / _checksum(_qualified(key)).hex()
 
 
 def _checksum(data: bytes) -> bytes:
