@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from ctxleft.codex.labels import operands, programs, shell
 from ctxleft.codex.labels.operands import Words
 from ctxleft.codex.labels.secrets import is_windows, resolved, safe_host, safe_path
-from ctxleft.codex.labels.shell import UNKNOWN, Pipeline, Stage
+from ctxleft.codex.labels.shell import Pipeline, Stage
+from ctxleft.codex.labels.words import HIDDEN
 from ctxleft.window.parts import Activity
 
 __all__ = ["UNNAMED", "Command", "read_commands", "safe_path"]
@@ -27,6 +28,7 @@ _LINE_RANGE = re.compile(r"(\d{1,9})(?:,(\d{1,9}))?p")
 _LINE_COUNT = re.compile(
     r"(?<!\S)(?:-n ?|(?<!-n )-|-(?:first|last|totalcount|tail) )(\d{1,9})(?!\S)", re.IGNORECASE
 )
+_FILE_IN_COMMIT = re.compile(r"\w[\w./~^-]*:(\S+)")
 _CONVERSION = re.compile(r"%-?\d*[sd]")
 
 
@@ -70,7 +72,7 @@ class _Reader:
 
     def __init__(self, cwd: str, directory: str) -> None:
         self._cwd = cwd
-        self._directory = directory
+        self._start = self._directory = directory
         self.first_silent: Command | None = None
 
     def script(self, text: str, *, powershell: bool, depth: int) -> Iterator[Command]:
@@ -81,6 +83,9 @@ class _Reader:
             yield UNNAMED
 
     def pipeline(self, pipeline: Pipeline, depth: int) -> Iterator[Command]:
+        self._directory = self._start
+        for folder in pipeline.folders:
+            self._directory = resolved(folder, self._directory)
         stages = [operands.unwrapped(stage.words[:_MAX_WORDS]) for stage in pipeline.stages]
         names = [operands.program_of(words[0]) or "" for words in stages]
         # What `echo` feeds to a program is that program's input, not the output.
@@ -88,11 +93,9 @@ class _Reader:
         program, arguments = names[first], stages[first][1:]
         kind = program.lower()
         written = pipeline.stages[-1].writes
-        if kind in programs.FOLDER_CHANGERS:
-            self._directory = resolved(arguments[-1] if arguments else "~", self._directory)
-        elif not program:
+        if not program:
             yield UNNAMED
-        elif script := _inline_script(kind, arguments):
+        elif script := operands.inline_script(kind, arguments):
             if depth < _MAX_NESTED_SHELLS:
                 inner = _Reader(self._cwd, self._directory)
                 powershell = kind in programs.POWERSHELLS
@@ -133,11 +136,12 @@ class _Reader:
             words.append(script)
         elif host := next(filter(None, map(safe_host, arguments)), None):
             words.append(host)
+        words += [flag for flag in ("--help", "--version") if flag in arguments]
         return Command(" ".join(words), activity)
 
     def _file_command(self, program: str, arguments: Words, fed: str | None) -> Command:
         syntax = programs.FILE_PROGRAMS[program.lower()]
-        written = operands.file_operands(program, syntax, arguments) or ([fed] if fed else [])
+        written = operands.file_operands(program.lower(), arguments) or ([fed] if fed else [])
         if syntax.lists_folders:
             places = self._paths(written or ["."])
             is_one_file = len(written) == len(places) == 1 and _is_file(places[0])
@@ -146,24 +150,20 @@ class _Reader:
         edits = program == "sed" and any(w.startswith(("-i", "--in-place")) for w in arguments)
         activity = Activity.EDITS if edits else syntax.activity
         # A file that cannot be named must not have its output charged to the others.
-        files = paths if len(paths) == len(set(written)) else ()
+        are_known = len(paths) == len(set(written)) and not any(p.endswith(HIDDEN) for p in paths)
+        files = paths if are_known else ()
         return Command(_name([program], paths), activity, files)
 
     def _git_command(self, words: list[str], activity: Activity, arguments: Words) -> Command:
         if words[1] == "grep":
-            written = operands.file_operands("grep", programs.FILE_PROGRAMS["grep"], arguments)
+            written = operands.file_operands("grep", arguments)
             return Command(_name(words, self._paths(written)), activity)
         if words[1] not in ("diff", "show", "log", "blame", "ls-files"):
             return Command(" ".join(words), activity)
         if "--" in arguments:
             written = list(arguments[arguments.index("--") + 1 :])
-        elif (
-            words[1] == "show"
-            and arguments
-            and ":" in arguments[0].lstrip("-")[:200]
-            and not arguments[0].startswith("-")
-        ):
-            written, activity = [arguments[0].partition(":")[2]], Activity.READING
+        elif words[1] == "show" and (stored := _FILE_IN_COMMIT.fullmatch(" ".join(arguments))):
+            written, activity = [stored[1]], Activity.READING
         else:
             written = []
         if words[1] == "log" and {"-p", "--patch"} & set(arguments):
@@ -195,15 +195,6 @@ def _is_file(path: str) -> bool:
     return bool(re.search(r"\w\.[A-Za-z]\w{0,5}$", path)) and "*" not in path
 
 
-def _inline_script(program: str, arguments: Words) -> str | None:
-    for position, word in enumerate(arguments[:-1]):
-        if program in programs.SHELLS and re.fullmatch(r"-[a-z]*c", word):
-            return arguments[position + 1]
-        if program in programs.POWERSHELLS and word.lower() in ("-c", "-command"):
-            return " ".join(arguments[position + 1 :])
-    return None
-
-
 def _activity(program: str, subcommand: Words, arguments: Words) -> Activity:
     if known := programs.SUBCOMMAND_ACTIVITIES.get((program, *subcommand)):
         return known
@@ -224,7 +215,7 @@ def _printer(program: str, arguments: Words) -> Command:
     else:
         text = " ".join(arguments)
     line = text.strip().partition("\n")[0]
-    return Command(program, separator=_checksum(line) if line and UNKNOWN not in line else None)
+    return Command(program, separator=_checksum(line) if line and HIDDEN not in line else None)
 
 
 def _checksum(line: str) -> int:
@@ -245,6 +236,8 @@ def _line_limit(names: Words, stages: list[Words], file_count: int) -> int | Non
 
 
 def _own_line_limit(program: str, arguments: Words) -> int | None:
+    if program == "pwd":
+        return 1
     if program == "sed" and len(arguments) > 1 and arguments[0] == "-n" and "-e" not in arguments:
         ranges = [_LINE_RANGE.fullmatch(part.strip()) for part in arguments[1].split(";")]
         if all(ranges):
@@ -253,13 +246,3 @@ def _own_line_limit(program: str, arguments: Words) -> int | None:
         count = _LINE_COUNT.search(" ".join(arguments))
         return int(count[1]) if count else None
     return None
-
-
-def command_label(command: str | list[str], cwd: str = "") -> str:
-    """The name of the first command that does more than print a line."""
-    commands = read_commands(command, cwd)
-    return next((c for c in commands if c.name not in programs.PRINTERS), commands[0]).name
-
-
-def path_label(path: str, cwd: str) -> str:
-    return safe_path(path, cwd) or ""

@@ -5,10 +5,12 @@ import re
 from msgspec.structs import replace
 
 from ctxleft.codex.labels import kinds
+from ctxleft.codex.labels.words import HIDDEN, plain_words
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.parts import FIXED_CATEGORIES, NamedBy, Source
 
 _OPENING_CHARACTERS = 40
+_READ_CHARACTERS = 400
 _LIST = re.compile(r"^### Available skills\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
 _ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
 _INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
@@ -46,9 +48,10 @@ def kind_at(message: Json, slot: int) -> str:
 
 
 def opening_words(message: Json, slot: int) -> str:
-    words = " ".join(text_at(message, slot)[: 4 * _OPENING_CHARACTERS].split())
+    """How a message begins, without whatever does not read as words."""
+    words = " ".join(plain_words(text_at(message, slot)[:_READ_CHARACTERS]))
     if len(words) > _OPENING_CHARACTERS:
-        words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0] + "…"
+        words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0].removesuffix(HIDDEN).rstrip() + HIDDEN
     return words
 
 

@@ -6,11 +6,13 @@ from itertools import takewhile
 
 from ctxleft.codex.labels import programs
 from ctxleft.codex.labels.programs import FileProgram
-from ctxleft.codex.labels.secrets import looks_like_key
+from ctxleft.codex.labels.words import HIDDEN, looks_like_key
 
 Words = Sequence[str]
 
 _PROGRAM = re.compile(r"[A-Za-z_][\w.+-]{0,39}|[.:\[]", re.ASCII)
+_SUFFIX = re.compile(r"(?:\.exe|\.cmd|@latest|@\d[\d.]*)$")
+_SED_SCRIPT = re.compile(r"[sy]([^\w.]).*\1.*\1|/.*/[a-z]$")
 _ASSIGNMENT = re.compile(r"\w+=")
 _DURATION = re.compile(r"[\d.]+[smh]?")
 _TASK_PART = re.compile(r"[a-z]{1,12}")
@@ -18,7 +20,8 @@ _NUMBER = re.compile(r"\d{1,6}")
 
 
 def program_of(word: str) -> str | None:
-    name = word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe").removesuffix(".cmd")
+    name = word.replace("\\", "/").rpartition("/")[2]
+    name = _SUFFIX.sub("", name)
     is_key = looks_like_key(name) or ("." not in name and looks_like_key(word) and name != word)
     return name if _PROGRAM.fullmatch(name) and (is_known(name) or not is_key) else None
 
@@ -58,39 +61,64 @@ def _after_options(words: Words, valued_flags: frozenset[str]) -> Words:
     return ()
 
 
-def file_operands(program: str, syntax: FileProgram, arguments: Words) -> list[str]:
+def inline_script(program: str, arguments: Words) -> str | None:
+    """The script that `bash -lc` or `pwsh -Command` is given."""
+    for position, word in enumerate(arguments[:-1]):
+        if program in programs.SHELLS and re.fullmatch(r"-[a-z]*c", word):
+            return arguments[position + 1]
+        if program in programs.POWERSHELLS and word.lower() in ("-c", "-command"):
+            return " ".join(arguments[position + 1 :])
+    return None
+
+
+def file_operands(program: str, arguments: Words) -> list[str]:
     """The operands that are certainly paths: never a pattern, a script or a flag's value."""
     if program == "find":  # its paths come first, and the rest is an expression
         return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
+    syntax = programs.FILE_PROGRAMS[program]
+    if program == "fd":
+        arguments = list(takewhile(lambda word: word not in ("-x", "-X"), arguments))
+    operands, flags = _operands_and_flags(syntax, arguments)
+    if program == "sed":  # BSD's `-i` takes a suffix, which may be empty
+        operands = [word for word in operands if word]
+    if syntax.takes_pattern and "--files" not in flags and syntax.pattern_flags.isdisjoint(flags):
+        # An unknown first word may stand for flags, and then the pattern is the second.
+        operands = operands[2 if operands[:1] == [HIDDEN] else 1 :]
+    if syntax.is_cmdlet:
+        named = [value for flag, value in flags.items() if flag in programs.PATH_FLAGS]
+        operands = [path for paths in named + operands for path in paths.split(",")]
+    elif program == "sed":
+        operands = [word for word in operands if not _SED_SCRIPT.match(word)]
+    return [word for word in operands if word not in ("", "-")]
+
+
+def _operands_and_flags(syntax: FileProgram, arguments: Words) -> tuple[list[str], dict[str, str]]:
     operands: list[str] = []
-    named: list[str] = []
-    pattern_due = syntax.takes_pattern and "--files" not in arguments
-    words = iter(arguments)
+    flags: dict[str, str] = {}
+    awaiting: list[str] = []
+    words = iter(takewhile(lambda word: word not in programs.FINAL_FLAGS, arguments))
     for word in words:
-        flag = word.lower() if len(word) > 2 else word
         if word == "--":
             operands += words
-        elif not word.startswith("-") or word == "-":
+        elif word.startswith("-") and word != "-":
+            flag, value_count = _flag_of(syntax, word)
+            flags[flag], awaiting = "", [flag] * value_count
+        elif awaiting:
+            flags[awaiting.pop()] = word
+        else:
             operands.append(word)
-        elif flag in programs.PATH_FLAGS:
-            named.append(next(words, ""))
-        elif flag not in programs.LONG_SWITCHES:
-            is_short = not (
-                word.startswith("--")
-                or flag in programs.PATTERN_FLAGS
-                or (word[1].isupper() and word[2:].islower() and len(word) > 4)
-            )
-            rest = word[1:].lstrip(syntax.switches) if is_short else ""
-            given = f"-{rest[:1]}" if is_short else flag.partition("=")[0]
-            if len(word) == 2 and word[1] in syntax.switches:
-                continue
-            pattern_due &= given not in programs.PATTERN_FLAGS
-            if len(rest) == 1 if is_short else "=" not in word:
-                next(words, None)
-                if word in ("--arg", "--argjson"):  # jq takes a name and a value
-                    next(words, None)
-    operands = [word for word in operands if word or program != "sed"]  # BSD has `sed -i ''`
-    return [word for word in named + operands[pattern_due:] if word not in ("", "-")]
+    return operands, flags
+
+
+def _flag_of(syntax: FileProgram, word: str) -> tuple[str, int]:
+    """The flag that a word ends in, and how many of the next words may be its values."""
+    if syntax.is_cmdlet or word.startswith("--"):
+        flag, equals, _ = word.lower().partition("=")
+        if equals or flag in programs.LONG_SWITCHES:
+            return flag, 0
+        return flag, 2 if flag in programs.TWO_VALUE_FLAGS else 1
+    rest = word[1:].lstrip(syntax.switches)
+    return f"-{rest[:1]}", int(len(rest) == 1)
 
 
 def subcommand_of(program: str, arguments: Words) -> tuple[list[str], Words]:

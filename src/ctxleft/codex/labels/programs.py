@@ -1,6 +1,7 @@
 """What we know of programs: what each is for, and which of its words are harmless."""
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxleft.window.parts import Activity
 
@@ -18,6 +19,9 @@ class FileProgram(msgspec.Struct, frozen=True):
     takes_pattern: bool = False
     """Its first operand is a pattern or a script, unless a flag gives that."""
     lists_folders: bool = False
+    pattern_flags: frozenset[str] = _set("-e -f --regexp --expression --file --from-file -pattern")
+    is_cmdlet: bool = False
+    """PowerShell's flags are whole words in any case, and commas divide its paths."""
 
 
 _READER = FileProgram(Activity.READING, "AbeEnstTuv")
@@ -26,17 +30,18 @@ _AWK = FileProgram(Activity.READING, "", True)
 _LISTER = FileProgram(Activity.SEARCHING, "1aAdFGhilprRsStux", lists_folders=True)
 
 FILE_PROGRAMS = {
-    **dict.fromkeys(_set("cat bat tac less more zcat strings get-content gc type"), _READER),
+    **dict.fromkeys(_set("cat bat tac less more zcat strings"), _READER),
+    **dict.fromkeys(_set("get-content gc"), FileProgram(Activity.READING, is_cmdlet=True)),
+    **dict.fromkeys(_set("select-string sls"), replace(_GREP, is_cmdlet=True)),
+    **dict.fromkeys(_set("get-childitem gci dir"), replace(_LISTER, is_cmdlet=True)),
     **dict.fromkeys(_set("head tail"), FileProgram(Activity.READING, "fFqv0123456789")),
     **dict.fromkeys(_set("grep egrep fgrep zgrep"), _GREP),
     **dict.fromkeys(_set("awk gawk"), _AWK),
-    **dict.fromkeys(_set("ls tree du find get-childitem gci dir"), _LISTER),
-    **dict.fromkeys(_set("jq yq"), FileProgram(Activity.READING, "acCejMnrRsS", True)),
-    **dict.fromkeys(
-        _set("rg ag ack select-string sls"),
-        FileProgram(Activity.SEARCHING, "0abcFhHiIlLnNopPqsSuUvwxz", True, True),
-    ),
-    "fd": FileProgram(Activity.SEARCHING, "0aFgHiIlLpsu", True, True),
+    **dict.fromkeys(_set("ls tree du find"), _LISTER),
+    **dict.fromkeys(_set("ag ack"), replace(_GREP, switches="ilnw", pattern_flags=_set(""))),
+    "rg": replace(_GREP, switches="0abcFhHiIlLnNopPqsSuUvwxz"),
+    "fd": replace(_GREP, switches="0aFgHiIlLpsu", pattern_flags=_set("")),
+    "jq": FileProgram(Activity.READING, "acCejMnrRsS", True),
     "nl": FileProgram(Activity.READING, "p"),
     "sed": FileProgram(Activity.READING, "nErsuzi", True),
     "wc": FileProgram(Activity.SEARCHING, "clLmw", lists_folders=True),
@@ -48,7 +53,9 @@ LONG_SWITCHES = _set(
     --only-matching --no-messages --text --cached --word-regexp --extended-regexp --in-place
     -raw -recurse -force -file -directory -name -simplematch -casesensitive -allmatches -list"""
 )
-PATTERN_FLAGS = _set("-e -f --regexp --expression --file --from-file -pattern")
+TWO_VALUE_FLAGS = _set("--arg --argjson --slurpfile --rawfile")
+# What follows one of these is another command, or data.
+FINAL_FLAGS = _set("--args --jsonargs --exec --exec-batch")
 PATH_FLAGS = _set("-path -literalpath")
 
 SHELLS = _set("bash sh zsh dash")
@@ -56,13 +63,22 @@ POWERSHELLS = _set("pwsh powershell")
 INTERPRETERS = SHELLS | POWERSHELLS | _set("python node bun deno ruby perl php tsx")
 SCRIPT_SUFFIXES = tuple(".py .js .mjs .cjs .ts .sh .ps1 .rb .pl .php".split())
 PRINTERS = _set("echo printf write-output write-host")
-FOLDER_CHANGERS = _set("cd pushd set-location sl push-location")
 SILENT = _set(
     """set export unset source . : true false test [ exit return break continue trap shift read wait
-    local mkdir touch chmod rm rmdir cp mv ln popd shopt umask"""
+    local mkdir touch chmod rm rmdir cp mv ln shopt umask"""
 )
 # These pass on some of the lines that they are fed, and add none.
 LINE_FILTERS = _set("head tail nl cat sort uniq cut tee")
+
+# The arguments of these hold no credentials, though they are no part of a name.
+EVERYDAY = (
+    PRINTERS
+    | LINE_FILTERS
+    | _set(
+        """ps pgrep tr which command stat file tar unzip gofmt column mkdir touch chmod rm cp mv ln
+        test [ select-object select where-object sort-object measure-object"""
+    )
+)
 
 # Each wrapper runs the command that follows it. Its flags listed here take a value.
 WRAPPERS: dict[tuple[str, ...], frozenset[str]] = {
@@ -115,6 +131,7 @@ SUBCOMMANDS = CHECKS | _set(
     smoke start stash status submodule switch sync tag tasks tidy tool tree unit up update upgrade
     version view watch why workflow worktree comments contents graphql actions check-runs files"""
 )
+CREDENTIAL_SUBCOMMANDS = _set("config configure login auth secret secrets set adduser send-keys")
 CHECKERS = _set(
     """pytest tox nox unittest jest vitest mocha playwright tsc eslint biome prettier ruff mypy
     pyright golangci-lint shellcheck rustc gcc g++ clang javac make ninja cmake ctest gradle gradlew

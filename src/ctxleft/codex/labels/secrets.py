@@ -1,52 +1,32 @@
-"""Tells words from keys, and makes paths, messages and commands fit to be shown."""
+"""Makes a path, a URL or a whole command fit to be shown."""
 
 import ntpath
 import posixpath
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 
-from ctxleft.codex.labels.shell import MAX_CHARACTERS, UNKNOWN
+from ctxleft.codex.labels import operands, programs, shell
+from ctxleft.codex.labels.words import HIDDEN, SECRET_NAME, looks_like_key, reads_as_words
 
 _MAX_PATH_CHARACTERS = 240
 
-_RUN = re.compile(r"[A-Za-z0-9]+")
-_SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_DIGITS_AMID_LETTERS = re.compile(r"[A-Za-z]\d+[A-Za-z]+\d|\d[A-Za-z]+\d+[A-Za-z]")
-_CONSONANTS = re.compile(r"[b-df-hj-np-tv-xz]{7}|[qjxz][b-df-hj-np-tv-xz]*[qjz]", re.I)
-_KEY = re.compile(
-    r"(?<![A-Za-z0-9])(?:(?:[spr]k[-_](?:live|test|proj|ant)|gh[pousr]|github_pat|glpat|xox\w)[-_]"
-    r"|(?:sk|npm|hf)[-_][A-Za-z0-9]{16}|AKIA|AIza|eyJ)|(?i:[\da-f]{8}(?:-[\da-f]{4}){3})"
-)
 _SEGMENT = re.compile(r"[\w.*?+@~,{}\[\]() …-]+|[A-Za-z]:|\$GOROOT")
 _PLAINEST_SEGMENT = re.compile(r"\.?[a-z]{3,}(?:[-_.][a-z]+)*|[\w-]+\.[a-z]{1,5}|~|")
 _HOST = re.compile(r"([a-z][a-z+]{1,15}://)(?:[^/?#]*@)?([a-z\d.-]+(?::\d{1,5})?)(?=$|[/?#])")
 
-
-@lru_cache(4096)
-def looks_like_key(text: str) -> bool:
-    """Whether the text holds a stretch that a machine made up, rather than a person."""
-    runs = _RUN.findall(text)
-    mixed = [run for run in runs if not (run.islower() or run.isupper() or run.istitle())]
-    scraps = [run for run in mixed if not run.isdigit() and _is_choppy(run)]
-    return bool(_KEY.search(text)) or len(scraps) > 1 or any(map(_is_random, runs))
-
-
-def _is_choppy(run: str) -> bool:
-    return len(run) < 3 * len(_SYLLABLE.findall(run))
-
-
-def _is_random(run: str) -> bool:
-    if len(run) < 6:
-        return False
-    syllables = _SYLLABLE.findall(run)
-    if run.isdigit():
-        return len(run) > 14
-    return (
-        (len(syllables) > 3 and _is_choppy(run))
-        or bool(_DIGITS_AMID_LETTERS.search(run))
-        or (len(run) >= 16 and not run.isalpha() and sum(len(s) < 3 for s in syllables) > 2)
-        or any(len(s) > 19 or (len(s) > 11 and _CONSONANTS.search(s)) for s in syllables)
-    )
+_VALUE = r"""(?:"[^"\n]*"?|'[^'\n]*'?|[^\s"']+)"""
+_ANNOUNCED = re.compile(
+    rf"""((?:{SECRET_NAME}\\?["']?[ \t]*[=:](?!:)[ \t]*(?:(?:bearer|basic|token) )?"""
+    rf"|(?:(?<=[-_.]){SECRET_NAME}|(?<![\w|])(?:bearer|password)|(?<!\S)--user)[ \t]+(?![-|;&<>]))"
+    rf"){_VALUE}",
+    re.IGNORECASE,
+)
+_URL = re.compile(r"""\b[a-z][a-z+]{1,15}://[^\s"']+""")
+_CHUNK = re.compile(r"""(?:[^\s"'`|;\\]|\\(?![nbsdwt]))+|\\.""")
+_PATH = re.compile(r"[\w~.*/\\-]*\w\.[a-z]{1,5}|(?:~|\.{1,2})(?:/[\w.*/-]*)?")
+_FLAG = re.compile(r"-[A-Za-z]|--[a-z-]+")
 
 
 def is_windows(path: str) -> bool:
@@ -56,7 +36,7 @@ def is_windows(path: str) -> bool:
 def resolved(path: str, directory: str) -> str:
     """Where a path leads from a directory. Home and what is unknown are roots of their own."""
     paths = ntpath if is_windows(directory) or is_windows(path) else posixpath
-    is_rooted = path.startswith(("~", UNKNOWN, "$"))
+    is_rooted = path.startswith(("~", HIDDEN, "$"))
     return str(paths.normpath(path if is_rooted else paths.join(directory, path)))
 
 
@@ -76,10 +56,10 @@ def safe_path(path: str, cwd: str) -> str | None:
     if not all(_SEGMENT.fullmatch(segment) for segment in segments if segment):
         return None
     if looks_like_key(path):  # a key can hold slashes, so its neighbours are in doubt too
-        segments = [s if _is_plainest(s) else UNKNOWN for s in segments]
-    if not segments[-1].strip(UNKNOWN):
+        segments = [s if _is_plainest(s) else HIDDEN for s in segments]
+    if not any(segment.strip(HIDDEN) for segment in segments) and path != separator:
         return None
-    return re.sub(r"…(?:[/\\]…)+", UNKNOWN, separator.join(segments))[-_MAX_PATH_CHARACTERS:]
+    return re.sub(r"…(?:[/\\]…)+", HIDDEN, separator.join(segments))[-_MAX_PATH_CHARACTERS:]
 
 
 def _is_plainest(segment: str) -> bool:
@@ -96,7 +76,54 @@ def safe_host(url: str) -> str | None:
 
 
 def masked(text: str) -> str:
-    """A command as it was written, with `…` for each secret that can be recognised."""
-    return re.sub(
-        r"[\w+/=.-]+", lambda w: UNKNOWN if looks_like_key(w[0]) else w[0], text[:MAX_CHARACTERS]
-    )
+    """A command as it was written, with `…` for whatever does not plainly read as harmless."""
+    shown = text[: shell.MAX_CHARACTERS]
+    for word in sorted(set(_doubtful_words(shown)), key=len, reverse=True):
+        shown = re.sub(rf"(?<![\w./-]){re.escape(word)}(?![\w./-])", HIDDEN, shown)
+    shown = _URL.sub(_masked_url, shown)
+    shown = _ANNOUNCED.sub(rf"\1{HIDDEN}", shown)
+    shown = _CHUNK.sub(_masked_chunk, shown)
+    return shown + HIDDEN if len(text) > shell.MAX_CHARACTERS else shown
+
+
+def _doubtful_words(script: str, depth: int = 0) -> Iterator[str]:
+    """A password can read as a word, so this finds those whose place does not vouch for them."""
+    for pipeline in shell.parse(script)[0]:
+        for stage in pipeline.stages:
+            first, *arguments = operands.unwrapped(stage.words)
+            program = (operands.program_of(first) or "").lower()
+            is_fed_on = program in programs.PRINTERS and (stage.writes or pipeline.stages[1:])
+            if inner := operands.inline_script(program, arguments):
+                yield from _doubtful_words(inner, depth + 1) if depth < 3 else [inner]
+            elif is_fed_on or not _is_ordinary(program, arguments):
+                for word in filterfalse(_is_harmless, arguments):
+                    value = re.sub(r"^--[a-z-]+=", "", word)
+                    yield from filter(str.strip, value.split(HIDDEN))
+
+
+def _is_harmless(word: str) -> bool:
+    return word in programs.SUBCOMMANDS or any(f.fullmatch(word) for f in (_PATH, _FLAG, _URL))
+
+
+def _is_ordinary(program: str, arguments: list[str]) -> bool:
+    """Whether the program is one that we know, doing something that needs no credentials."""
+    is_known = operands.is_known(program) or program in programs.EVERYDAY
+    return is_known and programs.CREDENTIAL_SUBCOMMANDS.isdisjoint(arguments[:3])
+
+
+def _masked_url(url: re.Match[str]) -> str:
+    host = safe_host(url[0])
+    if host is None or host == url[0]:
+        return host or HIDDEN
+    return f"{host}/{HIDDEN}"
+
+
+def _masked_chunk(chunk: re.Match[str]) -> str:
+    text = chunk[0]
+    if reads_as_words(text):
+        return text
+    name, equals, value = text.partition("=")
+    if equals and value.strip("=") and re.fullmatch(r"[A-Z_]+|--[a-z-]+", name):
+        return f"{name}={HIDDEN}" if reads_as_words(name) else HIDDEN
+    is_path = "/" in text and (_PATH.fullmatch(text) or text.startswith(("/", "~/")))
+    return (safe_path(text, "") if is_path else None) or HIDDEN
