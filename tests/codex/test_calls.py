@@ -193,6 +193,13 @@ def test_a_shell_s_output_is_divided_only_where_that_is_certain(command, output,
     assert sum(found.values()) == results(started().call("ls").result(output)).popitem()[1]
 
 
+def test_a_diff_of_several_files_is_divided_by_its_headings():
+    changes = {"a.py": lines(20), "b.py": lines(60), "moved.py": lines(10)}
+    output = "".join(f"diff --git a/{file} b/{file}\n{text}" for file, text in changes.items())
+    found = {p.file: p.tokens for p in rows(started().call("git diff -- a.py b.py").result(output))}
+    assert found == pytest.approx({"a.py": 210, "b.py": 620, None: 110}, abs=15)
+
+
 def test_output_printed_as_json_is_divided_too():
     source = f"text(await {run('head -20 a.py; head -60 b.py')})"
     found = results(script(started(), source, DONE, json.dumps({"output": lines(80)})))

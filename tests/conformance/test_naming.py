@@ -20,9 +20,9 @@ def test_a_script_s_commands_are_followed_through_its_cell(user):
 
     parts = read_session(user.codex.rollouts()[0]).parts
     results = {part.name: part.tokens for part in parts if part.category == "tool_results"}
-    assert results["seq"] > 4_000 and 0 < results["git"] < 20
+    assert results["seq"] > 4_000 and 0 < results["git --version"] < 20
     calls = [part for part in parts if part.category == "tool_calls"]
     assert {(call.name, call.activity) for call in calls} == {
-        ("git + seq", "other"),
-        ("git + seq", "waiting"),
+        ("git --version + seq", "other"),
+        ("git --version + seq", "waiting"),
     }

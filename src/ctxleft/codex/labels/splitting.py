@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxleft.codex.labels.commands import Command
 from ctxleft.codex.labels.jobs import Job, sources_of, together
@@ -21,6 +22,7 @@ from ctxleft.window.parts import Activity, Source
 _MAX_COMMANDS = 100
 _END_OF_HEADER = "\nOutput:\n"
 _CUT = re.compile(r"truncated…|\[\.\.\. omitted \d")
+_ENDS_A_DIFF = re.compile(r"diff --|commit [0-9a-f]{7}")
 _LINE_NUMBER = re.compile(r" {0,5}(\d{1,9})\t")
 
 _Stretch = tuple[Sequence[Command], list[str]]
@@ -32,13 +34,15 @@ class _PrintedAsJson(msgspec.Struct):
 
 def label_output(job: Job, text: str, *, has_header: bool) -> Label:
     """The largest share takes what the others leave, so its text is not tokenised again."""
-    if not job.commands or len(set(job.sources)) == 1 or len(job.commands) > _MAX_COMMANDS:
+    has_several = len(set(job.sources)) > 1 or any(map(_diffs_several_files, job.commands))
+    if not (has_several and 0 < len(job.commands) <= _MAX_COMMANDS):
         return Label(together(job.sources))
     output, is_json = _output_in(text, has_header)
     lines_of: dict[Source, list[str]] = defaultdict(list)
     for between_separators in _by_separators(job.commands, output.removesuffix("\n").split("\n")):
         for commands, lines in _divided(*between_separators):
-            lines_of[together(sources_of(commands))] += lines
+            for source, share in _by_diffed_file(commands, lines):
+                lines_of[source] += share
     texts = {source: "\n".join([*lines, ""]) for source, lines in lines_of.items() if lines}
     if not texts:
         return Label(together(job.sources))
@@ -113,6 +117,25 @@ def _by_limits(commands: Sequence[Command], lines: list[str]) -> list[_Stretch]:
         ([command for command, first, last in spans if first <= start < last], lines[start:end])
         for start, end in pairwise(sorted({*starts, *ends}))
     ]
+
+
+def _by_diffed_file(
+    commands: Sequence[Command], lines: list[str]
+) -> Iterator[tuple[Source, list[str]]]:
+    """Git heads each file's changes. Any that the command does not name stay with the command."""
+    whole = together(sources_of(commands))
+    if len(commands) != 1 or not _diffs_several_files(commands[0]):
+        yield whole, lines
+        return
+    files = {f"diff --git a/{file} b/{file}": file for file in commands[0].files}
+    starts = [n for n, line in enumerate(lines) if _ENDS_A_DIFF.match(line) or _CUT.search(line)]
+    for start, end in pairwise(sorted({0, *starts, len(lines)})):
+        file = files.get(lines[start])
+        yield replace(whole, name=f"diff {file}", file=file) if file else whole, lines[start:end]
+
+
+def _diffs_several_files(command: Command) -> bool:
+    return command.activity is Activity.DIFFS and len(command.files) > 1
 
 
 def _limit(command: Command) -> float:
