@@ -42,6 +42,8 @@ def opening_of(text):
         ("", "shell command"),
         ("rg -n -g '*.go' Push $(go env GOMODCACHE) | head", "rg ~/go/pkg/mod"),
         ("rg -n total", "rg ."),
+        ("rg Push $(go env GOPATH)/pkg/mod", "rg ~/go/pkg/mod"),
+        ("go run ./cmd/sync https://example.com/a", "go run cmd/sync"),
         ("git grep -n total -- src", "git grep src"),
         ("sudo -u app env A=1 timeout 60 mise x -- uv run python -m pytest -q", "pytest"),
         ("npx -y vitest@3.1 --help", "vitest --help"),

@@ -173,9 +173,11 @@ class _Reader:
         return Command(_name(words, paths), activity, paths if are_files else ())
 
     def _script_run(self, program: str, arguments: Words) -> str | None:
-        """The name of the script that an interpreter is given."""
+        """The script that an interpreter is given, or the folder that `go run` is."""
         is_interpreter = program.rstrip("0123456789.") in programs.INTERPRETERS
-        if is_interpreter and arguments and arguments[0].endswith(programs.SCRIPT_SUFFIXES):
+        first = arguments[0] if arguments else ""
+        is_package = program == "go" and first.startswith("./") and first != "./..."
+        if is_package or (is_interpreter and first.endswith(programs.SCRIPT_SUFFIXES)):
             return next(iter(self._paths(arguments[:1])), None)
         return None
 
