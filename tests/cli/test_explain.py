@@ -31,6 +31,15 @@ class Work:
         self.total += count_tokens(output) + 30
         return self
 
+    def runs_script(self, script, *outputs):
+        texts = ("Script completed\nOutput:\n", *outputs)
+        parts = [{"type": "input_text", "text": text} for text in texts]
+        call = {"type": "custom_tool_call", "name": "exec", "call_id": "script", "input": script}
+        self.rollout.item(call).report(self.total, 40)
+        self.rollout.item({"type": "custom_tool_call_output", "call_id": "script", "output": parts})
+        self.total += sum(map(count_tokens, texts)) + 50
+        return self
+
     def answers(self):
         self.rollout.say().report(self.total, 5).event("task_complete")
         return self
@@ -152,14 +161,23 @@ def test_polled_output_has_the_command_that_started_it():
     assert (poll["command"], poll["polled"]) == ("cargo test -p cart", True)
 
 
+def test_a_script_that_polls_two_commands_names_both():
+    work = Work()
+    for process, command in ((71, "cargo test"), (72, "npm run build")):
+        work.runs(command, f"Process running with session ID {process}\nOutput:\n")
+    script = "".join(f"text(await tools.write_stdin({{session_id: {n}}}));" for n in (71, 72))
+    work.runs_script(script, CART, TAX).answers()
+
+    polls = [work.explained("--part", text)["calls"][-1] for text in ("cargo", "npm")]
+
+    assert "cargo test" in polls[0]["command"]
+    assert "npm run build" in polls[1]["command"]
+
+
 def test_of_a_script_only_the_matching_command_is_shown():
     script = """for (const cmd of ["cat src/cart.rs", "cat src/tax.rs"])
         text((await tools.exec_command({cmd})).output)"""
-    parts = [{"type": "input_text", "text": t} for t in ("Script completed\nOutput:\n", CART, TAX)]
-    work = Work().runs("cat src/tax.rs", TAX)
-    work.rollout.item({"type": "custom_tool_call", "name": "exec", "call_id": "s", "input": script})
-    work.rollout.report(work.total, 40)
-    work.rollout.item({"type": "custom_tool_call_output", "call_id": "s", "output": parts})
+    work = Work().runs("cat src/tax.rs", TAX).runs_script(script, CART, TAX)
 
     found = work.answers().explained("--part", "cart.rs")
 

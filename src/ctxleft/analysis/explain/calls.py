@@ -26,8 +26,8 @@ _OTHER_NAMES = {
 class _Exchange(msgspec.Struct):
     """A call, and those of its own and its result's stays that match."""
 
-    call: Json
-    starter: Json
+    call: Json | None
+    starters: list[Json]
     request: int
     stays: list[Stay]
 
@@ -46,7 +46,7 @@ def calls_behind(text: str, stays: list[Stay], requests: list[Request], cwd: str
             unanswered[call_id] = exchange
         else:
             starters.of_result(item)
-            exchange = unanswered.pop(call_id, _Exchange({}, {}, sharers[0].request, []))
+            exchange = unanswered.pop(call_id, _Exchange(None, [], sharers[0].request, []))
             exchange.stays += matching
             if exchange.stays:
                 calls.append(_call(exchange, requests, cwd))
@@ -77,7 +77,7 @@ def _call(exchange: _Exchange, requests: list[Request], cwd: str) -> Call:
     request = requests[min(exchange.request, len(requests)) - 1]
     largest = max(exchange.stays, key=lambda stay: stay.tokens)
     names = {stay.part.name for stay in exchange.stays}
-    command = as_written(exchange.starter, names, cwd) if exchange.starter else ""
+    command = as_written([*exchange.starters, exchange.call], names, cwd) if exchange.call else ""
     return Call(
         request=request.index,
         turn=request.turn,
@@ -86,6 +86,6 @@ def _call(exchange: _Exchange, requests: list[Request], cwd: str) -> Call:
         tokens=sum(stay.tokens for stay in exchange.stays),
         carried_by=largest.carried_by(len(requests)),
         in_window=largest.last_sent is None,
-        polled=exchange.starter != exchange.call,
+        polled=bool(exchange.starters),
         command=masked(command)[:_LONGEST_COMMAND],
     )

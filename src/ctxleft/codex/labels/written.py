@@ -14,43 +14,51 @@ from ctxleft.tokens.pieces import Json, compact_json, object_of, text_of
 # A result announces a running script or process in these words, and a poll names it in them too.
 _HANDLE = re.compile(r"(cell|session)(?:[_ ]?id)?\W{1,6}(\d{1,10})\b", re.IGNORECASE)
 _END_CHARACTERS = 300
+_POLLS = ("wait", "write_stdin")
+_MOST_STARTERS = 8
 
 
 class Starters:
     """Follows calls and their results, in order."""
 
     def __init__(self) -> None:
-        self._by_call: dict[str, Json] = {}
-        self._by_handle: dict[tuple[str, str], Json] = {}
+        self._by_call: dict[str, list[Json]] = {}
+        self._by_handle: dict[tuple[str, str], list[Json]] = {}
 
-    def of_call(self, call: Json) -> Json:
-        """The call that started what this one polls or types into, or else this one."""
+    def of_call(self, call: Json) -> list[Json]:
+        """The calls that started whatever this one polls or types into."""
         written = text_of(call.get("input") or call.get("arguments"))
-        polls = call.get("name") in ("wait", "write_stdin") or "tools.write_stdin" in written
-        known = [h for h in _handles(written) if h in self._by_handle] if polls else []
-        starter = self._by_handle[known[0]] if known else call
-        self._by_call[text_of(call.get("call_id"))] = starter
-        return starter
+        polls = call.get("name") in _POLLS or "tools.write_stdin" in written
+        handles = _handles(written) if polls else []
+        found = (starter for handle in handles for starter in self._by_handle.get(handle, []))
+        starters = list({id(starter): starter for starter in found}.values())[-_MOST_STARTERS:]
+        only_polls = starters and "tools.exec_command" not in written
+        self._by_call[text_of(call.get("call_id"))] = starters if only_polls else [*starters, call]
+        return starters
 
     def of_result(self, result: Json) -> None:
-        if starter := self._by_call.pop(text_of(result.get("call_id")), None):
+        if starters := self._by_call.pop(text_of(result.get("call_id")), None):
             for text in output_texts(result):
                 ends = f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
-                self._by_handle |= dict.fromkeys(_handles(ends), starter)
+                self._by_handle |= dict.fromkeys(_handles(ends), starters)
 
 
-def as_written(call: Json, names: Collection[str], cwd: str) -> str:
-    """Of a script's several commands, it gives those behind `names` if they can be told apart."""
-    tool, argument = tool_and_argument(call)
-    if tool != "exec":
-        return _use(ToolCall(tool, argument))
-    uses = read_script(text_of(argument)).calls
+def as_written(calls: list[Json], names: Collection[str], cwd: str) -> str:
+    """Of several commands, it gives those behind `names` if they can be told apart."""
+    uses = [use for call in calls for use in _uses(call)]
     behind = [
         use
         for use in uses
         if any(source.name in names for source in job_of(use.name, use.argument, cwd).sources)
     ]
-    return " ; ".join(map(_use, behind or uses)) or text_of(argument)
+    commands = behind or [use for use in uses if use.name not in _POLLS] or uses
+    return " ; ".join(dict.fromkeys(map(_use, commands)))
+
+
+def _uses(call: Json) -> list[ToolCall]:
+    tool, argument = tool_and_argument(call)
+    in_script = read_script(text_of(argument)).calls if tool == "exec" else []
+    return in_script or [ToolCall(tool, argument)]
 
 
 def _use(use: ToolCall) -> str:
@@ -63,6 +71,8 @@ def _use(use: ToolCall) -> str:
         return " ".join(map(known_text, command))
     if command:
         return known_text(command)
+    if isinstance(use.argument, str):
+        return f"{use.name} {use.argument}"
     return f"{use.name} {compact_json(_spelled(use.argument))}"
 
 

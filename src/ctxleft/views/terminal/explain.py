@@ -42,7 +42,7 @@ _REMEDIES: dict[Activity | None, str] = {
     Activity.OTHER: "Have the agent filter what it prints.",
 }
 _MOSTLY_FIXED = "Most of it is the fixed cost: `ctxleft trim` says what can go."
-_FOLDED_ACTIVITIES = 5
+_FOLDED_ACTIVITIES = 4
 _FOLDED_ROWS = 3
 _FOLDED_CALLS = 11
 _COLUMN = len("  1,000,000")
@@ -103,7 +103,8 @@ def _largest(found: Explanation, used: int, width: int) -> list[str]:
     opening = f"{largest.tokens / used:.0%} of the window is "
     sentences = [f"{opening}{fitted(largest.name, width - len(opening) - 1).rstrip()}."]
     again = sum(each.tokens_in_window for each in found.read_again if each.name == largest.name)
-    repeats = f"About {again / largest.tokens:.0%} of that is repeats." if again else ""
+    share = again / largest.tokens
+    repeats = f"About {share:.0%} of that is repeats." if share >= _NOTABLE_SHARE else ""
     remedy = _REMEDIES.get(largest.activity, "")
     return [*sentences, f"{repeats} {remedy}".strip()]
 
