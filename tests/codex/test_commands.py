@@ -42,7 +42,7 @@ def opening_of(text):
         ("", "shell command"),
         ("rg -n -g '*.go' Push $(go env GOMODCACHE) | head", "rg ~/go/pkg/mod"),
         ("rg -n total", "rg ."),
-        ("rg Push $(go env GOPATH)/pkg/mod", "rg ~/go/pkg/mod"),
+        ("rg Push $(go env GOPATH 2>/dev/null)/pkg/mod", "rg ~/go/pkg/mod"),
         ("go run ./cmd/sync https://example.com/a", "go run cmd/sync"),
         ("git grep -n total -- src", "git grep src"),
         ("sudo -u app env A=1 timeout 60 mise x -- uv run python -m pytest -q", "pytest"),
@@ -298,6 +298,11 @@ def test_a_masked_command_stays_readable(command, shown):
 )
 def test_opening_words_are_those_that_read_as_words(text, opening):
     assert opening_of(text) == opening
+
+
+def test_no_character_crashes_the_grammar():
+    for code in range(0x100, 0x110000, 0x3001):
+        assert command_label("cat é.py; echo {" + chr(code)) == "cat é.py; echo"
 
 
 FRAGMENTS = r"""

@@ -44,6 +44,8 @@ _BASH_BRANCHES = frozenset(
 _FOLDER_CHANGERS = frozenset({"cd", "pushd", "set-location", "sl", "push-location"})
 _BASH_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
+# The Bash grammar can crash the process on a high code point after `{`, so it sees only ASCII.
+_AS_ASCII = bytes(range(128)) + b"x" * 128
 # The PowerShell grammar trips over `--flags` and `a,b`, so it is shown plain letters there.
 _TRIPS_POWERSHELL = re.compile(rb"(?<=\s)--[\w=,.-]*|(?<=[A-Za-z]),(?=[A-Za-z.])")
 _POWERSHELL_VARIABLE = re.compile(r"\$(?:\(.*\)|\{[^}]*\}|[\w:]*)", re.DOTALL)
@@ -80,9 +82,9 @@ def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], boo
 
     within_limits = _WITHIN_OPERATOR_LIMIT.findall(script[:MAX_CHARACTERS])[0]
     source = within_limits.encode(errors="replace")
-    shown = (
-        _TRIPS_POWERSHELL.sub(lambda text: b"x" * len(text[0]), source) if powershell else source
-    )
+    shown = source.translate(_AS_ASCII)
+    if powershell:
+        shown = _TRIPS_POWERSHELL.sub(lambda text: b"x" * len(text[0]), shown)
     parser = Parser(_language("powershell" if powershell else "bash"))
     root = parser.parse(shown + b"\n").root_node
     reader = (_PowerShellReader if powershell else _BashReader)(source, _first_error(root))
@@ -270,7 +272,7 @@ class _BashReader(_Reader):
                 values = self._variables.get(name.strip("{}").removesuffix("[@]")) or [HIDDEN]
                 return [spaces + value for value in values]
             case "command_substitution":
-                return [_KNOWN_OUTPUT.get(text.strip("$()` "), HIDDEN)]
+                return [_KNOWN_OUTPUT.get(text.replace("2>/dev/null", "").strip("$()` "), HIDDEN)]
         return [HIDDEN]
 
 
