@@ -52,10 +52,10 @@ def agents_md(body, directory="/home/dev/shop"):
     return f"# AGENTS.md instructions for {directory}\n\n<INSTRUCTIONS>\n{body}\n</INSTRUCTIONS>"
 
 
-def usage(input_tokens=0, output=0, reasoning=0, total=None):
+def usage(input_tokens=0, output=0, reasoning=0, total=None, cached=0):
     return {
         "input_tokens": input_tokens,
-        "cached_input_tokens": 0,
+        "cached_input_tokens": cached,
         "output_tokens": output,
         "reasoning_output_tokens": reasoning,
         "total_tokens": input_tokens + output if total is None else total,
@@ -110,8 +110,8 @@ class Rollout:
         result = {"call_id": f"call_{self._calls}", "output": output}
         return self.item({"type": "function_call_output"} | result)
 
-    def report(self, input_tokens, output=0, reasoning=0, *, response_id=None, **info):
-        last = usage(input_tokens, output, reasoning)
+    def report(self, input_tokens, output=0, reasoning=0, *, cached=0, response_id=None, **info):
+        last = usage(input_tokens, output, reasoning, cached=cached)
         self._spent = {key: self._spent[key] + last[key] for key in last}
         if response_id:
             self.line("token_usage_record", {"response_id": response_id, "usage": last})

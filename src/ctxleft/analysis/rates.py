@@ -10,6 +10,7 @@ from ctxleft.codex.config import read_table
 from ctxleft.errors import CtxleftError
 from ctxleft.store.files import data_directory
 from ctxleft.tokens.models import identify
+from ctxleft.window.reading import Request
 
 BUNDLED_RATES = Path(__file__).with_name("rates.toml")
 # Codex sends the first of these names, and its config takes either.
@@ -102,6 +103,15 @@ class Rates:
         if key not in self._known:
             self._known[key] = prices.per_token(entry.fast_multiplier if is_fast else 1)
         return self._known[key]
+
+    def cost_of(self, request: Request) -> float | None:
+        """There is none for an unpriced model, or where a gateway left out the input's count."""
+        usage = request.usage
+        rate = self.of(request.model, usage.input_tokens, request.service_tier)
+        if rate is None or not usage.input_tokens:
+            return None
+        cached, written = usage.cached_input_tokens, request.cache_write_tokens
+        return rate.cost(usage.input_tokens, cached, usage.output_tokens, written)
 
     def long_context_threshold(self, model: str) -> int | None:
         """A request with more input than this costs more. Some models have no such line."""

@@ -17,6 +17,7 @@ class TokenUsage(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: Count = 0
     reasoning_output_tokens: Count = 0
     total_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
 
     def __add__(self, other: "TokenUsage") -> "TokenUsage":
         return TokenUsage(
@@ -25,6 +26,7 @@ class TokenUsage(msgspec.Struct, frozen=True, kw_only=True):
             output_tokens=self.output_tokens + other.output_tokens,
             reasoning_output_tokens=self.reasoning_output_tokens + other.reasoning_output_tokens,
             total_tokens=self.total_tokens + other.total_tokens,
+            cache_write_input_tokens=self.cache_write_input_tokens + other.cache_write_input_tokens,
         )
 
     def percent_of_context_window_remaining(self, context_window: int) -> int:

@@ -88,6 +88,8 @@ class Reported(msgspec.Struct, frozen=True):
     """The thread that this one was forked from made the request."""
     measurement: Measurement | None = None
     at: str | None = None
+    effort: str | None = None
+    service_tier: str | None = None
 
 
 class ReportSkipped(msgspec.Struct, frozen=True):

@@ -375,6 +375,8 @@ class Window:
             marks=marks,
             at=event.at,
             turn=self._turns_started,
+            effort=event.effort,
+            service_tier=event.service_tier,
         )
         return self.request
 

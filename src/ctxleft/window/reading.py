@@ -66,3 +66,11 @@ class Request(msgspec.Struct):
     """It counts from 1 over the whole session, through compactions and rollbacks."""
     predictable: bool = False
     """Whether the file held all that it took to predict this request exactly."""
+    effort: str | None = None
+    """The reasoning effort is None where the model's default applied."""
+    service_tier: str | None = None
+    """Fast mode is `priority`."""
+
+    @property
+    def cache_write_tokens(self) -> int:
+        return self.usage.cache_write_input_tokens

@@ -24,12 +24,18 @@ class _Attribution(msgspec.Struct):
     turn_trigger: Any = None
 
 
+class _ThreadSettings(msgspec.Struct):
+    service_tier: Any = None
+
+
 class Heading(msgspec.Struct):
     """As much of any payload as it takes to decide what to do with it."""
 
     type: str = ""
     role: str | None = None
     model: str | None = None
+    effort: Any = None
+    thread_settings: _ThreadSettings | None = None
     turn_id: str | None = None
     turn_attribution: _Attribution | None = None
     call_id: str | None = None

@@ -40,6 +40,9 @@ class Translator:
         self.meta: SessionMeta | None = None
         """The first of the latest file. Any that follow it are copies of its parents'."""
         self.setup = ev.Configured()
+        self.effort: str | None = None
+        self.service_tier: str | None = None
+        """These two stay out of `setup`, since neither changes the fixed cost."""
         self.inherited = False
         self.timestamp: str | None = None
         self.damaged = 0
@@ -80,6 +83,7 @@ class Translator:
                         )
                     )
                 case "turn_context":
+                    self.effort = text_of(line.payload.effort) or None
                     return self._configure(model=line.payload.model or self.setup.model)
                 case "compacted":
                     return [self._compacted(decode_compaction(text), place)]
@@ -129,6 +133,8 @@ class Translator:
                 return self._turn(event)
             case "item_completed" if event.item and event.item.type == "UserMessage":
                 return () if self._in_task else self._turn(event)
+            case "thread_settings_applied" if event.thread_settings:
+                self.service_tier = text_of(event.thread_settings.service_tier) or None
             case "thread_rolled_back":
                 return (*self._abort_open_calls(), ev.RolledBack(event.num_turns))
         return ()
@@ -136,7 +142,9 @@ class Translator:
     def _noting_reports(self, events: list[ev.Event]) -> list[ev.Event]:
         if events and isinstance(events[0], ev.Reported):
             self._answered, self._reported_last = False, True
-            events[0] = replace(events[0], at=self.timestamp)
+            events[0] = replace(
+                events[0], at=self.timestamp, effort=self.effort, service_tier=self.service_tier
+            )
         return events
 
     def _turn(self, event: Heading) -> list[ev.Event]:
@@ -182,6 +190,7 @@ class Translator:
         self.start_file(inherited=False)
         self._open_calls.clear()
         self.meta, self._meta_place, self._usage = meta, place, UsageLines()
+        self.effort = self.service_tier = None
         return [ev.Restarted(), *self._adopt(meta, instructions)]
 
     def _adopt(self, meta: SessionMeta, stored: Instructions) -> list[ev.Event]:
