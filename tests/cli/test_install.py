@@ -45,7 +45,7 @@ def recent_codex(monkeypatch):
 
 @pytest.fixture
 def terminal(monkeypatch):
-    monkeypatch.setattr("ctxleft.cli.install._can_ask", lambda: True)
+    monkeypatch.setattr("ctxleft.cli.changes._can_ask", lambda: True)
 
 
 def write(text):

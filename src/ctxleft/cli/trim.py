@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ctxleft.cli import common, install
+from ctxleft.cli import changes, common
 from ctxleft.cli.probe import probe_options
 
 if TYPE_CHECKING:
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--apply", "name", metavar="NAME", help="Turn that one off, and measure again.")
-@install.yes_option
-@install.dry_run_option
+@changes.yes_option
+@changes.dry_run_option
 @probe_options
 @common.all_option
 @common.json_option
@@ -56,9 +56,9 @@ def _apply(trimmer: "Trimmer", name: str, *, yes: bool, dry_run: bool) -> None:
     if not change.edits:
         common.note("Your config already says so. " + outcome(advice.saving_tokens, 0))
         return
-    install.show_change(change)
+    changes.show_change(change)
     common.note(f"It should save {advice.saving_tokens:,} tokens. You give up {advice.gives_up}.")
     common.note(use_sentence(advice.use))
-    if install.confirmed(yes=yes, dry_run=dry_run):
-        install.apply_change(change)
+    if changes.confirmed(yes=yes, dry_run=dry_run):
+        changes.mention_backup(change.apply())
         click.echo(outcome(advice.saving_tokens, trimmer.saving_so_far()))

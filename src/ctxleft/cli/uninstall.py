@@ -1,11 +1,11 @@
 import click
 
-from ctxleft.cli import common, install
+from ctxleft.cli import changes, common
 
 
 @click.command()
-@install.yes_option
-@install.dry_run_option
+@changes.yes_option
+@changes.dry_run_option
 def uninstall(yes: bool, dry_run: bool) -> None:
     """Give Codex its own footer back.
 
@@ -20,10 +20,10 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     if not change.edits:
         common.note("ctxleft is not in Codex's footer.")
         return
-    install.show_change(change)
+    changes.show_change(change)
     if receipt is None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
-    if install.confirmed(yes=yes, dry_run=dry_run):
-        install.apply_change(change)
+    if changes.confirmed(yes=yes, dry_run=dry_run):
+        changes.mention_backup(change.apply())
         receipt_path(config.path).unlink(missing_ok=True)
         common.note("Uninstalled. Restart Codex to get its own footer back.")

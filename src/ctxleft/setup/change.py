@@ -3,6 +3,7 @@
 import codecs
 import os
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +19,7 @@ from ctxleft.setup.toml_edit import (
     assignment,
     dotted,
     edited,
+    removed_tables,
     same_value,
     table_lines,
     value_at,
@@ -37,21 +39,25 @@ class ConfigFile:
     @classmethod
     def read(cls, path: Path | None = None) -> "ConfigFile":
         path = path or config_path()
-        content = _content_of(path)
+        return cls.of(path, _content_of(path))
+
+    @classmethod
+    def of(cls, path: Path, content: bytes | None) -> "ConfigFile":
         try:
             return cls(path, content, tomli.loads((content or b"").decode("utf-8-sig")))
         except (ValueError, RecursionError) as error:
             raise CtxleftError(f"{path} is not valid TOML, so correct it first: {error}") from error
 
-    def change(self, edits: Edits) -> "ConfigChange":
+    @property
+    def text(self) -> str:
+        return (self.content or b"").decode("utf-8-sig")
+
+    def change(self, edits: Edits, spellings: Mapping[Key, str] | None = None) -> "ConfigChange":
         """Writes nothing. Edits that are already in place drop out."""
         edits = {k: v for k, v in edits.items() if not same_value(value_at(self.table, k), v)}
-        content = self.content or b""
-        encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+        encoding = "utf-8-sig" if (self.content or b"").startswith(codecs.BOM_UTF8) else "utf-8"
         try:
-            return ConfigChange(
-                self, edits, edited(content.decode(encoding), edits).encode(encoding)
-            )
+            return ConfigChange(self, edits, edited(self.text, edits, spellings).encode(encoding))
         except (CtxleftError, UnicodeError) as error:
             raise CtxleftError(f"cannot edit {self.path}: {error}") from error
 
@@ -62,6 +68,9 @@ class ConfigChange:
     edits: Edits
     content: bytes | None
     """None deletes the file."""
+
+    def after(self) -> ConfigFile:
+        return ConfigFile.of(self.before.path, self.content)
 
     def lines(self) -> list[str]:
         """Describes the edits without quoting the file, where the same line may hold a secret.
@@ -75,6 +84,9 @@ class ConfigChange:
             old = value_at(self.before.table, key)
             if tables := added_tables(old, new):
                 lines += [f"+ {line}" for line in table_lines(key, tables)]
+                continue
+            if places := removed_tables(old, new):
+                lines += [f"- {line}" for line in table_lines(key, [old[p] for p in places])]
                 continue
             if new is None and isinstance(old, dict):
                 if not any(inner[:-1] == key for inner in removed):
@@ -103,15 +115,17 @@ class ConfigChange:
             if not os.access(target, os.W_OK):
                 raise CtxleftError(f"{target} is read-only: make these changes by hand")
             mode = stat.S_IMODE(target.stat().st_mode)
-            backup = (
-                data_directory() / "backups" / f"config-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.toml"
-            )
+            backup = backup_directory() / f"config-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.toml"
             write_atomically(backup, original)
         if self.content is None:
             target.unlink(missing_ok=True)
         else:
             write_atomically(target, self.content, mode=mode)
         return backup
+
+
+def backup_directory() -> Path:
+    return data_directory() / "backups"
 
 
 def _content_of(path: Path) -> bytes | None:

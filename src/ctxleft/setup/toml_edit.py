@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import tomli
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import Item
+from tomlkit.items import InlineTable, Item
 
 from ctxleft.codex.config import Table
 from ctxleft.errors import CtxleftError
@@ -19,6 +20,7 @@ Edits = Mapping[Key, Any]
 """Each key has its new value. None, which TOML does not have, removes the key."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_CLOSING_BRACE = re.compile(r" *\}\Z")
 _UP_TO_EQUALS = re.compile(r"""(?:[^"'=]|"(?:\\.|[^"\\])*"|'[^']*')*""")
 
 
@@ -39,14 +41,22 @@ class Statement:
     """The key starts at the document's root. Blank lines and comments have none."""
 
 
-def edited(text: str, edits: Edits) -> str:
-    """`text` is valid TOML. The result is checked to differ from it in nothing but `edits`."""
+@dataclass(frozen=True)
+class _Spelled:
+    text: str
+
+
+def edited(text: str, edits: Edits, spellings: Mapping[Key, str] | None = None) -> str:
+    """`text` is valid TOML. The result is checked to differ from it in nothing but `edits`.
+
+    `spellings` may say how a new value is to be written, such as `100_000`.
+    """
     newline = "\r\n" if "\r\n" in text else "\n"
     unterminated = bool(text) and not text.endswith("\n")
     if unterminated:
         text += newline
     for key, value in edits.items():
-        text = _checked_edit(text, key, value, newline)
+        text = _checked_edit(text, key, value, newline, (spellings or {}).get(key))
     return text.removesuffix(newline) if unterminated else text
 
 
@@ -72,12 +82,45 @@ def assignment(key: Key, value: Any) -> str:
     return f"{dotted(key)} = {_inline(value).as_string()}"
 
 
+def literal(value: Any) -> str | None:
+    return None if value is None else _inline(value).as_string()
+
+
+def value_of(literal: str | None) -> Any:
+    return None if literal is None else tomli.loads(f"value = {literal}")["value"]
+
+
+def spelling_at(text: str, key: Key) -> str | None:
+    """Returns the value of `key` as `text` writes it, or on one line where it has headers."""
+    for statement in statements_of(text):
+        if _assigns(statement, key):
+            with suppress(TOMLKitError, KeyError, AttributeError):
+                item: Any = tomlkit.parse(statement.text)
+                for name in key[len(statement.section) :]:
+                    item = item[name]
+                return str(item.as_string())
+    return literal(value_at(tomli.loads(text), key))
+
+
 def added_tables(old: Any, new: Any) -> list[Table]:
     """Returns the tables at the end of the array `new`, if it is `old` and those alone."""
     old = [] if old is None else old
     if not (isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old):
         return []
     return new[len(old) :] if all(isinstance(entry, dict) for entry in new) else []
+
+
+def removed_tables(old: Any, new: Any) -> list[int]:
+    """Returns the places of the tables that `new` lacks, if it is otherwise the array `old`."""
+    if not (isinstance(old, list) and isinstance(new, list | None)):
+        return []
+    rest, places = list(new or []), []
+    for place, entry in enumerate(old):
+        if rest[:1] == [entry]:
+            del rest[0]
+        else:
+            places.append(place)
+    return places if not rest and all(isinstance(entry, dict) for entry in old) else []
 
 
 def table_lines(key: Key, tables: list[Table]) -> list[str]:
@@ -125,7 +168,7 @@ def _assigns(statement: Statement, key: Key) -> bool:
     return statement.kind is Kind.ASSIGNMENT and is_within(key, statement.key)
 
 
-def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
+def _checked_edit(text: str, key: Key, value: Any, newline: str, spelling: str | None) -> str:
     before = tomli.loads(text)
     if same_value(value_at(before, key), value):
         return text
@@ -135,10 +178,14 @@ def _checked_edit(text: str, key: Key, value: Any, newline: str) -> str:
     try:
         statements = list(statements_of(text))
         tables = added_tables(value_at(before, key), value)
-        if tables and not any(_assigns(statement, key) for statement in statements):
+        gone = removed_tables(value_at(before, key), value)
+        has_headers = not any(_assigns(statement, key) for statement in statements)
+        if tables and has_headers:
             result = text + "".join(newline + line for line in table_lines(key, tables)) + newline
+        elif gone and has_headers and value != []:
+            result = _joined(_without_tables(statements, key, gone))
         else:
-            result = _edit(statements, key, value, newline)
+            result = _edit(statements, key, _Spelled(spelling) if spelling else value, newline)
         after = tomli.loads(result)
     except (TOMLKitError, ValueError):
         pass
@@ -172,6 +219,17 @@ def _edit(statements: list[Statement], key: Key, value: Any, newline: str) -> st
     return _joined(statements)
 
 
+def _without_tables(statements: list[Statement], key: Key, places: list[int]) -> list[Statement]:
+    """Equal statements stand in several tables of an array, so each is known by its identity."""
+    place, going = -1, set()
+    for statement in statements:
+        if statement.kind is Kind.HEADER and statement.key == key:
+            place += 1
+        if place in places and is_within(statement.key, key):
+            going.add(id(statement))
+    return _removed(statements, lambda statement: id(statement) in going)
+
+
 def _header_is_idle(statements: list[Statement], table: Key) -> bool:
     """No key stands under it, and the headers of its inner tables keep the table in being."""
     sections = {s.section for s in statements if s.kind is Kind.ASSIGNMENT}
@@ -184,7 +242,11 @@ def _edit_within(text: str, key: Key, value: Any) -> str:
     while key[1:] and key[0] in table:
         table, key = table[key[0]], key[1:]
     if value is None:
+        ending = _CLOSING_BRACE.search(table.as_string())
         del table[key[0]]
+        if ending and isinstance(table, InlineTable):  # tomlkit leaves the key's space behind
+            rest = table.as_string()
+            return document.as_string().replace(rest, _CLOSING_BRACE.sub(ending[0], rest), 1)
     else:
         for name in reversed(key[1:]):
             value = {name: value}
@@ -226,6 +288,8 @@ def _joined(statements: list[Statement]) -> str:
 
 
 def _inline(value: Any) -> Item:
+    if isinstance(value, _Spelled):
+        return tomlkit.value(value.text)
     if isinstance(value, dict):
         pairs = ", ".join(assignment((name,), inner) for name, inner in value.items())
         return tomlkit.value(f"{{ {pairs} }}" if pairs else "{}")
