@@ -41,6 +41,10 @@ TASKS = {
     "Update the changelog": [("cat CHANGELOG.md", 2_700)],
 }
 TURNS = 25
+POLLS = {"pytest tests": 6}
+# The user steps away before these turns, for long enough to lose the cache.
+BREAK_MINUTES = {8: 25, 15: 70, 23: 40}
+CACHE_BLOCK = 128
 
 dice = random.Random(39)
 
@@ -74,7 +78,7 @@ class Script:
     def start_window(self, summary_tokens):
         self.counter = RequestCounter(MODEL, count_tokens)
         self.tokens = self.counter.instructions(INSTRUCTIONS).tokens + TOOL_TOKENS + summary_tokens
-        self.dropped = 0
+        self.dropped = self.cached = 0
 
     def write(self, kind, **payload):
         self.clock += timedelta(seconds=dice.randint(1, 20))
@@ -91,12 +95,15 @@ class Script:
         self.write("response_item", **item)
         self.count(item, reasoning)
 
-    def respond(self, item):
-        sent, reasoning = self.tokens, dice.randint(100, 900)
-        self.append({"type": "reasoning", "summary": []}, reasoning)
+    def respond(self, item, thinks=True):
+        sent, reasoning = self.tokens, dice.randint(100, 900) if thinks else 0
+        cached, self.cached = min(self.cached, sent) // CACHE_BLOCK * CACHE_BLOCK, sent
+        if thinks:
+            self.append({"type": "reasoning", "summary": []}, reasoning)
         self.append(item)
         last = {
             "input_tokens": sent,
+            "cached_input_tokens": cached,
             "output_tokens": self.tokens - sent,
             "reasoning_output_tokens": reasoning,
             "total_tokens": self.tokens,
@@ -105,14 +112,21 @@ class Script:
         info = {"total_token_usage": self.spent, "last_token_usage": last}
         self.write("event_msg", type="token_count", info=info | {"model_context_window": WINDOW})
 
-    def run(self, command, tokens):
+    def call(self, name, arguments, output, thinks=True):
         call = {"call_id": f"call_{len(self.lines)}"}
-        arguments = json.dumps({"cmd": command})
-        self.respond(
-            {"type": "function_call", "name": "exec_command", "arguments": arguments} | call
-        )
-        output = filler(round(tokens * dice.uniform(0.8, 1.05)))
+        item = {"type": "function_call", "name": name, "arguments": json.dumps(arguments)}
+        self.respond(item | call, thinks)
         self.append({"type": "function_call_output", "output": output} | call)
+
+    def run(self, command, tokens):
+        process = len(self.lines)
+        running = f"Process running with session ID {process}\nOutput:\n"
+        ended = filler(round(tokens * dice.uniform(0.8, 1.05)))
+        first, *later = [running] * POLLS.get(command, 0) + [ended]
+        self.call("exec_command", {"cmd": command}, first)
+        poll = {"session_id": process, "chars": "", "yield_time_ms": 5_000}
+        for output in later:
+            self.call("write_stdin", poll, output, thinks=False)
         if self.tokens + self.dropped >= COMPACTS_AT:
             self.compact()
 
@@ -122,6 +136,10 @@ class Script:
         self.start_window(SUMMARY_TOKENS)
         for item in history:
             self.count(item)
+
+    def step_away(self, minutes):
+        self.clock += timedelta(minutes=minutes)
+        self.cached = 0
 
     def turn(self, task):
         self.write("event_msg", type="task_started", model_context_window=WINDOW)
@@ -146,5 +164,7 @@ script.write(
     base_instructions={"text": INSTRUCTIONS},
 )
 for turn in range(TURNS):
+    if turn + 1 in BREAK_MINUTES:
+        script.step_away(BREAK_MINUTES[turn + 1])
     script.turn(list(TASKS)[turn % len(TASKS)])
 EXAMPLE.write_bytes(zstd.compress("\n".join([*script.lines, ""]).encode(), 19))
