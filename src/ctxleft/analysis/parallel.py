@@ -14,15 +14,22 @@ _MOST_PROCESSES = 4
 _BATCH = 32
 
 
-def map_on_cores(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Like `map`, and in order. Each process keeps one copy of `function`, which must pickle."""
-    processes = min(len(items) // _ITEMS_WORTH_A_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES)
+def map_on_cores(
+    function: Callable[[T], R], items: Sequence[T], worth: int | None = None
+) -> Iterator[R]:
+    """Like `map`, and in order. Each process keeps one copy of `function`, which must pickle.
+
+    `worth` is how many processes the work could keep busy, where its length does not tell.
+    """
+    worth = len(items) // _ITEMS_WORTH_A_PROCESS if worth is None else worth
+    processes = min(worth, len(items), os.cpu_count() or 1, _MOST_PROCESSES)
     if processes < 2:
         yield from map(function, items)
         return
     from multiprocessing import Pipe, Process
 
-    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    size = max(1, min(_BATCH, len(items) // (4 * processes)))
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
     with ExitStack() as stack:
         pipes = {}
         with suppress(OSError):  # A sandbox may allow no more processes.

@@ -186,6 +186,10 @@ class Catalog:
         file = self._files.get(rollout_id)
         return file.path if file else None
 
+    def rollouts(self) -> list[RolloutFile]:
+        """Returns every rollout once, with those that a revert left behind."""
+        return sorted(self._files.values(), key=lambda file: file.rollout_id)
+
     def threads(self) -> list[RolloutFile]:
         """Returns each thread's current file, the latest written first, and opens none."""
         files = self.by_thread.values()

@@ -1,7 +1,7 @@
 """What is left of one session, and what fills it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -94,9 +94,14 @@ class Session:
     def catch_up(self) -> None:
         apply_skipping_compacted(self.window, self._new_events())
 
-    def requests(self) -> Iterator[Request]:
-        """Read on, pausing with the window as each request left it."""
-        return self.window.each_request(self.turn_log.watch(self._new_events()))
+    def requests(
+        self, watch: Callable[[Iterable[Event]], Iterator[Event]] | None = None
+    ) -> Iterator[Request]:
+        """Read on, pausing with the window as each request left it.
+
+        The events pass through `watch` on their way, and by default through the log of turns.
+        """
+        return self.window.each_request((watch or self.turn_log.watch)(self._new_events()))
 
     def can_continue(self) -> bool:
         """Whether reading only what is new gives what reading it all again would."""

@@ -125,6 +125,8 @@ class Compacted(msgspec.Struct, frozen=True):
     """In old files the set-up and the user's messages stay without being listed."""
     by_last_request: bool = False
     """The last report was for the request that wrote the summary, which carried no tools."""
+    report: Reported | None = None
+    """A remote compaction's own request was paid for, but it says nothing of the window."""
 
 
 class RolledBack(msgspec.Struct, frozen=True):

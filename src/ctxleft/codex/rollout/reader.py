@@ -34,6 +34,11 @@ class RolloutReader:
         """Of the last line read."""
         return self._translator.timestamp
 
+    @property
+    def rate_limits(self) -> bytes:
+        """The account's limits are given as the latest count stored them."""
+        return self._translator.rate_limits
+
     def events(self) -> Iterator[Event]:
         translator = self._translator
         if self._lost and not self.lines.offset:

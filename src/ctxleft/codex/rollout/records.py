@@ -45,6 +45,7 @@ class Heading(msgspec.Struct):
     info: "UsageInfo | None" = None
     usage: TokenUsage | None = None
     response_id: str | None = None
+    rate_limits: msgspec.Raw = NULL
 
 
 class UsageInfo(msgspec.Struct):

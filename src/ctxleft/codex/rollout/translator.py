@@ -45,6 +45,8 @@ class Translator:
         """These two stay out of `setup`, since neither changes the fixed cost."""
         self.inherited = False
         self.timestamp: str | None = None
+        self.rate_limits = b""
+        """The account's latest limits are kept as stored, since few readers want them."""
         self.damaged = 0
         self.unknown = 0
         self._usage = UsageLines()
@@ -121,6 +123,7 @@ class Translator:
     def _event(self, event: Heading) -> Sequence[ev.Event]:
         match event.type:
             case "token_count" if event.info:
+                self.rate_limits = bytes(event.rate_limits)
                 answered = self._answered and self._in_task
                 counted = self._usage.count(event.info, inherited=self.inherited, answered=answered)
                 return self._noting_reports(counted)
@@ -142,10 +145,12 @@ class Translator:
     def _noting_reports(self, events: list[ev.Event]) -> list[ev.Event]:
         if events and isinstance(events[0], ev.Reported):
             self._answered, self._reported_last = False, True
-            events[0] = replace(
-                events[0], at=self.timestamp, effort=self.effort, service_tier=self.service_tier
-            )
+            events[0] = self._as_made_now(events[0])
         return events
+
+    def _as_made_now(self, report: ev.Reported) -> ev.Reported:
+        at = self.timestamp
+        return replace(report, at=at, effort=self.effort, service_tier=self.service_tier)
 
     def _turn(self, event: Heading) -> list[ev.Event]:
         self._answered = self._reported_last = False
@@ -210,11 +215,13 @@ class Translator:
         by_last_request = self._reported_last and self._was_written_by_last_request(compaction)
         self._begun, self._reported_last, self._last_reply = True, False, None
         self._open_calls.clear()
+        report = self._usage.take_unreported(inherited=self.inherited)
         return ev.Compacted(
             history=partial(items.load_history, compaction),
             place=place,
             replaces_all=compaction.replacement_history != NULL,
             by_last_request=by_last_request,
+            report=report and self._as_made_now(report),
         )
 
     def _was_written_by_last_request(self, compaction: Compaction) -> bool:

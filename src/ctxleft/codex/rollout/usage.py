@@ -1,10 +1,45 @@
 """Tells the provider's counts from the repeats, estimates and overflows that look like them."""
 
+import msgspec
 from msgspec.structs import asdict
 
 from ctxleft.baseline.meter import TokenUsage
-from ctxleft.codex.rollout.records import UsageInfo
+from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo
 from ctxleft.window import events as ev
+
+_WEEK_MINUTES = 7 * 24 * 60
+_ROUNDING_MINUTES = 5
+
+
+class Limit(msgspec.Struct):
+    used_percent: float
+    window_minutes: int | None = None
+    resets_at: float | None = None
+    resets_in_seconds: float | None = None
+
+    def resets(self, now: float) -> float | None:
+        """Early versions give the time that is left, and later ones the moment."""
+        return self.resets_at if self.resets_in_seconds is None else now + self.resets_in_seconds
+
+
+class _Limits(msgspec.Struct):
+    limit_id: str | None = None
+    primary: Limit | None = None
+    secondary: Limit | None = None
+
+
+def weekly_limit(rate_limits: bytes) -> Limit | None:
+    """Either place may hold the week. A limit of another name is one model's, not the plan's."""
+    try:
+        limits = msgspec.json.decode(rate_limits, type=_Limits)
+    except UNDECODABLE:
+        return None
+    if limits.limit_id not in (None, "codex"):
+        return None
+    for limit in filter(None, (limits.primary, limits.secondary)):
+        if abs((limit.window_minutes or 0) - _WEEK_MINUTES) <= _ROUNDING_MINUTES:
+            return limit
+    return None
 
 
 class UsageLines:
@@ -36,6 +71,12 @@ class UsageLines:
         self.response_id, self._recorded = response_id, usage
         self._record_was_reported = answered
         return [ev.Reported(usage, response_id, inherited)] if self._record_was_reported else []
+
+    def take_unreported(self, *, inherited: bool) -> ev.Reported | None:
+        """At a compaction, a record that no response or count went with is the compaction's."""
+        usage = None if self._record_was_reported else self._recorded
+        self._record_was_reported = True
+        return ev.Reported(usage, self.response_id, inherited) if usage else None
 
     def count(self, info: UsageInfo, *, inherited: bool, answered: bool = False) -> list[ev.Event]:
         """A `token_count`. `answered` says that it follows a response in a running turn."""

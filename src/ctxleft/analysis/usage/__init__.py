@@ -1,0 +1,1 @@
+"""Where the quota went, over many sessions."""
