@@ -20,7 +20,6 @@ Edits = Mapping[Key, Any]
 """Each key has its new value. None, which TOML does not have, removes the key."""
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_CLOSING_BRACE = re.compile(r" *\}\Z")
 _UP_TO_EQUALS = re.compile(r"""(?:[^"'=]|"(?:\\.|[^"\\])*"|'[^']*')*""")
 
 
@@ -242,11 +241,10 @@ def _edit_within(text: str, key: Key, value: Any) -> str:
     while key[1:] and key[0] in table:
         table, key = table[key[0]], key[1:]
     if value is None:
-        ending = _CLOSING_BRACE.search(table.as_string())
         del table[key[0]]
-        if ending and isinstance(table, InlineTable):  # tomlkit leaves the key's space behind
-            rest = table.as_string()
-            return document.as_string().replace(rest, _CLOSING_BRACE.sub(ending[0], rest), 1)
+        if isinstance(table, InlineTable) and not (rest := table.as_string())[1].isspace():
+            # tomlkit leaves the key's space behind, even in a table that had none by its braces.
+            return document.as_string().replace(rest, rest[:-1].rstrip(" ") + "}", 1)
     else:
         for name in reversed(key[1:]):
             value = {name: value}
