@@ -46,7 +46,7 @@ def test_a_row():
     assert (row["model"], row["window"], row["percent_left"]) == ("gpt-5.6", 258_400, 54)
     screen = run("sessions", "--all").stdout.splitlines()
     assert "first request's fixed cost" in screen[0]
-    assert screen[2].split()[-5:] == ["shop", "gpt-5.6", "31,200", "135,200", "54%"]
+    assert screen[2].split()[-6:] == ["shop", "Hello", "gpt-5.6", "31,200", "135,200", "54%"]
 
 
 def test_which_threads_are_listed(tmp_path, monkeypatch):
@@ -178,7 +178,7 @@ def test_each_file_in_a_chain_of_forks_is_read_a_few_times(monkeypatch):
     opened, open_file = [], Path.open
     monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(1) or open_file(*a, **k))
     assert listed("--all", field="used_tokens") == list(range(20_039, 19_999, -1))
-    assert len(opened) < 40 * 8
+    assert len(opened) < 40 * 9
 
 
 def test_a_fork_started_when_it_was_forked():

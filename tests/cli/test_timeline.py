@@ -1,5 +1,8 @@
 """`ctxleft timeline`."""
 
+import re
+from datetime import datetime
+
 import pytest
 
 from support.cli import run, run_json
@@ -57,7 +60,7 @@ def test_a_row_says_what_its_request_added():
     with_its_call = sum(each["tokens"] for each in added if each["label"] == largest["label"])
 
     assert largest == {"category": "tool_results", "label": "read cart.py", "tokens": about(3_000)}
-    assert f"{with_its_call:,} read cart.py" in screen(rollout).splitlines()[4]
+    assert f"{with_its_call:,} read cart.py" in screen(rollout).splitlines()[5]
 
 
 def test_a_row_that_shrank_says_what_left():
@@ -103,13 +106,27 @@ def test_an_early_result_costs_more_than_a_larger_late_one():
     assert late["carried_tokens"] == late["tokens"]
 
 
-def test_only_what_was_read_again_is_listed_as_such():
-    rollout = reading_files(*[("cat cart.py", 1_000)] * 3, ("cat once.py", 9_000))
+def test_a_row_is_a_turn_with_its_local_time_and_opening_words():
+    rollout = Rollout().turn(20_000, "Mend the cart").event("task_started")
+    rollout.inject("<goal_context>Go on</goal_context>", role="user").say().report(21_000, 5)
+    time = datetime.fromisoformat(rollout.lines[0]["timestamp"]).astimezone().strftime("%H:%M")
 
-    rereads = screen(rollout).partition("Read again and again")[2]
+    first, second = screen(rollout).splitlines()[3:5]
 
-    assert "read cart.py ×3" in rereads
-    assert "once.py" not in rereads
+    assert first.split()[:6] == ["1", time, "Mend", "the", "cart", "20,000"]
+    assert second.split()[:6] == ["2", time, "(a", "goal", "went", "on)"]
+
+
+def test_one_long_turn_is_split_at_its_compaction():
+    rollout = reading_files(*[("cat cart.py", 100)] * 60).compact_remotely()
+    for number in range(40):
+        rollout.call("ls").report(21_000 + 50 * number, 20).result("a")
+
+    rows = [line for line in screen(rollout).splitlines() if re.search(r"\d–\d", line)]
+
+    assert len(rows) == 14
+    assert "cart.py" in rows[1]
+    assert " 62–" in next(row for row in rows if "◆ compaction" in row)
 
 
 def test_a_long_session_folds_to_a_screen_and_keeps_its_marks():
@@ -120,9 +137,10 @@ def test_a_long_session_folds_to_a_screen_and_keeps_its_marks():
 
     assert len(folded) <= 30
     assert max(map(len, folded)) <= 80
-    assert next(line for line in folded if "◆ compaction" in line).lstrip().startswith("102")
-    rows = screen(rollout, "--all").splitlines()[3:124]
-    assert [int(row.split()[0]) for row in rows] == list(range(1, 122))
+    assert any("◆ compaction" in line for line in folded)
+    unfolded = screen(rollout, "--all")
+    assert re.findall(r"request (\d+) ", unfolded) == [str(n) for n in range(1, 102)]
+    assert re.findall(r"(?m)^ {2,3}(\d+) \d\d:", unfolded) == [str(n) for n in range(1, 22)]
 
 
 def test_a_session_without_usage_has_no_rows():

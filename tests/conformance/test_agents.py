@@ -2,6 +2,7 @@
 
 import json
 
+from support.cli import run_json
 from support.counting_backend import ForAgent
 from support.replies import call_tool, say
 
@@ -48,3 +49,9 @@ def test_a_sub_agent_that_inherits_the_conversation(user):
 
     user.conforms()
     user.conforms(thread_id=other_thread(user))
+
+    [child] = run_json("show", user.thread_id)["subagents"]
+    by_name = run_json("show", child["agent_name"])
+    assert by_name["session"]["id"] == other_thread(user)
+    assert by_name["session"]["parent_id"] == user.thread_id
+    assert by_name["reading"]["used_tokens"] == child["used_tokens"]

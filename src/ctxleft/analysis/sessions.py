@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.codex.catalog import Catalog, Origin, read_meta
+from ctxleft.codex.catalog import Catalog, Origin, RolloutFile, read_meta
 from ctxleft.errors import Caution, CtxleftError, warning_fields
-from ctxleft.session.locate import resolved
-from ctxleft.session.snapshot import Summary
+from ctxleft.session.locate import children_of, resolved
+from ctxleft.session.snapshot import SessionInfo, Summary
 from ctxleft.store import cache
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ class _CachedRow(msgspec.Struct, frozen=True, array_like=True):
     """The thread is working here now."""
     summary: Summary | None
     """This is None until a listing includes the session."""
-    parent_id: str | None = None
+    base_id: str | None = None
+    """The thread's history begins in this other rollout."""
 
 
 _IsWanted = Callable[[_CachedRow], bool]
@@ -73,16 +74,36 @@ def list_sessions(
 ) -> Sessions:
     """Newest first; those of `directory`, or with None all."""
     is_wanted = partial(_is_wanted, directory and directory.resolve(), subagents)
-    rows, cautions = _wanted_rows(catalog, is_wanted, progress)
+    key = f"sessions {catalog.trees}"
+    rows, cautions = _wanted_rows(catalog, catalog.threads(), key, is_wanted, progress)
     found = [row.summary for row in rows if row.summary]
     found.sort(key=lambda session: _moment(session.updated_at), reverse=True)
     recent = [s for s in found if since is None or _moment(s.updated_at) >= since]
     # A first request shows the fixed cost of the directory that the thread was started in.
     as_started = [replace(row.summary, cwd=row.origin.cwd) for row in rows if row.summary]
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
-    return Sessions(
-        recent[:limit], len(recent), steps, **warning_fields(catalog.cautions + cautions)
-    )
+    listed = _titled(catalog, recent[:limit])
+    return Sessions(listed, len(recent), steps, **warning_fields(catalog.cautions + cautions))
+
+
+def list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[Caution]]:
+    """The sessions that `parent` started, oldest first, as they stand now."""
+    catalog = Catalog.around(Path(parent.path))
+    if not (children := children_of(catalog, parent.id)):
+        return [], []
+    key = f"subagents {parent.path}"
+    rows, cautions = _wanted_rows(catalog, children, key, _is_any, lambda _: None)
+    return [row.summary for row in rows if row.summary], cautions
+
+
+def _titled(catalog: Catalog, sessions: list[Summary]) -> list[Summary]:
+    """A sub-agent has no title: its first message is often a copy of its parent's."""
+    from ctxleft.session.titles import Titles
+
+    titles = Titles(catalog)
+    return [
+        s if s.is_subagent else replace(s, title=titles.of(s.id, Path(s.path))) for s in sessions
+    ]
 
 
 def cost_steps(sessions: list[Summary]) -> list[CostStep]:
@@ -109,21 +130,28 @@ def _is_wanted(directory: Path | None, subagents: bool, row: _CachedRow) -> bool
     return is_here and (subagents or row.origin.is_users)
 
 
+def _is_any(_: _CachedRow) -> bool:
+    return True
+
+
 _resolved = memoised(resolved)
 
 
 def _wanted_rows(
-    catalog: Catalog, is_wanted: _IsWanted, progress: Callable[[str], object]
+    catalog: Catalog,
+    files: list[RolloutFile],
+    key: str,
+    is_wanted: _IsWanted,
+    progress: Callable[[str], object],
 ) -> tuple[list[_CachedRow], list[Caution]]:
-    key = f"sessions {catalog.trees}"
     cached = cache.load(key, dict[bytes, _CachedRow]) or {}
     rows: dict[bytes, _CachedRow] = {}
     unread, cautions = [], []
-    names = [os.fsencode(file.location) for file in catalog.threads()]
+    names = [os.fsencode(file.location) for file in files]
     for name in names:
         row = cached.get(name)
         is_current = row and row.stamp and row.stamp == cache.stamp(name)
-        if row and row.parent_id and not catalog.rollout(row.parent_id):
+        if row and row.base_id and not catalog.rollout(row.base_id):
             row = None
         if row and is_current and (row.summary or not is_wanted(row)):
             rows[name] = row
@@ -162,16 +190,16 @@ def _read(
     path, stamp = Path(os.fsdecode(name)), cache.stamp(name)
     try:
         meta = read_meta(path)
-        origin = Origin(meta.cwd, meta.is_users) if meta else Origin(None, is_users=True)
+        origin = Origin.of(meta) if meta else Origin(None, is_users=True)
         row = _CachedRow(stamp, origin, read_ending(path).cwd or origin.cwd, None)
         if not is_wanted(row):
             return row
         summary, is_settled = summariser.summarise(path, meta, is_growing=is_growing)
     except (CtxleftError, OSError) as error:
         return Caution("rollout_unreadable", f"Left out: {error}.")
-    parent_id = meta.history_base.thread_id if meta and meta.history_base else None
+    base_id = meta.history_base.thread_id if meta and meta.history_base else None
     summary = replace(summary, cwd=row.cwd)
-    return _CachedRow(stamp if is_settled else None, origin, row.cwd, summary, parent_id)
+    return _CachedRow(stamp if is_settled else None, origin, row.cwd, summary, base_id)
 
 
 def _moment(timestamp: str | None) -> datetime:

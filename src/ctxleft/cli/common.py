@@ -98,11 +98,11 @@ def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:
     click.echo(to_json(result, one_line=one_line))
 
 
-def print_screen(draw: "Callable[[int], list[Text]]") -> None:
-    """`draw` is given the width to fill."""
+def print_screen(draw: "Callable[[int], list[Text]]", *, wide: bool = False) -> None:
+    """`draw` is given the width to fill. A `wide` screen is offered all of the terminal."""
     from rich.console import Console
 
     from ctxleft.views.terminal.lines import print_lines, screen_width
 
     console = Console()
-    print_lines(console, draw(screen_width(console)))
+    print_lines(console, draw(screen_width(console, wide=wide)))

@@ -35,7 +35,7 @@ def _moment(text: str) -> datetime:
 def sessions(
     everywhere: bool, subagents: bool, since: datetime | None, limit: int | None, as_json: bool
 ) -> None:
-    """Your threads, and how their fixed cost has moved."""
+    """Your sessions, and how their fixed cost has moved."""
     from ctxleft.analysis.sessions import list_sessions
     from ctxleft.codex.catalog import Catalog
 
@@ -54,8 +54,8 @@ def sessions(
         from ctxleft.views.terminal.sessions import sessions_screen
 
         ids = [file.thread_id for file in catalog.threads()]
-        common.print_screen(lambda width: sessions_screen(listing, width, ids))
+        common.print_screen(lambda width: sessions_screen(listing, width, ids), wide=True)
     else:
         hint = "" if everywhere else " for this directory; --all lists every one"
-        common.note(f"No matching thread in {catalog.trees[0].parent}{hint}.")
+        common.note(f"No matching session in {catalog.trees[0].parent}{hint}.")
     common.warn(listing.warnings)

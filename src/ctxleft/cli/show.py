@@ -1,6 +1,8 @@
 import click
+from msgspec.structs import replace
 
 from ctxleft.cli import common
+from ctxleft.session.snapshot import Snapshot
 from ctxleft.window.reading import BaselineBasis
 
 
@@ -21,8 +23,8 @@ def show(
 ) -> None:
     """What is left, and what fills the window.
 
-    SESSION is a rollout's path, a thread's id or the start of one. By default it is
-    $CODEX_THREAD_ID, else your newest thread in this directory, this repository or anywhere.
+    SESSION is a rollout's path, a session's id or the start of one, or a sub-agent's name. By
+    default it is $CODEX_THREAD_ID, else your newest in this directory, this repository or anywhere.
 
     The working room is the window less its fixed cost. The bar shows that cost, the
     conversation, the room before compaction, and the rest. A figure is counted from the text
@@ -33,6 +35,7 @@ def show(
         from ctxleft.session.checkpoint import snapshot_of
 
         snapshot = snapshot_of(path, baseline)
+        snapshot = snapshot if example else _with_subagents(snapshot)
     else:
         from ctxleft.session.reader import read_session
 
@@ -46,5 +49,17 @@ def show(
         height = None if unfolded else SCREEN_HEIGHT
         titles = (request and f"as request {request} left it", example and common.EXAMPLE_TITLE)
         title = " · ".join(each for each in titles if each)
-        common.print_screen(lambda width: show_screen(snapshot, width, height, title))
+        common.print_screen(lambda width: show_screen(snapshot, width, height, title), wide=True)
     common.warn(snapshot.warnings)
+
+
+def _with_subagents(snapshot: Snapshot) -> Snapshot:
+    from ctxleft.analysis.sessions import list_subagents
+
+    subagents, cautions = list_subagents(snapshot.session)
+    return replace(
+        snapshot,
+        subagents=subagents,
+        warnings=snapshot.warnings + [caution.message for caution in cautions],
+        warning_codes=snapshot.warning_codes + [caution.code for caution in cautions],
+    )

@@ -13,8 +13,9 @@ from ctxleft.window.reading import BaselineBasis
 def timeline(
     session: str | None, baseline: BaselineBasis, unfolded: bool, as_json: bool, example: bool
 ) -> None:
-    """What each request added, and the largest consumers.
+    """What each turn added, and the largest consumers.
 
+    --all gives each request a row.
     Ends with how many of the session's requests ctxleft predicted to the token.
     SESSION is as for `show`.
     """
@@ -28,5 +29,7 @@ def timeline(
         from ctxleft.views.terminal.timeline import timeline_screen
 
         title = common.EXAMPLE_TITLE if example else ""
-        common.print_screen(lambda width: timeline_screen(result, width, unfolded, title))
+        common.print_screen(
+            lambda width: timeline_screen(result, width, unfolded, title), wide=True
+        )
     common.warn(result.warnings)

@@ -32,6 +32,12 @@ class Origin(msgspec.Struct, frozen=True, array_like=True):
 
     cwd: str | None
     is_users: bool
+    parent_id: str | None = None
+    agent_name: str | None = None
+
+    @classmethod
+    def of(cls, meta: "SessionMeta") -> "Origin":
+        return cls(meta.cwd, meta.is_users, meta.parent_id, meta.agent_name)
 
 
 class Activity(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -71,7 +77,7 @@ class RolloutFile(msgspec.Struct, array_like=True):
         if self.origin is None:
             with suppress(CtxleftError):
                 if meta := read_meta(self.path):
-                    self.origin = Origin(meta.cwd, meta.is_users)
+                    self.origin = Origin.of(meta)
         return self.origin
 
     def read_activity(self) -> Activity:
@@ -179,8 +185,9 @@ class Catalog:
     def around(cls, path: Path) -> "Catalog":
         """A file's relatives may be beside it, in its own home, or in the user's."""
         homes = [folder.parent for folder in path.absolute().parents if folder.name in FOLDERS]
+        beside = None if homes else path.parent
         homes = list(dict.fromkeys([*homes[:1], codex_home()]))
-        return cls([home / folder for home in homes for folder in FOLDERS], beside=path.parent)
+        return cls([home / folder for home in homes for folder in FOLDERS], beside)
 
     def rollout(self, rollout_id: str) -> Path | None:
         file = self._files.get(rollout_id)

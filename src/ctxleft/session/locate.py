@@ -18,6 +18,8 @@ from ctxleft.store import cache
 EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
 
 _ID_PREFIX = re.compile(r"[0-9a-fA-F-]+")
+_AGENT_NAME = re.compile(r"\w[\w' -]{0,63}")
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 
 
 class NoSessionError(CtxleftError):
@@ -32,14 +34,16 @@ class Located(msgspec.Struct, frozen=True):
     """This says why the session was chosen, when the user named none."""
     elsewhere: bool = False
     cautions: list[Caution] = []
-    """These name the folders that could not be searched."""
+    """These name the folders that could not be searched, and a name that several agents have."""
 
 
 def locate(session: str | None, *, anywhere: bool = True) -> Located:
-    """Takes a path, an id or its prefix. The default is the current thread, else the nearest."""
+    """Takes a path, an id or its prefix, or a sub-agent's name.
+
+    The default is the current thread, else the nearest.
+    """
     if session:
-        is_id = _ID_PREFIX.fullmatch(session) and not Path(session).is_file()
-        return _by_id(session.lower()) if is_id else Located(Path(session))
+        return _named(session)
     if thread_id := os.environ.get("CODEX_THREAD_ID"):
         return replace(_by_id(thread_id), note="This is the thread in $CODEX_THREAD_ID.")
     with _remembered(Catalog.at_home()) as catalog:
@@ -65,6 +69,57 @@ def successor(path: Path) -> Path:
 
 def thread_path(prefix: str) -> Path:
     return _by_id(prefix).path
+
+
+def children_of(catalog: Catalog, thread_id: str) -> list[RolloutFile]:
+    """The sub-agents and reviewers that a thread started, oldest first."""
+    # A child is younger than its parent, so no older rollout is opened.
+    oldest = thread_id if _TIME_ORDERED_ID.match(thread_id) else ""
+    with _remembered(catalog):
+        later = (file for file in catalog.by_thread.values() if file.thread_id > oldest)
+        children = [f for f in later if (o := f.read_origin()) and o.parent_id == thread_id]
+    return sorted(children, key=lambda file: file.thread_id)
+
+
+def _named(session: str) -> Located:
+    path = Path(session)
+    is_id, is_name = _ID_PREFIX.fullmatch(session), _AGENT_NAME.fullmatch(session)
+    if not (is_id or is_name) or path.is_file():
+        return Located(path)
+    # "Ada" could also be the start of an id.
+    if session[0].isalpha() and (agent := _by_agent_name(session)):
+        return agent
+    if is_id:
+        return _by_id(session.lower())
+    if not path.exists():
+        raise CtxleftError(f"no such file, and no sub-agent is named {session}")
+    return Located(path)
+
+
+def _by_agent_name(name: str) -> Located | None:
+    """Codex draws names from one list for every session, so they recur."""
+
+    def has_name(file: RolloutFile) -> bool:
+        origin = file.read_origin()
+        return bool(origin and (origin.agent_name or "").casefold() == name.casefold())
+
+    with _remembered(Catalog.at_home()) as catalog:
+        agents = newest_first(filter(has_name, catalog.by_thread.values()))
+    if len(agents) < 2:
+        return Located(agents[0].path, cautions=catalog.cautions) if agents else None
+    here = Path.cwd().resolve()
+    is_near = functools.partial(_is_near, here, repository_root(here))
+    near = next((file for file in agents if is_near(resolved(file.read_cwd()))), None)
+    chosen, place = (near, "in this project") if near else (agents[0], "anywhere")
+    message = (
+        f"{len(agents):,} sub-agents are named {name}; this is the newest {place}, "
+        f"{chosen.thread_id}."
+    )
+    return Located(chosen.path, cautions=[*catalog.cautions, Caution("name_ambiguous", message)])
+
+
+def _is_near(directory: Path, project: Path | None, place: Path | None) -> bool:
+    return place == directory or bool(project and place and place.is_relative_to(project))
 
 
 def _by_id(prefix: str) -> Located:
@@ -104,8 +159,7 @@ def _in_project(files: Iterable[RolloutFile], directory: Path) -> Located | None
 
     @functools.cache
     def is_near(cwd: str | None) -> bool:
-        place = resolve(cwd)
-        return place == directory or bool(project and place and place.is_relative_to(project))
+        return _is_near(directory, project, resolve(cwd))
 
     in_repository = None
     for file in newest_first(f for f in files if _is_users(f) and is_near(f.read_cwd())):

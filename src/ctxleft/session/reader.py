@@ -116,7 +116,7 @@ class Session:
         )
 
     def info(self) -> SessionInfo:
-        setup, request = self.window.setup, self.window.request
+        setup, request, meta = self.window.setup, self.window.request, self.reader.meta
         return SessionInfo(
             id=self.reader.thread_id,
             path=str(self.path),
@@ -126,6 +126,8 @@ class Session:
             updated_at=self.reader.timestamp,
             requests=request.index if request else 0,
             inherited_requests=self.window.inherited_requests,
+            parent_id=meta.parent_id if meta else None,
+            agent_name=meta.agent_name if meta else None,
         )
 
     def snapshot(

@@ -17,18 +17,9 @@ class SessionInfo(msgspec.Struct, frozen=True, kw_only=True):
     requests: int
     inherited_requests: int
     """How many of those were made by the thread that this one was forked from."""
-
-
-class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
-    """A session's window at one moment."""
-
-    session: SessionInfo
-    reading: Reading | None
-    context_baseline: ContextBaseline | None
-    parts: list[Part]
-    warnings: list[str]
-    warning_codes: list[str] = []
-    """Each warning's code, in the same order."""
+    parent_id: str | None = None
+    """This session started the sub-agent or reviewer."""
+    agent_name: str | None = None
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,3 +40,22 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     """`percent_left` may be a point from `show`'s. Otherwise the two are the same."""
     is_subagent: bool
     is_fork: bool
+    parent_id: str | None = None
+    """This session started the sub-agent or reviewer."""
+    agent_name: str | None = None
+    title: str | None = None
+    """These are the opening words of its name in Codex, or else of its first message."""
+
+
+class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
+    """A session's window at one moment."""
+
+    session: SessionInfo
+    reading: Reading | None
+    context_baseline: ContextBaseline | None
+    parts: list[Part]
+    warnings: list[str]
+    warning_codes: list[str] = []
+    """Each warning's code, in the same order."""
+    subagents: list[Summary] = []
+    """The sessions that this one started. Only `show`, without `--request`, looks for them."""

@@ -202,6 +202,8 @@ class Summariser:
             is_approximate=is_approximate,
             is_subagent=bool(meta and not meta.is_users),
             is_fork=bool(meta and meta.forked_from_id),
+            parent_id=meta.parent_id if meta else None,
+            agent_name=meta.agent_name if meta else None,
         )
         return summary, is_settled
 

@@ -1,16 +1,20 @@
 """A session's turns: when each began, and who began it with what words."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import StrEnum
 
 import msgspec
 
 from ctxleft.codex.labels import kinds, messages
-from ctxleft.codex.rollout.items import read_opening_words
+from ctxleft.codex.rollout.items import read_items
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, list_of
 from ctxleft.window import events as ev
 from ctxleft.window.parts import Place
+
+# An editor puts its open files and selection before this, and the message after it.
+_AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 
 
 class Opener(StrEnum):
@@ -32,18 +36,18 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     """Only a turn that the user began with some text has them."""
 
 
-class _Prompt(msgspec.Struct, frozen=True):
+class Prompt(msgspec.Struct, frozen=True):
     opener: Opener = Opener.NOTHING
-    words_at: Place | None = None
+    text: str = ""
 
 
 class TurnLog:
-    """Notes the turns among events that pass by. It numbers them as the fold does."""
+    """Notes where each turn's prompt is, as events pass by. It numbers turns as the fold does."""
 
     def __init__(self) -> None:
         self._times: list[str | None] = []
-        self._prompts: list[_Prompt] = []
-        self._latest_prompt = _Prompt()
+        self._prompts: list[Place | None] = []
+        self._latest_prompt: Place | None = None
 
     def watch(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
         for event in events:
@@ -57,48 +61,48 @@ class TurnLog:
             yield event
 
     def turns(self) -> list[Turn]:
-        words = read_opening_words(filter(None, (each.words_at for each in self._prompts)))
+        items = read_items(filter(None, self._prompts))
+        found = {place: find_prompt(item) for place, item in items}
+        prompts = (found[place] if place else Prompt() for place in self._prompts)
         return [
-            Turn(
-                number=number,
-                at=at,
-                opened_by=prompt.opener,
-                opening_words=words[prompt.words_at] if prompt.words_at else None,
-            )
-            for number, (at, prompt) in enumerate(zip(self._times, self._prompts, strict=True), 1)
+            Turn(number=number, at=at, opened_by=prompt.opener, opening_words=quotable(prompt.text))
+            for number, (at, prompt) in enumerate(zip(self._times, prompts, strict=True), 1)
         ]
 
     def _begin(self, at: str | None, *, has_prompt: bool) -> None:
         self._times.append(at)
-        self._prompts.append(self._latest_prompt if has_prompt else _Prompt())
-        self._latest_prompt = _Prompt()
+        self._prompts.append(self._latest_prompt if has_prompt else None)
+        self._latest_prompt = None
 
     def _note(self, event: ev.Appended) -> None:
-        try:
-            prompt = _prompt_in(event.load(), event.place)
-        except CtxleftError:
-            return
-        if prompt.opener is Opener.NOTHING:
-            return
-        self._latest_prompt = prompt
-        if self._prompts and self._prompts[-1].opener is Opener.NOTHING:
-            self._prompts[-1] = prompt
+        with suppress(CtxleftError):  # The fold counts a damaged item.
+            if find_prompt(event.load()).opener is not Opener.NOTHING:
+                self._latest_prompt = event.place
+                if self._prompts and self._prompts[-1] is None:
+                    self._prompts[-1] = event.place
 
 
-def _prompt_in(item: Json, place: Place) -> _Prompt:
+def find_prompt(item: Json) -> Prompt:
+    """Whether an item asks the model to work, and the user's own text if it has any."""
     if item.get("type") == "agent_message":
-        return _Prompt(Opener.AGENT)
+        return Prompt(Opener.AGENT)
     if item.get("type") != "message":
-        return _Prompt()
+        return Prompt()
     opener = Opener.NOTHING
     for slot in range(max(1, len(list_of(item.get("content"))))):
         kind, text = messages.kind_at(item, slot), messages.text_at(item, slot)
         if kinds.is_users(kind):
             opener = Opener.USER
             if text.strip() and not text.startswith(("<image", "</image>")):
-                return _Prompt(opener, Place(place.path, place.offset, place.item, slot))
+                return Prompt(opener, text)
         elif kind == kinds.HEARTBEAT:
             opener = Opener.SCHEDULE
         elif kinds.source_of(kind) == kinds.GOAL:
             opener = Opener.GOAL
-    return _Prompt(opener)
+    return Prompt(opener)
+
+
+def quotable(text: str) -> str | None:
+    """The opening words of what the user typed, as any label would quote them."""
+    typed = text.rpartition(_AFTER_EDITOR_CONTEXT)[2].strip()
+    return messages.opening_words({"content": typed}, 0) or None

@@ -93,6 +93,7 @@ class SessionMeta(msgspec.Struct):
     thread_source: str | None = None
     history_base: HistoryBase | None = None
     forked_from_id: str | None = None
+    parent_thread_id: Any = None
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd and ordinary_path(self.cwd)
@@ -102,6 +103,28 @@ class SessionMeta(msgspec.Struct):
         """False for sub-agents, reviewers and other threads that Codex starts by itself."""
         started_by_codex = isinstance(self.source, dict) and "custom" not in self.source
         return not started_by_codex and self.thread_source not in ("subagent", "thread_title")
+
+    @property
+    def parent_id(self) -> str | None:
+        """The thread that started this sub-agent or reviewer."""
+        spawner = self._subagent("thread_spawn", "parent_thread_id")
+        return _first_text(spawner, self.parent_thread_id)
+
+    @property
+    def agent_name(self) -> str | None:
+        """A sub-agent's nickname, or else its job, such as "review"."""
+        nickname = self._subagent("thread_spawn", "agent_nickname")
+        return _first_text(nickname, self._subagent("other"), self._subagent())
+
+    def _subagent(self, *keys: str) -> object:
+        value = self.source
+        for key in ("subagent", *keys):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+
+def _first_text(*values: object) -> str | None:
+    return next((value for value in values if value and isinstance(value, str)), None)
 
 
 class Compaction(msgspec.Struct):

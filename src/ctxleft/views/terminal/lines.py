@@ -1,9 +1,9 @@
 """The pieces that every screen is built from: fitted text, and the table of parts."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -11,7 +11,8 @@ from ctxleft.views.breakdown import Row, breakdown, folded, least_sure
 from ctxleft.views.text import plain
 from ctxleft.window.parts import Basis, Part
 
-MAX_WIDTH = 80
+USUAL_WIDTH = 80
+READABLE_WIDTH = 100  # Past this, the eye loses its way from a label to its figure.
 SCREEN_HEIGHT = 28  # A note above it and the prompt below make 30.
 FIXED_STYLE = "blue"
 CONVERSATION_STYLE = "cyan"
@@ -19,10 +20,26 @@ CONVERSATION_STYLE = "cyan"
 _BAR_LOOKS = (("█", FIXED_STYLE), ("▓", CONVERSATION_STYLE), ("░", "dim"), ("▒", "dim"))
 _FIGURE_WIDTH = len("  1,000,000")
 _NOTE_WIDTH = len("   partly estimated")
+_WIDEST_TABLE = 130
+_WIDTH_FOR_NOTES = 60
+_SHORT_NOTES = {
+    "reported": "rep.",
+    "derived": "der.",
+    "estimated": "est.",
+    "partly estimated": "est.",
+}
 
 
-def screen_width(console: Console) -> int:
-    return max(40, min(console.width, MAX_WIDTH))
+def screen_width(console: Console, *, wide: bool = False) -> int:
+    """A pipe gets the usual width. A `wide` screen keeps its own figures near their names."""
+    most = USUAL_WIDTH if not console.is_terminal else console.width if wide else READABLE_WIDTH
+    return max(40, min(console.width, most))
+
+
+def table_width(labels: Iterable[str], width: int) -> int:
+    """A table grows past the usual width only as far as its labels need."""
+    needed = max(map(cell_len, labels), default=0) + _FIGURE_WIDTH + _NOTE_WIDTH
+    return min(width, max(USUAL_WIDTH, min(needed, _WIDEST_TABLE)))
 
 
 def print_lines(console: Console, lines: list[Text]) -> None:
@@ -42,8 +59,16 @@ def fitted(text: str, width: int) -> str:
     return text + " " * (width - cell_len(text))
 
 
+def clipped(text: str, width: int) -> str:
+    """Fills `width` cells. A long sentence loses its end."""
+    text = plain(text)
+    if cell_len(text) > width:
+        text = set_cell_size(text, width - 1) + "…"
+    return text + " " * (width - cell_len(text))
+
+
 def paragraph(text: str, width: int, style: str = "") -> list[Text]:
-    return [Text(line, style) for line in textwrap.wrap(plain(text), width)]
+    return [Text(line, style) for line in textwrap.wrap(plain(text), min(width, READABLE_WIDTH))]
 
 
 def percent_style(percent: int) -> str:
@@ -75,16 +100,29 @@ def basis_note(basis: str) -> str:
 def parts_table(parts: list[Part], width: int, height: int | None) -> list[Text]:
     """The table is folded to `height` lines, or whole when there is no height."""
     halves = breakdown(parts) if height is None else folded(breakdown(parts), height)
-    lines, width = [], width - _NOTE_WIDTH
+    lines, is_narrow = [], width < _WIDTH_FOR_NOTES
+    width = table_width(_indented_labels(halves), width)
+    width -= len("   est.") if is_narrow else _NOTE_WIDTH
+    notes = _SHORT_NOTES if is_narrow else {}
     for half in halves:
         style = f"bold {FIXED_STYLE if half.parts[0].fixed else CONVERSATION_STYLE}"
         note = half.basis if least_sure(p.basis for p in half.parts) is Basis.ESTIMATED else ""
-        lines.append(table_line(half.label, half.tokens, note, width, style))
-        lines += tree_lines(half.children, width, "  ")
+        lines.append(table_line(half.label, half.tokens, notes.get(note, note), width, style))
+        lines += tree_lines(half.children, width, "  ", notes=notes)
     return lines
 
 
-def tree_lines(rows: list[Row], width: int, indent: str = "", style: str = "") -> Iterator[Text]:
+def _indented_labels(rows: list[Row], indent: str = "") -> Iterator[str]:
     for row in rows:
-        yield table_line(indent + row.label, row.tokens, basis_note(row.basis), width, style)
-        yield from tree_lines(row.children, width, indent + "  ", "dim")
+        yield indent + row.label
+        yield from _indented_labels(row.children, indent + "  ")
+
+
+def tree_lines(
+    rows: list[Row], width: int, indent: str = "", style: str = "", notes: Mapping[str, str] = {}
+) -> Iterator[Text]:
+    """`notes` gives other words for a basis."""
+    for row in rows:
+        note = notes.get(row.basis, basis_note(row.basis))
+        yield table_line(indent + row.label, row.tokens, note, width, style)
+        yield from tree_lines(row.children, width, indent + "  ", "dim", notes)

@@ -1,69 +1,126 @@
 """The screen of `sessions`."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import PureWindowsPath
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.analysis.sessions import CostStep, Sessions, StepSide
 from ctxleft.session.snapshot import Summary
-from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
+from ctxleft.views.terminal.lines import clipped, fitted, paragraph
+from ctxleft.views.terminal.show import used_and_left
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted
-from ctxleft.window.reading import UsedBasis
 
 _MOST_STEPS = 3
 _ID_WIDTH = 13  # An id's first 13 characters are its time, to the millisecond.
-_FIGURES = f"{'Fixed':>7}{'Used':>9}{'Left':>6}"
+_FIGURES = f"{'Used':>9}{'Left':>6}"
+_LEAST_TITLE = 24
+_WIDEST_NAME = 28
+_DEEPEST_INDENT = 4
 
 
 def sessions_screen(listing: Sessions, width: int, all_ids: list[str]) -> list[Text]:
     short = _shortener(all_ids)
-    id_width = max(len(short(session.id)) for session in listing.sessions)
-    name_width = max(8, (width - id_width - len(_FIGURES) - 13) // 2)
-    titles = f"{'Thread':{id_width}} {'Age':9} {'Project':{name_width}} {'Model':{name_width}} "
     lines = paragraph(
         "Fixed is the first request's fixed cost. A ~ marks an approximate figure.", width, "dim"
     )
-    lines.append(Text(titles + _FIGURES, "bold"))
-    for session in listing.sessions:
-        lines.append(Text(f"{fitted(short(session.id), id_width)} ") + _row(session, name_width))
+    lines += _table(list(_under_parents(listing.sessions)), width, short)
     if more := listing.matches - len(listing.sessions):
-        lines.append(Text(f"{counted(more, 'older thread')}: --limit shows more.", "dim"))
+        lines += paragraph(f"{counted(more, 'older session')}: --limit shows more.", width, "dim")
     if listing.steps:
         lines += [Text(), Text("Where the fixed cost moved", "bold")]
         for step in listing.steps[:_MOST_STEPS]:
             lines += _step(step, width, short)
         if more := len(listing.steps[_MOST_STEPS:]):
-            lines.append(Text(f"{counted(more, 'earlier step')}: --json has them all.", "dim"))
+            lines += paragraph(
+                f"{counted(more, 'earlier step')}: --json has them all.", width, "dim"
+            )
     return lines
 
 
-def _row(session: Summary, name_width: int) -> Text:
-    tilde = "~" if session.used_basis is UsedBasis.ESTIMATED else ""
-    fixed = "" if session.first_fixed_tokens is None else f"{session.first_fixed_tokens:,}"
-    used = "" if session.used_tokens is None else f"{tilde}{session.used_tokens:,}"
-    about = "~" if session.is_approximate else tilde
-    left = "" if session.percent_left is None else f"{about}{session.percent_left}%"
-    project = ("↳ " if session.is_subagent else "") + _project(session.cwd)
-    return Text.assemble(
-        f"{(age(session.updated_at) or '').removesuffix(' ago'):9} ",
-        f"{fitted(project, name_width)} {fitted(session.model or '', name_width)} ",
-        f"{fixed:>7}{used:>9}",
-        (f"{left:>6}", percent_style(session.percent_left or 0)),
-    )
+def _under_parents(sessions: list[Summary]) -> Iterator[tuple[Summary, int]]:
+    """Each session with its depth. A sub-agent whose parent is not listed stands by itself."""
+    listed = {session.id for session in sessions}
+    children = defaultdict(list)
+    for session in sessions:
+        children[session.parent_id].append(session)
+    # Damaged files could make a loop of parents, which only the second part of this reaches.
+    roots = [*(s for s in sessions if s.parent_id not in listed), *sessions]
+    waiting, seen = [(root, 0) for root in reversed(roots)], set()
+    while waiting:
+        session, depth = waiting.pop()
+        if session.path not in seen:
+            seen.add(session.path)
+            yield session, depth
+            waiting += [(child, depth + 1) for child in reversed(children[session.id])]
+
+
+def _table(rows: list[tuple[Summary, int]], width: int, short: Callable[[str], str]) -> list[Text]:
+    """The title takes the room that is left. Other columns give way to it on a narrow screen."""
+    sessions = [session for session, _ in rows]
+    cells = {
+        "Session": [short(s.id) for s in sessions],
+        "Age": [(age(s.updated_at) or "").removesuffix(" ago") for s in sessions],
+        "Project": [_project(s.cwd) for s in sessions],
+        "Title": [_title(session, depth, short) for session, depth in rows],
+        "Model": [s.model or "" for s in sessions],
+        "Fixed": [f"{s.first_fixed_tokens:,}" if s.first_fixed_tokens else "" for s in sessions],
+    }
+    widths = {name: max(map(cell_len, [name, *column])) for name, column in cells.items()}
+    wanted_by_title = widths.pop("Title")
+    for name in ("Project", "Model"):
+        widths[name] = min(widths[name], _WIDEST_NAME, width // 6)
+
+    def room() -> int:
+        return width - len(_FIGURES) - sum(each + 1 for each in widths.values())
+
+    is_one_project = len({session.cwd for session in sessions}) == 1
+    spare = ["Project", "Model"] if is_one_project else ["Model", "Project"]
+    for name in (*spare, "Fixed", "Age"):
+        if room() < min(wanted_by_title, _LEAST_TITLE):
+            del widths[name]
+    widths["Session"] += min(0, room() - len("Title"))
+    widths["Title"] = min(wanted_by_title, room())
+
+    def line(texts: Iterable[str]) -> str:
+        shown = ((name, text) for name, text in zip(cells, texts, strict=True) if name in widths)
+        return " ".join(_cell(name, text, widths[name]) for name, text in shown)
+
+    return [Text(line(cells) + _FIGURES, "bold")] + [
+        Text(line(texts)) + used_and_left(session)
+        for session, *texts in zip(sessions, *cells.values(), strict=True)
+    ]
+
+
+def _cell(column: str, text: str, width: int) -> str:
+    if column == "Fixed":
+        return text.rjust(width)
+    return clipped(text, width) if column == "Title" else fitted(text, width)
+
+
+def _title(session: Summary, depth: int, short: Callable[[str], str]) -> str:
+    if not session.is_subagent:
+        return session.title or ""
+    name = session.agent_name or "sub-agent"
+    if depth:
+        return f"{'  ' * min(depth - 1, _DEEPEST_INDENT)}↳ {name}"
+    return f"{name}, of {short(session.parent_id)}" if session.parent_id else name
 
 
 def _step(step: CostStep, width: int, short: Callable[[str], str]) -> list[Text]:
     place = ", ".join(filter(None, (_project(step.cwd), age(step.at))))
+    command = plain(f"ctxleft diff {short(step.before.id)} {short(step.after.id)}")
     return [
         Text.assemble(
             (f"{step.tokens:>+8,}", "red" if step.tokens > 0 else "green"),
             f"  {fitted(place, width - 10)}",
         ),
         Text(" " * 10 + fitted(f"{_setup(step.before)} → {_setup(step.after)}", width - 10)),
-        Text(plain(f"{'':10}ctxleft diff {short(step.before.id)} {short(step.after.id)}"), "cyan"),
+        # The command is never cut, since it is there to be copied.
+        Text(" " * min(10, width - len(command)) + command, "cyan"),
     ]
 
 

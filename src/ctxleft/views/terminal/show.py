@@ -4,9 +4,16 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from ctxleft.session.snapshot import SessionInfo, Snapshot
+from ctxleft.session.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.views import words
-from ctxleft.views.terminal.lines import bar, fitted, paragraph, parts_table, percent_style
+from ctxleft.views.terminal.lines import (
+    READABLE_WIDTH,
+    bar,
+    fitted,
+    paragraph,
+    parts_table,
+    percent_style,
+)
 from ctxleft.views.text import plain
 from ctxleft.window.reading import Reading, UsedBasis
 
@@ -14,25 +21,59 @@ if TYPE_CHECKING:
     from ctxleft.analysis.count import RequestCount
 
 
+_FOLDED_SUBAGENTS = 4
+
+
 def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str = "") -> list[Text]:
     lines = [heading(snapshot.session, width, title), Text()]
     reading = snapshot.reading
     if reading is None:
         return lines + paragraph(words.NO_USAGE, width)
-    lines += _verdict(reading, width)
+    lines += _verdict(reading, min(width, READABLE_WIDTH))
     for sentence in words.explanations(reading):
         lines += paragraph(sentence, width, "dim")
     lines.append(Text())
-    return lines + parts_table(snapshot.parts, width, height and height - len(lines))
+    subagents = _subagents(snapshot.subagents, width, is_folded=height is not None)
+    room = height and height - len(lines) - len(subagents)
+    return lines + parts_table(snapshot.parts, width, room) + subagents
 
 
 def heading(session: SessionInfo, width: int, title: str = "") -> Text:
     """`title` stands in for the session's age."""
-    model = plain(session.model or "unknown model")[:40]
+    agent = session.agent_name and f"sub-agent {session.agent_name[:40]}"
+    start = plain(words.joined(agent, (session.model or "unknown model")[:40]))
     ending = words.joined(words.requests_made(session), title or words.age(session.updated_at))
-    room = width - len(model) - len(ending) - 6
+    room = width - len(start) - len(ending) - 6
     place = session.cwd and fitted(words.short_path(session.cwd), max(8, room)).rstrip()
-    return Text(words.joined(model, place if room > 8 else None, ending), "dim")
+    return Text(fitted(words.joined(start, place if room > 8 else None, ending), width), "dim")
+
+
+def used_and_left(session: Summary) -> Text:
+    """These fill 15 cells. A ~ marks an approximate figure."""
+    tilde = "~" if session.used_basis is UsedBasis.ESTIMATED else ""
+    used = "" if session.used_tokens is None else f"{tilde}{session.used_tokens:,}"
+    about = "~" if session.is_approximate else tilde
+    left = "" if session.percent_left is None else f"{about}{session.percent_left}%"
+    return Text.assemble(f"{used:>9}", (f"{left:>6}", percent_style(session.percent_left or 0)))
+
+
+def _subagents(agents: list[Summary], width: int, *, is_folded: bool) -> list[Text]:
+    """A folded screen keeps those that worked last."""
+    if not agents:
+        return []
+    shown = agents
+    if is_folded and len(agents) > _FOLDED_SUBAGENTS:
+        shown = sorted(agents, key=lambda agent: agent.updated_at or "")[1 - _FOLDED_SUBAGENTS :]
+    figures = f"{'Used':>9}{'Left':>6}"
+    name_width = min(width - len(figures), 40)
+    title = "Sub-agents, each in its own window" if name_width >= 34 else "Sub-agents"
+    lines = [Text(), Text(fitted(title, name_width) + figures, "bold")]
+    for agent in shown:
+        name = fitted(f"  {agent.agent_name or agent.id}", name_width)
+        lines.append(Text(name) + used_and_left(agent))
+    if more := len(agents) - len(shown):
+        lines.append(Text(f"  {more:,} more: --all lists them.", "dim"))
+    return lines
 
 
 def _verdict(reading: Reading, width: int) -> list[Text]:
@@ -45,6 +86,8 @@ def _verdict(reading: Reading, width: int) -> list[Text]:
         (f"{about}{reading.percent_left}% left", percent_style(reading.percent_left)),
         f"   {free:,} of {room:,} tokens of working room",
     )
+    if len(ours) > width:
+        ours.right_crop(len(" tokens of working room"))
     theirs = Text(f"Codex shows {reading.codex_percent_left}%", "dim")
     gap = width - len(ours) - len(theirs)
     lines = [ours + Text(" " * gap) + theirs] if gap > 1 else [ours, theirs]

@@ -2,22 +2,46 @@
 
 import math
 from collections import Counter
+from datetime import datetime
+from itertools import groupby
 from operator import attrgetter
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.analysis.timeline import Consumer, Step, Timeline
-from ctxleft.views.terminal.lines import bar, basis_note, fitted, paragraph, table_line
+from ctxleft.session.turns import Opener, Turn
+from ctxleft.views.terminal.lines import (
+    bar,
+    basis_note,
+    clipped,
+    fitted,
+    paragraph,
+    table_line,
+    table_width,
+)
 from ctxleft.views.terminal.show import heading
 from ctxleft.views.words import CATEGORY_NOTES, MARK_NAMES, bar_edges, counted
-from ctxleft.window.parts import Basis, Category
+from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
 
-_FOLDED_ROWS = 12  # With the consumers below them, these make 30 lines.
+_FOLDED_ROWS = 15  # With the consumers below them, these make 30 lines.
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
-_SMALLEST_REREAD = 500
+_WIDTH_FOR_BARS = 110
+_WIDTH_FOR_CAUSES = 70
+_NOTE_WIDTH = len("   estimated")
+_WITHOUT_WORDS = {
+    Opener.USER: "(an attachment)",
+    Opener.GOAL: "(a goal went on)",
+    Opener.SCHEDULE: "(a scheduled prompt)",
+    Opener.AGENT: "(an agent's message)",
+    Opener.NOTHING: "(no message)",
+}
+
+_Run = list[Step]
+"""These neighbouring requests share a row."""
 
 
 def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str = "") -> list[Text]:
@@ -25,55 +49,160 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
     steps = timeline.requests
     if not steps:
         return [*lines, Text("No request has been counted yet.")]
-    lines += _rows(steps, width, len(steps) if unfolded else _FOLDED_ROWS)
+    lines += _Table(timeline, width).lines(_unfolded(steps) if unfolded else _folded(steps))
     lines += _consumers(timeline, width, _UNFOLDED_CONSUMERS if unfolded else _FOLDED_CONSUMERS)
-    return [*lines, Text(), *paragraph(_accuracy(steps), width)]
+    lines += [Text(), *paragraph("`ctxleft explain` shows what was read again.", width, "dim")]
+    return lines + paragraph(_accuracy(steps), width)
 
 
-def _rows(steps: list[Step], width: int, most: int) -> list[Text]:
-    runs = _runs(steps, most)
-    scale = max(max(step.reading.window or 0, step.reading.used_tokens, 1) for step in steps)
-    span_width = max(len("Request"), *(len(_span(run)) for run in runs))
-    bar_width = _BAR_WIDTH if width >= 70 else 0
-    titles = f"{'Request':>{span_width}} {'':{bar_width}}{'Used':>8} Left {'Change':>8}  Most from"
-    lines = [Text(titles, "dim")]
-    used_before = 0
-    for run in runs:
-        last = run[-1].reading
-        left = "" if last.percent_left is None else f"{last.percent_left}%"
-        change = last.used_tokens - used_before
-        edges = bar_edges(last, scale)[:2]
-        line = Text(f"{_span(run):>{span_width}} ") + bar(edges, scale, bar_width, math.ceil)
-        line.append(f"{last.used_tokens:>8,} {left:>4} {change:>+8,}  ")
-        marks = _marks(run)
-        cause = fitted(marks or _main_cause(run, change), max(8, width - len(line)))
-        line.append(cause, "yellow" if marks else "")
-        lines.append(line)
-        used_before = last.used_tokens
-    return lines
+def _by_turn(steps: list[Step]) -> list[_Run]:
+    return [list(turn) for _, turn in groupby(steps, attrgetter("turn"))]
 
 
-def _runs(steps: list[Step], most: int) -> list[list[Step]]:
-    """Merges neighbours into about `most` rows. Marked ones stand apart, as far as room allows."""
-    if len(steps) <= most:
-        return [[step] for step in steps]
-    marked = {step.index for step in steps if set(step.marks) - {Mark.WEB_SEARCH}}
-    alone = marked | {index + 1 for index in marked}
-    starts = next((each for each in (alone, marked) if len(each) <= most // 2), set())
-    length = math.ceil((len(steps) - 1) / (most - 1 - len(starts)))
-    runs = [steps[:1], steps[1:2]]
-    for step in steps[2:]:
-        if step.index in starts or len(runs[-1]) == length:
+def _unfolded(steps: list[Step]) -> list[list[_Run]]:
+    return [[[step] for step in turn] for turn in _by_turn(steps)]
+
+
+def _folded(steps: list[Step]) -> list[list[_Run]]:
+    """Each turn's runs. With too many turns the small ones merge; with few, the long ones split."""
+    turns = _by_turn(steps)
+    if len(turns) >= _FOLDED_ROWS:
+        return [[run] for run in _merged(turns)]
+    rows, spare = [1] * len(turns), _FOLDED_ROWS - len(turns)
+    weights = list(map(_weight, turns))
+    while spare > 0:
+        # A turn's first split costs two lines, since its words then take one of their own.
+        divisible = [
+            n for n, turn in enumerate(turns) if rows[n] < len(turn) and (rows[n] > 1 or spare > 1)
+        ]
+        if not divisible:
+            break
+        largest = max(divisible, key=lambda n: weights[n] / rows[n])
+        spare -= 2 if rows[largest] == 1 else 1
+        rows[largest] += 1
+    return [_split(turn, most) for turn, most in zip(turns, rows, strict=True)]
+
+
+def _weight(run: _Run) -> int:
+    return sum(part.tokens for step in run for part in step.added)
+
+
+def _merged(turns: list[_Run]) -> list[_Run]:
+    """The turns that added most keep a row of their own, and those between them share one."""
+    starts = {0, 1, len(turns) - 1}
+    for position in sorted(range(len(turns)), key=lambda n: -_weight(turns[n])):
+        if len(more := (starts | {position, position + 1}) - {len(turns)}) <= _FOLDED_ROWS:
+            starts = more
+    runs: list[_Run] = []
+    for position, turn in enumerate(turns):
+        if position in starts:
             runs.append([])
-        runs[-1].append(step)
+        runs[-1] += turn
     return runs
 
 
-def _span(run: list[Step]) -> str:
-    return f"{run[0].index}–{run[-1].index}" if len(run) > 1 else str(run[0].index)
+def _split(turn: _Run, most: int) -> list[_Run]:
+    """A marked request begins a run, as far as room allows. Then the longest runs are halved."""
+    marked = [n for n, step in enumerate(turn) if n and set(step.marks) - {Mark.WEB_SEARCH}]
+    starts = [0, *marked] if len(marked) < most else [n * len(turn) // most for n in range(most)]
+    runs = [turn[start:end] for start, end in zip(starts, [*starts[1:], len(turn)], strict=True)]
+    while len(runs) < most:
+        longest = max(range(len(runs)), key=lambda n: len(runs[n]))
+        run = runs[longest]
+        runs[longest : longest + 1] = run[: len(run) // 2], run[len(run) // 2 :]
+    return runs
 
 
-def _marks(run: list[Step]) -> str:
+class _Table:
+    """The columns are turn, time, opening words, figures and cause. Narrow screens have fewer."""
+
+    def __init__(self, timeline: Timeline, width: int) -> None:
+        self._turns, self._width = timeline.turns, width
+        steps = timeline.requests
+        self._scale = max(max(s.reading.window or 0, s.reading.used_tokens, 1) for s in steps)
+        self._bar_width = _BAR_WIDTH if width >= _WIDTH_FOR_BARS else 0
+        self._has_causes = width >= _WIDTH_FOR_CAUSES
+        days = {_local(each, "%b %d") for each in (self._turns[0].at, steps[-1].at)}
+        self._time_format = "%H:%M" if len(days) == 1 else "%b %d %H:%M"
+        self._time_title = (days.pop() if len(days) == 1 else "") or "Time"
+        self._time_width = max(len(self._time_title), len(_local(steps[-1].at, self._time_format)))
+        self._turn_width = self._words_width = 0
+
+    def lines(self, turns: list[list[_Run]]) -> list[Text]:
+        self._share_width([runs[0] for runs in turns])
+        figures = f"{'':{self._bar_width}}{'Used':>8} Left"
+        figures += f" {'Change':>8}  Most from" if self._has_causes else ""
+        began = fitted("Began with", self._words_width)
+        lines = [Text(f"{self._start('Turn', self._time_title)}{began} {figures}", "dim")]
+        used_before = 0
+        for runs in turns:
+            turn = self._turns[runs[0][0].turn - 1]
+            start = self._start(_span(runs[0], "turn"), _local(turn.at, self._time_format))
+            if len(runs) > 1:
+                lines.append(Text(start + clipped(_words(turn), self._width - len(start))))
+            for run in runs:
+                if len(runs) > 1:
+                    time = _local(run[0].at, self._time_format)
+                    line = Text.assemble((self._start("", time) + self._requests(run), "dim"))
+                else:
+                    line = Text(start + clipped(_words(turn), self._words_width))
+                lines.append(self._with_figures(line, run, used_before))
+                used_before = run[-1].reading.used_tokens
+        return lines
+
+    def _share_width(self, runs: list[_Run]) -> None:
+        self._turn_width = max(len("Turn"), *(len(_span(run, "turn")) for run in runs))
+        figures = " 1000,000 100% +100,000  " if self._has_causes else " 1000,000 100% ◆"
+        room = self._width - len(self._start("", "")) - self._bar_width - len(figures)
+        wanted = max(cell_len(_words(self._turns[run[0].turn - 1])) for run in runs)
+        share = room * 2 // 5 if self._has_causes else room
+        self._words_width = max(2, min(max(wanted, len("requests 100–110")), share))
+
+    def _start(self, turn: str, time: str) -> str:
+        return f"{turn:>{self._turn_width}} {time:{self._time_width}} "
+
+    def _requests(self, run: _Run) -> str:
+        span = _span(run, "index")
+        named = f"requests {span}" if len(run) > 1 else f"request {span}"
+        return fitted(named if len(named) <= self._words_width else span, self._words_width)
+
+    def _with_figures(self, line: Text, run: _Run, used_before: int) -> Text:
+        last, marks = run[-1].reading, _marks(run)
+        left = "" if last.percent_left is None else f"{last.percent_left}%"
+        edges = bar_edges(last, self._scale)[:2]
+        line += Text(" ") + bar(edges, self._scale, self._bar_width, math.ceil)
+        line.append(f"{last.used_tokens:>8,} {left:>4} ")
+        if not self._has_causes:
+            return line.append("◆" if marks else "", "yellow")
+        change = last.used_tokens - used_before
+        line.append(f"{change:>+8,}  ")
+        room = self._width - line.cell_len
+        if marks:
+            line.append(clipped(marks, room).rstrip(), "yellow")
+            room -= cell_len(marks) + 2
+        if room >= len("10,000 a…z"):
+            cause = _main_cause(run, has_shrunk=change < 0 and not marks)
+            line.append(("  " if marks else "") + fitted(cause, room))
+        return line
+
+
+def _local(timestamp: str | None, layout: str) -> str:
+    try:
+        return datetime.fromisoformat(timestamp or "").astimezone().strftime(layout)
+    except (ValueError, OverflowError, OSError):
+        return ""
+
+
+def _words(turn: Turn) -> str:
+    return turn.opening_words or _WITHOUT_WORDS[turn.opened_by]
+
+
+def _span(run: _Run, field: str) -> str:
+    first, last = getattr(run[0], field), getattr(run[-1], field)
+    return str(first) if first == last else f"{first}–{last}"
+
+
+def _marks(run: _Run) -> str:
     names = Counter(
         f"switch to {step.model}" if mark is Mark.MODEL_SWITCH else MARK_NAMES[mark]
         for step in run
@@ -83,27 +212,31 @@ def _marks(run: list[Step]) -> str:
     return ", ".join(f"◆ {name} ×{n}" if n > 1 else f"◆ {name}" for name, n in names.items())
 
 
-def _main_cause(run: list[Step], change: int) -> str:
+def _main_cause(run: _Run, *, has_shrunk: bool) -> str:
     """Names what grew most, or what shrank most where the window shrank."""
     sizes: Counter[str] = Counter()
     for step in run:
-        for part in step.dropped if change < 0 else step.added:
+        for part in step.dropped if has_shrunk else step.added:
             sizes[part.label] += part.tokens
-    sign = "-" if change < 0 else ""
+    sign = "-" if has_shrunk else ""
     return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
 
 
 def _consumers(timeline: Timeline, width: int, most: int) -> list[Text]:
-    everything, lines = timeline.consumers, [Text()]
-    for title, consumers, size in (
-        ("Largest", everything, attrgetter("tokens")),
-        ("Largest, times the requests that carried them", everything, attrgetter("carried_tokens")),
-        ("Read again and again", list(filter(_is_reread, everything)), attrgetter("tokens")),
-    ):
-        lines += [Text(title, "bold")] if consumers else []
-        for each in sorted(consumers, key=size, reverse=True)[:most]:
+    tables = [
+        (title, size, sorted(timeline.consumers, key=size, reverse=True)[:most])
+        for title, size in (
+            ("Largest", attrgetter("tokens")),
+            ("Largest, times the requests that carried them", attrgetter("carried_tokens")),
+        )
+    ]
+    names = [f"  {_name(each)}" for _, _, consumers in tables for each in consumers]
+    lines, room = [Text()], table_width(names, width) - _NOTE_WIDTH
+    for title, size, consumers in tables:
+        lines += paragraph(title, width, "bold") if consumers else []
+        for each in consumers:
             figure, note = f"{size(each):>14,}", basis_note(each.basis)
-            lines.append(table_line(f"  {_name(each)}", figure, note, width - len("   estimated")))
+            lines.append(table_line(f"  {_name(each)}", figure, note, room))
     return lines
 
 
@@ -112,13 +245,6 @@ def _name(consumer: Consumer) -> str:
     name = f"{consumer.label} ({note})" if note else consumer.label
     repeated = consumer.times > 1 and consumer.category is Category.TOOL_RESULTS
     return f"{name} ×{consumer.times}" if repeated else name
-
-
-def _is_reread(consumer: Consumer) -> bool:
-    """A bare program's name stands for many different commands."""
-    is_output = consumer.category is Category.TOOL_RESULTS and consumer.basis is Basis.COUNTED
-    is_named = " " in consumer.label and not consumer.label.startswith("apply_patch")
-    return is_output and is_named and consumer.times > 1 and consumer.tokens >= _SMALLEST_REREAD
 
 
 def _accuracy(steps: list[Step]) -> str:
