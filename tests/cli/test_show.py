@@ -76,7 +76,7 @@ def test_escape_codes_and_markup_in_a_session_stay_text(options):
     text = "[/b]:x:\x1b[2J\x9b\x07\u202e"
     rollout = Rollout(model=text, cwd=text, history_base={"thread_id": text}).tools(tool(text))
     result = run(rollout.turn(20_000, f"{text} {words(5_000)}").save(), *options, color=True)
-    assert result.stdout.count("[/b]:x:") >= 3
+    assert result.stdout.count("[/b]:x:") >= 2  # A message's odd words are masked.
     assert not set(result.stdout + result.stderr) & set("\x1b\x9b\x07\u202e")
 
 

@@ -1,5 +1,6 @@
 """The cache changes how soon an answer comes, and nothing else."""
 
+import functools
 import json
 import os
 import pickle
@@ -152,10 +153,12 @@ def test_each_basis_and_each_release_has_its_own_entry(rollout, reads, monkeypat
 def test_changed_code_reads_again_though_the_version_is_the_same(
     rollout, reads, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr("ctxleft.store.cache._OWN_CODE", tmp_path)
+    monkeypatch.setattr(cache, "_OWN_CODE", tmp_path)
+    look_at_code = cache._code_checksum.__wrapped__
     path = rollout.save()
     for source in ("old", "newer"):
         (tmp_path / "counter.py").write_text(source)
+        monkeypatch.setattr(cache, "_code_checksum", functools.cache(look_at_code))
         cached(path)
         cached(path)
     assert len(reads) == 2

@@ -63,8 +63,9 @@ class _Saved(_Setup, kw_only=True):
 
 def diff(first: str, second: str) -> Diff:
     """Each is a saved probe or a session. A session stands for its first clean request."""
-    (before, old), (after, new) = _load(first), _load(second)
-    cautions = []
+    one, other = locate(first), locate(second)
+    (before, old), (after, new) = _load(first, one.path), _load(second, other.path)
+    cautions = list(dict.fromkeys(one.cautions + other.cautions))
     if names_tools(old) != names_tools(new):
         old, new = _tools_as_one(old), _tools_as_one(new)
         message = "Only one side names its tools, so they are compared as a whole."
@@ -119,8 +120,7 @@ def _tools_as_one(parts: list[Part]) -> list[Part]:
     ]
 
 
-def _load(source: str) -> tuple[Side, list[Part]]:
-    path = locate(source).path
+def _load(source: str, path: Path) -> tuple[Side, list[Part]]:
     kind: Literal["probe", "session"]
     if saved := _saved(path):
         setup, parts = saved.session or saved, saved.parts

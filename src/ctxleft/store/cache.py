@@ -7,6 +7,7 @@ import os
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -84,7 +85,7 @@ def _edges(path: Path, size: int) -> bytes:
 class Section:
     """A folder of entries with a limit of its own, so that its many do not evict another's few.
 
-    Make one for each batch of work: it looks at our own code and at its folder's size only once.
+    Make one for each batch of work: it looks at its folder's size only once.
     """
 
     def __init__(self, name: str, max_entries: int) -> None:
@@ -143,8 +144,12 @@ def _remove_first_release_entries() -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@cache
 def _code_checksum() -> bytes:
-    """A clone's code changes without a release, and then what it stored is out of date."""
+    """A clone's code changes without a release, and then what it stored is out of date.
+
+    A process looks once, since it goes on running the code that it started with.
+    """
     found = [
         (name, stamp(f"{folder}/{name}"))
         for folder, _, names in os.walk(_OWN_CODE)

@@ -10,7 +10,8 @@ from itertools import filterfalse
 from ctxleft.codex.labels import operands, programs, shell
 from ctxleft.codex.labels.words import HIDDEN, SECRET_NAME, looks_like_key, reads_as_words
 
-_MAX_PATH_CHARACTERS = 240
+_LONGEST_PATH = 4_096
+_MAX_PATH_CHARACTERS = 240  # A label keeps the end of a longer one.
 
 _SEGMENT = re.compile(r"[\w.*?+@~,{}\[\]() …-]+|[A-Za-z]:|\$GOROOT")
 _PLAINEST_SEGMENT = re.compile(r"\.?[a-z]{3,}(?:[-_.][a-z]+)*|[\w-]+\.[a-z]{1,5}|~|")
@@ -43,7 +44,7 @@ def resolved(path: str, directory: str) -> str:
 @lru_cache(4096)
 def safe_path(path: str, cwd: str) -> str | None:
     """The path from `cwd`, with `…` for a folder that looks like a key. None if it is no path."""
-    if not 0 < len(path) <= _MAX_PATH_CHARACTERS or "://" in path:
+    if not 0 < len(path) <= _LONGEST_PATH or "://" in path:
         return None
     path = resolved(path, cwd)
     root = resolved(".", cwd)
