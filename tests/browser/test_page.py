@@ -73,7 +73,7 @@ def assert_shows(page, document):
     shown = page.eval_on_selector_all(
         "[data-field]", "all => all.map(b => [b.dataset.field, b.textContent])"
     )
-    figures = {field: number(text) for field, text in shown}
+    figures = {field: number(text) for field, text in shown if field in FIGURES}
     assert [figures.get(f) for f in FIGURES] == [document["reading"][f] for f in FIGURES]
     parts = [(part["label"], part["tokens"], part["basis"]) for part in document["parts"]]
     assert sorted(rows(page, "#parts .leaf")) == sorted(parts)
@@ -248,3 +248,16 @@ def test_the_theme_follows_the_system_until_switched(open_report):
     assert page.evaluate(background) != light
     page.click("#theme")
     assert page.evaluate(background) == light
+
+
+@pytest.mark.parametrize(("model", "cost"), [("gpt-5.5", ["$0.106"]), ("qwen3", [])])
+def test_a_request_shows_its_cached_tokens_its_cost_and_its_miss(open_report, model, cost):
+    rollout = Rollout(model=model).turn(20_005).user().say().report(22_000, 10, cached=1_000)
+    page = open_report(rollout.user().say().report(22_100, cached=21_888).save())
+    page.keyboard.press("Shift+ArrowLeft")
+    assert "cache miss of 19,000, reason unknown" in page.text_content("#request-tags")
+    assert page.text_content("[data-field=cached_input_tokens]") == "1,000"
+    assert page.locator("[data-field=cost_usd]").all_text_contents() == cost
+    assert page.locator("circle.miss").count() == 1
+    assert page.locator(".costs").count() == len(cost)
+    assert ("$" in page.inner_text("main")) == bool(cost)

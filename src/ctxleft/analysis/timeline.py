@@ -6,6 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.analysis.misses import Miss, miss_between
+from ctxleft.analysis.rates import Rates
 from ctxleft.errors import warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo
@@ -42,7 +44,12 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     turn: int
     model: str | None
     input_tokens: int
+    cached_input_tokens: int
     output_tokens: int
+    cost_usd: float | None
+    """This is at API rates, which subscribers do not pay. An unpriced model has none."""
+    cache_miss: Miss | None
+    """Only a large miss is given."""
     predicted_input_tokens: int | None
     predictable: bool
     inherited: bool
@@ -156,6 +163,8 @@ class TimelineBuilder:
         self._session = session
         self._cap = cap
         self._progress = progress
+        self._rates = Rates.load()
+        self._previous: Request | None = None
         self._steps: list[Step] = []
         self._presences: dict[_Key, _Presence] = {}
         self._requests_without_tools = 0
@@ -173,6 +182,8 @@ class TimelineBuilder:
         for key, (tokens, items) in growth.items():
             self._resize(self._presences[key], tokens, items)
         self._requests_without_tools += Mark.WROTE_SUMMARY in request.marks
+        miss, self._previous = miss_between(self._previous, request), request
+        cost = self._rates.cost_of(request)
         self._steps.append(
             Step(
                 index=request.index,
@@ -180,7 +191,10 @@ class TimelineBuilder:
                 turn=request.turn,
                 model=request.model or None,
                 input_tokens=request.usage.input_tokens,
+                cached_input_tokens=request.usage.cached_input_tokens,
                 output_tokens=request.usage.output_tokens,
+                cost_usd=None if cost is None else round(cost, 6),
+                cache_miss=miss if miss and miss.is_large else None,
                 predicted_input_tokens=request.predicted_input_tokens,
                 predictable=request.predictable,
                 inherited=request.inherited,
@@ -197,10 +211,14 @@ class TimelineBuilder:
             self._resize(presence, 0, 0)
         everything = (presence.consumer for presence in self._presences.values())
         consumers = [c for c in everything if c.tokens and c.category is not Category.UNEXPLAINED]
+        steps = self._steps
+        if not any(step.cached_input_tokens for step in steps):
+            # Such a provider may have no cache, or may not report it.
+            steps = [replace(step, cache_miss=None) for step in steps]
         return Timeline(
             session=self._session.info(),
             turns=self._session.turn_log.turns(),
-            requests=self._steps,
+            requests=steps,
             consumers=sorted(consumers, key=lambda consumer: -consumer.tokens),
             **warning_fields(self._session.cautions()),
         )

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ctxleft.analysis.misses import MissReason
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.session.snapshot import SessionInfo
 from ctxleft.window.parts import Category
@@ -38,6 +39,12 @@ MARK_NAMES = {
     Mark.TOOL_CHANGE: "tools changed",
     Mark.WEB_SEARCH: "web search",
     Mark.WROTE_SUMMARY: "wrote the summary",
+}
+MISS_REASONS = {
+    MissReason.IDLE: "likely from sitting idle",
+    MissReason.MODEL_CHANGE: "likely from a change of model",
+    MissReason.EFFORT_CHANGE: "likely from a change of effort",
+    MissReason.UNKNOWN: "reason unknown",
 }
 NO_USAGE = "No reading yet: the provider has reported no usage."
 

@@ -2,6 +2,7 @@
 
 const MARGIN = { top: 30, right: 2, bottom: 26, left: 40 };
 const GUTTER = 84; // for the names of the lines, where the chart is wide enough
+const COST_HEIGHT = 44; // of the strip under the chart, which shows what each request cost
 const FEWEST_COLUMNS = 8; // so that one request is a bar and not a wall
 const EVENT_SIGNS = {
   compaction: "▼",
@@ -21,6 +22,8 @@ const events = moments.flatMap((moment, position) => {
   const marks = moment.used_basis === "overflow" ? ["overflow"] : moment.marks;
   return marks.filter((mark) => mark in EVENT_SIGNS).map((mark) => ({ mark, position }));
 });
+const misses = moments.flatMap((moment, position) => (moment.missed_tokens ? [position] : []));
+const dearest = moments.reduce((most, moment) => Math.max(most, moment.cost_usd ?? 0), 0);
 
 const heightAbove = (moment) => sum(bands, ({ id }) => Math.max(0, moment.totals[id]));
 const depthBelow = (moment) => sum(bands, ({ id }) => Math.min(0, moment.totals[id]));
@@ -40,7 +43,7 @@ function measure() {
   const hasGutter = width > 640;
   const left = MARGIN.left;
   const right = Math.max(left + 1, width - (hasGutter ? GUTTER : MARGIN.right));
-  const [top, bottom] = [MARGIN.top, height - MARGIN.bottom];
+  const [top, bottom] = [MARGIN.top, height - MARGIN.bottom - (dearest ? COST_HEIGHT : 0)];
   const step = (right - left) / Math.max(moments.length, FEWEST_COLUMNS);
   const ceiling = highest * 1.07;
   return {
@@ -49,6 +52,7 @@ function measure() {
     top,
     bottom,
     step,
+    gap: step >= 24 ? step * 0.12 : step >= 6 ? 0.75 : 0,
     hasGutter,
     stride: Math.ceil(1 / step),
     x: (position) => left + (position + 0.5) * step,
@@ -64,7 +68,8 @@ function columnsOf(frame) {
     const run = moments.slice(start, start + frame.stride);
     const moment = run.reduce((a, b) => (b.used_tokens > a.used_tokens ? b : a));
     const from = frame.left + start * frame.step;
-    columns.push({ moment, from, to: from + run.length * frame.step });
+    const hasMiss = run.some((each) => each.missed_tokens);
+    columns.push({ moment, run, hasMiss, from, to: from + run.length * frame.step });
   }
   return columns;
 }
@@ -91,6 +96,7 @@ function drawLegend() {
       lineKey("baseline", "Baseline"),
       ...(showsCompared ? [lineKey("compared", "What Codex counts towards compaction")] : []),
       ...signs.map((mark) => html("li", "", `${EVENT_SIGNS[mark]}\ufe0e ${data.mark_names[mark]}`)),
+      ...(misses.length ? [html("li", "", html("i", "miss-key"), "large cache miss")] : []),
     ],
   };
   for (const [name, keys] of Object.entries(rows)) {
@@ -98,11 +104,22 @@ function drawLegend() {
   }
 }
 
+function describeCost() {
+  const own = moments.filter((moment) => moment.index && !moment.inherited);
+  const unpriced = own.filter((moment) => moment.cost_usd === null).length;
+  const whose = moments[0].inherited ? "This session's own requests" : "These requests";
+  const total = dollars(sum(own, (moment) => moment.cost_usd ?? 0));
+  const rest = unpriced ? `, without ${figure(unpriced)} unpriced` : "";
+  const inAll = unpriced < own.length ? ` ${whose} come to about ${total}${rest}.` : "";
+  return `Under the chart is each request's cost at API rates, which subscribers do not pay.${inAll}`;
+}
+
 function drawNotes(frame, isCrowded) {
   const notes = [
     frame.stride > 1 &&
       `The chart is thinned: each column is the fullest of ${frame.stride} requests. Every request can still be picked, with the arrows or by its number.`,
     isCrowded && "Events too close to draw apart share one sign.",
+    dearest && describeCost(),
     moments[0].inherited &&
       "Fainter columns are inherited from the thread that this one was forked from.",
     showsNegatives &&
@@ -157,7 +174,7 @@ function drawHatching() {
 }
 
 function drawBands(frame, columns) {
-  const gap = frame.step >= 24 ? frame.step * 0.12 : frame.step >= 6 ? 0.75 : 0;
+  const { gap } = frame;
   const stacks = columns.map(() => ({ above: 0, below: 0 }));
   return bands.map(({ id }) => {
     const boxes = columns.map(({ moment, from, to }, n) => {
@@ -257,6 +274,35 @@ function drawEvents(frame) {
   return { shapes, isCrowded };
 }
 
+// The dearest request of a column stands for it, so that thinning hides no spike.
+function drawCosts(frame, columns) {
+  if (!dearest) return [];
+  const floor = frame.bottom + MARGIN.bottom + COST_HEIGHT;
+  const { gap } = frame;
+  const box = ({ run, from, to }) => {
+    const cost = Math.max(...run.map((moment) => moment.cost_usd ?? 0));
+    const top = floor - (cost / dearest) * (COST_HEIGHT - 4);
+    return `M${Math.round(from + gap)} ${floor}H${Math.round(to - gap)}V${top}H${Math.round(from + gap)}z`;
+  };
+  const missed = columns.filter((column) => column.hasMiss);
+  const label = (y, text) => svg("text", { x: frame.right + 10, y }, text);
+  return [
+    svg("path", { class: "costs", d: columns.map(box).join("") }),
+    svg("path", { class: "miss", d: missed.map(box).join("") }),
+    svg("text", { x: frame.left - 8, y: floor, "text-anchor": "end" }, "Cost"),
+    ...(frame.hasGutter ? [label(floor - COST_HEIGHT + 12, dollars(dearest))] : []),
+  ];
+}
+
+function drawMisses(frame, columns) {
+  return columns
+    .filter((column) => column.hasMiss)
+    .map(({ moment, from, to }) => {
+      const [cx, cy] = [(from + to) / 2, frame.y(heightAbove(moment)) - 7];
+      return svg("circle", { class: "miss", cx, cy, r: 3 });
+    });
+}
+
 function drawChart() {
   const frame = measure();
   const columns = columnsOf(frame);
@@ -267,6 +313,8 @@ function drawChart() {
     ...drawAxes(frame),
     drawReserve(frame, columns),
     ...drawBands(frame, columns),
+    ...drawCosts(frame, columns),
+    ...drawMisses(frame, columns),
     ...drawInherited(frame),
     ...(showsNegatives ? [drawLine(frame, columns, "used_tokens", "total")] : []),
     ...(showsCompared ? [drawLine(frame, compared, "compared_tokens", "compared")] : []),
@@ -325,6 +373,9 @@ function showTip(position) {
       html("b", "", momentName(moment)),
     ),
     line(figure(moment.used_tokens), "Used"),
+    ...(moment.index ? [line(figure(moment.cached_input_tokens), "Cached")] : []),
+    ...(moment.cost_usd === null ? [] : [line(dollars(moment.cost_usd), "At API rates")]),
+    ...(moment.missed_tokens ? [html("p", "missed", describeMiss(moment))] : []),
     ...largest
       .slice(0, 4)
       .map((band) => line(compact.format(moment.totals[band.id]), swatch(band), band.name)),

@@ -16,7 +16,13 @@ from ctxleft.version import __version__
 from ctxleft.views.breakdown import Branch, branch_of, half_of
 from ctxleft.views.page import summary
 from ctxleft.views.text import plain
-from ctxleft.views.words import CATEGORY_NAMES, CATEGORY_NOTES, MARK_NAMES, free_and_room
+from ctxleft.views.words import (
+    CATEGORY_NAMES,
+    CATEGORY_NOTES,
+    MARK_NAMES,
+    MISS_REASONS,
+    free_and_room,
+)
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import Reading
 
@@ -25,7 +31,15 @@ MOST_CONSUMERS = 1_000
 _STYLES = ("theme.css", "layout.css", "chart.css", "tables.css")
 # The scripts share one scope, and each uses only those before it.
 _SCRIPTS = ("elements.js", "session.js", "chart.js", "request.js", "consumers.js", "main.js")
-_REQUEST_FIELDS = ("index", "input_tokens", "output_tokens", "predicted_input_tokens", "inherited")
+_REQUEST_FIELDS = (
+    "index",
+    "input_tokens",
+    "cached_input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "predicted_input_tokens",
+    "inherited",
+)
 
 _Record = dict[str, object]
 
@@ -91,6 +105,7 @@ def page_data(report: Report) -> _Record:
         "branches": list(branches),
         "bases": list(Basis),
         "mark_names": MARK_NAMES,
+        "miss_reasons": MISS_REASONS,
         "labels": [plain(label) for label in labels],
         "subjects": _packed(subjects),
         "moments": _packed([_moment(moment) for moment in report.moments]),
@@ -110,11 +125,14 @@ def _largest_consumers(report: Report) -> list[Consumer]:
 def _moment(moment: Moment) -> _Record:
     reading, step = moment.reading, moment.request
     free, room = free_and_room(reading)
+    miss = step.cache_miss if step else None
     return {
         **asdict(reading),
         **{field: getattr(step, field) if step else None for field in _REQUEST_FIELDS},
         "model": plain(step.model) if step and step.model else None,
         "marks": step.marks if step else [],
+        "missed_tokens": miss and miss.tokens,
+        "miss_reason": miss and miss.likely_reason,
         "free_tokens": free,
         "room_tokens": room,
         "compared_tokens": _compared_tokens(reading),

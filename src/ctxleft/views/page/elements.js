@@ -8,6 +8,15 @@ const grouping = new Intl.NumberFormat("en-US");
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
 const figure = (number) => grouping.format(number).replace("-", "−");
 const signed = (number) => (number > 0 ? "+" : "") + figure(number);
+const dollars = (amount) => {
+  if (amount > 0 && amount < 0.001) return "<$0.001";
+  const digits = amount < 1 ? 3 : 2;
+  return amount.toLocaleString("en-US", {
+    style: "currency",
+    currency: "USD",
+    minimumFractionDigits: digits,
+  });
+};
 
 function html(tag, className, ...children) {
   const element = document.createElement(tag);

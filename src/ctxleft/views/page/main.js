@@ -19,8 +19,9 @@ function pick(position) {
 
 function positionAfterKey({ key, shiftKey }) {
   const page = Math.max(10, Math.round(moments.length / 20));
-  const earlierEvent = events.findLast(({ position }) => position < picked)?.position ?? 0;
-  const laterEvent = events.find(({ position }) => position > picked)?.position ?? lastPosition;
+  const stops = [...events.map(({ position }) => position), ...misses].sort((a, b) => a - b);
+  const earlierEvent = stops.findLast((position) => position < picked) ?? 0;
+  const laterEvent = stops.find((position) => position > picked) ?? lastPosition;
   return {
     ArrowLeft: shiftKey ? earlierEvent : picked - 1,
     ArrowRight: shiftKey ? laterEvent : picked + 1,

@@ -30,11 +30,19 @@ function drawFigures(moment) {
     ],
     ["input_tokens", "Input", "reported", predicted !== null && prediction],
     [
+      "cached_input_tokens",
+      "Cached",
+      "reported",
+      moment.input_tokens &&
+        `${Math.floor((100 * moment.cached_input_tokens) / moment.input_tokens)}% of the input`,
+    ],
+    [
       "output_tokens",
       "Output",
       "reported",
       moment.pending_tokens && `then ${figure(moment.pending_tokens)} pending`,
     ],
+    ["cost_usd", "Cost", "estimated", "at API rates"],
     [
       "baseline_tokens",
       isMeasured ? "Fixed cost" : "Baseline",
@@ -48,8 +56,9 @@ function drawFigures(moment) {
       `limit ${figure(moment.compacts_at)}`,
     ],
   ];
+  const formats = { percent_left: (percent) => `${percent}%`, cost_usd: dollars };
   const draw = ([field, name, basis, note]) => {
-    const value = html("b", "", figure(moment[field]) + (field === "percent_left" ? "%" : ""));
+    const value = html("b", "", (formats[field] ?? figure)(moment[field]));
     value.dataset.field = field;
     return html(
       "div",
@@ -68,6 +77,7 @@ function drawTags(moment) {
   const since = { estimated: "not yet counted by the provider", overflow: "overflow" };
   const happenings = [
     ...moment.marks.map((mark) => data.mark_names[mark]),
+    moment.missed_tokens && describeMiss(moment),
     moment.inherited && "inherited",
     !moment.index && since[moment.used_basis],
   ];

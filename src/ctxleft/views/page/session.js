@@ -28,6 +28,8 @@ const moments = unpack(data.moments);
 const lastPosition = moments.length - 1;
 
 const momentName = (moment) => (moment.index ? `Request ${figure(moment.index)}` : "Now");
+const describeMiss = (moment) =>
+  `cache miss of ${figure(moment.missed_tokens)}, ${data.miss_reasons[moment.miss_reason]}`;
 
 // Gives each moment its tokens by category, and each of its changes the size before it.
 function replay() {

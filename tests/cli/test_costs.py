@@ -1,0 +1,42 @@
+"""Each request's cached tokens, cost and cache miss in `timeline`."""
+
+from ctxleft.analysis.rates import user_rates_path
+
+from support.cli import error_of, run, run_json
+from support.rollouts import Rollout
+
+
+def with_a_miss(model="gpt-5.5"):
+    rollout = Rollout(model=model).user().say().report(20_000, 100)
+    rollout.user().say().report(21_000, 100, cached=19_968)
+    rollout.user().say().report(22_000, 100, cached=1_000)
+    rollout.lines[-1]["timestamp"] = "2026-01-05T10:30:00Z"
+    return rollout.save()
+
+
+def column(path, field):
+    return [request[field] for request in run_json("timeline", path)["requests"]]
+
+
+def test_each_request_has_its_cached_tokens_cost_and_large_miss():
+    path = with_a_miss()
+    assert column(path, "cached_input_tokens") == [0, 19_968, 1_000]
+    assert column(path, "cost_usd") == [0.103, 0.018144, 0.1085]
+    assert column(path, "cache_miss") == [None, None, {"tokens": 20_000, "likely_reason": "idle"}]
+
+
+def test_an_unpriced_model_shows_its_misses_and_no_dollars():
+    path = with_a_miss("qwen3")
+    assert column(path, "cost_usd") == [None] * 3
+    assert column(path, "cache_miss")[-1]
+    assert "$" not in run("timeline", path).stdout
+
+
+def test_a_provider_that_never_reports_cached_tokens_has_no_misses():
+    assert column(Rollout().turn(20_000).turn(21_000).save(), "cache_miss") == [None, None]
+
+
+def test_a_bad_file_of_rates_is_named():
+    user_rates_path().parent.mkdir(parents=True, exist_ok=True)
+    user_rates_path().write_text("[qwen3]\ninput = 1\n")
+    assert "rates.toml" in error_of("timeline", with_a_miss())
