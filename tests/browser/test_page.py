@@ -1,6 +1,7 @@
 """The report in Chromium."""
 
 import re
+from collections import Counter
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -75,7 +76,10 @@ def assert_shows(page, document):
     )
     figures = {field: number(text) for field, text in shown if field in FIGURES}
     assert [figures.get(f) for f in FIGURES] == [document["reading"][f] for f in FIGURES]
-    parts = [(part["label"], part["tokens"], part["basis"]) for part in document["parts"]]
+    sizes = Counter()
+    for part in document["parts"]:
+        sizes[part["category"], part["group"], part["label"], part["basis"]] += part["tokens"]
+    parts = [(label, tokens, basis) for (_, _, label, basis), tokens in sizes.items()]
     assert sorted(rows(page, "#parts .leaf")) == sorted(parts)
     assert sum(row[1] for row in rows(page, "#parts .total")) == figures["used_tokens"]
 

@@ -62,7 +62,7 @@ def read_report(
 ) -> Report:
     session = Session(path)
     builder = TimelineBuilder(session, cap, progress)
-    positions: dict[Subject, int] = {}
+    positions: dict[Part, int] = {}
     changes = [_numbered(builder.record(each), positions) for each in session.requests()]
     timeline, latest = builder.timeline(), session.snapshot(cap)
     moments = [
@@ -73,15 +73,15 @@ def read_report(
         since = _numbered(builder.parts.changes(), positions)
         if since or not moments or latest.reading.used_basis is not moments[-1].reading.used_basis:
             moments.append(Moment(None, latest.reading, since))
-    return Report(
-        latest=latest, subjects=list(positions), moments=moments, consumers=timeline.consumers
-    )
+    subjects = list(map(_subject, positions))
+    return Report(latest=latest, subjects=subjects, moments=moments, consumers=timeline.consumers)
 
 
-def _numbered(changes: list[PartChange], positions: dict[Subject, int]) -> list[Change]:
+def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[Change]:
+    """Parts that look alike, such as a command and its polls, each keep a size of their own."""
     numbered = []
     for part in (change.part for change in changes):
-        position = positions.setdefault(_subject(part), len(positions))
+        position = positions.setdefault(replace(part, tokens=0, count=0), len(positions))
         numbered.append(Change(position, part.tokens, part.count))
     return sorted(numbered, key=lambda change: change.subject)
 
