@@ -7,6 +7,8 @@ import subprocess
 import pytest
 import tomlkit
 
+from ctxleft.store.files import data_directory
+
 from support.cli import CTXLEFT, run
 from support.mcp_servers import memory_server, real_servers, server_with_tools
 from support.probing import enter
@@ -97,12 +99,15 @@ def classic(codex):
 def test_applying_advice_saves_what_it_promised(codex, name, set_up):
     if set_up:
         set_up(codex)
+    before = codex.config_path.read_bytes()
     listing = json.loads(ctxleft(codex, "trim", "--json").stdout)
     validate(listing, "TrimDocument")
     (promise,) = [a["saving_tokens"] for a in listing["advice"] if a["name"] == name]
     assert "Measured again" in ctxleft(codex, "trim", "--apply", name, "--yes").stdout
     assert listing["fixed_tokens"] - fixed_tokens(codex) == pytest.approx(promise, rel=0.02)
     assert not codex.backend.scripted_requests
+    ctxleft(codex, "trim", "--undo", name, "--yes")
+    assert codex.config_path.read_bytes() == before
 
 
 def test_a_rough_estimate_is_marked_and_comes_after_what_was_counted(codex):
@@ -126,7 +131,9 @@ def test_deferred_servers_are_not_worth_advising_and_nothing_is_changed(codex):
 def test_a_server_that_a_real_session_called_is_shown_in_use(codex):
     codex.configure(model=UNKNOWN_MODEL, mcp_servers={"notes": server_with_tools(20)})
     codex.exec("Look it up", call_tool("tool_0", {}, namespace="mcp__notes"), say("Done"))
-    assert advice(codex)["mcp:notes"]["use"]["calls"] == 1
+    *others, last = advice(codex).values()
+    assert (last["name"], last["use"]["calls"]) == ("mcp:notes", 1)
+    assert last["saving_tokens"] > min(each["saving_tokens"] for each in others)
 
 
 def test_a_skill_is_turned_off_in_the_layer_that_works(codex):
@@ -169,3 +176,59 @@ def test_a_projects_server_is_not_half_defined_in_the_users_config(codex, monkey
     enter(codex, monkeypatch)
     assert "is not defined in" in run("trim", "--apply", "mcp:notes", "--yes", status=2).stderr
     assert codex.config_path.read_bytes() == before
+
+
+def test_several_changes_all_take_effect_and_are_measured_together(codex):
+    long_skills(codex)
+    add_skill(codex.codex_home / "skills", "wordier", words(180))
+    codex.configure(model=UNKNOWN_MODEL, mcp_servers={"my.notes": server_with_tools(20)})
+    before, cost = codex.config_path.read_bytes(), fixed_tokens(codex)
+    names = ["skill:wordy", "skill:wordier", "mcp:my.notes"]
+    applied = ctxleft(codex, "trim", *(f"--apply={name}" for name in names), "--yes")
+    saved = cost - fixed_tokens(codex)
+    assert f"Together they should save {saved:,} tokens" in applied.stderr
+    assert f"together they save {saved:,} tokens" in applied.stdout
+    assert len(tomlkit.parse(codex.config_path.read_text())["skills"]["config"]) == 2
+    for name in names:
+        ctxleft(codex, "trim", "--undo", name, "--yes")
+    assert codex.config_path.read_bytes() == before
+
+
+@pytest.mark.parametrize("set_up", [None, classic])
+def test_deferring_is_advised_where_it_saves_as_much_as_removing(codex, set_up):
+    if set_up:
+        set_up(codex)
+    servers = real_servers(codex)
+    servers["filesystem"]["omit_tools_from"] = ["code_mode", "deferred"]
+    codex.configure(mcp_servers=servers)
+    listed = advice(codex)
+    assert "mcp:filesystem" not in listed and listed["defer:filesystem"]["saving_tokens"] > 1000
+    applied = ctxleft(codex, "trim", "--apply", "defer:filesystem", "--yes")
+    assert "Measured again" in applied.stdout
+    probed = json.loads(ctxleft(codex, "probe", "--json").stdout)["servers"]
+    assert {server["state"] for server in probed} == {"deferred"}
+
+
+def test_a_large_agents_md_is_shown_by_section_and_not_stored(codex, monkeypatch):
+    codex.configure(project_root_markers=[".top"])
+    (codex.project / ".top").touch()
+    (codex.project / "web/.git").mkdir(parents=True)
+    text = f"# Shop\n## Style\n{words(300)}\n## Zebra crossings\n{words(1500)}\n"
+    (codex.project / "AGENTS.md").write_text(text)
+    (codex.project / "web/AGENTS.md").write_text(f"## Forms\n{words(600)}\n")
+    enter(codex, monkeypatch)
+    monkeypatch.chdir(codex.project / "web")
+    listing = json.loads(run("trim", "--json").stdout)
+    validate(listing, "TrimDocument")
+    sections = listing["agents_md"]["sections"]
+    assert [(each["file"], each["heading"]) for each in sections[:3]] == [
+        ("AGENTS.md", "Zebra crossings"),
+        ("web/AGENTS.md", "Forms"),
+        ("AGENTS.md", "Style"),
+    ]
+    in_sections = sum(each["tokens"] for each in sections)
+    assert 0 < listing["agents_md"]["tokens"] - in_sections < 100
+    assert "web/AGENTS.md: Forms" in run("trim").stdout
+    stored = [path for path in data_directory().rglob("*") if path.is_file()]
+    assert not any(b"Zebra" in path.read_bytes() for path in stored)
+    assert (codex.project / "AGENTS.md").read_text() == text

@@ -14,6 +14,8 @@ from ctxleft.setup.applied import applied_changes, record_path
 from ctxleft.setup.change import ConfigChange, ConfigFile
 from ctxleft.setup.toml_edit import value_at
 
+from support.cli import error_of, run
+
 LIMIT, RULES = ("model_auto_compact_token_limit",), ("skills", "config")
 CONFIGS = {
     "none": None,
@@ -158,3 +160,11 @@ def test_a_record_of_format_1_is_undone():
     assert [change.name for change in applied_changes("trim")] == ["skill:wordy"]
     undo("compact-earlier", "skill:wordy")
     assert read() == f"{LIMIT[0]} = 200_000\n"
+
+
+def test_trim_undoes_without_codex(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    apply("early", {LIMIT: 5})
+    assert error_of("trim", "--undo", "late").endswith("what can be undone: early")
+    run("trim", "--undo", "early", "--yes")
+    assert read() is None

@@ -66,7 +66,6 @@ class Prober:
     def __init__(self, options: ProbeOptions, progress: Callable[[str], object]) -> None:
         self.options = options
         self._progress = progress
-        self._binary = find_codex(options.codex)
         self._announced = False
         self._added_later: dict[str | None, list[Unseen]] = {}
 
@@ -128,6 +127,10 @@ class Prober:
             ),
         )
         return result, body
+
+    @cached_property
+    def _binary(self) -> Path:
+        return find_codex(self.options.codex)
 
     @cached_property
     def _survey(self) -> Survey:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from ctxleft.analysis.agents_md import AgentsMd, large_agents_md
 from ctxleft.analysis.diff import changes_between
 from ctxleft.analysis.probe import Probe, Prober
 from ctxleft.codex.catalog import Catalog, read_meta
@@ -16,13 +17,18 @@ from ctxleft.codex.config import config_path, load_config, read_table
 from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
 from ctxleft.errors import Caution, CtxleftError, warning_fields
-from ctxleft.setup.switches import Switch, skills_switch, switches
-from ctxleft.setup.toml_edit import value_at
+from ctxleft.setup.applied import plan_application
+from ctxleft.setup.change import ConfigFile
+from ctxleft.setup.switches import Switch, overrides, skills_switch, switches
+from ctxleft.setup.toml_edit import Edits, assignment, value_at
+from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.parts import Basis
 
 SMALLEST_SAVING = 100
 RECENT_DAYS = 30
+# Removing a server is advised beside deferring it only where this much of its saving is extra.
+_WORTH_MORE = 0.2
 _MOST_FILES = 200
 _FEWEST_SESSIONS = 5
 # Each skill takes a probe, and only a long description makes a single one worth that.
@@ -71,9 +77,9 @@ class Advice(msgspec.Struct, frozen=True, kw_only=True):
     toml: str
 
 
-def surest_first(advice: Advice) -> tuple[bool, int]:
-    """What the server writes itself is sized from a session or two, so it never leads the list."""
-    return advice.basis is Basis.ESTIMATED, -advice.saving_tokens
+def easiest_first(advice: Advice) -> tuple[bool, bool, int]:
+    """What is in use comes last. An estimate rests on a session or two, so it follows a count."""
+    return advice.use.calls > 0, advice.basis is Basis.ESTIMATED, -advice.saving_tokens
 
 
 class Trim(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,11 +88,18 @@ class Trim(msgspec.Struct, frozen=True, kw_only=True):
     fixed_tokens: int
     config_path: str
     advice: list[Advice]
-    """Counted savings come before estimates, each by size. They overlap, so they do not add up."""
+    """What is in use comes last, and estimates after counts. Savings overlap, so do not add up."""
     negligible: list[str]
     """These switches were measured, and save next to nothing."""
+    agents_md: AgentsMd | None = None
+    """It is given where AGENTS.md is a large part of the fixed cost."""
     warnings: list[str]
     warning_codes: list[str] = []
+
+
+def config_to_edit(profile: str | None) -> Path:
+    """A profile outranks the user's file, so its own file is where a change takes effect."""
+    return config_path(profile) if config_path(profile).is_file() else config_path()
 
 
 class Trimmer:
@@ -96,10 +109,9 @@ class Trimmer:
         self.probe, body = prober.probe()
         self._request_json = msgspec.json.encode(body).decode()
         self._skills = Body.of(body).listed_skills()
+        self._agents_md = large_agents_md(Body.of(body), self.probe)
         self._history = RecentUse()
-        # A profile outranks the user's file, so its own file is where a change takes effect.
-        own_file = config_path(prober.options.profile)
-        self.config_path = own_file if own_file.is_file() else config_path()
+        self.config_path = config_to_edit(prober.options.profile)
         self._own_config = read_table(self.config_path)
 
     def trim(self) -> Trim:
@@ -113,7 +125,9 @@ class Trimmer:
             except CtxleftError as error:
                 message = f"{switch.name} could not be measured: {error}"
                 cautions.append(Caution("switch_not_measured", message))
-        measured.sort(key=surest_first)
+        needless = _needlessly_harsh(candidates, measured)
+        measured = [each for each in measured if each.name not in needless]
+        measured.sort(key=easiest_first)
         return Trim(
             model=self.probe.model,
             codex_version=self.probe.codex_version,
@@ -121,6 +135,7 @@ class Trimmer:
             config_path=str(self.config_path),
             advice=[each for each in measured if each.saving_tokens >= SMALLEST_SAVING],
             negligible=[each.name for each in measured if each.saving_tokens < SMALLEST_SAVING],
+            agents_md=self._agents_md,
             **warning_fields(cautions),
         )
 
@@ -140,14 +155,12 @@ class Trimmer:
         if server[0] == "mcp_servers" and value_at(load_config(None, profile), server) is None:
             raise CtxleftError(
                 f"{switch.name} is not defined in {self.config_path}: "
-                "add `enabled = false` where it is, such as the project's .codex/config.toml"
+                f"add `{assignment(switch.key[-1:], switch.value)}` where it is, "
+                "such as the project's .codex/config.toml"
             )
 
     def measure(self, switch: Switch) -> Advice:
-        without, body = self._prober.probe((switch.override(),))
-        failed = _running(self.probe) - _running(without) - set(switch.key)
-        if failed and switch.key[0] != "plugins":  # or its absence would pass for a saving
-            raise CtxleftError(f"the MCP server {min(failed)} failed to start that time")
+        without, body = self._probe_with(switch.edits)
         changes = changes_between(self.probe.parts, without.parts)
         # A use of any server or skill that goes with the switch is a use of it.
         gone = {part.server for part in self.probe.parts} - {part.server for part in without.parts}
@@ -162,6 +175,21 @@ class Trimmer:
             use=self._history.of("|".join([switch.use, *map(re.escape, uses)])),
             toml=switch.to_paste(),
         )
+
+    def joint_saving(self, chosen: list[Switch]) -> int:
+        """Savings overlap, so several switches take a probe of their own."""
+        named = {switch.name: switch.edits for switch in chosen}
+        edits = plan_application(ConfigFile.read(self.config_path), "trim", named).change.edits
+        return self.probe.fixed_tokens - self._probe_with(edits)[0].fixed_tokens
+
+    def _probe_with(self, edits: Edits) -> tuple[Probe, Json]:
+        """A server that fails to start must not pass for a saving."""
+        without, body = self._prober.probe(overrides(edits))
+        turned_off = {key[1] for key in edits if key[0] == "mcp_servers" and key[-1] == "enabled"}
+        failed = _running(self.probe) - _running(without) - turned_off
+        if failed and not any(key[0] == "plugins" for key in edits):
+            raise CtxleftError(f"the MCP server {min(failed)} failed to start that time")
+        return without, body
 
     def saving_so_far(self) -> int:
         """Takes a fresh probe of the config as it is now."""
@@ -182,6 +210,18 @@ class Trimmer:
 
     def _single_skill(self, name: str) -> Switch:
         return skills_switch(f"skill:{name}", f"the skill {name}", [name], self._own_config)
+
+
+def _needlessly_harsh(candidates: list[Switch], measured: list[Advice]) -> set[str]:
+    """Returns the names of the switches that save hardly more than a gentler one."""
+    savings = {each.name: each.saving_tokens for each in measured}
+    needless = set()
+    for switch in candidates:
+        gentle, harsh = savings.get(switch.name, 0), savings.get(switch.instead_of, 0)
+        is_as_good = harsh - gentle < max(SMALLEST_SAVING, _WORTH_MORE * harsh)
+        if switch.instead_of and gentle >= SMALLEST_SAVING and is_as_good:
+            needless.add(switch.instead_of)
+    return needless
 
 
 def _running(probe: Probe) -> set[str]:

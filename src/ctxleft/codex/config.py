@@ -78,7 +78,7 @@ def config_files(cwd: str | None) -> list[Path]:
     # Reading stops at the same fault, so no file beyond it matters.
     with suppress(CtxleftError, OSError, ValueError):
         if cwd:
-            markers = _root_markers(load_config())
+            markers = root_markers(load_config())
             folders = project_folders(Path(cwd), markers)
             files += [folder / PROJECT_CONFIG for folder in folders]
             # A `.git` folder is left out, since every commit changes its time.
@@ -149,12 +149,12 @@ def trust_level(config: Table, directory: Path, root: Path | None = None) -> str
 
 def _trusted_files(config: Table, directory: Path) -> list[Path]:
     """Codex trusts each folder by itself, and never takes its own home for a project's."""
-    folders = project_folders(directory, _root_markers(config))
+    folders = project_folders(directory, root_markers(config))
     trusted = (each for each in folders if trust_level(config, each, folders[0]) == "trusted")
     return [path for each in trusted if (path := each / PROJECT_CONFIG) != config_path()]
 
 
-def _root_markers(config: Table) -> Sequence[str]:
+def root_markers(config: Table) -> Sequence[str]:
     markers = config.get("project_root_markers")
     return ROOT_MARKERS if markers is None else [*map(text_of, list_of(markers))]
 

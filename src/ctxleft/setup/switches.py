@@ -6,13 +6,24 @@ Three that save tokens are absent on purpose, as they remove what keeps the agen
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 import msgspec
+import tomli
 
 from ctxleft.codex.config import Table
 from ctxleft.codex.rollout.uses import server_use, skill_use
 from ctxleft.codex.statusline import SERVER_NAME
-from ctxleft.setup.toml_edit import Key, assignment, dotted, table_lines, value_at
+from ctxleft.setup.toml_edit import (
+    Edits,
+    Key,
+    assignment,
+    dotted,
+    edited,
+    literal,
+    table_lines,
+    value_at,
+)
 from ctxleft.tokens.pieces import list_of, object_of
 
 _SKILL_RULES = ("skills", "config")
@@ -28,17 +39,26 @@ class Switch(msgspec.Struct, frozen=True):
     use: str = ""
     """This pattern finds uses in rollouts, beyond the servers and skills that go with it."""
     toml: str = ""
+    instead_of: str = ""
+    """This names a harsher switch, which is not advised where this one saves as much."""
 
     def to_paste(self) -> str:
         table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else "# at the top of the file\n"
         return self.toml or table + assignment(self.key[-1:], self.value)
 
-    def override(self) -> str:
-        """Spells the switch for `-c`, which cuts its key at every dot and knows no quotes."""
-        key, value = self.key, self.value
-        while any("." in name or "=" in name for name in key):
-            key, value = key[:-1], {key[-1]: value}
-        return f"{'.'.join(key)}={assignment(('_',), value).removeprefix('_ = ')}"
+    @property
+    def edits(self) -> Edits:
+        return {self.key: self.value}
+
+
+def overrides(edits: Edits) -> list[str]:
+    """Spells edits for `-c`, which cuts its key at every dot and knows no quotes.
+
+    A name with a dot goes inside its table's value, along with every other edit to that table.
+    """
+    table = tomli.loads(edited("", edits))
+    keys = (tuple(takewhile(lambda name: not re.search("[.=]", name), key)) for key in edits)
+    return [f"{'.'.join(key)}={literal(value_at(table, key))}" for key in dict.fromkeys(keys)]
 
 
 _BUILT_IN = (
@@ -101,9 +121,28 @@ def switches(config: Table, request_json: str) -> Iterator[Switch]:
             key = ("mcp_servers", name, "enabled")
             use = re.escape(server_use(name))
             yield Switch(f"mcp:{name}", f"the tools of the MCP server {name}", key, use=use)
+            yield from _deferring(name, config)
     for name in _enabled(config, "plugins"):
         key = ("plugins", name, "enabled")
         yield Switch(f"plugin:{name}", f"the skills and servers of the plugin {name}", key)
+
+
+def _deferring(server: str, config: Table) -> Iterator[Switch]:
+    """Codex defers a server's tools wherever the model can search for them, unless told not to.
+
+    In code mode only a script can call a deferred tool, so one kept out of scripts stays loaded.
+    """
+    key = ("mcp_servers", server, "omit_tools_from")
+    omitted = list_of(value_at(config, key))
+    if "deferred" in omitted:
+        yield Switch(
+            f"defer:{server}",
+            f"only a step: the model looks up the tools of {server} when it needs them",
+            key,
+            [each for each in omitted if each not in ("deferred", "code_mode")],
+            use=re.escape(server_use(server)),
+            instead_of=f"mcp:{server}",
+        )
 
 
 def skills_switch(name: str, gives_up: str, skills: list[str], user_config: Table) -> Switch:

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ctxleft.codex.config import load_config, root_markers
 from ctxleft.codex.home import project_folders
 from ctxleft.codex.labels import kinds
 from ctxleft.codex.labels.messages import skill_list_source
+from ctxleft.errors import CtxleftError
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import NamedBy, Source
 
@@ -30,9 +32,16 @@ _MAX_FILE_BYTES = 1024 * 1024
 
 
 def label_agents_md(text: str) -> Label:
+    # The first section takes the wrapper, as the piece's own source.
+    (first, _), *others = split_agents_md(text) or [(_file("AGENTS.md"), "")]
+    return Label(first, others)
+
+
+def split_agents_md(text: str) -> list[tuple[Source, str]]:
+    """Returns what was sent of each file, and the list of skills that old versions append."""
     wrapped = _WRAPPED.match(text)
     if wrapped is None:
-        return Label(_file("AGENTS.md"))
+        return []
     body, directory = wrapped["body"], wrapped["directory"]
     sections: list[tuple[Source, str]] = []
     if skills := _SKILLS_BEGIN.search(body):
@@ -43,9 +52,7 @@ def label_agents_md(text: str) -> Label:
         global_text, project_text = project_text, ""
     files = [(_file("AGENTS.md (global)"), global_text)] if global_text else []
     files += _project_files(project_text, directory)
-    # The first section takes the wrapper, as the piece's own source.
-    (first, _), *others = (files + sections) or [(_file("AGENTS.md"), "")]
-    return Label(first, others)
+    return files + sections
 
 
 def _file(name: str, *, truncated: bool = False) -> Source:
@@ -69,20 +76,28 @@ def _project_files(sent: str, directory: str | None) -> Iterator[tuple[Source, s
         yield _file("AGENTS.md", truncated=at_budget), sent
 
 
+def _folders(directory: Path) -> list[Path]:
+    """A project's own config cannot move its root, so only the other layers are read."""
+    try:
+        return project_folders(directory, root_markers(load_config()))
+    except CtxleftError:
+        return project_folders(directory)
+
+
 def possible_files(cwd: str | None) -> list[Path]:
     """The names depend on these files, whether they exist or not."""
     try:
-        folders = project_folders(Path(cwd)) if cwd else []
+        folders = _folders(Path(cwd)) if cwd else []
     except (OSError, ValueError):
         return []
     return [folder / name for folder in folders for name in _NAMES_BY_PRECEDENCE]
 
 
 def files_on_disk(directory: Path) -> list[tuple[str, str]]:
-    """From the repository's root down to `directory`, each named from that root."""
+    """From the project's root down to `directory`, each named from that root."""
     files = []
     try:
-        folders = project_folders(directory)
+        folders = _folders(directory)
         for folder in folders:
             path = next((p for n in _NAMES_BY_PRECEDENCE if (p := folder / n).is_file()), None)
             if path:

@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from ctxleft.analysis.agents_md import AgentsMd
 from ctxleft.analysis.probe import Probe
 from ctxleft.analysis.probe_findings import ServerCost, ServerState
 from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim, Use
@@ -16,6 +17,7 @@ _NOTE_WIDTH = len("   estimated from 8 sessions")
 _MOST_SERVERS = 6
 _INDENT = " " * 9
 _FOLDED_TOML_LINES = 6
+_FOLDED_SECTIONS = 5
 
 
 def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
@@ -77,8 +79,10 @@ def _not_counted(probe: Probe, width: int) -> list[Text]:
 
 def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
     opening = f"A fresh session on {trim.model} costs {counted(trim.fixed_tokens, 'fixed token')}."
-    verdict = "Each saving was measured alone; some overlap." if trim.advice else "Nothing can go."
+    verdict = "Each saving was measured alone; some overlap." if trim.advice else "No switch helps."
     lines = paragraph(f"{opening} {verdict}", width, "bold")
+    if trim.agents_md:
+        lines += [Text(), *_agents_md(trim.agents_md, width, unfolded)]
     for advice in trim.advice:
         lines += [Text(), *_advice(advice, width, unfolded)]
     lines.append(Text())
@@ -88,6 +92,27 @@ def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
     if trim.advice:
         path = short_path(trim.config_path)
         lines += paragraph(f"Paste into {path}, or run `ctxleft trim --apply NAME`.", width)
+    return lines
+
+
+def _agents_md(agents_md: AgentsMd, width: int, unfolded: bool) -> list[Text]:
+    title = f"{agents_md.tokens:>7,}  AGENTS.md, {agents_md.share:.0%} of the fixed cost"
+    hint = (
+        "Only you can shorten it: move what few tasks need to a skill, or to a file that it "
+        "names. Its largest sections:"
+    )
+    lines = [Text(title, "bold")]
+    lines += [Text(_INDENT) + line for line in paragraph(hint, width - len(_INDENT))]
+    shown = agents_md.sections if unfolded else agents_md.sections[:_FOLDED_SECTIONS]
+    has_one_file = len({section.file for section in agents_md.sections}) == 1
+    for section in shown:
+        heading = section.heading or "(under no heading)"
+        is_obvious = has_one_file and section.file == "AGENTS.md"
+        label = heading if is_obvious else f"{section.file}: {heading}"
+        figure = f"{_INDENT}{section.tokens:>6,}  "
+        lines.append(Text(figure + fitted(label, width - len(figure))))
+    if more := len(agents_md.sections) - len(shown):
+        lines.append(Text(f"{_INDENT}and {more:,} more: --all shows them", "dim"))
     return lines
 
 
@@ -112,9 +137,10 @@ def use_sentence(use: Use) -> str:
     return f"Too little history to tell whether you use it ({recent})."
 
 
-def outcome(promised: int, saved: int) -> str:
+def outcome(promised: int, saved: int, changes: int = 1) -> str:
     if saved >= 0.98 * promised:
-        return f"Measured again: it saves {counted(saved, 'token')}."
+        subject = "it saves" if changes == 1 else "together they save"
+        return f"Measured again: {subject} {counted(saved, 'token')}."
     return (
         f"The saving did not arrive: {saved:,} of the {promised:,} tokens expected. "
         "A project's .codex/config.toml, a profile or a -c option may override this setting."
