@@ -40,3 +40,10 @@ def test_a_bad_file_of_rates_is_named():
     user_rates_path().parent.mkdir(parents=True, exist_ok=True)
     user_rates_path().write_text("[qwen3]\ninput = 1\n")
     assert "rates.toml" in error_of("timeline", with_a_miss())
+
+
+def test_the_screen_marks_the_miss_and_gives_the_sum():
+    screen = run("timeline", with_a_miss(), "--all", env={"COLUMNS": "80"}).stdout
+    assert "  19,968  $0.02 " in screen and "   1,000  $0.11!" in screen
+    assert "63,000 tokens in, 33% cached · about $0.23 at API rates" in screen
+    assert "Request 3 missed the cache by 20,000 tokens, likely from sitting idle." in screen

@@ -123,6 +123,13 @@ def abbreviated(tokens: int) -> str:
     return f"{scaled:.3g}{unit}" if scaled < 999.5 else f"{scaled:,.0f}{unit}"
 
 
+def dollars(amount: float) -> str:
+    """A cost that would round to nothing is not shown as free."""
+    if 0 < amount < 0.005:
+        return "<$0.01"
+    return f"${amount:,.2f}" if amount < 100 else f"${amount:,.0f}"
+
+
 def short_path(path: str) -> str:
     home = Path.home()
     return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path

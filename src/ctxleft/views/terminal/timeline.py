@@ -21,15 +21,25 @@ from ctxleft.views.terminal.lines import (
     table_width,
 )
 from ctxleft.views.terminal.show import heading
-from ctxleft.views.words import CATEGORY_NOTES, MARK_NAMES, bar_edges, counted
+from ctxleft.views.words import (
+    CATEGORY_NOTES,
+    MARK_NAMES,
+    MISS_REASONS,
+    bar_edges,
+    counted,
+    dollars,
+    joined,
+)
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
 
-_FOLDED_ROWS = 15  # With the consumers below them, these make 30 lines.
+_FOLDED_ROWS = 13  # With the consumers and the cost below them, these make 30 lines.
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
-_WIDTH_FOR_BARS = 110
+_WIDTH_FOR_BARS = 120
+_WIDTH_FOR_CACHED = 100
+_WIDTH_FOR_COSTS = 80
 _WIDTH_FOR_CAUSES = 70
 _NOTE_WIDTH = len("   estimated")
 _WITHOUT_WORDS = {
@@ -49,9 +59,13 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
     steps = timeline.requests
     if not steps:
         return [*lines, Text("No request has been counted yet.")]
-    lines += _Table(timeline, width).lines(_unfolded(steps) if unfolded else _folded(steps))
+    table = _Table(timeline, width, unfolded)
+    lines += table.lines(_unfolded(steps) if unfolded else _folded(steps))
     lines += _consumers(timeline, width, _UNFOLDED_CONSUMERS if unfolded else _FOLDED_CONSUMERS)
-    lines += [Text(), *paragraph("`ctxleft explain` shows what was read again.", width, "dim")]
+    lines += [Text(), *paragraph(_spending(steps), width)]
+    for sentence in _misses(steps, unfolded):
+        lines += paragraph(sentence, width, "yellow")
+    lines += paragraph("`ctxleft explain` shows what was read again.", width, "dim")
     return lines + paragraph(_accuracy(steps), width)
 
 
@@ -116,12 +130,16 @@ def _split(turn: _Run, most: int) -> list[_Run]:
 class _Table:
     """The columns are turn, time, opening words, figures and cause. Narrow screens have fewer."""
 
-    def __init__(self, timeline: Timeline, width: int) -> None:
+    def __init__(self, timeline: Timeline, width: int, unfolded: bool) -> None:
         self._turns, self._width = timeline.turns, width
         steps = timeline.requests
         self._scale = max(max(s.reading.window or 0, s.reading.used_tokens, 1) for s in steps)
         self._bar_width = _BAR_WIDTH if width >= _WIDTH_FOR_BARS else 0
         self._has_causes = width >= _WIDTH_FOR_CAUSES
+        self._unfolded = unfolded
+        fits_cached = width >= (_WIDTH_FOR_COSTS if unfolded else _WIDTH_FOR_CACHED)
+        self._has_cached = fits_cached and any(step.cached_input_tokens for step in steps)
+        self._has_costs = width >= _WIDTH_FOR_COSTS and _cost(steps) is not None
         days = {_local(each, "%b %d") for each in (self._turns[0].at, steps[-1].at)}
         self._time_format = "%H:%M" if len(days) == 1 else "%b %d %H:%M"
         self._time_title = (days.pop() if len(days) == 1 else "") or "Time"
@@ -131,7 +149,8 @@ class _Table:
     def lines(self, turns: list[list[_Run]]) -> list[Text]:
         self._share_width([runs[0] for runs in turns])
         figures = f"{'':{self._bar_width}}{'Used':>8} Left"
-        figures += f" {'Change':>8}  Most from" if self._has_causes else ""
+        if self._has_causes:
+            figures += f" {'Change':>8}{self._spent('Cached', 'Cost')}  Most from"
         began = fitted("Began with", self._words_width)
         lines = [Text(f"{self._start('Turn', self._time_title)}{began} {figures}", "dim")]
         used_before = 0
@@ -153,13 +172,19 @@ class _Table:
     def _share_width(self, runs: list[_Run]) -> None:
         self._turn_width = max(len("Turn"), *(len(_span(run, "turn")) for run in runs))
         figures = " 1000,000 100% +100,000  " if self._has_causes else " 1000,000 100% ◆"
+        figures += self._spent("", "")
         room = self._width - len(self._start("", "")) - self._bar_width - len(figures)
         wanted = max(cell_len(_words(self._turns[run[0].turn - 1])) for run in runs)
-        share = room * 2 // 5 if self._has_causes else room
+        share = room * 4 // 9 if self._has_causes else room
         self._words_width = max(2, min(max(wanted, len("requests 100–110")), share))
 
     def _start(self, turn: str, time: str) -> str:
         return f"{turn:>{self._turn_width}} {time:{self._time_width}} "
+
+    def _spent(self, cached: str, cost: str) -> str:
+        return (f"{cached:>8}" if self._has_cached else "") + (
+            f"{cost:>7}" if self._has_costs else ""
+        )
 
     def _requests(self, run: _Run) -> str:
         span = _span(run, "index")
@@ -172,10 +197,14 @@ class _Table:
         edges = bar_edges(last, self._scale)[:2]
         line += Text(" ") + bar(edges, self._scale, self._bar_width, math.ceil)
         line.append(f"{last.used_tokens:>8,} {left:>4} ")
+        miss = "!" if any(step.cache_miss for step in run) else ""
         if not self._has_causes:
-            return line.append("◆" if marks else "", "yellow")
+            return line.append("◆" if marks else miss, "yellow")
         change = last.used_tokens - used_before
-        line.append(f"{change:>+8,}  ")
+        cached = f"{run[0].cached_input_tokens:,}" if self._unfolded else _cached_share(run)
+        cost = _cost(run)
+        line.append(f"{change:>+8,}{self._spent(cached, '' if cost is None else dollars(cost))}")
+        line.append(f"{miss:2}", "yellow")
         room = self._width - line.cell_len
         if marks:
             line.append(clipped(marks, room).rstrip(), "yellow")
@@ -220,6 +249,43 @@ def _main_cause(run: _Run, *, has_shrunk: bool) -> str:
             sizes[part.label] += part.tokens
     sign = "-" if has_shrunk else ""
     return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
+
+
+def _cost(run: _Run) -> float | None:
+    costs = [step.cost_usd for step in run if step.cost_usd is not None]
+    return sum(costs) if costs else None
+
+
+def _cached_share(run: _Run) -> str:
+    sent = sum(step.input_tokens for step in run)
+    return f"{100 * sum(step.cached_input_tokens for step in run) // sent}%" if sent else ""
+
+
+def _spending(steps: list[Step]) -> str:
+    """A fork's inherited requests were paid for by its parent."""
+    own = [step for step in steps if not step.inherited]
+    sent, cost = sum(step.input_tokens for step in own), _cost(own)
+    unpriced = sum(step.cost_usd is None for step in own)
+    return joined(
+        f"{sent:,} tokens in" + (f", {_cached_share(own)} cached" if sent else ""),
+        None if cost is None else f"about {dollars(cost)} at API rates",
+        f"{counted(unpriced, 'request')} unpriced" if unpriced else None,
+        "inherited requests left out" if len(own) < len(steps) else None,
+    )
+
+
+def _misses(steps: list[Step], unfolded: bool) -> list[str]:
+    """Folded, the largest miss stands for them all."""
+    misses = [(step.index, step.cache_miss) for step in steps if step.cache_miss]
+    if len(misses) > 1 and not unfolded:
+        _, largest = max(misses, key=lambda each: each[1].tokens)
+        size, reason = f"{largest.tokens:,} tokens", MISS_REASONS[largest.likely_reason]
+        return [f"! {len(misses):,} cache misses; the largest is {size}, {reason}."]
+    return [
+        f"! Request {index} missed the cache by {miss.tokens:,} tokens, "
+        f"{MISS_REASONS[miss.likely_reason]}."
+        for index, miss in misses
+    ]
 
 
 def _consumers(timeline: Timeline, width: int, most: int) -> list[Text]:
