@@ -42,6 +42,10 @@ OUTPUTS = {
     "timeline": lambda: of_sessions("timeline"),
     "count": lambda: [run_json("count", input=json.dumps(REQUEST))],
     "sessions": lambda: of_two_sessions("sessions", "--all"),
+    "usage": lambda: [
+        run_json("usage", "--example"),
+        *of_two_sessions("usage", "--since", "2026-01-01", "--by", "session"),
+    ],
     "diff": lambda: of_two_sessions("diff"),
     "status": lambda: of_sessions("status"),
 }

@@ -1,8 +1,11 @@
 """Options and output that the commands share."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 EXAMPLE_TITLE = "made-up example"
 _SLOW_SECONDS = 1.0
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 # This type checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
@@ -47,6 +51,25 @@ port_option = click.option(
     metavar="N",
     help="Listen on this port of 127.0.0.1. Default: a free one.",
 )
+
+
+def moment(text: str) -> datetime:
+    """Reads a span back from now, or a date or time in the user's zone."""
+    try:
+        if span := re.fullmatch(r"(\d+) ?([mhdw])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[span[2]]: int(span[1])})
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError) as error:
+        raise click.BadParameter(
+            f"{text} is no span such as 12h or 7d, and no date such as 2026-01-31"
+        ) from error
+
+
+def closing_moment(text: str) -> datetime:
+    """A period that ends on a date includes all of that day."""
+    with suppress(ValueError, OverflowError):
+        text = str(date.fromisoformat(text) + timedelta(days=1))
+    return moment(text)
 
 
 def locate_session(session: str | None, example: bool, *, anywhere: bool = True) -> "Located":

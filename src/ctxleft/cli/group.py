@@ -17,6 +17,7 @@ COMMANDS = (
     "count",
     "report",
     "sessions",
+    "usage",
     "probe",
     "diff",
     "trim",

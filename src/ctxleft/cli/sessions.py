@@ -1,5 +1,4 @@
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -7,24 +6,12 @@ import click
 from ctxleft.cli import common
 
 _SCREEN_ROWS = 15
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
-
-def _moment(text: str) -> datetime:
-    try:
-        if span := re.fullmatch(r"(\d+) ?([mhdw])", text):
-            return datetime.now(UTC) - timedelta(**{_UNITS[span[2]]: int(span[1])})
-        return datetime.fromisoformat(text).astimezone(UTC)
-    except (ValueError, OverflowError) as error:
-        raise click.BadParameter(
-            f"{text} is no span such as 12h or 7d, and no date such as 2026-01-31"
-        ) from error
 
 
 @click.command()
 @click.option("--all", "everywhere", is_flag=True, help="In every directory, not just this one.")
 @click.option("--subagents", is_flag=True, help="Sub-agents and reviewers too.")
-@click.option("--since", type=_moment, metavar="WHEN", help="Such as 12h, 7d or 2026-01-31.")
+@click.option("--since", type=common.moment, metavar="WHEN", help="Such as 12h, 7d or 2026-01-31.")
 @click.option(
     "--limit",
     type=click.IntRange(min=1),

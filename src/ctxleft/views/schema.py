@@ -15,6 +15,7 @@ from ctxleft.analysis.probe import Probe
 from ctxleft.analysis.sessions import Sessions
 from ctxleft.analysis.timeline import Timeline
 from ctxleft.analysis.trim import Trim
+from ctxleft.analysis.usage.overview import Usage
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.views.protocol import ThreadTokenUsageAdditions
 from ctxleft.views.status import Status
@@ -27,6 +28,7 @@ DOCUMENTS: dict[str, type[msgspec.Struct]] = {
     "timeline": Timeline,
     "count": RequestCount,
     "sessions": Sessions,
+    "usage": Usage,
     "probe": Probe,
     "diff": Diff,
     "trim": Trim,

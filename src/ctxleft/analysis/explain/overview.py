@@ -15,6 +15,7 @@ from ctxleft.analysis.explain.records import (
 )
 from ctxleft.analysis.explain.repeats import Repeat, find_repeats, rereads
 from ctxleft.analysis.explain.stays import Cut, Stay, StayTracker
+from ctxleft.analysis.usage.overview import session_causes
 from ctxleft.errors import CtxleftError, warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.window.parts import Activity, Basis, Category, Part, total
@@ -66,6 +67,7 @@ def read_explanation(
         read_again=rereads(repeats),
         waits=sum(map(_is_wait, stays)),
         compactions=[_effect(number, cut, requests, repeats) for number, cut in cuts],
+        causes=session_causes(path) if part is None and compaction is None else [],
         calls=calls,
         **warning_fields(session.cautions()),
     )

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from ctxleft.analysis.usage.overview import CauseShare
 from ctxleft.session.snapshot import SessionInfo
 from ctxleft.session.turns import Turn
 from ctxleft.window.parts import Activity, Category
@@ -113,6 +114,8 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     waits: int
     """This many calls only waited: they polled a command or an agent, watched or slept."""
     compactions: list[CompactionEffect]
+    causes: list[CauseShare]
+    """They divide the cost of the session's own requests. A part or a compaction has none."""
     calls: list[Call] | None
     """Only a search for a part fills it."""
     warnings: list[str]

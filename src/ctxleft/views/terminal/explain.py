@@ -15,6 +15,7 @@ from ctxleft.analysis.explain.records import (
 )
 from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
 from ctxleft.views.terminal.show import heading
+from ctxleft.views.terminal.usage import cause_summary
 from ctxleft.views.words import CATEGORY_NAMES, NO_USAGE, clock, counted, joined
 from ctxleft.window.parts import Activity
 from ctxleft.window.reading import Reading, UsedBasis
@@ -69,6 +70,7 @@ def overview_screen(found: Explanation, width: int, unfolded: bool, title: str =
     ]
     lines += _section("Read again: the same lines came back", again)
     lines += _section("Largest jumps", _jumps(found, width, most))
+    lines += cause_summary(found.causes, width, unfolded)
     return lines + paragraph(_next_steps(found), width, "dim")
 
 

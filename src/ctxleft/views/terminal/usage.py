@@ -1,0 +1,219 @@
+"""The screens of `usage`: the causes with their consumers, or a bar for each group."""
+
+from datetime import date, timedelta
+
+from rich.text import Text
+
+from ctxleft.analysis.misses import MissReason
+from ctxleft.analysis.usage.causes import SMALL_MISSES, Cause, ConsumerKind
+from ctxleft.analysis.usage.overview import (
+    CauseShare,
+    GroupBy,
+    Usage,
+    UsageConsumer,
+    UsageGroup,
+    UsageTotals,
+    WeekMove,
+)
+from ctxleft.views.terminal.lines import CONVERSATION_STYLE, fitted, paragraph
+from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
+from ctxleft.window.parts import server_group
+
+CAUSE_NAMES = {
+    Cause.WAITING: "Waiting for commands",
+    Cause.COMPACTION: "Compactions",
+    Cause.OUTPUT: "Output and reasoning",
+    Cause.CACHE_MISS: "Cache misses",
+    Cause.FIXED: "Fixed cost",
+    Cause.TOOL_RESULTS: "Tool results, re-sent",
+    Cause.CONVERSATION: "The rest of the conversation",
+}
+_REASONS: dict[str, str] = {
+    MissReason.IDLE: "likely after a pause",
+    MissReason.MODEL_CHANGE: "likely a change of model",
+    MissReason.EFFORT_CHANGE: "likely a change of effort",
+    MissReason.UNKNOWN: "no known reason",
+    SMALL_MISSES: "small ones, from rounding",
+}
+_TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "result", Cause.CACHE_MISS: "request"}
+_FOLDED_CAUSES = 3
+_FOLDED_CONSUMERS = 3
+_FOLDED_GROUPS = 20
+_LATEST_WEEKS = 3
+_NOTABLE_SHARE = 0.005
+_LONGEST_GAP_DRAWN = timedelta(days=7)
+_BAR_WIDTH = 10
+_SHARE_WIDTH = len("  100%")
+_COST_WIDTH = len("  $1,000")
+
+
+def usage_screen(usage: Usage, period: str, width: int, unfolded: bool) -> list[Text]:
+    totals = usage.totals
+    counts = counted(totals.sessions, "session"), counted(totals.requests, "request")
+    lines = paragraph(joined(period, *counts), width, "bold")
+    lines += [*paragraph(joined(*_tokens(totals), _worth(totals)), width), Text()]
+    lines += _groups(usage, width, unfolded) if usage.by else _causes(usage, width, unfolded)
+    lines.append(Text())
+    if usage.weekly_limit:
+        lines += paragraph(_week(usage.weekly_limit), width)
+    basis = "A subscription does not pay API rates." if totals.cost_usd else "Shares are of tokens."
+    return lines + paragraph(f"{basis} `ctxleft advise` says what to change.", width, "dim")
+
+
+def cause_summary(causes: list[CauseShare], width: int, unfolded: bool) -> list[Text]:
+    """One session's causes, as a sentence. Folded, it names the largest."""
+    ranked = sorted((each for each in causes if each.share > 0), key=lambda each: -each.share)
+    if not ranked:
+        return []
+    cost = sum(each.cost_usd or 0 for each in causes)
+    opening = f"About {dollars(cost)} at API rates" if cost else "Unpriced; of its tokens"
+    shown = ranked if unfolded else ranked[:_FOLDED_CAUSES]
+    shares = (f"{each.cause.replace('_', ' ')} {_percent(each.share)}" for each in shown)
+    return paragraph(f"{opening}: {', '.join(shares)}.", width)
+
+
+def _tokens(totals: UsageTotals) -> tuple[str, str]:
+    cached = totals.cached_input_tokens / max(1, totals.input_tokens)
+    sent = f"{abbreviated(totals.input_tokens)} tokens in, {cached:.0%} cached"
+    return sent, f"{abbreviated(totals.output_tokens)} out"
+
+
+def _worth(totals: UsageTotals) -> str:
+    if totals.cost_usd is None:
+        return "unpriced"
+    worth = f"about {dollars(totals.cost_usd)} at API rates"
+    unpriced = totals.unpriced_requests
+    return f"{worth}, and {counted(unpriced, 'unpriced request')}" if unpriced else worth
+
+
+def _causes(usage: Usage, width: int, unfolded: bool) -> list[Text]:
+    lines = []
+    causes = sorted((each for each in usage.causes if each.share), key=lambda each: -each.share)
+    for cause in causes:
+        figure = _figure(cause.cost_usd, cause.tokens, usage.totals)
+        line = _row(CAUSE_NAMES[cause.cause], cause.share, figure, width, "bold")
+        line.append(_bar(cause.share / causes[0].share, _BAR_WIDTH), CONVERSATION_STYLE)
+        lines.append(_with_note(line, _cause_note(cause), width))
+        for each in _consumers_of(cause.cause, usage.consumers, unfolded):
+            figure = _figure(each.cost_usd, each.tokens, usage.totals)
+            line = _row(f"  {_name(each)}", each.share, figure, width)
+            lines.append(_with_note(line, _consumer_note(each), width))
+    return lines
+
+
+def _consumers_of(
+    cause: Cause, consumers: list[UsageConsumer], unfolded: bool
+) -> list[UsageConsumer]:
+    """Folded, projects stand only under a cause that has nothing else to name."""
+    under = [each for each in consumers if each.cause is cause]
+    projects = [each for each in under if each.kind is ConsumerKind.PROJECT]
+    named = [each for each in under if each.kind is not ConsumerKind.PROJECT]
+    if len({each.name for each in consumers if each.kind is ConsumerKind.PROJECT}) < 2:
+        projects = []
+    if unfolded:
+        return named + projects
+    shown = named[:_FOLDED_CONSUMERS] or projects[:1]
+    return [each for each in shown if each.share >= _NOTABLE_SHARE]
+
+
+def _name(consumer: UsageConsumer) -> str:
+    match consumer.kind:
+        case ConsumerKind.LIKELY_REASON:
+            return _REASONS[consumer.name]
+        case ConsumerKind.SERVER:
+            return server_group(consumer.name)
+        case ConsumerKind.PROJECT:
+            return f"in {short_path(consumer.name)}"
+    return consumer.name
+
+
+def _cause_note(cause: CauseShare) -> str:
+    is_whole = cause.cause in (Cause.WAITING, Cause.COMPACTION)
+    return f"  {counted(cause.requests, 'request')}" if is_whole else ""
+
+
+def _consumer_note(consumer: UsageConsumer) -> str:
+    sessions = f"in {counted(consumer.sessions, 'session')}"
+    if consumer.kind is ConsumerKind.PROJECT or consumer.cause not in _TIMES:
+        return sessions
+    return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}"
+
+
+def _groups(usage: Usage, width: int, unfolded: bool) -> list[Text]:
+    def size(group: UsageTotals) -> float:
+        if usage.totals.cost_usd:
+            return group.cost_usd or 0
+        return group.input_tokens + group.output_tokens
+
+    is_daily = usage.by is GroupBy.DAY
+    shown = usage.groups if unfolded or is_daily else usage.groups[:_FOLDED_GROUPS]
+    largest, whole, lines = max(map(size, shown)) or 1, size(usage.totals) or 1, []
+    for position, group in enumerate(shown):
+        if is_daily and position:
+            lines += _idle_days(shown[position - 1].key, group.key)
+        figure = _figure(group.cost_usd, group.input_tokens + group.output_tokens, usage.totals)
+        name, share = _group_name(group, usage.by), size(group) / whole
+        line = _row(name, share, figure, width, name_width=len(name) if is_daily else None)
+        note = f"  {abbreviated(group.input_tokens):>6} in"
+        line.append(_bar(size(group) / largest, width - len(line) - len(note)), CONVERSATION_STYLE)
+        lines.append(_with_note(line, note, width))
+    if rest := len(usage.groups) - len(shown):
+        lines.append(Text(f"{rest:,} more; --all lists them", "dim"))
+    return lines
+
+
+def _idle_days(before: str, after: str) -> list[Text]:
+    first = date.fromisoformat(before)
+    gap = date.fromisoformat(after) - first
+    if gap > _LONGEST_GAP_DRAWN:
+        return [Text("…", "dim")]
+    return [Text(_day_name(first + timedelta(days)), "dim") for days in range(1, gap.days)]
+
+
+def _day_name(day: date) -> str:
+    return f"{day:%a} {day}"
+
+
+def _group_name(group: UsageGroup, by: GroupBy | None) -> str:
+    if by is GroupBy.DAY:
+        return _day_name(date.fromisoformat(group.key))
+    return group.key if by is GroupBy.SESSION else short_path(group.key)
+
+
+def _week(moves: list[WeekMove]) -> str:
+    def movement(move: WeekMove) -> str:
+        if move.from_percent == move.to_percent:
+            return f"stood at {move.to_percent:g}%"
+        return f"went from {move.from_percent:g}% to {move.to_percent:g}%"
+
+    lately = "lately " if len(moves) > _LATEST_WEEKS else ""
+    story = ", then after a reset ".join(map(movement, moves[-_LATEST_WEEKS:]))
+    return f"The share used of the account's weekly limit {lately}{story}."
+
+
+def _figure(cost: float | None, tokens: int, totals: UsageTotals) -> str:
+    if not totals.cost_usd:
+        return abbreviated(tokens)
+    return "unpriced" if cost is None else dollars(cost)
+
+
+def _row(
+    name: str, share: float, figure: str, width: int, style: str = "", name_width: int | None = None
+) -> Text:
+    percent = "" if figure == "unpriced" else _percent(share)
+    label = fitted(name, name_width or width * 9 // 20)
+    return Text.assemble((f"{label}{percent:>{_SHARE_WIDTH}} {figure:>{_COST_WIDTH}}  ", style))
+
+
+def _percent(share: float) -> str:
+    return "<1%" if 0 < share < _NOTABLE_SHARE else f"{share:.0%}"
+
+
+def _bar(share: float, width: int) -> str:
+    return ("█" * round(share * width)).ljust(width)
+
+
+def _with_note(line: Text, note: str, width: int) -> Text:
+    """A note is left out where it does not fit."""
+    line.truncate(width)
+    return line.append(note, "dim") if len(line) + len(note) <= width else line

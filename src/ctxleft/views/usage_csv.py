@@ -1,0 +1,42 @@
+"""Usage as CSV: a row for each session, day, model and cause, whose figures can be summed."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from ctxleft.analysis.usage.causes import Cause, Spending
+from ctxleft.views.text import plain
+
+_COLUMNS = """day session project model cause requests input_tokens cached_input_tokens
+    output_tokens cost_usd""".split()
+# Each request is counted on one row alone.
+_COUNTS_REQUESTS = (Cause.WAITING, Cause.COMPACTION, Cause.OUTPUT)
+_FORMULA_OPENINGS = tuple("=+-@")
+
+
+def usage_csv(spendings: list[Spending]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    writer.writerows(row for spending in spendings for row in _rows(spending))
+    return text.getvalue()
+
+
+def _rows(spending: Spending) -> Iterator[list[object]]:
+    names = [_as_text(name) for name in (spending.session_id, spending.project, spending.model)]
+    cached_so_far = 0.0
+    for cause, amount in spending.amounts():
+        # Rounding the running sum keeps the rows' total exact.
+        cached = round(cached_so_far + amount.cached_tokens) - round(cached_so_far)
+        cached_so_far += amount.cached_tokens
+        requests = amount.requests if cause in _COUNTS_REQUESTS else 0
+        if requests or amount.input_tokens or amount.cost:
+            tokens = amount.input_tokens, cached, amount.output_tokens
+            cost = f"{amount.cost:.8f}" if spending.is_priced else ""
+            yield [spending.day, *names, cause, requests, *tokens, cost]
+
+
+def _as_text(name: str | None) -> str:
+    """A spreadsheet would run a cell that opens as a formula does."""
+    text = plain(name or "")
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_OPENINGS) else text
