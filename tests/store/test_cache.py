@@ -176,7 +176,7 @@ def test_processes_that_share_the_cache_agree(rollout):
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
     (output,) = {process.communicate()[0] for process in processes}
     assert json.loads(output) == run_json("show", path)
-    assert len(entries()) == 1
+    assert len(entries()) == 2  # They are the checkpoint and the folders' listings, and no draft.
 
 
 @pytest.mark.parametrize(
