@@ -39,6 +39,7 @@ OUTPUTS = {
         *of_sessions("explain"),
         run_json("explain", "--example", "--part", "reading"),
     ],
+    "advise": lambda: [run_json("advise"), run_json("advise", "--example")],
     "timeline": lambda: of_sessions("timeline"),
     "count": lambda: [run_json("count", input=json.dumps(REQUEST))],
     "sessions": lambda: of_two_sessions("sessions", "--all"),

@@ -13,6 +13,7 @@ from ctxleft.views.text import plain
 COMMANDS = (
     "show",
     "explain",
+    "advise",
     "timeline",
     "count",
     "report",

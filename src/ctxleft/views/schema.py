@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from ctxleft.analysis.advice.adviser import Suggestions
 from ctxleft.analysis.count import RequestCount
 from ctxleft.analysis.diff import Diff
 from ctxleft.analysis.explain.records import Explanation
@@ -25,6 +26,7 @@ from ctxleft.views.text import SCHEMA_VERSION
 DOCUMENTS: dict[str, type[msgspec.Struct]] = {
     "show": Snapshot,
     "explain": Explanation,
+    "advise": Suggestions,
     "timeline": Timeline,
     "count": RequestCount,
     "sessions": Sessions,

@@ -1,0 +1,1 @@
+"""What to change: the user's own sessions, replayed under each change."""

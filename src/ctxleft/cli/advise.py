@@ -1,0 +1,91 @@
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from ctxleft.cli import changes, common
+from ctxleft.errors import CtxleftError
+
+if TYPE_CHECKING:
+    from ctxleft.analysis.advice.adviser import Adviser
+
+
+@click.command()
+@click.option(
+    "--since",
+    type=common.moment,
+    default="30d",
+    metavar="WHEN",
+    help="Such as 7d or 2026-01-31. Default: 30d.",
+)
+@click.option("--apply", "to_apply", metavar="NAME", help="Make that change to config.toml.")
+@click.option("--undo", "to_undo", metavar="NAME", help="Take an applied change back.")
+@changes.yes_option
+@changes.dry_run_option
+@common.json_option
+@common.example_option
+def advise(
+    since: datetime,
+    to_apply: str | None,
+    to_undo: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+    example: bool,
+) -> None:
+    """What to change to spend less, from a replay of your own sessions in all projects."""
+    from ctxleft.analysis.advice.adviser import Adviser
+    from ctxleft.analysis.advice.history import example_history, read_history
+    from ctxleft.analysis.rates import Rates
+
+    edits_config = to_apply is not None or to_undo is not None
+    if to_apply is not None and to_undo is not None:
+        raise click.UsageError("give either --apply or --undo, not both")
+    if edits_config and (as_json or example):
+        raise click.UsageError("--apply and --undo go with neither --json nor --example")
+    if (yes or dry_run) and not edits_config:
+        raise click.UsageError("--yes and --dry-run go with --apply NAME or --undo NAME")
+    if to_undo is not None:
+        changes.undo_named(to_undo, yes=yes, dry_run=dry_run)
+        return
+    if to_apply is not None:
+        _require_setting(to_apply)
+    rates = Rates.load()
+    progress = common.progress_when_slow()
+    adviser = Adviser(example_history() if example else read_history(since, rates, progress), rates)
+    if to_apply is not None:
+        _apply(adviser, to_apply, yes=yes, dry_run=dry_run)
+        return
+    result = adviser.suggestions()
+    if as_json:
+        common.print_json(result)
+    else:
+        from ctxleft.views.terminal.advise import advice_screen
+
+        common.print_screen(lambda width: advice_screen(result, width, common.EXAMPLE_TITLE))
+    common.warn(result.warnings)
+
+
+def _require_setting(name: str) -> None:
+    """A bad name is refused before any session is read."""
+    from ctxleft.analysis.advice.changes import FLOODS, POLL_LESS, settings
+
+    if name in (POLL_LESS, FLOODS):
+        raise CtxleftError(f"{name} goes in AGENTS.md, which ctxleft never edits: paste its lines")
+    if name not in (names := [change.name for change in settings({})]):
+        raise CtxleftError(f"no change is named {name!r}: choose from {', '.join(names)}")
+
+
+def _apply(adviser: "Adviser", name: str, *, yes: bool, dry_run: bool) -> None:
+    from ctxleft.analysis.advice.history import MADE_BY
+    from ctxleft.views.terminal.advise import percent_range
+
+    change = next(each for each in adviser.settings() if each.name == name)
+    if change.is_followed:
+        common.note("Your config already has this, or a limit of your own that it would loosen.")
+        return
+    notes = ["There is too little history to tell what it would save."]
+    if adviser.has_enough_history():
+        found = adviser.assess(change)
+        notes = [f"In a replay it saves an estimated {percent_range(found.saving)}.", found.costs]
+    changes.apply_named(MADE_BY, {name: change.edits}, yes=yes, dry_run=dry_run, notes=notes)

@@ -1,0 +1,179 @@
+import os
+import tomllib
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from support.cli import error_of, run, run_json
+from support.rollouts import Rollout, thread_id
+from support.schema import validate
+
+
+def save_sessions(count=3, *, step=5_000, days_ago=2, first=1, model="gpt-5.5", window=258_400):
+    """Each has 45 turns, and grows by `step` in each."""
+    at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
+    for number in range(first, first + count):
+        rollout = Rollout(thread_id(number), model=model, window=window)
+        for turn in range(45):
+            size = 10_000 + turn * step
+            rollout.turn(size, cached=size - step - 5 if turn else 0)
+        for line in rollout.lines:
+            line["timestamp"] = at
+        rollout.save()
+
+
+def at_home(name):
+    path = Path(os.environ["CODEX_HOME"], name)
+    path.parent.mkdir(exist_ok=True)
+    return path
+
+
+def advised(*arguments):
+    document = run_json("advise", *arguments)
+    validate(document, "AdviseDocument")
+    return {each["name"]: each for each in document["advice"]}
+
+
+def screen(*arguments):
+    return " ".join(run("advise", *arguments).stdout.split())
+
+
+def test_advice_is_ranked_and_says_what_it_assumes_and_costs():
+    advice = advised("--example")
+
+    middles = [sum(each["saving"]) for each in advice.values()]
+    assert middles == sorted(middles, reverse=True)
+    assert advice["poll-less"]["rests_on_model"] and advice["poll-less"]["config"] is None
+    assert "`pytest`" in advice["floods"]["agents_md"]
+    setting = advice["compact-after-turn"]
+    assert not setting["rests_on_model"] and "instead of 1" in setting["costs"]
+    assert tomllib.loads(setting["config"]) == {"model_post_turn_compact_threshold_percent": 50}
+
+
+def test_without_sessions_it_offers_the_example():
+    assert "Change nothing: this is too little history" in screen()
+    assert "--example" in screen()
+
+
+def test_two_sessions_are_too_few_and_old_ones_need_since():
+    save_sessions(2)
+    save_sessions(1, days_ago=40, first=3)
+
+    assert advised() == {}
+    assert "compact-after-turn" in advised("--since", "60d")
+
+
+def test_short_sessions_need_no_change_but_point_to_trim():
+    save_sessions(step=50)
+
+    assert "Change nothing: in a replay" in screen()
+    assert "`ctxleft trim`" in screen()
+
+
+def test_the_long_context_price_is_advised_against_only_where_it_was_paid():
+    save_sessions(window=475_000)
+    assert "long-context" not in screen()
+
+    save_sessions(step=9_000, window=475_000)
+    assert advised()["long-context"]["config"] == "model_auto_compact_token_limit = 240000"
+
+
+def test_an_unpriced_model_is_named_and_never_advised_on():
+    save_sessions(model="llama-local")
+
+    document = run_json("advise")
+
+    assert document["advice"] == [] and document["warning_codes"] == ["model_unpriced"]
+    assert "llama-local" in document["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("compact-earlier", "model_auto_compact_token_limit = 150000"),
+        ("long-context", "model_auto_compact_token_limit = 200000"),
+        ("compact-after-turn", "model_post_turn_compact_threshold_percent = 40"),
+        ("output-limit", "tool_output_token_limit = 2000"),
+        ("script-wait", "features.code_mode.default_exec_yield_time_ms = 5000"),
+    ],
+)
+def test_a_limit_that_the_user_set_is_never_loosened(name, line):
+    save_sessions(step=9_000, window=475_000)
+    at_home("config.toml").write_text(line)
+
+    verdicts = {each["name"]: each["verdict"] for each in run_json("advise")["passed_over"]}
+    run("advise", "--apply", name, "--yes")
+
+    assert verdicts[name] == "already_set"
+    assert at_home("config.toml").read_text() == line
+
+
+def test_a_saving_is_counted_from_the_limits_of_today():
+    save_sessions()
+    alone = advised()["compact-earlier"]["saving"]
+    at_home("config.toml").write_text("model_post_turn_compact_threshold_percent = 50")
+
+    assert alone[1] > 0.02 and "compact-earlier" not in advised()
+
+
+def test_an_instruction_that_agents_md_has_is_not_given_again():
+    save_sessions()
+    at_home("AGENTS.md").write_text(advised("--example")["poll-less"]["agents_md"])
+
+    assert "You have already: poll-less." in screen()
+
+
+def test_apply_and_undo_leave_the_config_as_it_was():
+    save_sessions()
+    config, original = at_home("config.toml"), "# Mine\n[features]\ncode_mode = true\n"
+    config.write_text(original)
+
+    assert "instead of 0" in run("advise", "--apply", "compact-earlier", "--dry-run").stderr
+    assert "--yes" in run("advise", "--apply", "compact-earlier", status=2).stderr
+    assert config.read_text() == original
+    run("advise", "--apply", "compact-earlier", "--yes")
+    run("advise", "--apply", "script-wait", "--yes")
+    assert tomllib.loads(config.read_text()) == {
+        "model_auto_compact_token_limit": 160_000,
+        "features": {"code_mode": {"enabled": True, "default_exec_yield_time_ms": 120_000}},
+    }
+    run("advise", "--undo", "compact-earlier", "--yes")
+    run("advise", "--undo", "script-wait", "--yes")
+
+    assert config.read_text() == original
+    assert run_json("advise")["applied"] == []
+
+
+def test_later_runs_compare_the_sessions_before_and_after():
+    save_sessions(5, days_ago=20)
+    run("advise", "--apply", "compact-earlier", "--yes")
+    save_sessions(4, step=1_000, days_ago=0, first=6)
+    assert "Too few sessions to tell: 5 before and 4 after" in screen()
+
+    save_sessions(1, step=1_000, days_ago=0, first=10)
+    [compared] = run_json("advise", "--since", "1d")["applied"]
+    assert compared["enough_history"]
+    assert compared["after"]["cost_per_step_usd"] < compared["before"]["cost_per_step_usd"] / 2
+    assert "has moved by -7" in screen()
+
+    at_home("config.toml").write_text("")
+    assert "your config has changed since" in screen()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--apply", "faster"], "choose from script-wait"),
+        (["--apply", ""], "no change is named ''"),
+        (["--apply", "poll-less"], "never edits"),
+        (["--undo", "compact-earlier"], "no change named compact-earlier was applied"),
+        (["--since", "last week"], "last week"),
+        (["--apply", "output-limit", "--undo", "output-limit"], "not both"),
+        (["--apply", "output-limit", "--example"], "--example"),
+        (["--yes"], "--apply NAME"),
+    ],
+)
+def test_bad_input_gets_one_line(arguments, cause):
+    assert cause in error_of("advise", *arguments)
+    assert not at_home("config.toml").exists()
