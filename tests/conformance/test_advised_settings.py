@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.cli import run as ctxleft
 from support.conversation import CLASSIC_MODEL, default_model_only
 from support.replies import call_tool, remote_compaction, say
 
@@ -31,14 +32,17 @@ def test_a_script_that_ends_within_the_wait_needs_no_poll(user, wait_ms, needs_a
 
 
 @pytest.mark.parametrize("model", [CLASSIC_MODEL])
-def test_the_wait_does_not_turn_code_mode_on(user):
+@pytest.mark.parametrize("features", [{}, {"code_mode": True}], ids=["unset", "on"])
+def test_the_wait_turns_code_mode_neither_on_nor_off(user, features):
+    user.codex.configure(features=features)
     user.says("Hello", say())
     user.quits()
-    user.codex.configure(features={"code_mode": {"default_exec_yield_time_ms": 120_000}})
+    ctxleft("advise", "--apply", "script-wait", "--yes")
     user.says("Hello again", say())
 
-    before, after = user.sent()
-    assert before.body["tools"] == after.body["tools"]
+    before, after = ([tool.get("name") for tool in each.body["tools"]] for each in user.sent())
+    assert before == after and ("exec" in after) == bool(features)
+    assert "default_exec_yield_time_ms" in user.codex.config_path.read_text(encoding="utf-8")
 
 
 def test_a_long_poll_returns_when_the_command_ends(user):

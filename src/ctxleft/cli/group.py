@@ -13,12 +13,12 @@ from ctxleft.views.text import plain
 COMMANDS = (
     "show",
     "explain",
-    "advise",
     "timeline",
     "count",
     "report",
     "sessions",
     "usage",
+    "advise",
     "probe",
     "diff",
     "trim",
