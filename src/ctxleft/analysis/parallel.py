@@ -50,6 +50,11 @@ def map_on_cores(
 
 
 def _work(function: Callable[[T], R], batches: list[Sequence[T]], sender: Any) -> None:
+    import pickle
+    from concurrent.futures import ThreadPoolExecutor
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
-    for batch in batches:
-        sender.send([function(item) for item in batch])
+    # A pipe holds little, so a thread does the sending while this one goes on working.
+    with ThreadPoolExecutor(1) as outbox:
+        for batch in batches:
+            outbox.submit(sender.send_bytes, pickle.dumps([function(item) for item in batch]))

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 ROOT_MARKERS = (".git",)
@@ -50,5 +51,6 @@ def ordinary_path(path: str) -> str:
     return path.replace("\\\\?\\UNC\\", "\\\\", 1).removeprefix("\\\\?\\")
 
 
+@lru_cache(maxsize=64)  # Every item of a rollout asks.
 def version_numbers(name: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d{1,9}", name)[:3])

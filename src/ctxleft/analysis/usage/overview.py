@@ -128,7 +128,8 @@ def read_usage(
 
 def session_causes(path: Path) -> list[CauseShare]:
     """The causes of what one session spent itself, without its parent or its sub-agents."""
-    return _causes(Tally(Rates.load(), read_session_records(path)).spendings())
+    spendings = Tally(Rates.load(), read_session_records(path)).spendings()
+    return _causes(spendings, _totals(spendings))
 
 
 def usage_of(
@@ -149,7 +150,7 @@ def usage_of(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
         totals=totals,
-        causes=_causes(spendings),
+        causes=_causes(spendings, totals),
         by=by,
         groups=_groups(spendings, by) if by else [],
         consumers=list(_consumers(tally.consumers | _projects(spendings), totals)),
@@ -190,8 +191,8 @@ def _share(cost: float, tokens: int, totals: UsageTotals) -> float:
     return tokens / max(1, totals.input_tokens + totals.output_tokens)
 
 
-def _causes(spendings: list[Spending]) -> list[CauseShare]:
-    totals, shares = _totals(spendings), []
+def _causes(spendings: list[Spending], totals: UsageTotals) -> list[CauseShare]:
+    shares = []
     for cause in Cause:
         amounts = [getattr(each, cause) for each in spendings]
         cost = sum((amount.cost for amount in amounts), 0.0)

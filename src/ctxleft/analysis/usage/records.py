@@ -207,10 +207,10 @@ def _records(
 
         load_tokenizer()  # Forked processes share it.
     size = sum(stamp[0] for stamp in map(cache.stamp, unread) if stamp)
-    results = map_on_cores(partial(_read, section), unread, size // _BYTES_WORTH_A_PROCESS)
+    results = map_on_cores(partial(_read_packed, section), unread, size // _BYTES_WORTH_A_PROCESS)
     for done, result in enumerate(results, 1):
         progress(f"Read {done:,} of {len(unread):,} sessions")
-        yield result
+        yield result if isinstance(result, Caution) else msgspec.msgpack.decode(result, type=Record)
 
 
 def _is_worth_reading(file: RolloutFile, start: float) -> bool:
@@ -224,6 +224,12 @@ def _is_worth_reading(file: RolloutFile, start: float) -> bool:
 def _cwd(file: RolloutFile) -> str | None:
     file.read_origin()
     return file.read_cwd()
+
+
+def _read_packed(section: cache.Section, location: str) -> bytes | Caution:
+    """Pickling a record, to pass it between processes, would be far slower."""
+    result = _read(section, location)
+    return result if isinstance(result, Caution) else msgspec.msgpack.encode(result)
 
 
 def _read(section: cache.Section, location: str) -> Record | Caution:
