@@ -76,9 +76,14 @@ def _key(path: Path, cap: BaselineBasis) -> str:
 
 
 def _resumed(path: Path, stored: _Checkpoint | None) -> "Session":
+    return unpickled_session(path, stored.session if stored else b"")
+
+
+def unpickled_session(path: Path, pickled: bytes) -> "Session":
+    """The pickled session if it can read on from where it was, or else one at its start."""
     from ctxleft.session.reader import Session
 
-    session = _unpickled(stored.session) if stored else None
+    session = _unpickled(pickled) if pickled else None
     return session if isinstance(session, Session) and session.can_continue() else Session(path)
 
 

@@ -115,6 +115,17 @@ class Section:
             if is_new:
                 self._room = self._room - 1 if self._room else self._make_room()
 
+    def claim(self, key: str) -> bool:
+        """True for the first process to claim `key`, and for none where nothing can be written."""
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path(key).touch(exist_ok=False)
+        except OSError:
+            return False
+        with suppress(OSError):
+            self._make_room()
+        return True
+
     def _make_room(self) -> int:
         """Removes the oldest entries if there are too many, and says how many more will fit."""
         entries = list(os.scandir(self._folder))

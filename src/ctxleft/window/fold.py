@@ -126,6 +126,9 @@ class Window:
     def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
         return self._pace.turns_to_use(tokens)
 
+    def share_of_turns_using(self, tokens: int) -> float:
+        return self._pace.share_of_turns_using(tokens)
+
     def renames_tools(self, report: ev.Reported) -> bool:
         """Whether its recording, or the lack of one, changes the parts that recordings name."""
         return self._recorded.parts_in(report, self.setup) != self._recorded.parts

@@ -93,6 +93,10 @@ class Pace:
         self._reasoning += usage.reasoning_output_tokens
         self._total = usage.total_tokens
 
+    def share_of_turns_using(self, tokens: int) -> float:
+        """How many of the recent turns grew by at least this much, from 0 to 1."""
+        return sum(growth >= tokens for growth in self._growth) / max(1, len(self._growth))
+
     def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
         """A range, or None where the turns are too few or too uneven to tell."""
         turns = len(self._growth)

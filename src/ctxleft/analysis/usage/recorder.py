@@ -153,7 +153,7 @@ class Recorder:
             is_fixed = source.category in FIXED_CATEGORIES
             if run and (run.tokens == entry.tokens or not is_fixed):
                 run.tokens = entry.tokens  # A result does not change, but our count of it may.
-            elif is_fixed or _is_result(entry):
+            elif is_fixed or is_result(entry):
                 if run:
                     self._close(run)
                 self._present[entry] = Carried(
@@ -190,18 +190,8 @@ class Recorder:
             paid.fixed_tokens, paid.result_tokens = sums
 
     def _poll(self, arrived: list[Entry]) -> Poll | None:
-        """The response is the last thing that the ledger took in."""
-        first_call = None
-        for entry in reversed(arrived):
-            category = entry.source.category
-            if category is Category.TOOL_CALLS:
-                if entry.source.activity is not Activity.WAITING:
-                    return None
-                if first_call is None or entry.source.name != SLEEP.name:
-                    first_call = entry
-            elif category not in _WRITTEN_BY_MODEL and category not in _NOT_ITEMS:
-                break
-        return Poll(first_call.source.name, self._through(first_call)) if first_call else None
+        call = polling_call(arrived)
+        return Poll(call.source.name, self._through(call)) if call else None
 
     def _through(self, call: Entry) -> Through:
         if call.source.name == SLEEP.name:
@@ -232,7 +222,25 @@ class Recorder:
             return self._latest.at if self._latest else self._session.path.stat().st_mtime
 
 
-def _is_result(entry: Entry) -> bool:
+def polling_call(arrived: list[Entry]) -> Entry | None:
+    """The call that names what a response waits for, if it does nothing else.
+
+    The response is the last thing that the ledger took in.
+    """
+    first_call = None
+    for entry in reversed(arrived):
+        category = entry.source.category
+        if category is Category.TOOL_CALLS:
+            if entry.source.activity is not Activity.WAITING:
+                return None
+            if first_call is None or entry.source.name != SLEEP.name:
+                first_call = entry
+        elif category not in _WRITTEN_BY_MODEL and category not in _NOT_ITEMS:
+            break
+    return first_call
+
+
+def is_result(entry: Entry) -> bool:
     source = entry.source
     is_tools_image = source.category is Category.IMAGES and source.activity is not None
     return source.category is Category.TOOL_RESULTS or is_tools_image

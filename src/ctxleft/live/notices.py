@@ -1,0 +1,37 @@
+"""The lines that a hook shows to the user, less the kinds that the user has turned off."""
+
+import os
+from pathlib import Path
+
+from ctxleft.analysis.notices import Kind, is_first_time, take_notices
+from ctxleft.codex.config import read_table
+from ctxleft.errors import CtxleftError
+from ctxleft.store.files import data_directory
+from ctxleft.views.notices import notice_line
+from ctxleft.views.text import plain
+
+
+def new_notices(rollout_path: str | os.PathLike[str]) -> list[str]:
+    """The lines that have not been given before. A rollout that cannot be read has none."""
+    path, lines = Path(rollout_path), []
+    try:
+        wanted = _wanted_kinds(data_directory() / "notices.toml")
+    except CtxleftError as error:
+        wanted = list(Kind)
+        if is_first_time(str(path), str(error)):
+            lines.append(plain(f"Every notice stays on: {error}."))
+    try:
+        notices = take_notices(path, wanted) if wanted else []
+    except (CtxleftError, OSError, ValueError):
+        notices = []
+    return lines + [notice_line(notice) for notice in notices]
+
+
+def _wanted_kinds(path: Path) -> list[Kind]:
+    settings = read_table(path)
+    for key, value in settings.items():
+        if key not in list(Kind) or not isinstance(value, bool):
+            raise CtxleftError(
+                f"cannot use {key!r} in {path}: set one of {', '.join(Kind)} to true or false"
+            )
+    return [kind for kind in Kind if settings.get(kind, True)]

@@ -1,0 +1,56 @@
+"""Words each notice as one line that ends in what to do."""
+
+from ctxleft.analysis.misses import MissReason
+from ctxleft.analysis.notices import Kind, Notice
+from ctxleft.views.text import plain
+from ctxleft.views.words import MISS_REASONS, abbreviated, dollars
+
+_LONGEST_NAME = 60
+_AFTER_MISS = {
+    MissReason.IDLE: "Run /compact before a long break.",
+    MissReason.MODEL_CHANGE: "Change model early in a session, or after /compact.",
+    MissReason.EFFORT_CHANGE: "Change effort early in a session, or after /compact.",
+    MissReason.UNKNOWN: "If it recurs, /compact makes each miss smaller.",
+}
+
+
+def notice_line(notice: Notice) -> str:
+    return plain(_sentences(notice))
+
+
+def _sentences(notice: Notice) -> str:
+    tokens = f"{'about ' if notice.is_estimate else ''}{abbreviated(notice.tokens)} tokens"
+    name = notice.name
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[: _LONGEST_NAME - 1]}…"
+    cost = None if notice.cost_usd is None else f"about {dollars(notice.cost_usd)} at API rates"
+    match notice.kind:
+        case Kind.COMPACTION:
+            when = f"likely in the next turn ({tokens} to go)" if notice.tokens else "due now"
+            return f"Compaction is {when}. Run /compact at a good stopping point, or start /new."
+        case Kind.LARGE_RESULT:
+            return (
+                f"One result, {name}, took {notice.share:.0%} of the window ({tokens}). "
+                "Ask for less output next time; /compact drops it."
+            )
+        case Kind.POLLING:
+            return (
+                f"The agent has polled {name} {notice.polls:,} times, for {cost or tokens}. "
+                "Tell it to wait longer between checks."
+            )
+        case Kind.CACHE_MISS:
+            reason = notice.miss_reason or MissReason.UNKNOWN
+            extra = f", which added {cost}" if cost else ""
+            return (
+                f"The cache missed {tokens} ({MISS_REASONS[reason]}){extra}. {_AFTER_MISS[reason]}"
+            )
+        case Kind.FIXED_COST if name:
+            return (
+                f"The fixed cost of every request grew by {tokens}, led by {name}. "
+                "`ctxleft trim` shows what you can turn off."
+            )
+        case Kind.FIXED_COST:
+            return (
+                f"Requests grew by {tokens} that the rollout does not show, likely new tools. "
+                "Check /mcp for a server that you do not need."
+            )
