@@ -335,6 +335,13 @@ def test_damaged_and_unreadable_files_are_named_and_the_rest_counted():
         assert unreadable.name in document["warnings"][1]
 
 
+def test_a_file_that_lost_its_only_count_is_named():
+    path = Rollout().turn(10_000).save()
+    path.write_bytes(path.read_bytes()[:-20] + b"\n")
+    (warning,) = report()["warnings"]
+    assert path.name in warning
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -57,9 +57,10 @@ def usage(
     if example:
         period, records = common.EXAMPLE_TITLE, iter(read_session_records(EXAMPLE))
     else:
-        period, since, until = _period(since, until)
+        period, since, end = _period(since, until)
         directory = Path.cwd() if here else None
         records = read_period(since, until, directory, common.progress_when_slow(), cautions)
+        until = end
     if as_csv:
         from ctxleft.views.usage_csv import usage_csv
 

@@ -38,7 +38,7 @@ class Ledger:
         self._entries: dict[Entry, None] = {}
         self._current: dict[str, list[Entry]] = {}
         self._changed: set[Account] | None = None
-        self._moved: dict[Entry, None] | None = None
+        self._moved: dict[str, dict[Entry, None]] = {}
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries))
@@ -86,9 +86,9 @@ class Ledger:
         changed, self._changed = self._changed, set()
         return changed
 
-    def take_moved(self) -> list[Entry]:
-        """The entries that came, went or changed since this was last asked. At first, all."""
-        moved, self._moved = self._moved, {}
+    def take_moved(self, follower: str = "") -> list[Entry]:
+        """The entries that came, went or changed since `follower` last asked. At first, all."""
+        moved, self._moved[follower] = self._moved.get(follower), {}
         return list(self._entries if moved is None else moved)
 
     def _set_stale(self, entry: Entry, since: int | None) -> None:
@@ -105,8 +105,8 @@ class Ledger:
             del self.balances[account]
         if self._changed is not None:
             self._changed.add(account)
-        if self._moved is not None:
-            self._moved[entry] = None
+        for moved in self._moved.values():
+            moved[entry] = None
         self.total += sign * entry.tokens
         if entry.fixed:
             self.fixed_total += sign * entry.tokens

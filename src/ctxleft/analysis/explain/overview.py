@@ -16,6 +16,7 @@ from ctxleft.analysis.explain.records import (
 from ctxleft.analysis.explain.repeats import Repeat, find_repeats, rereads
 from ctxleft.analysis.explain.stays import Cut, Stay, StayTracker
 from ctxleft.analysis.usage.overview import session_causes
+from ctxleft.analysis.usage.recorder import Recorder
 from ctxleft.errors import CtxleftError, warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.window.parts import Activity, Basis, Category, Part, total
@@ -38,9 +39,11 @@ def read_explanation(
     """
     session = Session(path)
     tracker, requests = StayTracker(session), []
-    for request in session.requests():
+    recorder = Recorder(session)
+    for request in session.requests(lambda events: recorder.watch(session.turn_log.watch(events))):
         progress(f"Read {request.index:,} requests")
         tracker.record(request)
+        recorder.record(request)
         requests.append(request)
     tracker.finish()
     snapshot = session.snapshot()
@@ -67,7 +70,7 @@ def read_explanation(
         read_again=rereads(repeats),
         waits=sum(map(_is_wait, stays)),
         compactions=[_effect(number, cut, requests, repeats) for number, cut in cuts],
-        causes=session_causes(path) if part is None and compaction is None else [],
+        causes=session_causes(path, recorder.finish()),
         calls=calls,
         **warning_fields(session.cautions()),
     )

@@ -115,7 +115,7 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     """This many calls only waited: they polled a command or an agent, watched or slept."""
     compactions: list[CompactionEffect]
     causes: list[CauseShare]
-    """They divide the cost of the session's own requests. A part or a compaction has none."""
+    """They divide the cost of the session's own requests."""
     calls: list[Call] | None
     """Only a search for a part fills it."""
     warnings: list[str]

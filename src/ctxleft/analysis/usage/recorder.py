@@ -93,7 +93,7 @@ class Recorder:
         self._add_up_parts()
         session, reader = self._session, self._session.reader
         return Record(
-            session_id=reader.thread_id,
+            session_id=_as_unicode(reader.thread_id),
             path=_as_unicode(str(session.path)),
             cwd=session.cwd,
             is_subagent=bool(reader.meta and not reader.meta.is_users),
@@ -142,7 +142,7 @@ class Recorder:
             self._close_all()
             self._ledger = ledger
         arrived = []
-        for entry in ledger.take_moved():
+        for entry in ledger.take_moved("usage"):
             run = self._present.get(entry)
             if entry not in ledger:
                 if run:

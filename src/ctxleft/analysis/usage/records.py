@@ -157,16 +157,24 @@ def read_period(
         elif (record := result.between(start, end)).requests:
             cautions += record.cautions
             yield record
+        elif not result.requests:  # The damage may be why it has none.
+            cautions += result.cautions
 
 
-def read_session_records(path: Path) -> list[Record]:
-    """One session's records: that of `path`, and those of the rollouts that reverts left."""
+def read_session_records(path: Path, known: Record | None = None) -> list[Record]:
+    """One session's records: that of `path`, and those of the rollouts that reverts left.
+
+    The first of these is not read again if it is `known`.
+    """
     thread_id, rollout_id = ids_in_name(path.name)
     relatives = Catalog.around(path).rollouts() if thread_id != rollout_id else []
     left = [f for f in relatives if f.thread_id == thread_id and f.rollout_id != rollout_id]
     section = _section()
-    locations = [*(file.location for file in left), str(path.absolute())]
-    results = (section.load(each, Record) or _read(section, each) for each in locations)
+
+    def read(location: str) -> Record | Caution:
+        return section.load(location, Record) or _read(section, location)
+
+    results = [*(read(file.location) for file in left), known or read(str(path.absolute()))]
     return [result for result in results if isinstance(result, Record)]
 
 
