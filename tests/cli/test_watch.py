@@ -19,7 +19,7 @@ def watched(monkeypatch, steps, *arguments):
 
     clock = ticks()
     monkeypatch.setattr(watch.time, "sleep", lambda _: next(clock))
-    return re.findall(r"\d+% left|Waiting", run("watch", *arguments).stdout)
+    return re.findall(r"\d+% left|Waiting", run("watch", *arguments, status=130).stdout)
 
 
 def test_it_waits_for_a_thread_follows_it_and_moves_on_to_a_newer_one(monkeypatch, tmp_path):

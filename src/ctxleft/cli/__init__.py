@@ -4,8 +4,19 @@ import gc
 import io
 import sys
 
+from ctxleft.cli.exits import CRASHED, conventional_exits
+
 
 def main() -> None:
+    try:
+        with conventional_exits():
+            _run()
+    except Exception as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.exit(CRASHED)
+
+
+def _run() -> None:
     # On Windows a pipe would otherwise lack the bar's characters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
@@ -45,6 +56,8 @@ def _answered_status(arguments: list[str]) -> bool:
         print(status_line(snapshot), flush=True)
     except NoSessionError as error:
         return "--here" in arguments and not error.cautions
+    except BrokenPipeError:
+        raise
     except (CtxleftError, OSError):
         return False
     return True

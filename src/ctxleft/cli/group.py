@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ctxleft.cli.exits import INTERRUPTED, conventional_exits
 from ctxleft.errors import CtxleftError
 from ctxleft.version import __version__
 from ctxleft.views.text import plain
@@ -56,17 +57,22 @@ class _Commands(click.Group):
         if args and not named and not ctx.resilient_parsing:
             _refuse_misplaced_command(args)
         completing = ctx.resilient_parsing and not args
-        return super().parse_args(ctx, args if named or completing else [DEFAULT_COMMAND, *args])
+        words = args if named or completing else [DEFAULT_COMMAND, *args]
+        with conventional_exits():  # --help and --version print from here.
+            return super().parse_args(ctx, words)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with conventional_exits():
+                return super().invoke(ctx)
+        except click.Abort as error:
+            if isinstance(error.__context__, EOFError):
+                raise _InputError("there was no answer, so nothing was changed") from error
+            raise SystemExit(INTERRUPTED) from None
         except click.UsageError as error:
             raise _InputError(plain(error.format_message())) from error
         except CtxleftError as error:
             raise _InputError(plain(str(error))) from error
-        except BrokenPipeError:
-            raise  # Click ends quietly on this error.
         except FileNotFoundError as error:
             raise _InputError(plain(f"no such file: {error.filename or '.'}")) from error
         except OSError as error:

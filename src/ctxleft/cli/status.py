@@ -1,7 +1,8 @@
 import click
 
 from ctxleft.cli import common
-from ctxleft.window.reading import BaselineBasis
+from ctxleft.errors import CtxleftError
+from ctxleft.window.reading import BaselineBasis, Reading
 
 
 @click.command()
@@ -13,6 +14,12 @@ from ctxleft.window.reading import BaselineBasis
     help="Such as '{approx}{percent_left}% of {room_tokens:k}'. Any field of the reading will do.",
 )
 @click.option("--here", is_flag=True, help="Print nothing unless this project has a thread.")
+@click.option(
+    "--fail-below",
+    type=click.IntRange(0, 100),
+    metavar="PERCENT",
+    help="Exit with 1 if less than this is left.",
+)
 @common.baseline_option
 @common.json_option
 @common.example_option
@@ -20,6 +27,7 @@ def status(
     session: str | None,
     template: str | None,
     here: bool,
+    fail_below: int | None,
     baseline: BaselineBasis,
     as_json: bool,
     example: bool,
@@ -51,3 +59,12 @@ def status(
         common.print_json(Status(snapshot.session, snapshot.reading), one_line=True)
     else:
         click.echo(status_line(snapshot, template))
+    if fail_below is not None and snapshot.reading:
+        _require_left(snapshot.reading, fail_below)
+
+
+def _require_left(reading: Reading, percent: int) -> None:
+    if reading.percent_left is None:
+        raise CtxleftError("--fail-below needs a percentage, and Codex reports no window here")
+    if reading.percent_left < percent:
+        raise click.exceptions.Exit(1)

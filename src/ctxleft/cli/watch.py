@@ -1,5 +1,3 @@
-from contextlib import suppress
-
 import click
 
 from ctxleft.cli import common
@@ -22,5 +20,4 @@ def watch(session: str | None, baseline: BaselineBasis) -> None:
     follower = Follower(lambda: successor(named) if named else locate(None), baseline)
     if named:
         follower.refresh()  # A bad name is an error, not something to wait for.
-    with suppress(KeyboardInterrupt):
-        watch_session(follower)
+    watch_session(follower)
