@@ -61,7 +61,8 @@ def test_every_command_that_prints_json_is_published():
     def takes_json(name):
         return any("--json" in each.opts for each in ctxleft.get_command(None, name).params)
 
-    assert set(filter(takes_json, COMMANDS)) == set(DOCUMENTS) == {*OUTPUTS, "probe", "trim"}
+    published = {command.split()[0] for command in DOCUMENTS}
+    assert set(filter(takes_json, COMMANDS)) == published == {*OUTPUTS, "probe", "trim"}
 
 
 @pytest.mark.parametrize("command", OUTPUTS)

@@ -63,7 +63,14 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
 class Prober:
     """Probes the current directory, one run at a time."""
 
-    def __init__(self, options: ProbeOptions, progress: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        options: ProbeOptions,
+        progress: Callable[[str], object],
+        rewrite: Callable[[Json], None] | None = None,
+    ) -> None:
+        """`rewrite` may change a request before it is counted."""
+        self._rewrite = rewrite
         self.options = options
         self._progress = progress
         self._announced = False
@@ -96,6 +103,8 @@ class Prober:
     def probe(self, extra_overrides: Sequence[str] = ()) -> tuple[Probe, Json]:
         """Returns the result, and the body that it came from."""
         body = self.capture(extra_overrides)
+        if self._rewrite:
+            self._rewrite(body)
         recent = self._first_requests.result()
         count = count_request(body)
         parts = [part for part in count.parts if part.fixed]

@@ -12,7 +12,8 @@ import click
 from ctxleft.cli import common
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.probe import Prober
+    from ctxleft.analysis.probe import Probe, ProbeOptions, Prober
+    from ctxleft.analysis.project_probe import DirectoryProbes
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
 
@@ -59,15 +60,63 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
     metavar="N",
     help="Exit with 1 if the fixed cost is over N tokens.",
 )
+@click.option(
+    "--project-only", is_flag=True, help="Leave out your own config, and start no MCP server."
+)
+@click.option(
+    "--start-servers", is_flag=True, help="With --project-only, run the project's MCP servers."
+)
+@click.option("--each-directory", is_flag=True, help="Probe every directory with an AGENTS.md.")
 @common.all_option
 @common.json_option
-def probe(prober: "Prober", budget: int | None, unfolded: bool, as_json: bool) -> None:
+def probe(
+    prober: "Prober",
+    budget: int | None,
+    project_only: bool,
+    start_servers: bool,
+    each_directory: bool,
+    unfolded: bool,
+    as_json: bool,
+) -> None:
     """What a fresh session will cost here.
 
     Runs your Codex, with your config, against a stand-in on this machine. Nothing is sent to a
     model and no hook fires, but your MCP servers really start.
     """
-    result, _ = prober.probe()
+    from ctxleft.analysis.probe import Prober
+    from ctxleft.analysis.project_probe import probe_directories, probe_project
+
+    if start_servers and not project_only:
+        raise click.UsageError("--start-servers goes with --project-only")
+    if project_only and prober.options.profile:
+        raise click.UsageError("--project-only leaves out your profiles: use -m or -c")
+
+    def probe_here(options: "ProbeOptions") -> "Probe":
+        if project_only:
+            return probe_project(options, common.note, start_servers=start_servers)
+        return Prober(options, common.note).probe()[0]
+
+    if each_directory:
+        _print_directories(probe_directories(probe_here, prober.options, budget), as_json)
+    else:
+        _print_probe(probe_here(prober.options), budget, unfolded, as_json)
+
+
+def _print_directories(result: "DirectoryProbes", as_json: bool) -> None:
+    rows = result.directories
+    if as_json:
+        common.print_json(result)
+    else:
+        from ctxleft.views.terminal.probe import directories_screen
+
+        common.print_screen(lambda width: directories_screen(result, width))
+    common.warn(dict.fromkeys(warning for row in rows for warning in row.probe.warnings))
+    if over := sum(row.over_budget for row in rows):
+        common.note(f"Over the budget of {result.budget:,}: {over:,} of {len(rows):,}.")
+        raise click.exceptions.Exit(1)
+
+
+def _print_probe(result: "Probe", budget: int | None, unfolded: bool, as_json: bool) -> None:
     if as_json:
         common.print_json(result)
     else:

@@ -13,6 +13,7 @@ from ctxleft.analysis.count import RequestCount
 from ctxleft.analysis.diff import Diff
 from ctxleft.analysis.explain.records import Explanation
 from ctxleft.analysis.probe import Probe
+from ctxleft.analysis.project_probe import DirectoryProbes
 from ctxleft.analysis.sessions import Sessions
 from ctxleft.analysis.timeline import Timeline
 from ctxleft.analysis.trim import Trim
@@ -32,6 +33,7 @@ DOCUMENTS: dict[str, type[msgspec.Struct]] = {
     "sessions": Sessions,
     "usage": Usage,
     "probe": Probe,
+    "probe --each-directory": DirectoryProbes,
     "diff": Diff,
     "trim": Trim,
     "status": Status,
@@ -54,7 +56,7 @@ def json_schema() -> Schema:
 
 
 def document_name(command: str) -> str:
-    return f"{command.title().replace('-', '')}Document"
+    return f"{command.title().replace('-', '').replace(' ', '')}Document"
 
 
 def _document(command: str, record: type[msgspec.Struct]) -> type[msgspec.Struct]:

@@ -63,7 +63,7 @@ def _file(name: str, *, truncated: bool = False) -> Source:
 
 def _project_files(sent: str, directory: str | None) -> Iterator[tuple[Source, str]]:
     at_budget = abs(len(sent.encode()) - _DEFAULT_BUDGET_BYTES) < 16
-    for name, content in files_on_disk(Path(directory)) if directory else ():
+    for name, content in files_on_disk(Path(directory).absolute()) if directory else ():
         if sent == content or sent.startswith(content + _BETWEEN_FILES):
             yield _file(name), content
             sent = sent[len(content) + len(_BETWEEN_FILES) :]

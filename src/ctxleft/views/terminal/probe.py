@@ -5,6 +5,7 @@ from rich.text import Text
 from ctxleft.analysis.agents_md import AgentsMd
 from ctxleft.analysis.probe import Probe
 from ctxleft.analysis.probe_findings import ServerCost, ServerState
+from ctxleft.analysis.project_probe import DirectoryProbes
 from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim, Use
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
 from ctxleft.views.breakdown import breakdown, folded
@@ -35,6 +36,24 @@ def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
     foot = [*_servers(probe.servers, width, height is None), *_not_counted(probe, width)]
     room = None if height is None else height - len(head) - len(foot)
     return [*head, *_parts(probe.parts, width, room), *foot]
+
+
+def directories_screen(result: DirectoryProbes, width: int) -> list[Text]:
+    probes = [row.probe for row in result.directories]
+    models = ", ".join(dict.fromkeys(str(probe.model) for probe in probes))
+    lines = [
+        Text(fitted(f"{models} · Codex {probes[0].codex_version}", width), "dim"),
+        Text(),
+        Text("Tokens before your first word", "bold"),
+    ]
+    for row in result.directories:
+        tokens, note = row.probe.fixed_tokens, ""
+        if result.budget is not None:
+            gap = abs(result.budget - tokens)
+            note = f"over by {gap:,}" if row.over_budget else f"{gap:,} to spare"
+        style = "red" if row.over_budget else ""
+        lines.append(table_line(f"  {row.directory}", tokens, note, width - _NOTE_WIDTH, style))
+    return lines
 
 
 def _parts(parts: list[Part], width: int, height: int | None) -> list[Text]:
