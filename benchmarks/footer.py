@@ -17,6 +17,8 @@ import corpora
 
 CTXLEFT = str(Path(sys.executable).with_name("ctxleft"))
 RUNS = 15
+BUSY_PROCESSES = 8
+LOADED_SECONDS = 15
 
 
 def milliseconds(action):
@@ -58,11 +60,35 @@ def whole_process(*command):
     return median(milliseconds(run) for _ in range(RUNS))
 
 
+def under_load():
+    """Returns each reply's time from a cold start, and the seconds until the first reading."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    spin = f"import time\nend = time.time() + {LOADED_SECONDS + 3}\nwhile time.time() < end: pass"
+    busy = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(BUSY_PROCESSES)]
+    try:
+        began, provider = time.monotonic(), Provider()
+        times, replies, first_reading = [], [], float("inf")
+        while (elapsed := time.monotonic() - began) < LOADED_SECONDS:
+            times.append(milliseconds(lambda: replies.append(provider.poll())))
+            if "% left" in replies[-1]:
+                first_reading = min(first_reading, elapsed + times[-1] / 1_000)
+            time.sleep(0.05)
+        provider.process.communicate()
+    finally:
+        for process in busy:
+            process.kill()
+            process.wait()
+        os.sched_setaffinity(0, cores)
+    return times, first_reading
+
+
 def main(home):
     os.environ |= {"CODEX_HOME": str(home / "codex"), "CTXLEFT_HOME": str(home / "ctxleft")}
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed copy is compiled
     path = corpora.one_large_rollout(home / "codex")
     python = whole_process(sys.executable, "-c", "pass")
+    loaded, first_reading = under_load()
     providers = []
     handshake = median(milliseconds(lambda: providers.append(Provider())) for _ in range(RUNS))
     provider = providers[0]
@@ -86,6 +112,8 @@ def main(home):
     print(f"status, nothing changed  {status:7.1f} ms   {status / python:.1f} × python")
     print(f"poll, nothing new        {idle:7.2f} ms")
     print(f"poll, a new turn         {median(turns):7.1f} ms   slowest {max(turns):.1f}")
+    print(f"slowest poll under load  {max(loaded):7.1f} ms   of {len(loaded)}")
+    print(f"first reading under load {first_reading:7.1f} s")
     print(f"idle copy                {idle_memory:7.1f} MiB")
 
 

@@ -1,41 +1,22 @@
-import asyncio
-import io
-import json
-import os
-import sys
 import threading
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ctxleft.live import footer as painter_module
 from ctxleft.live.footer import Painter
-from ctxleft.live.mcp_server import URI, serve
+from ctxleft.session import follow
 from ctxleft.session.follow import Follower
 from ctxleft.session.reader import Session
 
-from support.rollouts import THREAD, WINDOW, Rollout, message
+from support.footer import state, text_of
+from support.rollouts import THREAD, Rollout, message
 
-STATE = "com.openai/codex-statusline-state"
 LATER = "01a00000-0000-7000-8000-000000000002"
 
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
     monkeypatch.setattr(painter_module, "PATIENCE_SECONDS", 60)
-
-
-def state(thread=THREAD, used=135_200, items=(), **fields):
-    context = {"context_window_size": WINDOW, "used_tokens": used, "used_percentage": 50}
-    return {
-        "config": {"statusline_items": list(items)},
-        "thread": {"id": thread, "usage": {"context": context if used else {}}} | fields,
-    }
-
-
-def text_of(tree):
-    return tree if isinstance(tree, str) else "".join(map(text_of, tree["children"]))
 
 
 def line(painter, *arguments, **fields):
@@ -49,7 +30,7 @@ def test_it_follows_a_thread_through_compaction_and_overflow():
     rollout.turn(135_200).save()
     assert line(painter) == "54% left · 123K of 227K free"
     rollout.turn(230_000).save()
-    assert line(painter) == "12% left · compacts in 14.8K · 28.4K of 227K free"
+    assert line(painter) == "12% left · compacts in 14.8K"
     rollout.compact(message("user", "Hello")).estimate(2_000).save()
     assert line(painter).startswith("~100% left · estimated")
     rollout.overflow().save()
@@ -132,64 +113,48 @@ def test_a_snapshot_of_a_new_shape_still_gives_the_reading():
     assert line(Painter(), model="now a string").startswith("100% left")
 
 
-def exchange(*lines):
-    replies = io.BytesIO()
-    serve(io.BytesIO(b"\n".join(lines)), replies)
-    return [json.loads(reply) for reply in replies.getvalue().splitlines()]
+def color(painter):
+    return painter.paint(state())["children"][0]["props"]["color"]
 
 
-def request(method, ident=1, **params):
-    return json.dumps({"jsonrpc": "2.0", "id": ident, "method": method, "params": params}).encode()
+def test_it_turns_yellow_and_then_red_before_compaction():
+    painter, rollout = Painter(), Rollout().turn(31_200)
+    for total, expected in [(200_000, "status-usage"), (215_000, "yellow"), (236_000, "red")]:
+        rollout.turn(total).save()
+        assert color(painter) == expected
+    assert line(painter) == "10% left · compacts in 8.8K"
 
 
-json_values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
-    lambda inner: (
-        st.lists(inner, max_size=3)
-        | st.dictionaries(
-            st.sampled_from(["id", "method", "params", "thread", "usage", "context", "config"]),
-            inner,
-        )
-    ),
-    max_leaves=12,
-)
+def test_long_turns_make_it_red_sooner():
+    painter, rollout = Painter(), Rollout()
+    for total in (20_000, 65_000, 110_000, 155_000, 200_000):
+        rollout.turn(total)
+    rollout.save()
+    assert line(painter) == "24% left · compacts in 44.8K"
+    assert color(painter) == "red"
 
 
-@given(st.lists(st.binary() | json_values.map(lambda v: json.dumps(v).encode())), json_values)
-def test_whatever_came_before_and_whatever_it_holds_a_poll_gets_a_tree(noise, snapshot):
-    poll = request("resources/read", "last", uri=URI, _meta={STATE: snapshot})
-    *_, reply = exchange(*noise, poll)
-    assert reply["id"] == "last"
-    assert isinstance(text_of(json.loads(reply["result"]["contents"][0]["text"])), str)
+def test_it_notices_a_missing_parent_return_to_an_old_folder(monkeypatch):
+    monkeypatch.setattr(follow, "PARENT_SEARCH_SECONDS", 0)
+    parent = Rollout().turn(31_200)
+    path = parent.save(folder="sessions/2025/01/01")
+    base = {"thread_id": THREAD, "end_byte_offset": len(parent.bytes())}
+    Rollout(LATER, history_base=base).turn(135_200).save()
+    whole = line(Painter(), LATER)
+    path.unlink()
+    painter = Painter()
+    assert line(painter, LATER) != whole
+
+    parent.save(folder="sessions/2025/01/01")
+    assert line(painter, LATER) == whole
 
 
-def test_discovery_is_declined_and_the_model_is_shown_nothing():
-    declined, tools, resources = exchange(
-        request("server/discover"), request("tools/list"), request("resources/list")
-    )
-    assert declined["error"]["code"] == -32601
-    assert [t["_meta"]["ui"]["visibility"] for t in tools["result"]["tools"]] == [["app"]]
-    assert resources["result"] == {"resources": []}
-
-
-def test_the_mcp_sdk_can_be_its_client():
-    from mcp import ClientSession, StdioServerParameters, stdio_client
-
-    Rollout().turn(31_200).turn(135_200).save()
-    server = StdioServerParameters(
-        command=sys.executable, args=["-m", "ctxleft", "statusline"], env=dict(os.environ)
-    )
-
-    async def poll():
-        async with stdio_client(server, sys.__stderr__) as streams, ClientSession(*streams) as mcp:
-            await mcp.initialize()
-            (tool,) = (await mcp.list_tools()).tools
-            uri = tool.meta["openai/ui"]["entrypoints"][0]["resourceUri"]
-            for _ in range(100):
-                (content,) = (await mcp.read_resource(uri, meta={STATE: state()})).contents
-                if "Codex's" not in content.text:
-                    return text_of(json.loads(content.text))
-                await asyncio.sleep(0.2)
-        return None
-
-    assert asyncio.run(poll()) == "54% left · 123K of 227K free"
+def test_the_reading_stays_up_during_a_slow_search_for_a_parent(monkeypatch):
+    monkeypatch.setattr(follow, "PARENT_SEARCH_SECONDS", 0)
+    Rollout(LATER, history_base={"thread_id": THREAD, "end_byte_offset": 9}).turn(135_200).save()
+    painter, released = Painter(), threading.Event()
+    before = line(painter, LATER)
+    monkeypatch.setattr(painter_module, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(Follower, "refresh", lambda _: released.wait(10))
+    assert line(painter, LATER) == before != "50% left (Codex's)"
+    released.set()

@@ -1,8 +1,12 @@
 """The footer of the real Codex TUI, after a real `ctxleft install`."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -75,6 +79,37 @@ def test_the_footer_follows_a_resume_and_a_new_thread(codex):
         wait_for_reading(tui, 100)
         tui.submit(f"/resume {thread_id}")
         wait_for_reading(tui, 54)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker in /proc")
+@pytest.mark.parametrize("model", [None, "gpt-5.5"])
+def test_the_footer_outlives_its_worker_and_counts_down_to_compaction(codex, model):
+    codex.configure(**({"model": model} if model else {}))
+    ctxleft(codex, "install")
+    with Tui(codex) as tui:
+        tui.take_turn("Hello", say(total=31_200))
+        wait_for_reading(tui, 100)
+        (worker,) = workers_of(codex)
+        os.kill(worker, signal.SIGKILL)
+        tui.take_turn("Go on", say(total=240_000))
+        tui.wait_for_footer(r"^8% left · compacts in 4.8K")
+        assert "free" not in tui.footer()
+        assert workers_of(codex) not in ([], [worker])
+    deadline = time.monotonic() + 30
+    while workers_of(codex):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def workers_of(codex):
+    """The workers are known by this test's scratch home."""
+    home, found = f"HOME={codex.env['HOME']}".encode(), []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            is_worker = b"ctxleft.live.footer" in (process / "cmdline").read_bytes().split(b"\0")
+            if is_worker and home in (process / "environ").read_bytes().split(b"\0"):
+                found.append(int(process.name))
+    return found
 
 
 def test_the_footer_is_drawn_where_the_user_had_turned_every_item_off(codex):

@@ -1,5 +1,10 @@
-"""Answers each poll on time, however long the reading takes."""
+"""Paints the footer. This is the process that `footer_worker` starts."""
 
+import gc
+import json
+import os
+import signal
+import sys
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -12,8 +17,8 @@ from ctxleft.session.follow import BackgroundFollower
 from ctxleft.tokens.pieces import object_of
 from ctxleft.views.footer import Tree, footer
 
-# Codex waits five seconds. A footer that lags by more than this is worse than its own figure.
-PATIENCE_SECONDS = 1.0
+# This is within the server's deadline, so that the user's items stay up during a long read.
+PATIENCE_SECONDS = 0.4
 _THREADS_KEPT = 4
 
 
@@ -42,3 +47,21 @@ def _state(snapshot: object) -> State:
         thread = object_of(object_of(snapshot).get("thread"))
         context = msgspec.convert(object_of(thread.get("usage")).get("context") or {}, Context)
         return State(Thread(id=str(thread.get("id") or ""), usage=Usage(context)))
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server answers Ctrl-C.
+    gc.set_threshold(100_000)  # Reading a rollout makes many objects and no cycles.
+    painter = Painter()
+    with suppress(OSError):  # The server has gone.
+        for line in sys.stdin.buffer:
+            try:
+                tree = painter.paint(json.loads(line))
+            except Exception:  # The server has a stand-in.
+                tree = None
+            print(json.dumps(tree), flush=True)
+    os._exit(0)  # A read may be under way, and nobody is left to want it.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,11 +1,13 @@
 """This MCP server has one resource, which is the footer.
 
-Codex starts several copies and most never draw, so nothing is loaded before the first poll. One
-invalid reply ends the polling for good, so a poll is always answered with a tree.
+Codex starts several copies and most never draw, so no worker starts before the first poll. One
+late or invalid reply ends the polling for good, so a poll is always answered with a tree, on time.
 """
 
 import json
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -15,8 +17,10 @@ URI = "ui://ctxleft/footer"
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
 
 _STATE = "com.openai/codex-statusline-state"
-_PROTOCOLS = ("2025-06-18", "2025-11-25", "2025-03-26", "2024-11-05")
+# A client that asks for another version is offered the first, which must be the latest.
+_PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _PARSE_ERROR, _INVALID_REQUEST, _NO_SUCH_METHOD, _INVALID_PARAMS = -32700, -32600, -32601, -32602
+_NO_SUCH_RESOURCE = -32002
 
 Message = dict[str, Any]
 
@@ -33,7 +37,6 @@ _TOOL = {
 _FIXED_RESULTS: dict[str, Message] = {
     "ping": {},
     "tools/list": {"tools": [_TOOL]},
-    "tools/call": {"content": []},
     # The model can list resources, so the footer is not among them.
     "resources/list": {"resources": []},
     "resources/templates/list": {"resourceTemplates": []},
@@ -41,43 +44,77 @@ _FIXED_RESULTS: dict[str, Message] = {
 
 
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
-    painter = cache(_painter)
-    for line in _lines(requests):
-        if reply := respond(line, lambda state: painter()(state)):
+    writing = threading.Lock()
+
+    def send(reply: Message) -> None:
+        with writing:
             replies.write(json.dumps({"jsonrpc": "2.0", **reply}).encode() + b"\n")
             replies.flush()
 
+    with ExitStack() as stack:
+        painter = cache(lambda: _start_painter(stack))
 
-def respond(line: bytes, paint: Callable[[object], object]) -> Message | None:
-    try:
-        request = json.loads(line)
-    except (ValueError, RecursionError):
-        return _error(None, _PARSE_ERROR, "not JSON")
-    if not isinstance(request, dict) or not isinstance(request.get("id", 0), str | int):
-        return _error(None, _INVALID_REQUEST, "not a request")
-    if "id" not in request or "method" not in request:
-        return None  # a notification, or a reply
-    ident, method, params = request["id"], str(request["method"]), _table(request.get("params"))
+        def answer(request: Message) -> None:
+            send({"id": request["id"], **_outcome(request, lambda state: painter()(state))})
+
+        calls: list[threading.Thread] = []
+        for line in _lines(requests):
+            try:
+                request = json.loads(line)
+            except (ValueError, RecursionError):
+                send({"id": None, **_error(_PARSE_ERROR, "not JSON")})
+                continue
+            if not isinstance(request, dict) or not isinstance(request.get("id", 0), str | int):
+                send({"id": None, **_error(_INVALID_REQUEST, "not a request")})
+            elif "id" not in request or "method" not in request:
+                continue  # a notification, or a reply
+            elif request["method"] == "tools/call":
+                # A tool may take seconds, and polls must be answered meanwhile.
+                calls = [call for call in calls if call.is_alive()]
+                calls.append(threading.Thread(target=answer, args=[request]))
+                calls[-1].start()
+            else:
+                answer(request)
+        for call in calls:
+            call.join()
+
+
+def _outcome(request: Message, paint: Callable[[object], object]) -> Message:
+    method, params = str(request["method"]), _table(request.get("params"))
     if method == "initialize":
-        return {"id": ident, "result": _greeting(params.get("protocolVersion"))}
+        return {"result": _greeting(params.get("protocolVersion"))}
+    if method == "tools/call":
+        return _call_tool(params)
+    if method == "resources/read":
+        return _read_resource(params, paint)
     if method in _FIXED_RESULTS:
-        return {"id": ident, "result": _FIXED_RESULTS[method]}
-    if method != "resources/read":
-        return _error(ident, _NO_SUCH_METHOD, "no such method")
-    if params.get("uri") != URI:
-        return _error(ident, _INVALID_PARAMS, "no such resource")
+        return {"result": _FIXED_RESULTS[method]}
+    return _error(_NO_SUCH_METHOD, "no such method")
+
+
+def _call_tool(params: Message) -> Message:
+    if params.get("name") == _TOOL["name"]:
+        return {"result": {"content": []}}
+    return _error(_INVALID_PARAMS, "no such tool")
+
+
+def _read_resource(params: Message, paint: Callable[[object], object]) -> Message:
+    uri = params.get("uri")
+    if not isinstance(uri, str):
+        return _error(_INVALID_PARAMS, "the uri must be a string")
+    if uri != URI:
+        return _error(_NO_SUCH_RESOURCE, "no such resource", data={"uri": uri})
     try:
         tree = json.dumps(paint(_table(params.get("_meta")).get(_STATE)))
     except Exception:
         tree = json.dumps("")
-    content = {"uri": URI, "mimeType": "application/json", "text": tree}
-    return {"id": ident, "result": {"contents": [content]}}
+    return {"result": {"contents": [{"uri": URI, "mimeType": "application/json", "text": tree}]}}
 
 
-def _painter() -> Callable[[object], object]:
-    from ctxleft.live.footer import Painter
+def _start_painter(stack: ExitStack) -> Callable[[object], object]:
+    from ctxleft.live.footer_worker import FooterWorker
 
-    return Painter().paint
+    return stack.enter_context(closing(FooterWorker())).paint
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes]:
@@ -102,5 +139,5 @@ def _table(value: object) -> Message:
     return value if isinstance(value, dict) else {}
 
 
-def _error(ident: object, code: int, message: str) -> Message:
-    return {"id": ident, "error": {"code": code, "message": message}}
+def _error(code: int, message: str, **details: object) -> Message:
+    return {"error": {"code": code, "message": message, **details}}

@@ -1,6 +1,7 @@
 """Follows a thread while Codex writes it."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,9 @@ from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.store.cache import Stamp, are_current, stamp
 from ctxleft.window.reading import BaselineBasis
+
+# A parent can return to any folder, so only a search finds it.
+PARENT_SEARCH_SECONDS = 2.0
 
 
 class Follower:
@@ -34,9 +38,15 @@ class Follower:
         self._session: Session | None = None
         self._folders: list[Stamp] = []
         self._search_cautions: list[Caution] = []
+        self._refreshed_at = 0.0
 
     def is_current(self) -> bool:
-        """This takes a few `stat` calls."""
+        """This takes a few `stat` calls. With a parent missing, a snapshot soon expires."""
+        is_whole = self._session is not None and self._session.reader.is_whole
+        is_recent = time.monotonic() - self._refreshed_at < PARENT_SEARCH_SECONDS
+        return (is_whole or is_recent) and self.files_are_unchanged()
+
+    def files_are_unchanged(self) -> bool:
         session = self._session
         return (
             session is not None
@@ -63,6 +73,7 @@ class Follower:
             checkpoint.save(session, self._cap)
         self.snapshot = snapshot or session.snapshot(self._cap, with_parts=self._with_parts)
         self._session, self._folders = session, folders
+        self._refreshed_at = time.monotonic()
         cautions = self._search_cautions
         return (
             replace(
@@ -88,6 +99,7 @@ class BackgroundFollower:
         self._follower = Follower(partial(thread_path, thread_id), with_parts=False)
         self._work: threading.Thread | None = None
         self._failed_at: object = None
+        self._meanwhile: Snapshot | None = None
 
     def snapshot(self, patience_seconds: float, codex_total: int | None) -> Snapshot | None:
         """There is none while it catches up, or when the thread cannot be read.
@@ -98,10 +110,13 @@ class BackgroundFollower:
         if not self._is_reading() and not self._follower.is_current():
             circumstances = codex_total, stamp(newest_folder())
             if circumstances != self._failed_at:
+                # A search for a missing parent is no reason to take the reading down.
+                still_holds = self._follower.files_are_unchanged()
+                self._meanwhile = self._follower.snapshot if still_holds else None
                 self._work = threading.Thread(target=self._read, args=[circumstances], daemon=True)
                 self._work.start()
                 self._work.join(patience_seconds)
-        return None if self._is_reading() else self._follower.snapshot
+        return self._meanwhile if self._is_reading() else self._follower.snapshot
 
     def _is_reading(self) -> bool:
         return self._work is not None and self._work.is_alive()

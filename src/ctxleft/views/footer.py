@@ -12,7 +12,7 @@ from ctxleft.codex.statusline import State
 from ctxleft.views import status
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, short_path
-from ctxleft.window.reading import Reading, UsedBasis
+from ctxleft.window.reading import Reading
 
 Tree = dict[str, Any]
 
@@ -35,7 +35,7 @@ def footer(state: State, reading: Reading | None, branch: str | None = None) -> 
 
 def _our_figures(reading: Reading) -> list[Tree]:
     alert = status.alert(reading)
-    color = "red" if reading.used_basis is UsedBasis.OVERFLOW else "yellow"
+    color = "red" if status.is_urgent(reading) else "yellow"
     fields = [_text(status.figure(reading), color if alert else "status-usage")]
     if alert:
         fields.append(_text(alert, color))

@@ -13,8 +13,11 @@ from ctxleft.window.reading import Reading, UsedBasis
 
 NO_READING = "no reading yet"
 
-# Compaction is near within this share of its limit.
+# Compaction is near, and then imminent, within these shares of its limit.
 _NEAR = 0.15
+_IMMINENT = 0.05
+# Long turns can leap over both shares, so the session's pace counts too: the middle of its range.
+_IMMINENT_TURNS = 2
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -30,8 +33,11 @@ def figure(reading: Reading) -> str:
 
 
 def counts(reading: Reading) -> str | None:
-    """Returns the two figures that the percentage is made of."""
-    if reading.window is None:
+    """Returns the two figures that the percentage is made of.
+
+    Near compaction they are left out, since Codex will not let that room be used.
+    """
+    if reading.window is None or _is_near_compaction(reading):
         return None
     free, room = free_and_room(reading)
     return f"{abbreviated(free)} of {abbreviated(room)} free"
@@ -41,9 +47,19 @@ def alert(reading: Reading) -> str | None:
     until = reading.tokens_until_compaction
     if reading.used_basis is UsedBasis.OVERFLOW:
         return "overflowed"
-    if until is not None and until <= _NEAR * (reading.compacts_at or 0):
+    if _is_near_compaction(reading):
         return f"compacts in {abbreviated(until)}" if until else "compaction due"
     return "estimated" if reading.used_basis is UsedBasis.ESTIMATED else None
+
+
+def is_urgent(reading: Reading) -> bool:
+    """Whether the window has overflowed, or compaction is imminent."""
+    turns = reading.turns_until_compaction
+    return (
+        reading.used_basis is UsedBasis.OVERFLOW
+        or _compacts_within(_IMMINENT, reading)
+        or (turns is not None and sum(turns) / 2 <= _IMMINENT_TURNS)
+    )
 
 
 def status_line(snapshot: Snapshot, template: str | None = None) -> str:
@@ -67,6 +83,15 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
         return _Template().vformat(template, (), fields)
     except (ValueError, TypeError) as error:
         raise CtxleftError(f"bad --format: {error}") from error
+
+
+def _is_near_compaction(reading: Reading) -> bool:
+    return _compacts_within(_NEAR, reading) or is_urgent(reading)
+
+
+def _compacts_within(share: float, reading: Reading) -> bool:
+    until = reading.tokens_until_compaction
+    return until is not None and until <= share * (reading.compacts_at or 0)
 
 
 def _tilde(reading: Reading) -> str:
