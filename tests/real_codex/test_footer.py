@@ -84,7 +84,8 @@ def test_the_footer_follows_a_resume_and_a_new_thread(codex):
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the worker in /proc")
 @pytest.mark.parametrize("model", [None, "gpt-5.5"])
 def test_the_footer_outlives_its_worker_and_counts_down_to_compaction(codex, model):
-    codex.configure(**({"model": model} if model else {}))
+    if model:  # Codex would otherwise open with an offer of a newer model.
+        codex.configure(model=model, notice={"model_migrations": {model: "gpt-6-sol"}})
     ctxleft(codex, "install")
     with Tui(codex) as tui:
         tui.take_turn("Hello", say(total=31_200))
