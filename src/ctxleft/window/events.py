@@ -51,6 +51,8 @@ class Configured(msgspec.Struct, frozen=True):
 
     model: str = ""
     codex_version: str = ""
+    tool_updates: int = 0
+    """An app has replaced the tools that it supplies this many times."""
 
 
 class Instructed(msgspec.Struct, frozen=True):

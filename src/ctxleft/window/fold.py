@@ -299,7 +299,8 @@ class Window:
         return self.setup, self._recorded.changes
 
     def _configure(self, setup: ev.Configured) -> None:
-        if self._can_predict() and setup.codex_version != self.setup.codex_version:
+        # A change of model has a mark of its own.
+        if self._can_predict() and replace(setup, model=self.setup.model) != self.setup:
             self._marks[Mark.TOOL_CHANGE] = None
         self.setup = setup
         self._history.switch_model(setup)

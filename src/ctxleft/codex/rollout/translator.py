@@ -87,6 +87,9 @@ class Translator:
                 case "turn_context":
                     self.effort = text_of(line.payload.effort) or None
                     return self._configure(model=line.payload.model or self.setup.model)
+                case "dynamic_tools_updated":
+                    self.setup = replace(self.setup, tool_updates=self.setup.tool_updates + 1)
+                    return [self.setup]
                 case "compacted":
                     return [self._compacted(decode_compaction(text), place)]
                 case "session_meta":
