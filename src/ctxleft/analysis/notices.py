@@ -6,7 +6,7 @@ folded as quickly as for any reading.
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from enum import StrEnum
 from functools import cached_property
@@ -27,10 +27,11 @@ from ctxleft.window.reading import Mark, Request
 from ctxleft.window.skipping import apply_skipping_compacted
 
 # docs/notices.md has how often each of these is passed in real sessions.
-LIKELY = 0.5
+NEAR_COMPACTION_SHARE = 0.15
+SHARE_OF_TURNS_THAT_WOULD_COMPACT = 0.25
 LARGE_RESULT_SHARE = 0.08
-MANY_POLLS = 20
-LARGE_MISS_TOKENS = 50_000
+MANY_POLLS = 25
+LARGE_MISS_TOKENS = 100_000
 LARGE_GROWTH_TOKENS = 2_000
 
 _MOST_SESSIONS = 100
@@ -71,23 +72,19 @@ class _Memory(msgspec.Struct):
     """This is the tally of each command that was polled in that window."""
 
 
-def take_notices(path: Path, wanted: Iterable[Kind] = Kind) -> list[Notice]:
+def take_notices(path: Path, wanted: Container[Kind] = tuple(Kind)) -> list[Notice]:
     """The notices that no call has yet returned for this window, the largest of each kind."""
     section, key = cache.Section("notices", _MOST_SESSIONS), str(path.absolute())
     memory = section.load(key, _Memory) or _Memory()
     lookout = _Lookout(path, memory)
     found = sorted(lookout.read_on(), key=lambda notice: -notice.tokens)
     section.save(key, {}, memory)
-    taken = []
-    for kind in wanted:
-        new = [
-            notice
-            for notice in found
-            if notice.kind is kind
-            and is_first_time(key, memory.window, kind, notice.miss_reason or notice.name)
-        ]
-        taken += new[:1]
-    return taken
+    taken: dict[Kind, Notice] = {}
+    for notice in found:
+        kind, cause = notice.kind, notice.miss_reason or notice.name
+        if kind in wanted and kind not in taken and is_first_time(key, memory.window, kind, cause):
+            taken[kind] = notice
+    return [taken[kind] for kind in Kind if kind in taken]
 
 
 def is_first_time(*cause: str) -> bool:
@@ -147,8 +144,12 @@ class _Lookout:
 
     def _compaction(self) -> Iterator[Notice]:
         reading = self._window.reading()
-        left = reading.tokens_until_compaction if reading else None
-        if left is not None and (not left or self._window.share_of_turns_using(left) >= LIKELY):
+        if not reading or not reading.compacts_at:
+            return
+        left = reading.tokens_until_compaction or 0
+        is_near = left <= NEAR_COMPACTION_SHARE * reading.compacts_at
+        is_in_reach = self._window.share_of_turns_using(left) >= SHARE_OF_TURNS_THAT_WOULD_COMPACT
+        if not left or (is_near and is_in_reach):
             yield Notice(Kind.COMPACTION, left)
 
     def _large_results(self, arrived: list[Entry]) -> Iterator[Notice]:
@@ -181,9 +182,9 @@ class _Lookout:
         miss = miss_between(previous, request)
         if not previous or not miss or miss.tokens < LARGE_MISS_TOKENS:
             return
-        rate = self._rates.of(request.model, usage.input_tokens, request.service_tier)
-        # A local server may have no cache, or not report on it.
-        if rate or previous.usage.cached_input_tokens:
+        # Some providers have no cache, or do not report on it.
+        if previous.usage.cached_input_tokens or usage.cached_input_tokens:
+            rate = self._rates.of(request.model, usage.input_tokens, request.service_tier)
             extra = miss.tokens * (rate.input - rate.cached) if rate else None
             reason = miss.likely_reason
             yield Notice(Kind.CACHE_MISS, miss.tokens, cost_usd=extra, miss_reason=reason)
@@ -194,7 +195,7 @@ class _Lookout:
         now = _fixed_parts(self._window.ledger)
         if (growth := now.total() - self._fixed.total()) >= LARGE_GROWTH_TOKENS:
             ((name, _),) = (now - self._fixed).most_common(1)
-            yield Notice(Kind.FIXED_COST, growth, name)
+            yield Notice(Kind.FIXED_COST, growth, name, is_estimate=True)
         elif request.predictable and request.predicted_input_tokens:
             # A classic model's tools are in no rollout, so only the count shows a new server.
             jump = request.usage.input_tokens - request.predicted_input_tokens
