@@ -1,6 +1,7 @@
 """Exit status 1 means a failed check, and nothing else."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -54,3 +55,15 @@ def test_an_interruption_or_a_fault(path, monkeypatch, options, error, status):
     with pytest.raises(SystemExit) as ending:
         main()
     assert ending.value.code == status
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+def test_ctrl_c_ends_the_proxy(backend):
+    with subprocess.Popen(
+        [*CTXLEFT, "proxy", "--upstream", backend.base_url],
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as proxy:
+        proxy.stdout.readline()
+        proxy.send_signal(signal.SIGINT)
+        assert proxy.wait(10) == 130

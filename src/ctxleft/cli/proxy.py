@@ -13,11 +13,14 @@ def proxy(codex: str | None, upstream: str | None, port: int) -> None:
     Prints its base URL, and serves until it is interrupted.
     """
     import asyncio
+    import signal
 
     from ctxleft.live.proxy import ProxyOptions, serve_alone
     from ctxleft.live.recorder import Recorder
 
     with Recorder(lambda warning: common.warn([warning])) as recorder:
-        asyncio.run(
+        ended_by = asyncio.run(
             serve_alone(recorder, ProxyOptions(common.note, codex, upstream, port), click.echo)
         )
+    if ended_by == signal.SIGINT:
+        raise KeyboardInterrupt

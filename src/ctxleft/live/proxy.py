@@ -60,19 +60,19 @@ async def behind_proxy(
 
 async def serve_alone(
     observer: Observer, options: ProxyOptions, announce: Callable[[str], object]
-) -> None:
-    """Serves a Codex that the user starts, until a signal comes. `announce` gets the base URL."""
+) -> int:
+    """Serves the user's own Codex, and returns the signal that ends it. `announce` gets the URL."""
     provider = choose_provider(read_arguments([]), options.codex, options.upstream)
-    target, interrupted = _upstream_of(provider, options), asyncio.Event()
+    target, signals = _upstream_of(provider, options), asyncio.Queue[int]()
     async with serving(target, observer, options.port) as base_url:
         words, variables = redirection(provider, base_url)
         assignments = [f"{name}={value}" for name, value in variables.items()]
         command = " ".join([*assignments, "codex", "--no-daemon", shlex.join(words)]).rstrip()
-        with _handling_signals(lambda _number: interrupted.set()):
+        with _handling_signals(signals.put_nowait):
             announce(base_url)
             options.say(f"Forwarding to {target.base.origin()}. Start Codex with: {command}")
             _mention_routing(provider, options)
-            await interrupted.wait()
+            return await signals.get()
 
 
 @contextmanager
