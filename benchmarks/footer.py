@@ -18,7 +18,7 @@ import corpora
 CTXLEFT = str(Path(sys.executable).with_name("ctxleft"))
 RUNS = 15
 BUSY_PROCESSES = 8
-LOADED_SECONDS = 15
+LOADED_SECONDS = 18
 
 
 def milliseconds(action):
@@ -31,6 +31,7 @@ class Provider:
     def __init__(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen([CTXLEFT, "statusline"], **pipes)
+        self.codex_total = 1
         self.ask("initialize", protocolVersion="2025-06-18")
 
     def ask(self, method, **params):
@@ -40,9 +41,16 @@ class Provider:
         return self.process.stdout.readline().decode()
 
     def poll(self):
-        state = {"thread": {"id": corpora.thread_id(0)}}
+        usage = {"context": {"used_tokens": self.codex_total}}
+        state = {"thread": {"id": corpora.thread_id(0), "usage": usage}}
         meta = {"com.openai/codex-statusline-state": state}
         return self.ask("resources/read", uri="ui://ctxleft/footer", _meta=meta)
+
+    def await_reading(self):
+        deadline = time.monotonic() + 60
+        while "% left" not in self.poll():
+            assert time.monotonic() < deadline, "the footer gave no reading"
+            time.sleep(0.01)
 
     def mebibytes(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -64,15 +72,18 @@ def under_load():
     """Returns each reply's time from a cold start, and the seconds until the first reading."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[:2])
-    spin = f"import time\nend = time.time() + {LOADED_SECONDS + 3}\nwhile time.time() < end: pass"
-    busy = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(BUSY_PROCESSES)]
+    spin = f"import time\nend = time.time() + {LOADED_SECONDS + 1}\nwhile time.time() < end: pass"
+    # Linux shares the cores by session first, so each is given its own, as separate programs have.
+    command = [sys.executable, "-c", spin]
+    busy = [subprocess.Popen(command, start_new_session=True) for _ in range(BUSY_PROCESSES)]
     try:
         began, provider = time.monotonic(), Provider()
         times, replies, first_reading = [], [], float("inf")
         while (elapsed := time.monotonic() - began) < LOADED_SECONDS:
             times.append(milliseconds(lambda: replies.append(provider.poll())))
             if "% left" in replies[-1]:
-                first_reading = min(first_reading, elapsed + times[-1] / 1_000)
+                first_reading = elapsed + times[-1] / 1_000
+                break
             time.sleep(0.05)
         provider.process.communicate()
     finally:
@@ -93,16 +104,14 @@ def main(home):
     handshake = median(milliseconds(lambda: providers.append(Provider())) for _ in range(RUNS))
     provider = providers[0]
     idle_memory = provider.mebibytes()
-    while "% left" not in provider.poll():
-        time.sleep(0.1)
+    provider.await_reading()
     idle = median(milliseconds(provider.poll) for _ in range(500))
     turns = []
     for turn in real_turns():
-        before = provider.poll()
         with path.open("ab") as file:
             file.write(turn)
-        turns.append(milliseconds(provider.poll))
-        assert "% left" in before
+        provider.codex_total += 1  # so that the last footer cannot serve
+        turns.append(milliseconds(provider.await_reading))
     for each in providers:
         each.process.communicate()
     status = whole_process(CTXLEFT, "status")
@@ -111,7 +120,7 @@ def main(home):
     print(f"handshake                {handshake:7.1f} ms   {handshake / python:.1f} × python")
     print(f"status, nothing changed  {status:7.1f} ms   {status / python:.1f} × python")
     print(f"poll, nothing new        {idle:7.2f} ms")
-    print(f"poll, a new turn         {median(turns):7.1f} ms   slowest {max(turns):.1f}")
+    print(f"reading, a new turn      {median(turns):7.1f} ms   slowest {max(turns):.1f}")
     print(f"slowest poll under load  {max(loaded):7.1f} ms   of {len(loaded)}")
     print(f"first reading under load {first_reading:7.1f} s")
     print(f"idle copy                {idle_memory:7.1f} MiB")
