@@ -8,7 +8,7 @@ from ctxleft.analysis.advice.floods import code_span, floods
 from ctxleft.analysis.advice.replay import Scenario, real_cost, replay
 from ctxleft.analysis.rates import Rates
 from ctxleft.analysis.usage.records import Carried, Paid, Poll, Record, Through
-from ctxleft.window.parts import Activity, Category
+from ctxleft.window.parts import Activity, Category, NamedBy
 
 INPUT, CACHED, OUTPUT = 5e-6, 0.5e-6, 30e-6  # gpt-5.5
 FIXED = 10_000
@@ -136,11 +136,12 @@ def test_an_output_limit_saves_on_a_log_and_loses_on_a_file_that_is_fetched_agai
     assert saving(Activity.READING) == pytest.approx(-30_000 * CACHED - 100 * OUTPUT)
 
 
-def test_a_flood_recurs_across_sessions_and_is_not_a_skill():
+def test_a_flood_recurs_across_sessions_and_is_neither_a_skill_nor_our_own_name():
     def large(name, **fields):
         return [result(5_000, 0, 0, name, **fields)] * 4
 
     skill = large("read SKILL.md", activity=Activity.READING, file="a/SKILL.md")
+    skill += large("Unmatched results", named_by=NamedBy.CTXLEFT)
     records = [
         session(90_000, id="one", carried=[*large("pytest"), *large("make"), *skill]),
         session(90_000, id="two", carried=[*large("pytest"), *skill]),

@@ -14,7 +14,7 @@ SESSIONS_TO_COMPARE = 5
 LOOK_BACK = timedelta(days=30)
 
 
-class Side(msgspec.Struct, frozen=True, kw_only=True):
+class PeriodSpending(msgspec.Struct, frozen=True, kw_only=True):
     """The sessions on one side of a change."""
 
     sessions: int
@@ -32,8 +32,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     """It is false once the config says something else."""
     enough_history: bool
     """Without it, a difference says nothing."""
-    before: Side
-    after: Side
+    before: PeriodSpending
+    after: PeriodSpending
 
 
 def compare(change: AppliedChange, records: Sequence[Record], rates: Rates) -> Comparison:
@@ -59,11 +59,11 @@ def count_sessions(records: Sequence[Record]) -> int:
     return len({record.session_id for record in records if not record.is_subagent})
 
 
-def _side(records: Sequence[Record], rates: Rates) -> Side:
+def _side(records: Sequence[Record], rates: Rates) -> PeriodSpending:
     requests = [request for record in records for request in record.requests]
     steps = sum(not (request.poll or request.is_compaction) for request in requests)
     cost = sum(real_cost(request, rates) for request in requests)
-    return Side(
+    return PeriodSpending(
         sessions=count_sessions(records),
         requests=len(requests),
         polls=sum(request.poll is not None for request in requests),

@@ -8,7 +8,7 @@ from itertools import islice
 from ctxleft.analysis.advice.changes import FLOODS, Change
 from ctxleft.analysis.advice.replay import tool_results
 from ctxleft.analysis.usage.records import Carried, Record
-from ctxleft.window.parts import Activity
+from ctxleft.window.parts import Activity, NamedBy
 
 _LARGE_TOKENS = 2_500
 _FEWEST_TIMES = 4
@@ -55,7 +55,9 @@ def floods(records: Sequence[Record], instructions: Sequence[str]) -> Change | N
 
 def _could_shrink(result: Carried) -> bool:
     is_instructions = (result.file or "").endswith(_MEANT_TO_BE_READ_WHOLE)
-    return result.tokens >= _LARGE_TOKENS and result.activity is not None and not is_instructions
+    # The model would not know what a name of our own stands for.
+    is_known_to_model = result.activity is not None and result.named_by is not NamedBy.CTXLEFT
+    return result.tokens >= _LARGE_TOKENS and is_known_to_model and not is_instructions
 
 
 def _instruction(result: Carried) -> str:

@@ -162,6 +162,7 @@ class Recorder:
                     activity=source.activity,
                     file=source.file,
                     server=source.server,
+                    named_by=source.named_by,
                     tokens=entry.tokens,
                     first=len(self._requests),
                     last=0,

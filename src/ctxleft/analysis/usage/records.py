@@ -23,7 +23,7 @@ from ctxleft.codex.catalog import Catalog, RolloutFile, ids_in_name
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.session.locate import resolved
 from ctxleft.store import cache
-from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Category
+from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Category, NamedBy
 
 _MOST_RECORDS = 100_000
 _BYTES_WORTH_A_PROCESS = 4_000_000
@@ -83,6 +83,7 @@ class Carried(msgspec.Struct, kw_only=True, array_like=True, gc=False):
     activity: Activity | None = None
     file: str | None = None
     server: str | None = None
+    named_by: NamedBy = NamedBy.PROJECT
     tokens: int
     first: int
     last: int

@@ -10,7 +10,7 @@ from ctxleft.analysis.advice.adviser import (
     Suggestions,
     Verdict,
 )
-from ctxleft.analysis.advice.comparison import SESSIONS_TO_COMPARE, Comparison, Side
+from ctxleft.analysis.advice.comparison import SESSIONS_TO_COMPARE, Comparison, PeriodSpending
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, joined
@@ -109,7 +109,7 @@ def _comparison(each: Comparison) -> str:
     )
 
 
-def _side(side: Side) -> str:
+def _side(side: PeriodSpending) -> str:
     return (
         f"${side.cost_per_step_usd:.3f} a step in {counted(side.sessions, 'session')}, with "
         f"{counted(side.polls, 'poll')} and {counted(side.compactions, 'compaction')} "
