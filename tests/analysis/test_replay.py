@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxleft.analysis.advice.floods import code_span, floods
 from ctxleft.analysis.advice.replay import Scenario, real_cost, replay
@@ -141,7 +142,7 @@ def test_a_flood_recurs_across_sessions_and_is_neither_a_skill_nor_our_own_name(
         return [result(5_000, 0, 0, name, **fields)] * 4
 
     skill = large("read SKILL.md", activity=Activity.READING, file="a/SKILL.md")
-    skill += large("Unmatched results", named_by=NamedBy.CTXLEFT)
+    skill += [replace(each, named_by=NamedBy.CTXLEFT) for each in large("Unmatched results")]
     records = [
         session(90_000, id="one", carried=[*large("pytest"), *large("make"), *skill]),
         session(90_000, id="two", carried=[*large("pytest"), *skill]),
