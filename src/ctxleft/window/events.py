@@ -38,6 +38,8 @@ class Measurement(msgspec.Struct, frozen=True):
 
     baseline: ContextBaseline
     parts: RecordedParts = RecordedParts()
+    server_window: int | None = None
+    """The server that took the request named this as its window."""
 
 
 class Author(Enum):
