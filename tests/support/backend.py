@@ -87,14 +87,17 @@ class Backend:
 
     async def _start(self):
         app = web.Application(client_max_size=sys.maxsize)
-        app.router.add_post("/{base:.*}/responses", self._serve_http)
-        app.router.add_get("/{base:.*}/responses", self._serve_websocket)
-        app.router.add_get("/{base:.*}/models", self._serve_models)
-        app.router.add_get("/backend-api/wham/accounts/check", self._serve_accounts)
+        self._add_routes(app)
         self._runner = web.AppRunner(app, auto_decompress=False, shutdown_timeout=1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self.origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    def _add_routes(self, app):
+        app.router.add_post("/{base:.*}/responses", self._serve_http)
+        app.router.add_get("/{base:.*}/responses", self._serve_websocket)
+        app.router.add_get("/{base:.*}/models", self._serve_models)
+        app.router.add_get("/backend-api/wham/accounts/check", self._serve_accounts)
 
     async def _stop(self):
         for socket in list(self._sockets):
@@ -132,7 +135,9 @@ class Backend:
         return web.json_response({"accounts": [account]})
 
     async def _serve_http(self, request):
-        reply, response_id = self._receive("http", request, await request.read())
+        return await self._send_http(request, *self._receive("http", request, await request.read()))
+
+    async def _send_http(self, request, reply, response_id):
         if isinstance(reply, HttpError):
             return web.json_response(reply.body, status=reply.status)
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-NODE_MODULES = REPOSITORY / ".tools" / "node_modules"
+TOOLS = REPOSITORY / ".tools"
+NODE_MODULES = TOOLS / "node_modules"
 NPM_PACKAGES = REPOSITORY / "scripts" / "npm-packages.txt"
 
 
@@ -26,6 +27,13 @@ def require_codex():
 def require_tsc():
     """The pinned TypeScript compiler."""
     return require_from_npm(shutil.which("tsc", path=NODE_MODULES / ".bin"), "tsc")
+
+
+def require_for_local_models(relative_path):
+    """A model server or the tiny model, by its path under .tools."""
+    path = TOOLS / relative_path
+    remedy = "with micromamba on PATH, run `scripts/install_model_servers.sh`"
+    return _require(path if path.exists() else None, path.name, remedy)
 
 
 def require_from_npm(path, name):
