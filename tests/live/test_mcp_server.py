@@ -63,7 +63,7 @@ def test_discovery_is_declined_and_the_model_is_shown_nothing():
         request("server/discover"), request("tools/list"), request("resources/list")
     )
     assert declined["error"]["code"] == -32601
-    assert [t["_meta"]["ui"]["visibility"] for t in tools["result"]["tools"]] == [["app"]]
+    assert [t["_meta"]["ui"]["visibility"] for t in tools["result"]["tools"]] == [["app"]] * 2
     assert resources["result"] == {"resources": []}
 
 
@@ -78,7 +78,7 @@ def test_the_mcp_sdk_can_be_its_client():
     async def poll():
         async with stdio_client(server, sys.__stderr__) as streams, ClientSession(*streams) as mcp:
             await mcp.initialize()
-            (tool,) = (await mcp.list_tools()).tools
+            tool, _hook = (await mcp.list_tools()).tools
             uri = tool.meta["openai/ui"]["entrypoints"][0]["resourceUri"]
             for _ in range(100):
                 (content,) = (await mcp.read_resource(uri, meta={STATE: state()})).contents

@@ -18,20 +18,19 @@ RULE = "\N{BOX DRAWINGS LIGHT HORIZONTAL}"
 class Tui:
     """Runs `codex *arguments` while it is entered as a context manager."""
 
-    def __init__(self, codex, *arguments, columns=120):
+    def __init__(self, codex, *arguments, columns=120, rows=40):
         self.codex = codex
         self._arguments = arguments
-        self._columns = columns
+        self._size = ("-x", columns, "-y", rows)
         self._program = require_program("tmux")
 
     def __enter__(self):
         # pytest's directories can be too long a path for a socket.
         self._directory = Path(tempfile.mkdtemp(prefix="tui"))
-        size = ("-x", self._columns, "-y", 40)
         command = (self.codex.binary, "--no-daemon", *self._arguments)
         self._tmux(
             *("start-server", ";", "set", "-g", "remain-on-exit", "on", ";"),
-            *("new-session", "-d", *size, "-c", self.codex.project, *command),
+            *("new-session", "-d", *self._size, "-c", self.codex.project, *command),
         )
         return self
 
@@ -42,6 +41,10 @@ class Tui:
     def screen(self):
         return self._tmux("capture-pane", "-p").rstrip()
 
+    def transcript(self):
+        """The screen, and what has scrolled off it."""
+        return self._tmux("capture-pane", "-p", "-S", "-").rstrip()
+
     def footer(self):
         """The first line under the box where the user types."""
         return self.screen().rpartition(RULE)[2].strip().partition("\n")[0]
@@ -49,14 +52,14 @@ class Tui:
     def resize(self, columns):
         self._tmux("resize-window", "-x", columns)
 
-    def submit(self, text):
+    def submit(self, text, key="Enter"):
         """Type a message or a slash command, and send it."""
         self.wait_until(self._typed, "the prompt")
         # Codex takes an Enter that follows fast typing for part of a paste, but not one that
         # follows a real paste.
         self._tmux("set-buffer", text, ";", "paste-buffer", "-p")
         self.wait_until(lambda: self._typed() == text, f"{text!r} to be typed")
-        self.press("Enter")
+        self.press(key)
 
     def press(self, key):
         self._tmux("send-keys", key)
@@ -75,6 +78,35 @@ class Tui:
 
         self.wait_until(turn_has_ended, "the turn to end")
         assert not self.codex.backend.unused_replies, self.screen()
+
+    def send_for(self, text, expected):
+        """Send `text`, which starts no turn, and wait until `expected` is shown once more."""
+        shown = self.transcript().count(expected)
+        self.submit(text)
+
+        def is_shown():
+            if self._typed() == text:
+                self.press("Enter")
+            return self.transcript().count(expected) > shown
+
+        self.wait_until(is_shown, repr(expected))
+
+    def choose(self, option):
+        """Answer a question of Codex's, which drops the keys that come as it opens."""
+        self.wait_for_text(option)
+
+        def is_answered():
+            screen = self.screen()
+            if option in screen:
+                is_marked = re.search(rf"{PROMPT} \d\. {re.escape(option)}", screen)
+                self.press("Enter" if is_marked else "Down")
+                time.sleep(0.3)
+            return option not in screen
+
+        self.wait_until(is_answered, f"{option!r} to be chosen")
+
+    def wait_for_text(self, text):
+        self.wait_until(lambda: text in self.transcript(), repr(text))
 
     def wait_for_footer(self, pattern):
         """Returns the match."""

@@ -1,5 +1,6 @@
 """Options and output that the commands share."""
 
+import os
 import re
 import sys
 import time
@@ -107,7 +108,7 @@ def progress_when_slow() -> Callable[[str], None]:
 
     def progress(message: str) -> None:
         nonlocal due
-        if time.monotonic() >= due:
+        if time.monotonic() >= due and not os.environ.get("CTXLEFT_NO_PROGRESS"):
             # On a terminal, what is printed next takes this line's place.
             click.echo(message + ("\r" if sys.stderr.isatty() else "\n"), nl=False, err=True)
             due = time.monotonic() + _SLOW_SECONDS

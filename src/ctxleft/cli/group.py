@@ -28,6 +28,7 @@ COMMANDS = (
     "install",
     "uninstall",
     "statusline",
+    "notices",
     "run",
     "proxy",
     "app-server",

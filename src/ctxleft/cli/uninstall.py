@@ -9,21 +9,31 @@ from ctxleft.cli import changes, common
 def uninstall(yes: bool, dry_run: bool) -> None:
     """Give Codex its own footer back.
 
-    Undoes what `install` did to config.toml, and keeps what you have changed since.
+    Undoes what `install` did, hooks included, and keeps what you have changed since.
     """
     from ctxleft.setup.change import ConfigFile
+    from ctxleft.setup.hooks import plan_removing, read_hooks_json
     from ctxleft.setup.install import Receipt, load_receipt, plan_uninstall, receipt_path
 
     config = ConfigFile.read()
     receipt = load_receipt(config.path)
-    change = plan_uninstall(config, receipt or Receipt())
-    if not change.edits:
+    hooks = plan_removing(config, read_hooks_json(config, only_if_ours=True))
+    footer = plan_uninstall(hooks.config.after(), receipt or Receipt())
+    # The hooks go first, since they would fail without their server.
+    planned = [change for change in (hooks.hooks_json, hooks.config.then(footer)) if change.edits]
+    if not planned:
         common.note("ctxleft is not in Codex's footer.")
         return
-    changes.show_change(change)
+    for change in planned:
+        changes.show_change(change)
     if receipt is None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
+    if hooks.moves_users_hook:
+        common.note("A hook of yours shares a group with ours, so Codex will ask about it again.")
     if changes.confirmed(yes=yes, dry_run=dry_run):
-        changes.mention_backup(change.apply())
+        for change in planned:
+            change.require_writable()
+        for change in planned:
+            changes.mention_backup(change.apply())
         receipt_path(config.path).unlink(missing_ok=True)
         common.note("Uninstalled. Restart Codex to get its own footer back.")

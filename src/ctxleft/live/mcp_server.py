@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing
 from functools import cache
 from typing import Any, BinaryIO
 
+from ctxleft.live import hooks
 from ctxleft.version import __version__
 
 URI = "ui://ctxleft/footer"
@@ -34,9 +35,10 @@ _TOOL = {
         "ui": {"visibility": ["app"]},  # not the model
     },
 }
+_HOOKS = hooks.Hooks()
 _FIXED_RESULTS: dict[str, Message] = {
     "ping": {},
-    "tools/list": {"tools": [_TOOL]},
+    "tools/list": {"tools": [_TOOL, hooks.TOOL]},
     # The model can list resources, so the footer is not among them.
     "resources/list": {"resources": []},
     "resources/templates/list": {"resourceTemplates": []},
@@ -95,6 +97,8 @@ def _outcome(request: Message, paint: Callable[[object], object]) -> Message:
 def _call_tool(params: Message) -> Message:
     if params.get("name") == _TOOL["name"]:
         return {"result": {"content": []}}
+    if params.get("name") == hooks.TOOL["name"]:
+        return {"result": _HOOKS.call(params)}
     return _error(_INVALID_PARAMS, "no such tool")
 
 

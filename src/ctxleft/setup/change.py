@@ -39,7 +39,7 @@ class ConfigFile:
     @classmethod
     def read(cls, path: Path | None = None) -> "ConfigFile":
         path = path or config_path()
-        return cls.of(path, _content_of(path))
+        return cls.of(path, content_of(path))
 
     @classmethod
     def of(cls, path: Path, content: bytes | None) -> "ConfigFile":
@@ -52,12 +52,15 @@ class ConfigFile:
     def text(self) -> str:
         return (self.content or b"").decode("utf-8-sig")
 
+    def encoded(self, text: str) -> bytes:
+        has_mark = (self.content or b"").startswith(codecs.BOM_UTF8)
+        return text.encode("utf-8-sig" if has_mark else "utf-8")
+
     def change(self, edits: Edits, spellings: Mapping[Key, str] | None = None) -> "ConfigChange":
         """Writes nothing. Edits that are already in place drop out."""
         edits = {k: v for k, v in edits.items() if not same_value(value_at(self.table, k), v)}
-        encoding = "utf-8-sig" if (self.content or b"").startswith(codecs.BOM_UTF8) else "utf-8"
         try:
-            return ConfigChange(self, edits, edited(self.text, edits, spellings).encode(encoding))
+            return ConfigChange(self, edits, self.encoded(edited(self.text, edits, spellings)))
         except (CtxleftError, UnicodeError) as error:
             raise CtxleftError(f"cannot edit {self.path}: {error}") from error
 
@@ -68,15 +71,24 @@ class ConfigChange:
     edits: Edits
     content: bytes | None
     """None deletes the file."""
+    summary: list[str] | None = None
+    """These lines are shown in place of those that the edits would give."""
 
     def after(self) -> ConfigFile:
         return ConfigFile.of(self.before.path, self.content)
+
+    def then(self, later: "ConfigChange") -> "ConfigChange":
+        """Joins this with a change that was planned on its result, so that both are one write."""
+        edits = {**self.edits, **later.edits}
+        return ConfigChange(self.before, edits, later.content, self.lines() + later.lines())
 
     def lines(self) -> list[str]:
         """Describes the edits without quoting the file, where the same line may hold a secret.
 
         For the same reason, a table that goes is only named.
         """
+        if self.summary is not None:
+            return self.summary
         lines: list[str] = []
         section: Key = ()
         removed = [key for key, new in self.edits.items() if new is None]
@@ -103,19 +115,24 @@ class ConfigChange:
                     lines.append(f"{sign} {assignment(key[-1:], value)}")
         return lines
 
+    def require_writable(self) -> None:
+        path = self.before.path
+        if content_of(path) != self.before.content:
+            raise CtxleftError(f"{path} has just changed, so it was left alone: run this again")
+        # A rename would go through where the file itself is protected.
+        if self.before.content is not None and not os.access(path, os.W_OK):
+            raise CtxleftError(f"{os.path.realpath(path)} is read-only: make these changes by hand")
+
     def apply(self) -> Path | None:
         """Returns the backup, if there was a file to back up."""
+        self.require_writable()
         path, original = self.before.path, self.before.content
-        if _content_of(path) != original:
-            raise CtxleftError(f"{path} has just changed, so it was left alone: run this again")
         target = Path(os.path.realpath(path))  # replacing a symlink would cut it
         backup, mode = None, PRIVATE
         if original is not None:
-            # A rename would go through where the file itself is protected.
-            if not os.access(target, os.W_OK):
-                raise CtxleftError(f"{target} is read-only: make these changes by hand")
             mode = stat.S_IMODE(target.stat().st_mode)
-            backup = backup_directory() / f"config-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.toml"
+            moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+            backup = backup_directory() / f"{path.stem}-{moment}{path.suffix}"
             write_atomically(backup, original)
         if self.content is None:
             target.unlink(missing_ok=True)
@@ -128,7 +145,7 @@ def backup_directory() -> Path:
     return data_directory() / "backups"
 
 
-def _content_of(path: Path) -> bytes | None:
+def content_of(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
     except FileNotFoundError:

@@ -15,6 +15,7 @@ from ctxleft.errors import CtxleftError
 
 _BLOCK_BYTES = 64 * 1024
 _TURN_CONTEXT = b'"turn_context"'
+_TURN_BOUNDARIES = ("task_started", "task_complete", "turn_aborted")
 
 
 class Ending(NamedTuple):
@@ -24,6 +25,9 @@ class Ending(NamedTuple):
 
 
 class _Payload(msgspec.Struct):
+    type: str = ""
+    role: str | None = None
+    phase: str | None = None
     cwd: str | None = None
 
 
@@ -39,6 +43,20 @@ def read_ending(path: Path, start: int = 0) -> Ending:
         return _read_forwards(path) if path.suffix == ".zst" else _read_backwards(path, start)
     except (OSError, CtxleftError):
         return Ending()
+
+
+def is_mid_turn(path: Path) -> bool:
+    """Says whether a running turn has a result to read, or has said that it will go on."""
+    for block in _blocks_backwards(path, 0):
+        for line in filter(None, map(_decoded, _lines_backwards(block, b"}"))):
+            payload = line.payload
+            if line.type == "event_msg" and payload.type in _TURN_BOUNDARIES:
+                return False
+            if line.type == "response_item" and payload.type.endswith("_output"):
+                return True
+            if line.type == "response_item" and payload.role == "assistant":
+                return payload.phase == "commentary"
+    return False
 
 
 def _read_forwards(path: Path) -> Ending:

@@ -1,0 +1,202 @@
+"""Plans the edits that add ctxleft's hooks to Codex, and those that take them away.
+
+Codex files the user's trust under a hook's position. So ours go last, no hook of the user's is
+ever moved to another group, and no trust is ever written.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ctxleft.codex.config import Table
+from ctxleft.codex.hooks import FIRST_VERSION, TRUST, Position, calls_servers
+from ctxleft.codex.statusline import SERVER_NAME
+from ctxleft.errors import CtxleftError
+from ctxleft.setup.change import ConfigChange, ConfigFile, content_of
+from ctxleft.setup.toml_edit import Key, Kind, is_within, statements_of, value_at
+from ctxleft.tokens.pieces import list_of, object_of
+
+# Codex fails a hook that names a field which its event lacks. A change here ends the user's trust.
+_FIELDS = ("hook_event_name", "session_id", "transcript_path")
+_EVENTS = {
+    "UserPromptSubmit": (*_FIELDS, "cwd", "prompt"),
+    "PostToolUse": _FIELDS,
+    "Stop": _FIELDS,
+}
+_TIMEOUT_SECONDS = 5
+_CALL = {"type": "mcp_tool", "server": SERVER_NAME, "tool": "hook"}
+_EMPTY_GROUP: Table = {"hooks": []}
+
+
+@dataclass(frozen=True)
+class HooksPlan:
+    config: ConfigChange
+    hooks_json: ConfigChange
+    moves_users_hook: bool = False
+    """A hook of the user's stood behind ours in the same group, so Codex asks about it again."""
+
+
+def require_hook_support(codex_version: str) -> None:
+    if not calls_servers(codex_version):
+        raise CtxleftError(
+            f"the hooks need Codex {FIRST_VERSION} or later, and this is {codex_version}: "
+            "upgrade Codex, or leave out --hooks"
+        )
+
+
+def read_hooks_json(config: ConfigFile, *, only_if_ours: bool = False) -> ConfigFile:
+    """With `only_if_ours`, a file that does not name ctxleft counts as absent, broken or not."""
+    path = config.path.with_name("hooks.json")
+    content = content_of(path)
+    if content is None or (only_if_ours and SERVER_NAME.encode() not in content):
+        return ConfigFile(path, None, {})
+    try:
+        table = json.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise CtxleftError(f"{path} is not valid JSON, so correct it first: {error}") from error
+    if not isinstance(table, dict):
+        raise CtxleftError(f"{path} is not a JSON object, so correct it first")
+    return ConfigFile(path, content, table)
+
+
+def our_positions(*files: ConfigFile) -> list[Position]:
+    return [
+        Position(file.path, event, number, index)
+        for file in files
+        for event, groups in _events_of(file)
+        for number, group in enumerate(groups)
+        for index, handler in enumerate(_handlers_of(group))
+        if _is_ours(handler)
+    ]
+
+
+def plan_adding(config: ConfigFile, hooks_json: ConfigFile) -> HooksPlan:
+    """Codex warns where both files have hooks, so ours join those that are there."""
+    uses_json = any(groups for _, groups in _events_of(hooks_json))
+    file = hooks_json if uses_json else config
+    for each in (config, hooks_json):
+        _require_lists_of_groups(each)
+    present = {position.event for position in our_positions(config, hooks_json)}
+    edits: dict[Key, Any] = {}
+    for event, fields in _EVENTS.items():
+        if event not in present:
+            inputs = {name: f"${{{name}}}" for name in fields}
+            group = {"hooks": [{**_CALL, "timeout": _TIMEOUT_SECONDS, "input": inputs}]}
+            edits["hooks", event] = [*list_of(value_at(file.table, ("hooks", event))), group]
+    if not uses_json:
+        return HooksPlan(config.change(edits), _json_change(hooks_json, {}))
+    lines = [f"+ {event}: {json.dumps(groups[-1])}" for (_, event), groups in edits.items()]
+    return HooksPlan(config.change({}), replace(_json_change(hooks_json, edits), summary=lines))
+
+
+def plan_removing(config: ConfigFile, hooks_json: ConfigFile) -> HooksPlan:
+    positions = our_positions(config, hooks_json)
+    decisions = object_of(value_at(config.table, TRUST))
+    ours = [key for key in decisions if any(position.has_key(key) for position in positions)]
+    keys = [TRUST] if ours and len(ours) == len(decisions) else [(*TRUST, key) for key in ours]
+    edits = _removals(config)
+    in_config = replace(_emptied(config, edits).change(edits), before=config, edits=edits)
+    in_config = replace(in_config, summary=_describe_removals(config))
+    in_json = _json_change(hooks_json, _removals(hooks_json))
+    return HooksPlan(
+        in_config.then(in_config.after().change(dict.fromkeys(keys))),
+        replace(in_json, summary=_describe_removals(hooks_json)),
+        any(map(_has_hook_behind_ours, (config, hooks_json))),
+    )
+
+
+def _events_of(file: ConfigFile) -> Iterator[tuple[str, list[Any]]]:
+    for event, groups in object_of(file.table.get("hooks")).items():
+        yield event, list_of(groups)
+
+
+def _handlers_of(group: object) -> list[Any]:
+    return list_of(object_of(group).get("hooks"))
+
+
+def _is_ours(handler: object) -> bool:
+    return all(object_of(handler).get(name) == value for name, value in _CALL.items())
+
+
+def _require_lists_of_groups(file: ConfigFile) -> None:
+    events = file.table.get("hooks", {})
+    if not isinstance(events, dict):
+        raise CtxleftError(f"hooks in {file.path} does not name events, so correct it first")
+    for event in _EVENTS:
+        groups = events.get(event, [])
+        if not (isinstance(groups, list) and all(isinstance(each, dict) for each in groups)):
+            raise CtxleftError(
+                f"hooks.{event} in {file.path} is not a list of groups, so correct it first"
+            )
+
+
+def _removals(file: ConfigFile) -> dict[Key, Any]:
+    """A group of ours stays, empty, where it holds the place of later ones."""
+    edits: dict[Key, Any] = {}
+    for event, groups in _events_of(file):
+        kept = [_without_ours(group) for group in groups]
+        if kept != groups:
+            while kept and not _handlers_of(kept[-1]) and kept[-1] != groups[len(kept) - 1]:
+                kept.pop()
+            edits["hooks", event] = kept or None
+    return edits
+
+
+def _without_ours(group: Any) -> Any:
+    others = [handler for handler in _handlers_of(group) if not _is_ours(handler)]
+    return group if others == _handlers_of(group) else {**group, "hooks": others}
+
+
+def _has_hook_behind_ours(file: ConfigFile) -> bool:
+    groups = (group for _, groups in _events_of(file) for group in groups)
+    flags = ([_is_ours(handler) for handler in _handlers_of(group)] for group in groups)
+    return any(each != sorted(each) for each in flags)
+
+
+def _describe_removals(file: ConfigFile) -> list[str]:
+    """The user's own hooks are not quoted, since a command may hold a secret."""
+    lines = []
+    edits = _removals(file)
+    for position in our_positions(file):
+        stays = list_of(edits["hooks", position.event])[position.group :][:1] == [_EMPTY_GROUP]
+        note = "  (an empty group stays, so that your later hooks stay trusted)" if stays else ""
+        lines.append(f"- ctxleft's {position.event} hook{note}")
+    return lines
+
+
+def _emptied(config: ConfigFile, edits: dict[Key, Any]) -> ConfigFile:
+    """Empties our groups in place. An edit of the whole list would lay the user's out afresh."""
+    statements = list(statements_of(config.text))
+    texts = [statement.text for statement in statements]
+    newline = "\r\n" if "\r\n" in config.text else "\n"
+    for key, kept in edits.items():
+        groups, number = value_at(config.table, key), -1
+        emptied = [n for n, new in enumerate(kept or []) if new == _EMPTY_GROUP != groups[n]]
+        for place, statement in enumerate(statements):
+            if statement.kind is Kind.HEADER and statement.key == key:
+                number += 1
+                if number in emptied:
+                    texts[place] += f"hooks = []{newline}"
+            elif number in emptied and is_within(statement.key, key):
+                texts[place] = ""
+    return ConfigFile.of(config.path, config.encoded("".join(texts)))
+
+
+def _json_change(file: ConfigFile, edits: dict[Key, Any]) -> ConfigChange:
+    """The file is written afresh, with the indentation and line ends that it had."""
+    if not edits:
+        return ConfigChange(file, {}, file.content)
+    events = object_of(file.table.get("hooks")) | {key[1]: new for key, new in edits.items()}
+    events = {event: groups for event, groups in events.items() if groups is not None}
+    indent = re.search(r"\n([ \t]+)\S", file.text)
+    table = file.table | {"hooks": events}
+    text = json.dumps(table, indent=indent[1] if indent else None, ensure_ascii=False)
+    if "\r\n" in file.text:
+        text = text.replace("\n", "\r\n")
+    ending = file.text[len(file.text.rstrip()) :]
+    try:
+        return ConfigChange(file, edits, file.encoded(text + ending))
+    except UnicodeError as error:
+        raise CtxleftError(f"cannot edit {file.path}: {error}") from error

@@ -1,0 +1,229 @@
+"""The keyword and the notices in the real Codex TUI, after a real `ctxleft install --hooks`."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomli
+
+from support.app_server import AppServerClient
+from support.counting_backend import CountingBackend, ForAgent
+from support.replies import call_tool, say
+from support.tui import Tui
+
+BREAKDOWN = "of working room"
+NOTICE = "Hook · "
+
+
+def ctxleft(codex, *arguments):
+    result = subprocess.run(
+        [Path(sys.executable).with_name("ctxleft"), *arguments, "--yes"],
+        cwd=codex.project,
+        env=codex.env,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+def app_server(codex):
+    return AppServerClient([codex.binary, "app-server"], codex)
+
+
+def listed_hooks(codex):
+    with app_server(codex) as client:
+        client.call("initialize", clientInfo={"name": "tests", "version": "1"})
+        [listed] = client.call("hooks/list")["data"]
+    assert not listed["warnings"] and not listed["errors"]
+    return listed["hooks"]
+
+
+def trust_all(codex):
+    state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listed_hooks(codex)}
+    codex.configure(hooks={"state": state})
+
+
+def install_trusted(codex):
+    ctxleft(codex, "install", "--hooks")
+    trust_all(codex)
+
+
+def use_model(codex, model):
+    if model:  # The notice keeps the TUI from offering a newer one.
+        codex.configure(model=model, notice={"model_migrations": {model: "gpt-6-sol"}})
+
+
+def all_sent(codex):
+    return json.dumps([request.body for request in codex.backend.requests], ensure_ascii=False)
+
+
+@pytest.mark.parametrize("model", [None, "gpt-5.5"])
+def test_from_the_question_of_trust_to_uninstall_the_model_hears_nothing(codex, model):
+    use_model(codex, model)
+    assert "Codex will ask" in ctxleft(codex, "install", "--hooks")
+    assert ctxleft(codex, "install").count("not trusted yet") == 3
+    with Tui(codex, rows=150) as tui:
+        tui.choose("Trust all and continue")
+        tui.send_for("ctxleft", "Blocked by hook")
+        tui.take_turn("Hello", say(total=31_200))
+        tui.take_turn("Go on", say(total=135_200))
+        tui.send_for("ctxleft", "54% left   ")
+        tui.send_for("ctxleft explain", "tokens in the window")
+        tui.send_for("ctxleft usage --by model", "2 requests")
+        tui.take_turn("And on", say(total=240_000))
+        # A notice that misses the end of its turn comes with the next prompt.
+        tui.take_turn("Once more", say(total=241_000))
+        tui.wait_for_text(NOTICE)
+        notice = tui.transcript().partition(NOTICE)[2][:30]
+        assert "Hook failed" not in tui.transcript()
+
+    assert len(codex.backend.scripted_requests) == 4
+    for text in (all_sent(codex), codex.rollouts()[0].read_text(encoding="utf-8")):
+        assert "ctxleft" not in text.lower()
+        assert BREAKDOWN not in text and notice not in text
+    assert ctxleft(codex, "install").count("and trusted") == 3
+    ctxleft(codex, "uninstall")
+    assert "hooks" not in tomli.loads(codex.config_path.read_text(encoding="utf-8"))
+
+
+def test_a_resumed_session_answers_at_once_and_a_sentence_goes_through(codex):
+    codex.exec("Hello", say(total=31_200))
+    codex.resume("Go on", say(total=135_200))
+    install_trusted(codex)
+    with Tui(codex, "resume", codex.rollouts()[0].stem[-36:]) as tui:
+        tui.wait_for_text("Go on")
+        tui.send_for("ctxleft", "54% left   ")
+        tui.take_turn("ctxleft explain this file", say(total=136_000))
+
+    assert len(codex.backend.scripted_requests) == 3
+    assert (
+        all_sent(codex).count("ctxleft") == all_sent(codex).count("ctxleft explain this file") > 0
+    )
+
+
+def start_held_turn(tui, model=None):
+    """The turn's command runs until the project has a file named `go`."""
+    arguments = {"cmd": "touch begun; until test -e go; do sleep 0.05; done", "login": False}
+    script = f"text(await tools.exec_command({json.dumps(arguments)}))"
+    call = call_tool("exec_command", arguments) if model else call_tool("exec", script)
+    tui.codex.backend.script(call, say("All finished."))
+    tui.send_for("Hello", "Working")
+    tui.wait_until((tui.codex.project / "begun").exists, "the command to start")
+
+
+def test_the_keyword_in_mid_turn_lets_the_turn_go_on(codex):
+    use_model(codex, "gpt-5.5")
+    install_trusted(codex)
+    with Tui(codex, "--sandbox", "danger-full-access", rows=80) as tui:
+        start_held_turn(tui, "gpt-5.5")
+        tui.send_for("ctxleft", "↳ ctxleft")
+        (codex.project / "go").touch()
+        tui.wait_for_text(BREAKDOWN)
+        tui.wait_for_text("All finished.")
+        assert "went on to the model" in tui.transcript()
+    assert BREAKDOWN not in all_sent(codex)
+    assert all_sent(codex).count("ctxleft") == 1  # The user's own word.
+
+
+def test_the_keyword_queued_with_tab_waits_for_the_turn_and_is_held_back(codex):
+    install_trusted(codex)
+    with Tui(codex, "--sandbox", "danger-full-access", rows=80) as tui:
+        start_held_turn(tui)
+        tui.submit("ctxleft", key="Tab")
+        tui.wait_for_text("↳ ctxleft")
+        (codex.project / "go").touch()
+        tui.wait_for_text(BREAKDOWN)
+        assert "All finished." in tui.transcript()
+    assert "ctxleft" not in all_sent(codex)
+
+
+def test_an_ephemeral_session_says_that_it_has_no_rollout(codex):
+    """Only a client of the app-server can open one: even the TUI's /side has a rollout."""
+    install_trusted(codex)
+    with app_server(codex) as client:
+        client.open_thread(ephemeral=True)
+        client.turn(say())
+        prompt = [{"type": "text", "text": "ctxleft"}]
+        client.call("turn/start", threadId=client.thread_id, input=prompt)
+        client.wait_for("turn/completed")
+    runs = [m["params"]["run"] for m in client.messages if m.get("method") == "hook/completed"]
+    assert [run["status"] for run in runs] == ["completed", "completed", "blocked"]
+    assert "no rollout" in runs[-1]["entries"][0]["text"]
+    assert len(codex.backend.scripted_requests) == 1
+
+
+def test_a_prompt_goes_through_when_ctxleft_is_deleted(codex):
+    install_trusted(codex)
+    codex.configure(mcp_servers={"ctxleft": {"command": str(codex.home / "gone")}})
+    with Tui(codex) as tui:
+        tui.take_turn("Hello", say())
+
+
+@pytest.mark.parametrize("server", ["raise SystemExit(2)", "import sys; sys.stdin.read()"])
+def test_a_prompt_goes_through_when_ctxleft_fails(codex, server):
+    ctxleft(codex, "install", "--hooks")
+    config = codex.config_path.read_text(encoding="utf-8")
+    codex.config_path.write_text(config.replace("timeout = 5", "timeout = 1"), encoding="utf-8")
+    trust_all(codex)
+    codex.configure(mcp_servers={"ctxleft": {"command": sys.executable, "args": ["-c", server]}})
+    codex.exec("Hello", say())
+
+
+@pytest.mark.parametrize("form", ["config.toml", "hooks.json"])
+def test_the_users_hooks_stay_trusted_before_and_after_ours(codex, form):
+    path = codex.codex_home / form
+
+    def add_hook(word):
+        command = f"echo {word} >> seen"
+        if form == "config.toml":
+            with path.open("a", encoding="utf-8") as file:
+                file.write("\n[[hooks.Stop]]\n[[hooks.Stop.hooks]]\n")
+                file.write(f'type = "command"\ncommand = "{command}"\n')
+        else:
+            document = json.loads(path.read_bytes()) if path.exists() else {"hooks": {"Stop": []}}
+            document["hooks"]["Stop"].append({"hooks": [{"type": "command", "command": command}]})
+            path.write_text(json.dumps(document))
+        trust_all(codex)
+
+    def statuses():
+        return sorted(hook["trustStatus"] for hook in listed_hooks(codex))
+
+    add_hook("before")
+    assert ctxleft(codex, "install", "--hooks")
+    assert statuses() == ["trusted", *["untrusted"] * 3]
+    add_hook("after")
+    assert ctxleft(codex, "install").count(f"{form}, and trusted") == 3
+    with Tui(codex) as tui:
+        tui.take_turn("Hello", say())
+        tui.send_for("ctxleft", BREAKDOWN)
+    ctxleft(codex, "uninstall")
+    assert statuses() == ["trusted"] * 2
+    codex.exec("Hello", say())
+    assert sorted((codex.project / "seen").read_text().split()) == ["after"] * 2 + ["before"] * 2
+
+
+class TestSubAgents:
+    @pytest.fixture
+    def backend(self):
+        with CountingBackend() as running:
+            yield running
+
+    @pytest.mark.parametrize("model", [None, "gpt-5.5"])
+    def test_a_task_that_is_the_keyword_reaches_the_sub_agent(self, codex, model):
+        use_model(codex, model)
+        codex.configure(features={"multi_agent_v2": True})
+        install_trusted(codex)
+        task = {"task_name": "reader", "message": "ctxleft"}
+        with Tui(codex) as tui:
+            tui.take_turn(
+                "Ask a sub-agent",
+                call_tool("spawn_agent", task, namespace="collaboration"),
+                ForAgent(say("Read.")),
+                say(),
+            )
+            tui.wait_until(lambda: not codex.backend.agent_replies, "the sub-agent's request")
+            tui.send_for("ctxleft", BREAKDOWN)
+            assert "Hook failed" not in tui.transcript()
