@@ -219,6 +219,11 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         return f"{self.given_name or 'The model'} may not count as OpenAI's recent models do."
 
     @property
+    def is_openais(self) -> bool:
+        """Whether OpenAI hosts the model. Anyone may host gpt-oss."""
+        return self.is_known or self.is_public or bool(_GPT_NAME.match(self.name))
+
+    @property
     def is_public(self) -> bool:
         """Whether the name, as it was given, says nothing about who uses it."""
         return bool(_PUBLIC_NAME.fullmatch(self.given_name))
