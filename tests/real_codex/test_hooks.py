@@ -217,13 +217,10 @@ class TestSubAgents:
         codex.configure(features={"multi_agent_v2": True})
         install_trusted(codex)
         task = {"task_name": "reader", "message": "ctxleft"}
+        spawn = call_tool("spawn_agent", task, namespace="collaboration")
+        codex.backend.script(spawn, ForAgent(say("Read.")), say("Asked."))
         with Tui(codex) as tui:
-            tui.take_turn(
-                "Ask a sub-agent",
-                call_tool("spawn_agent", task, namespace="collaboration"),
-                ForAgent(say("Read.")),
-                say(),
-            )
+            tui.send_for("Ask a sub-agent", "Asked.")
             tui.wait_until(lambda: not codex.backend.agent_replies, "the sub-agent's request")
             tui.send_for("ctxleft", BREAKDOWN)
             assert "Hook failed" not in tui.transcript()

@@ -54,3 +54,9 @@ def ordinary_path(path: str) -> str:
 @lru_cache(maxsize=64)  # Every item of a rollout asks.
 def version_numbers(name: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d{1,9}", name)[:3])
+
+
+def is_at_least(version: str, oldest: str) -> bool:
+    numbers = version_numbers(version)
+    built_from_source = numbers == (0, 0, 0)
+    return built_from_source or numbers >= version_numbers(oldest)

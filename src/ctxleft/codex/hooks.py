@@ -11,7 +11,7 @@ from typing import IO
 
 import msgspec
 
-from ctxleft.codex.home import ordinary_path, version_numbers
+from ctxleft.codex.home import is_at_least, ordinary_path
 from ctxleft.codex.process import command_for
 from ctxleft.errors import CtxleftError
 from ctxleft.version import __version__
@@ -52,9 +52,7 @@ class _Listing(msgspec.Struct):
 
 def calls_servers(codex_version: str) -> bool:
     """Says whether a hook of this Codex is known to be able to call an MCP server."""
-    numbers = version_numbers(codex_version)
-    built_from_source = numbers == (0, 0, 0)
-    return built_from_source or numbers >= version_numbers(FIRST_VERSION)
+    return is_at_least(codex_version, FIRST_VERSION)
 
 
 def list_hooks(binary: Path) -> list[ListedHook]:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from ctxleft.codex.home import version_numbers
+from ctxleft.codex.home import is_at_least
 
 FIRST_VERSION = "0.172"
 
@@ -13,9 +13,7 @@ SERVER_NAME = "ctxleft"
 
 
 def draws_providers(codex_version: str) -> bool:
-    numbers = version_numbers(codex_version)
-    built_from_source = numbers == (0, 0, 0)
-    return built_from_source or numbers >= version_numbers(FIRST_VERSION)
+    return is_at_least(codex_version, FIRST_VERSION)
 
 
 class Model(Struct):
