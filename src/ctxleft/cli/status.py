@@ -65,6 +65,6 @@ def status(
 
 def _require_left(reading: Reading, percent: int) -> None:
     if reading.percent_left is None:
-        raise CtxleftError("--fail-below needs a percentage, and Codex reports no window here")
+        raise CtxleftError("--fail-below needs a percentage, and no window is known here")
     if reading.percent_left < percent:
         raise click.exceptions.Exit(1)

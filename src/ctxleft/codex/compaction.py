@@ -10,9 +10,10 @@ from ctxleft.codex.home import version_numbers
 from ctxleft.tokens.images import read_size
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
-from ctxleft.window.events import Configured
+from ctxleft.window.events import Configured, WindowSized
 
 _COMPACTION_PERCENT = 90
+_FALLBACK_WINDOW = 272_000
 _FIRST_TO_REPORT_LESS = (0, 47)
 _FIRST_TO_SIZE_CONTENT = (0, 156)
 _FIRST_TO_STATE_REASONING = (0, 166)
@@ -45,6 +46,16 @@ class CodexPolicy:
         # A second trigger waits for the end of the turn. 0 leaves only that of a full window.
         percent = settings.model_post_turn_compact_threshold_percent or 100
         return max(0, min(limit, -(-window * percent // 100)))
+
+    def is_fallback(self, size: WindowSized, setup: Configured) -> bool:
+        """A rollout does not say, but a window of any other size is one that somebody chose."""
+        if size.provider in ("", "openai") or not setup.model or identify(setup.model).is_openais:
+            return False
+        model = self._catalog_entry(setup)
+        chosen = self.settings.model_context_window or model.context_window or 0
+        is_usual = size.window == _FALLBACK_WINDOW * model.effective_context_window_percent // 100
+        # A smaller setting in today's config is not the one that this session ran with.
+        return is_usual and chosen < _FALLBACK_WINDOW
 
     def estimate(self, item: Json, setup: Configured) -> int:
         if item.get("type") in ("reasoning", "compaction", "context_compaction"):

@@ -32,6 +32,7 @@ from ctxleft.session.checkpoint import snapshot_of
 from ctxleft.session.reader import Session, reach_first_request, read_first_request
 from ctxleft.session.recorded import Recordings
 from ctxleft.session.snapshot import Snapshot, Summary
+from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window import events as ev
@@ -42,11 +43,13 @@ from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
 # A line in any other layout is translated, which is slower and gives the same result.
 _CONVERSATION_LINE = re.compile(
     rb'\{"timestamp":"[^"]*+",(?:"ordinal":\d++,)?"type":"(?:token_usage_record|world_state'
-    rb'|event_msg","payload":\{"type":"(?!task_started|turn_started|thread_rolled_back)'
+    rb'|event_msg","payload":\{"type":"(?!task_started|turn_started|thread_rolled_back'
+    rb'|task_complete.*"error":\{)'
     rb'|response_item","payload":\{"type":"(?:reasoning|function_call|custom_tool_call'
     rb'|message",(?:"id":"[^"]*+",)?"role":"assistant"))'
 )
 _RESPONSE_LINE = re.compile(rb'"type":"(?:reasoning|\w+_call)"|"role":"assistant"')
+_NEEDS_WHOLE_FILE = (ev.Configured, ev.Instructed, ev.RolledBack, ev.Restarted, ev.Refused)
 _COMPLETE = BaselineBasis.COMPLETE
 _LAST_COUNTS = 4  # Some versions write each count twice, and an excerpt needs two that differ.
 _MOST_BYTES = 64 * 1024 * 1024  # An excerpt holds the file in memory.
@@ -100,9 +103,7 @@ class _Excerpt(msgspec.Struct):
                     searched |= isinstance(event, ev.Appended) and event.searches
                     if isinstance(event, ev.Reported):
                         self.is_past_opening, searched = not searched, False
-                elif isinstance(
-                    event, ev.Configured | ev.Instructed | ev.RolledBack | ev.Restarted
-                ) or self._hangs_on_place(event):
+                elif isinstance(event, _NEEDS_WHOLE_FILE) or self._hangs_on_place(event):
                     self.is_trusted = False
                     return
                 elif kept := _kept_later(event, in_ending=number >= ending and not end):
@@ -127,6 +128,8 @@ class _Excerpt(msgspec.Struct):
 
     def fold(self, meta: SessionMeta) -> tuple[_FirstRequest | None, Reading | None]:
         """Returns the first request and the last reading, each where the excerpt can tell it."""
+        if (model := self.translator.setup.model) and not identify(model).is_openais:
+            return None, None  # Its parts hang on every report, and its window on the config.
         compacts = self.is_trusted and any(isinstance(e, ev.Compacted) for e in self.later)
         events = _cheap_opening(self.opening, keeps_fixed=compacts) + self.later
         labeller = partial(CodexLabeller, meta.cwd or "")

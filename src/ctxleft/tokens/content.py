@@ -49,8 +49,14 @@ class Reasoning:
         self._after_user_message = False
         self._response_has_begun = False
 
-    def add(self, item: Json, reported_tokens: int | None, rules: Rules) -> Piece:
-        if reported_tokens is None:
+    def add(
+        self, item: Json, reported_tokens: int | None, rules: Rules, count: TokenCounter
+    ) -> Piece:
+        if reported_tokens is None and (text := plain_reasoning(item)):
+            caveat = "Reasoning in plain text is counted, though a server may leave it out."
+            tokens = count(text) + rules.reasoning
+            piece = Piece(Kind.REASONING, tokens, estimated=True, caveat=caveat)
+        elif reported_tokens is None:
             piece = _estimate_reasoning(item, rules)
         else:
             # The reported total holds the framing, unless the reasoning opens the response.
@@ -84,6 +90,16 @@ class Reasoning:
         self._answered += self._unanswered
         self._unanswered = []
         self._after_commentary = self._response_has_begun = False
+
+
+def plain_reasoning(item: Json) -> str:
+    """Local servers give reasoning as text. Some put a copy of it where the ciphertext goes."""
+    content, summary = (
+        "".join(_text(part) or "" for part in _parts(item.get(key)))
+        for key in ("content", "summary")
+    )
+    encrypted = text_of(item.get("encrypted_content"))
+    return (encrypted if encrypted in (content, summary) else "") if encrypted else content
 
 
 def count_content(

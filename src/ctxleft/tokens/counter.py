@@ -109,7 +109,7 @@ class RequestCounter:
                 framing = self._calls.result_framing(item, rules)
                 return Counted(self._content(item.get("output"), framing))
             case "reasoning":
-                return Counted([self._reasoning.add(item, reasoning_tokens, rules)])
+                return Counted([self._reasoning.add(item, reasoning_tokens, rules, self._count)])
             case "additional_tools":
                 return self._added_tools(item, 0)
             case "tool_search_call":

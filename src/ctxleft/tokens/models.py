@@ -221,7 +221,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def is_openais(self) -> bool:
         """Whether OpenAI hosts the model. Anyone may host gpt-oss."""
-        return self.is_known or self.is_public or bool(_GPT_NAME.match(self.name))
+        is_named_so = self.name.startswith("codex-") or bool(_GPT_NAME.match(self.name))
+        return self.is_known or self.is_public or is_named_so
 
     @property
     def is_public(self) -> bool:

@@ -7,7 +7,7 @@ from ctxleft.analysis.misses import MissReason
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.session.snapshot import SessionInfo
 from ctxleft.window.parts import Category
-from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
 CATEGORY_NAMES = {
     Category.INSTRUCTIONS: "Instructions",
@@ -76,12 +76,15 @@ def free_and_room(reading: Reading) -> tuple[int, int]:
 def bar_edges(reading: Reading, window: int) -> tuple[int, int, int, int]:
     """Returns where the fixed cost, the conversation, the free room and the window end."""
     used = reading.used_tokens
-    return min(reading.baseline_tokens, used), used, max(used, reading.compacts_at or 0), window
+    free_until = max(used, min(window, reading.compacts_at or 0))
+    return min(reading.baseline_tokens, used), used, free_until, window
 
 
 def forecast(reading: Reading) -> str:
     if reading.compacts_at is None:
         return "Codex reports no window, so there is no forecast"
+    if reading.compacts_too_late:
+        return f"Codex will not compact in time: it waits for {reading.compacts_at:,} tokens"
     if not reading.tokens_until_compaction:
         return f"Compacts at {reading.compacts_at:,}: due now"
     sentence = f"Compacts at {reading.compacts_at:,}: in {reading.tokens_until_compaction:,} tokens"
@@ -91,12 +94,14 @@ def forecast(reading: Reading) -> str:
 
 def explanations(reading: Reading) -> list[str]:
     """Explains whatever about a reading may surprise. Each sentence fits a line of 80 columns."""
-    sentences = []
-    if reading.used_basis is UsedBasis.OVERFLOW:
+    sentences = _about_window(reading)
+    if reading.used_basis is UsedBasis.OVERFLOW and reading.tokens_until_compaction:
+        sentences.append("The server refused the last request. Enlarge its window, or start /new.")
+    elif reading.used_basis is UsedBasis.OVERFLOW:
         sentences.append("The last request overflowed the window. Compact, or start a new thread.")
     elif reading.used_basis is UsedBasis.ESTIMATED:
         sentences.append("Estimated: the provider has not counted the history as it is now.")
-    elif reading.percent_left != reading.codex_percent_left:
+    elif reading.percent_left != reading.codex_percent_left and not sentences:
         sentences.append(
             f"Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,} fixed tokens, "
             f"not {reading.baseline_tokens:,}. Neither figure moves compaction."
@@ -112,6 +117,26 @@ def explanations(reading: Reading) -> list[str]:
         )
     if reading.pending_tokens:
         sentences.append(f"The next request will add {counted(reading.pending_tokens, 'token')}.")
+    return sentences
+
+
+def window_setting(reading: Reading) -> str:
+    """The line of config.toml that makes Codex compact before the server's window is full."""
+    return f"model_context_window = {reading.window}"
+
+
+def _about_window(reading: Reading) -> list[str]:
+    if reading.window_source is WindowSource.FALLBACK:
+        return ["For a percentage, set model_context_window: `ctxleft probe` asks the server."]
+    if reading.window_source is not WindowSource.SERVER:
+        return []
+    sentences = [f"The server's window is {reading.window:,} tokens."]
+    if reading.codex_window:
+        sentences[0] += f" Codex goes by {reading.codex_window:,}."
+    if reading.baseline_basis is BaselineBasis.COMPLETE and not free_and_room(reading)[1]:
+        sentences.append(f"The fixed cost alone, {reading.baseline_tokens:,}, does not fit in it.")
+    elif reading.compacts_too_late:
+        sentences.append(f"To mend that, put `{window_setting(reading)}` in Codex's config.toml.")
     return sentences
 
 

@@ -31,6 +31,16 @@ def about_request(request: Request) -> Iterator[Caution]:
         yield Caution("unknown_tokenizer", message)
 
 
+def about_drops(tokens: int) -> Iterator[Caution]:
+    if tokens:
+        message = (
+            f"The server is dropping messages: it counted about {tokens:,} tokens fewer than "
+            "Codex sent, so the model may have lost AGENTS.md and early turns. Give the server a "
+            "larger window, and set model_context_window to it in config.toml."
+        )
+        yield Caution("messages_dropped", message)
+
+
 def about_predictions(recent_gaps: Collection[int]) -> Iterator[Caution]:
     """A few misses are normal. When most predictions miss, the rules have changed."""
     misses = sorted(abs(gap) for gap in recent_gaps if gap)

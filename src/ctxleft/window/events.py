@@ -107,6 +107,7 @@ class WindowSized(msgspec.Struct, frozen=True):
 
     window: int | None = None
     counts_reasoning: bool | None = None
+    provider: str = ""
 
 
 class Estimated(msgspec.Struct, frozen=True):
@@ -120,6 +121,12 @@ class Overflowed(msgspec.Struct, frozen=True):
 
     codex_total: int
     """Codex then shows this as used. It is often 0."""
+
+
+class Refused(msgspec.Struct, frozen=True):
+    """A server refused a request as too large, in words that Codex takes for any other error."""
+
+    server_window: int | None
 
 
 class Compacted(msgspec.Struct, frozen=True):
@@ -155,6 +162,7 @@ Event = (
     | WindowSized
     | Estimated
     | Overflowed
+    | Refused
     | Compacted
     | RolledBack
     | Restarted

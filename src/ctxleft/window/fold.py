@@ -38,8 +38,9 @@ from ctxleft.window.parts import (
     Basis,
     Place,
 )
-from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request, UsedBasis
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request, UsedBasis, WindowSource
 from ctxleft.window.reconcile import Reconciler, RecordedTools
+from ctxleft.window.sizing import Sizing
 
 # These are shown as the reading implies, which is not always as the ledger has them.
 _DERIVED_ACCOUNTS = [
@@ -60,7 +61,7 @@ class Window:
         self.request: Request | None = None
         self.inherited_requests = 0
         self._turns_started = 0
-        self._size = ev.WindowSized()
+        self._sizing = Sizing(policy)
         self._instructions: InstructionsSize | None = None
         self._count = count
         self._labeller = labeller
@@ -71,6 +72,7 @@ class Window:
         self._pace = Pace()
         self._used_basis: UsedBasis | None = None
         self._codex_total: int | None = None
+        self._codex_knows_overflow = False
         self._reconciler = Reconciler()
         self._recorded = RecordedTools(self.setup)
         self._marks: dict[Mark, None] = {}
@@ -137,7 +139,8 @@ class Window:
         """There is none before any usage: nothing is known then, which is not the same as 100%."""
         if self._used_basis is None:
             return None
-        size, pending = self._size.window, self._history.pending
+        size, pending = self._sizing.codex.window, self._history.pending
+        window, source = self._window()
         basis, baseline = self._baseline(cap)
         used = self._used_tokens(basis)
         codex_used = used if self._codex_total is None else self._codex_total
@@ -146,20 +149,24 @@ class Window:
         if size:
             limit = self._prefix.limit(partial(self._policy.limit, size, self.setup), codex_used)
             compared = codex_used + earlier_reasoning + sum(i.codex_estimate for i in pending)
-            until = 0 if self._used_basis is UsedBasis.OVERFLOW else max(0, limit - compared)
+            is_due = self._used_basis is UsedBasis.OVERFLOW and self._codex_knows_overflow
+            until = 0 if is_due else max(0, limit - compared)
         return Reading(
-            window=size,
+            window=window,
             used_tokens=used,
             used_basis=self._used_basis,
             pending_tokens=sum(item.cost.tokens for item in pending),
             baseline_tokens=baseline,
             baseline_basis=basis,
-            percent_left=_percent(used, size, baseline),
+            percent_left=_percent(used, window, baseline),
             codex_percent_left=_percent(codex_used, size, LEGACY_CONTEXT_BASELINE_TOKENS),
             compacts_at=limit,
             tokens_until_compaction=until,
             turns_until_compaction=self.turns_to_use(until) if until else None,
             earlier_reasoning_tokens=earlier_reasoning,
+            window_source=source,
+            codex_window=size,
+            dropped_tokens=self._history.divider.dropped_tokens,
         )
 
     def balances(self, cap: BaselineBasis, among: Iterable[Account] | None = None) -> Balances:
@@ -169,8 +176,9 @@ class Window:
         ledger, hidden = self._history.ledger, self._reconciler.hidden
         accounts = ledger.balances if among is None else among
         found = {a: ledger.balances[a] for a in accounts if a in ledger.balances}
-        found.pop(Account(UNEXPLAINED, Basis.DERIVED), None)
-        known = ledger.total - ledger.unexplained_total
+        unexplained = Account(UNEXPLAINED, Basis.DERIVED)
+        found.pop(unexplained, None)
+        known = ledger.total - ledger.balances.get(unexplained, (0, 0))[0]
         if not self._can_predict():
             found.pop(Account(HIDDEN, hidden.basis), None)
             known -= hidden.tokens
@@ -188,20 +196,26 @@ class Window:
         return [
             *([cautions.SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []),
             *(cautions.about_request(self.request) if self.request else []),
+            *cautions.about_drops(self._history.divider.dropped_tokens),
             *cautions.about_predictions(self._recent_gaps),
         ]
 
     def _can_predict(self) -> bool:
         return self._reconciler.anchored_to is not None
 
+    def _window(self) -> tuple[int | None, WindowSource | None]:
+        return self._sizing.window(self.setup, is_full=self._used_basis is UsedBasis.OVERFLOW)
+
     def _counts_reasoning(self) -> bool:
-        stated = self._size.counts_reasoning
+        stated = self._sizing.codex.counts_reasoning
         return self._policy.counts_reasoning(self.setup) if stated is None else stated
 
     def _baseline(self, cap: BaselineBasis) -> tuple[BaselineBasis, int]:
         fixed = self._history.ledger.fixed_total
         reported = self.request if self._used_basis is UsedBasis.REPORTED else None
-        toolless = reported and Mark.WROTE_SUMMARY in reported.marks
+        toolless = (
+            reported and Mark.WROTE_SUMMARY in reported.marks and not self._history.is_divided
+        )
         if cap is BaselineBasis.COMPLETE and self.is_anchored and fixed >= 0 and not toolless:
             return cap, fixed
         if cap is not BaselineBasis.CONSTANT and self.context_baseline:
@@ -209,8 +223,10 @@ class Window:
         return BaselineBasis.CONSTANT, LEGACY_CONTEXT_BASELINE_TOKENS
 
     def _used_tokens(self, basis: BaselineBasis) -> int:
-        if self._used_basis is UsedBasis.OVERFLOW and self._size.window:
-            return self._size.window
+        if self._used_basis is UsedBasis.OVERFLOW and (window := self._window()[0]):
+            return window if self._codex_knows_overflow else max(window, self.ledger.total)
+        if self._used_basis is UsedBasis.OVERFLOW and self._history.is_divided:
+            return max(0, self.ledger.total)
         is_estimate = self._used_basis is UsedBasis.ESTIMATED
         if is_estimate and self.request and not self.request.usage.input_tokens:
             return max(self._history.ledger.total, self._codex_total or 0)
@@ -241,13 +257,16 @@ class Window:
             case ev.Instructed():
                 self._instruct(event.text)
             case ev.WindowSized():
-                self._size = event
+                self._sizing.hear_codex(event)
             case ev.Estimated():
                 self._history.book_pending()  # Codex's estimate covers every item.
                 self._estimate(event.total_tokens)
             case ev.Overflowed():
-                self._used_basis, self._codex_total = UsedBasis.OVERFLOW, event.codex_total
-                self._marks[Mark.OVERFLOW] = None
+                self._codex_total = event.codex_total
+                self._overflow(codex_knows=True)
+            case ev.Refused():
+                self._sizing.server_window = event.server_window or self._sizing.server_window
+                self._overflow(codex_knows=False)
             case ev.Compacted():
                 self._compact(event)
             case ev.RolledBack():
@@ -302,8 +321,14 @@ class Window:
         # A change of model has a mark of its own.
         if self._can_predict() and replace(setup, model=self.setup.model) != self.setup:
             self._marks[Mark.TOOL_CHANGE] = None
+        if setup.model != self.setup.model:
+            self._sizing.server_window = None
         self.setup = setup
         self._history.switch_model(setup)
+
+    def _overflow(self, *, codex_knows: bool) -> None:
+        self._used_basis, self._codex_knows_overflow = UsedBasis.OVERFLOW, codex_knows
+        self._marks[Mark.OVERFLOW] = None
 
     def _instruct(self, text: str) -> None:
         tokens = RequestCounter(self.setup.model, self._count).instructions(text).tokens
@@ -365,6 +390,7 @@ class Window:
         previous, marks, self._marks = self.request, list(self._marks), {}
         if previous and previous.model not in ("", self.setup.model):
             marks.append(Mark.MODEL_SWITCH)
+        self._sizing.hear_report(event)
         self.inherited_requests += event.inherited
         self._turns_started = max(1, self._turns_started)
         if event.usage.input_tokens:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.tokens.pieces import Json
-from ctxleft.window.events import Configured
+from ctxleft.window.events import Configured, WindowSized
 
 _RECENT_TURNS = 20
 _FEWEST_TURNS = 3
@@ -23,6 +23,9 @@ class CompactionPolicy(Protocol):
 
     def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
         """The figure at which it compacts. `Prefix` tells what the prefix is."""
+
+    def is_fallback(self, size: WindowSized, setup: Configured) -> bool:
+        """Whether the window is only what it assumes of a model that it does not know."""
 
     def estimate(self, item: Json, setup: Configured) -> int:
         """What it takes an item to cost that no report covers."""

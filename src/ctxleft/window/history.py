@@ -13,9 +13,11 @@ from msgspec.structs import replace
 
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline, ToolTally, approx_token_count
+from ctxleft.tokens.content import plain_reasoning
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.tokens.replay import MOST_FRAMING, Response, reasoning_surplus
+from ctxleft.window.dividing import Divider
 from ctxleft.window.doubts import Doubts, HeldBack
 from ctxleft.window.events import Author, Configured
 from ctxleft.window.forecast import CompactionPolicy
@@ -41,6 +43,7 @@ class PendingItem(msgspec.Struct):
     """This is our size for its reasoning, should no report give one."""
     codex_reasoning: int = 0
     """This is Codex's size for that reasoning, once its turn has ended."""
+    is_plain_reasoning: bool = False
     is_replayed: bool = True
     type: str = ""
     may_lack: int = 0
@@ -53,6 +56,9 @@ class History:
     def __init__(self, itemiser: Itemiser, policy: CompactionPolicy) -> None:
         self.ledger = Ledger()
         self.doubts = Doubts(self.ledger)
+        self.divider = Divider(self.ledger)
+        self.is_divided = False
+        """The model is not OpenAI's, so its reports size the parts, and our count only weighs."""
         self.turn = 0
         self.is_whole = True
         self.pending: list[PendingItem] = []
@@ -88,6 +94,7 @@ class History:
         self._itemiser.counter.switch_model(model)
         self._media.accept_only(self._policy.input_modalities(setup))
         self._lacks_tokenizer = bool(model) and not identify(model).is_known
+        self.is_divided = bool(model) and not identify(model).is_openais
 
     def set_instructions(self, size: InstructionsSize) -> None:
         """Instructions travel beside the history, unless it holds them as an item."""
@@ -174,7 +181,8 @@ class History:
 
     def resendable(self) -> list[Entry]:
         """Copies of the context that Codex would send again if this history were lost."""
-        return [replace(e, turn=0) for e in self.ledger if e.source.resent_as and not e.stale]
+        context = (e for e in self.ledger if e.source.resent_as and not e.stale)
+        return [replace(e, turn=0, tokens=self.divider.own_count(e)) for e in context]
 
     def survivors(self) -> list[Entry]:
         """What an old compaction keeps without listing it: the set-up and the user's messages."""
@@ -223,6 +231,7 @@ class History:
                 self.holds_tools = True
             case "reasoning":
                 arrived.reasoning_guess = self._itemiser.guess(item)
+                arrived.is_plain_reasoning = bool(plain_reasoning(item))
                 arrived.codex_reasoning = self._policy.estimate_reasoning(item)
             case "tool_search_output":  # The server writes some schemas at greater length.
                 arrived.may_lack = cost.tokens // 2
@@ -252,7 +261,8 @@ class History:
                     self._size_reasoning(entry, item)
                 if self._lacks_tokenizer and entry.basis is Basis.COUNTED:
                     entry.basis = Basis.ESTIMATED
-                if entry.basis is Basis.ESTIMATED and not (self._lacks_tokenizer and entry.fixed):
+                is_settled = self._lacks_tokenizer and entry.fixed and not self.is_divided
+                if entry.basis is Basis.ESTIMATED and not is_settled:
                     self._guesses.append(entry)
             self.doubts.about_presence(item.cost.doubtful)
             item.cost.book(self.ledger)
@@ -265,12 +275,14 @@ class History:
             # Its response was cut short, or is another thread's: no report has its size.
             entry.tokens, entry.basis = item.reasoning_guess, Basis.ESTIMATED
         # A file that was shared often lacks the encrypted text that Codex goes by.
-        estimate = item.codex_reasoning or entry.tokens
+        estimate = item.codex_reasoning or (0 if item.is_plain_reasoning else entry.tokens)
         self._reasoning_by_turn[entry.turn] = self._reasoning_by_turn.get(entry.turn, 0) + estimate
         self._all_reasoning += estimate
 
     def _book_response(self, response: list[PendingItem], reasoning_tokens: int) -> None:
-        for entry in (entry for item in response for entry in item.cost.entries):
+        has_count = self._usage.reasoning_output_tokens > 0
+        counted = (item for item in response if has_count or not item.is_plain_reasoning)
+        for entry in (entry for item in counted for entry in item.cost.entries):
             if entry.source == REASONING:
                 entry.tokens += reasoning_tokens
                 entry.basis, reasoning_tokens = Basis.REPORTED, 0
@@ -288,6 +300,9 @@ class History:
         """Size the response as the next request pays for it, and hold back what only that does."""
         self._held_back.release()
         entries = [e for item in self._response for e in item.cost.entries if e in self.ledger]
+        if self.is_divided:
+            self.divider.size_response(entries, self._usage)
+            return
         thoughts = [entry for entry in entries if entry.source == REASONING]
         usage = self._usage
         ahead = sum(entry.tokens for entry in entries) - self._surplus - usage.output_tokens

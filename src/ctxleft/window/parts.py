@@ -176,6 +176,7 @@ Balances = dict[Account, tuple[int, int]]
 """The tokens of each account, and how many items brought them."""
 
 BASE_INSTRUCTIONS = Source(Category.INSTRUCTIONS, "Base instructions", topic="instructions")
+DROPPED = Source(Category.UNEXPLAINED, "Dropped by the server")
 HIDDEN = Source(Category.HIDDEN, "Tools and server additions")
 OVERFLOW = Source(Category.UNEXPLAINED, "Overflow, never counted")
 REASONING = Source(Category.REASONING, "Reasoning")

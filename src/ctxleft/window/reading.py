@@ -21,8 +21,19 @@ class UsedBasis(StrEnum):
     OVERFLOW = "overflow"
 
 
+class WindowSource(StrEnum):
+    """Who names the window: Codex, from its catalogue or the user's config, or the server.
+
+    `fallback` is Codex's guess for a model that it does not know, which is no window at all.
+    """
+
+    CODEX = "codex"
+    SERVER = "server"
+    FALLBACK = "fallback"
+
+
 class Reading(msgspec.Struct, frozen=True, kw_only=True):
-    """Where Codex reports no window, the counts stand and all that depends on it is None."""
+    """Where the window is not known, the counts stand and all that depends on it is None."""
 
     window: int | None
     used_tokens: int
@@ -39,6 +50,17 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     """An estimated range at this session's pace; None with too few turns to tell."""
     earlier_reasoning_tokens: int
     """Reasoning that has left the window, and that Codex still counts towards compaction."""
+    window_source: WindowSource | None = None
+    codex_window: int | None = None
+    """Codex's own percentage and its compaction go by this window, whether or not it is true."""
+    dropped_tokens: int = 0
+    """The server has left out about this much of the history, without telling Codex."""
+
+    @property
+    def compacts_too_late(self) -> bool:
+        """Whether the server's window fills before Codex's limit is reached."""
+        is_servers = self.window_source is WindowSource.SERVER
+        return is_servers and (self.compacts_at or 0) >= (self.window or 0)
 
 
 class Mark(StrEnum):

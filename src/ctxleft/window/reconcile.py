@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 
+from ctxleft.window.dividing import Changes
 from ctxleft.window.events import Configured, RecordedParts, Reported
 from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry, Ledger
-from ctxleft.window.parts import HIDDEN, UNEXPLAINED, Basis, Category, Source
+from ctxleft.window.parts import DROPPED, HIDDEN, UNEXPLAINED, Basis, Category, Source
 
 # When several estimated parts arrive together, the one we know least about takes the gap.
 _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)
@@ -73,10 +74,14 @@ class Reconciler:
                 self._anchor_without_searches(is_guess=bool(guesses))
             elif self.anchored_to != setup:
                 self._take(self.hidden, gap, Basis.ESTIMATED if guesses else self.hidden.basis)
+            elif history.is_divided and not self._searches and not _has_image(guesses):
+                self._divide(history, guesses)
             else:
                 self._correct(guesses)
                 predictable = not self._release_searches() and not guesses
             self.anchored_to = setup
+            if history.is_divided and self.hidden.tokens < 0:
+                self._give_up_tools(history)
         if self.is_provisional and self._gap < -_SMALLEST_SEARCH:
             self._take(self.hidden, self._gap, Basis.ESTIMATED)
         if self._gap:
@@ -104,7 +109,11 @@ class Reconciler:
     def undo(self) -> None:
         """Take back what the last report changed."""
         for entry, tokens, basis in reversed(self._revised):
+            if entry not in self._ledger:
+                continue
             self._ledger.revise(entry, tokens, basis)
+            if entry.source == DROPPED and not tokens:
+                self._ledger.remove([entry])
         self._revised, (self.anchored_to, self.is_provisional) = [], self._anchor_before
 
     def _anchor(self) -> None:
@@ -126,6 +135,30 @@ class Reconciler:
             self._take(entry, -entry.tokens, Basis.DERIVED)
         self._take(self.hidden, self._gap, Basis.ESTIMATED if is_guess else Basis.DERIVED)
         self.is_provisional = False
+
+    def _divide(self, history: History, arrived: list[Entry]) -> None:
+        is_first = any(entry.source.category is Category.SUMMARY for entry in arrived)
+        if is_first and self._gap < 0 and not self.hidden.tokens:
+            self._change(history.divider.divide_all(self._gap, history.turn))
+        else:
+            self._change(history.divider.divide(arrived, self._gap, history.turn))
+
+    def _give_up_tools(self, history: History) -> None:
+        """The count has no room for every tool, and does not tell which the model was shown."""
+        tools = [entry for entry in self._ledger if _is_unconfirmed_tool(entry)]
+        self._ledger.remove(tools)
+        self.named = [entry for entry in self.named if entry in self._ledger]
+        self._gap += _tool_tokens(tools)
+        self._take(self.hidden, max(self._gap, -self.hidden.tokens), self.hidden.basis)
+        if self._gap < 0:
+            self._change(history.divider.divide_all(self._gap, history.turn))
+
+    def _change(self, changes: Changes) -> None:
+        for entry, tokens in changes.items():
+            is_drop = entry.source == DROPPED
+            self._take(entry, tokens, entry.basis if is_drop else Basis.DERIVED)
+            if is_drop and not entry.tokens:
+                self._ledger.remove([entry])
 
     def _correct(self, guesses: list[Entry]) -> None:
         if guesses:
@@ -149,6 +182,15 @@ class Reconciler:
 
 def _tool_tokens(entries: list[Entry]) -> int:
     return sum(entry.tokens for entry in entries if entry.source.category is Category.TOOLS)
+
+
+def _is_unconfirmed_tool(entry: Entry) -> bool:
+    is_tool = entry.source.category is Category.TOOLS and not entry.source.deferred
+    return is_tool and entry.basis is not Basis.REPORTED
+
+
+def _has_image(entries: list[Entry]) -> bool:
+    return any(entry.source.category is Category.IMAGES for entry in entries)
 
 
 def _how_well_known(entry: Entry) -> tuple[int, int]:

@@ -26,6 +26,7 @@ class _Attribution(msgspec.Struct):
 
 class _ThreadSettings(msgspec.Struct):
     service_tier: Any = None
+    model_provider_id: Any = None
 
 
 class Heading(msgspec.Struct):
@@ -46,6 +47,7 @@ class Heading(msgspec.Struct):
     usage: TokenUsage | None = None
     response_id: str | None = None
     rate_limits: msgspec.Raw = NULL
+    error: Any = None
 
 
 class UsageInfo(msgspec.Struct):
@@ -94,6 +96,7 @@ class SessionMeta(msgspec.Struct):
     history_base: HistoryBase | None = None
     forked_from_id: str | None = None
     parent_thread_id: Any = None
+    model_provider: Any = None
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd and ordinary_path(self.cwd)

@@ -22,6 +22,7 @@ from ctxleft.codex.rollout.records import (
     decode_instructions,
     decode_session_meta,
 )
+from ctxleft.codex.rollout.refusals import refusal_in
 from ctxleft.codex.rollout.sending import RESULT_TYPES, Sending, aborted_result
 from ctxleft.codex.rollout.usage import UsageLines
 from ctxleft.errors import CtxleftError
@@ -135,12 +136,15 @@ class Translator:
                 return self._turn(event) + self._usage.window(event.model_context_window)
             case "task_complete" | "turn_complete" | "turn_aborted":
                 self._in_task = False
+                return refusal_in(event.error, self.setup.model)
             case "user_message" if not self._in_task:
                 return self._turn(event)
             case "item_completed" if event.item and event.item.type == "UserMessage":
                 return () if self._in_task else self._turn(event)
             case "thread_settings_applied" if event.thread_settings:
                 self.service_tier = text_of(event.thread_settings.service_tier) or None
+                if provider := text_of(event.thread_settings.model_provider_id):
+                    self._usage.provider = provider
             case "thread_rolled_back":
                 return (*self._abort_open_calls(), ev.RolledBack(event.num_turns))
         return ()
@@ -202,6 +206,7 @@ class Translator:
         return [ev.Restarted(), *self._adopt(meta, instructions)]
 
     def _adopt(self, meta: SessionMeta, stored: Instructions) -> list[ev.Event]:
+        self._usage.provider = text_of(meta.model_provider)
         events = self._configure(codex_version=meta.cli_version or self.setup.codex_version)
         instructions = self.sending.instructions(stored, self.setup.codex_version)
         checksum = zlib.crc32(instructions.encode())

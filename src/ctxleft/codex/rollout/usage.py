@@ -46,6 +46,7 @@ class UsageLines:
     def __init__(self) -> None:
         self.response_id: str | None = None
         """Of the latest `token_usage_record`."""
+        self.provider = ""
         self._limits = ev.WindowSized()
         self._previous: tuple[TokenUsage, TokenUsage] | None = None
         self._previous_report: tuple[TokenUsage, TokenUsage] | None = None
@@ -56,7 +57,7 @@ class UsageLines:
         known = self._limits
         if counts_reasoning is None:
             counts_reasoning = known.counts_reasoning
-        self._limits = ev.WindowSized(window or known.window, counts_reasoning)
+        self._limits = ev.WindowSized(window or known.window, counts_reasoning, self.provider)
         return [] if self._limits == known else [self._limits]
 
     def record(

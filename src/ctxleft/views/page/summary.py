@@ -54,7 +54,7 @@ def verdict(latest: Snapshot) -> str:
 def overview(reading: Reading | None) -> str:
     if reading is None:
         return ""
-    differs = reading.percent_left != reading.codex_percent_left
+    differs = reading.codex_percent_left not in (None, reading.percent_left)
     theirs = [f"Codex shows {reading.codex_percent_left}%."] if differs else []
     notes = "".join(f"<p>{note}</p>" for note in theirs + words.explanations(reading))
     return (
@@ -97,6 +97,8 @@ def _mid_sentence(name: str) -> str:
 def _when_it_compacts(reading: Reading) -> str:
     if reading.tokens_until_compaction is None:
         return "Codex reports no window, so there is no percentage or forecast"
+    if reading.compacts_too_late:
+        return "Codex <b>will not compact in time</b>"
     if not reading.tokens_until_compaction:
         return "compaction is <b>due now</b>"
     if reading.turns_until_compaction:

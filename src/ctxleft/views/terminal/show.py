@@ -15,7 +15,7 @@ from ctxleft.views.terminal.lines import (
     percent_style,
 )
 from ctxleft.views.text import plain
-from ctxleft.window.reading import Reading, UsedBasis
+from ctxleft.window.reading import Reading, UsedBasis, WindowSource
 
 if TYPE_CHECKING:
     from ctxleft.analysis.count import RequestCount
@@ -80,15 +80,21 @@ def _verdict(reading: Reading, width: int) -> list[Text]:
     about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
     if reading.window is None or reading.percent_left is None:
         used = f"{about}{reading.used_tokens:,} tokens used."
+        if reading.window_source is WindowSource.FALLBACK:
+            verdict = f"{used} Codex does not know this model's window."
+            return paragraph(verdict, width) + paragraph(words.forecast(reading), width)
         return paragraph(f"{used} Codex reports no window, so there is no percentage.", width)
     free, room = words.free_and_room(reading)
     ours = Text.assemble(
         (f"{about}{reading.percent_left}% left", percent_style(reading.percent_left)),
         f"   {free:,} of {room:,} tokens of working room",
     )
-    if len(ours) > width:
+    if reading.used_basis is UsedBasis.OVERFLOW and reading.window_source is WindowSource.SERVER:
+        ours = Text.assemble(("0% left", percent_style(0)), f" of {reading.window:,} tokens")
+    elif len(ours) > width:
         ours.right_crop(len(" tokens of working room"))
-    theirs = Text(f"Codex shows {reading.codex_percent_left}%", "dim")
+    shown = reading.codex_percent_left
+    theirs = Text("" if shown is None else f"Codex shows {shown}%", "dim")
     gap = width - len(ours) - len(theirs)
     lines = [ours + Text(" " * gap) + theirs] if gap > 1 else [ours, theirs]
     lines.append(bar(words.bar_edges(reading, reading.window), reading.window, width))
