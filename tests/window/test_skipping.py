@@ -27,6 +27,7 @@ STEPS = {
     "early report": lambda r, n: r.user().report(n, 60, 40).think().say(),
     "search": lambda r, n: r.user().search().say().report(n, 30),
     "switch": lambda r, n: r.user(model="gpt-5.4" if r.model == "gpt-5.5" else "gpt-5.5"),
+    "go local": lambda r, n: r.user(model="qwen3-coder"),
     "rules": lambda r, n: r.item(RULES),
     "tools": lambda r, n: r.tools(tool("read", words(n % 40 + 1))),
     "remote compaction": lambda r, n: r.compact_remotely(message("user", "Kept")).estimate(n),

@@ -23,6 +23,7 @@ from ctxleft.window.fold import Window
 from ctxleft.window.parts import Account, Place, parts_of
 from ctxleft.window.reading import BaselineBasis, Request
 from ctxleft.window.skipping import apply_skipping_compacted
+from ctxleft.window.stepping import each_request
 
 # The first request nearly always shows the fixed cost. Only web searches put that off.
 MOST_REQUESTS_BEFORE_ANCHOR = 20
@@ -101,7 +102,7 @@ class Session:
 
         The events pass through `watch` on their way, and by default through the log of turns.
         """
-        return self.window.each_request((watch or self.turn_log.watch)(self._new_events()))
+        return each_request(self.window, (watch or self.turn_log.watch)(self._new_events()))
 
     def can_continue(self) -> bool:
         """Whether reading only what is new gives what reading it all again would."""

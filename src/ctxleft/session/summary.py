@@ -39,6 +39,7 @@ from ctxleft.window import events as ev
 from ctxleft.window.fold import Window
 from ctxleft.window.parts import Place
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
+from ctxleft.window.stepping import each_request
 
 # A line in any other layout is translated, which is slower and gives the same result.
 _CONVERSATION_LINE = re.compile(
@@ -138,7 +139,7 @@ class _Excerpt(msgspec.Struct):
         self.may_differ = any(isinstance(e, ev.Appended | ev.Compacted) for e in self.later) or any(
             isinstance(event, ev.Reported) and event.measurement for event in events
         )
-        requests = window.each_request(events)
+        requests = each_request(window, events)
         in_opening = sum(isinstance(event, ev.Reported) for event in self.opening)
         is_found = reach_first_request(window, islice(requests, in_opening))
         first = _first_request(window.setup.model, window.reading() if is_found else None)

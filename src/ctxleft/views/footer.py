@@ -29,6 +29,10 @@ def footer(state: State, reading: Reading | None, branch: str | None = None) -> 
     for name in state.config.statusline_items[:_MOST_ITEMS]:
         if name in items and (value := items[name][1]):
             fields.append(_text(value, f"status-{items[name][0]}"))
+    if reading and (remedy := status.remedy(reading)):
+        # A window that is only unknown does not push the user's own items off the line.
+        place = len(_our_figures(reading)) if status.alert(reading) else len(fields)
+        fields.insert(place, _text(remedy, "status-usage"))
     children = [part for field in fields for part in (" · ", field)][1:]
     return {"type": "text", "props": {"maxLines": 1}, "children": children}
 

@@ -8,8 +8,8 @@ import msgspec
 from ctxleft.errors import CtxleftError
 from ctxleft.session.snapshot import SessionInfo, Snapshot
 from ctxleft.views.text import plain
-from ctxleft.views.words import abbreviated, free_and_room, joined
-from ctxleft.window.reading import Reading, UsedBasis
+from ctxleft.views.words import abbreviated, free_and_room, joined, window_setting
+from ctxleft.window.reading import Reading, UsedBasis, WindowSource
 
 NO_READING = "no reading yet"
 
@@ -37,8 +37,12 @@ def counts(reading: Reading) -> str | None:
 
     Near compaction they are left out, since Codex will not let that room be used.
     """
-    if reading.window is None or _is_near_compaction(reading):
+    if reading.used_basis is UsedBasis.OVERFLOW and reading.window_source is WindowSource.SERVER:
+        return f"window {reading.window:,}"
+    if _is_near_compaction(reading):
         return None
+    if reading.window is None:
+        return f"compacts at {abbreviated(reading.compacts_at)}" if reading.compacts_at else None
     free, room = free_and_room(reading)
     return f"{abbreviated(free)} of {abbreviated(room)} free"
 
@@ -47,9 +51,22 @@ def alert(reading: Reading) -> str | None:
     until = reading.tokens_until_compaction
     if reading.used_basis is UsedBasis.OVERFLOW:
         return "overflowed"
+    if reading.dropped_tokens:
+        return "server is dropping messages"
+    if reading.compacts_too_late:
+        return "will not compact in time"
     if _is_near_compaction(reading):
         return f"compacts in {abbreviated(until)}" if until else "compaction due"
     return "estimated" if reading.used_basis is UsedBasis.ESTIMATED else None
+
+
+def remedy(reading: Reading) -> str | None:
+    """Returns what to configure where Codex does not know the window."""
+    if reading.compacts_too_late:
+        return f"set {window_setting(reading)}"
+    if reading.window_source is WindowSource.FALLBACK:
+        return "set model_context_window for a percentage"
+    return None
 
 
 def is_urgent(reading: Reading) -> bool:
@@ -57,6 +74,7 @@ def is_urgent(reading: Reading) -> bool:
     turns = reading.turns_until_compaction
     return (
         reading.used_basis is UsedBasis.OVERFLOW
+        or reading.dropped_tokens > 0
         or _compacts_within(_IMMINENT, reading)
         or (turns is not None and sum(turns) / 2 <= _IMMINENT_TURNS)
     )
@@ -66,7 +84,7 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
     reading = snapshot.reading
     if reading is None:
         return NO_READING
-    line = joined(figure(reading), counts(reading), alert(reading))
+    line = joined(figure(reading), counts(reading), alert(reading), remedy(reading))
     if template is None:
         return line
     free, room = (None, None) if reading.window is None else free_and_room(reading)

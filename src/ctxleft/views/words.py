@@ -85,6 +85,8 @@ def forecast(reading: Reading) -> str:
         return "Codex reports no window, so there is no forecast"
     if reading.compacts_too_late:
         return f"Codex will not compact in time: it waits for {reading.compacts_at:,} tokens"
+    if reading.dropped_tokens and reading.tokens_until_compaction:
+        return f"Compacts at {reading.compacts_at:,}, but the server is dropping messages now"
     if not reading.tokens_until_compaction:
         return f"Compacts at {reading.compacts_at:,}: due now"
     sentence = f"Compacts at {reading.compacts_at:,}: in {reading.tokens_until_compaction:,} tokens"

@@ -8,7 +8,7 @@ A window holds counts, names and places, and no prompt text, so a checkpoint can
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 from msgspec.structs import replace
@@ -277,36 +277,13 @@ class Window:
             case ev.Orphaned():
                 self._history.is_whole = False
 
-    def each_request(self, events: Iterable[ev.Event]) -> Iterator[Request]:
-        """Apply `events`, pausing at each request once its response and its results are in."""
-        waiting: Request | None = None
-        held: list[ev.Event] = []
-        for event in events:
-            if isinstance(event, ev.Estimated):
-                # Some versions write it ahead of the compaction that says what the request was for.
-                held = [event]
-                continue
-            if waiting and (held or not self._follows_from_request(event)):
-                if isinstance(event, ev.Compacted) and event.by_last_request:
-                    self._disown_request()
-                yield waiting
-                waiting = None
-            for due in (*held, event):
-                self.apply(due)
-            held = []
-            if isinstance(event, ev.Reported):
-                waiting = self.request
-        if waiting:
-            yield waiting
-        for due in held:
-            self.apply(due)
-
-    def _follows_from_request(self, event: ev.Event) -> bool:
+    def follows_from_request(self, event: ev.Event) -> bool:
+        """Whether the event is the last request's response, or a result of it."""
         if isinstance(event, ev.Appended):
             return event.author is ev.Author.TOOL or self._history.joins_last_response(event.author)
         return isinstance(event, ev.WindowSized)
 
-    def _disown_request(self) -> None:
+    def disown_request(self) -> None:
         """The last request only wrote a summary. It had no tools, so it tells nothing of ours."""
         if self.request and Mark.WROTE_SUMMARY not in self.request.marks:
             self._reconciler.undo()
@@ -424,7 +401,7 @@ class Window:
 
     def _compact(self, event: ev.Compacted) -> None:
         if event.by_last_request:
-            self._disown_request()
+            self.disown_request()
         old = self._history
         old.book_pending()
         if self.has_report:

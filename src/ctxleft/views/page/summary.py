@@ -97,7 +97,7 @@ def _mid_sentence(name: str) -> str:
 def _when_it_compacts(reading: Reading) -> str:
     if reading.tokens_until_compaction is None:
         return "Codex reports no window, so there is no percentage or forecast"
-    if reading.compacts_too_late:
+    if reading.compacts_too_late or reading.dropped_tokens:
         return "Codex <b>will not compact in time</b>"
     if not reading.tokens_until_compaction:
         return "compaction is <b>due now</b>"
