@@ -8,9 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxleft.analysis.count import count_request
+from ctxleft.analysis.asking import Asker, Tally, own_tally
+from ctxleft.analysis.cure import Cure, about_fit, cure_for
 from ctxleft.analysis.probe_findings import (
+    SERVER_ADDITIONS,
     ServerCost,
     Unseen,
     absent_servers,
@@ -20,10 +23,12 @@ from ctxleft.analysis.probe_findings import (
     unsent_agents_md,
 )
 from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.codex.config import load_config
 from ctxleft.codex.dry_run import Survey, config_options, dry_run, survey
 from ctxleft.codex.process import Child, find_codex, started
-from ctxleft.codex.request import turn_metadata
-from ctxleft.errors import Caution, CtxleftError, warning_fields
+from ctxleft.codex.request import Body, turn_metadata
+from ctxleft.codex.routing import OSS_DEFAULT_MODELS, oss_provider
+from ctxleft.errors import CtxleftError, warning_fields
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import load_tokenizer
@@ -45,6 +50,12 @@ class ProbeOptions(msgspec.Struct, frozen=True):
     overrides: tuple[str, ...] = ()
     """Each is KEY=VALUE, as for Codex's -c."""
 
+    def with_oss(self, local_provider: str | None) -> "ProbeOptions":
+        """Chooses as `--oss` does. Codex is not given that flag, which has it download models."""
+        provider = oss_provider(load_config(None, self.profile, self.overrides), local_provider)
+        model = self.model or OSS_DEFAULT_MODELS.get(provider)
+        return replace(self, model=model, overrides=(*self.overrides, f"model_provider={provider}"))
+
 
 class Probe(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None
@@ -56,6 +67,13 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     """They add up to `fixed_tokens`: the probe's own message is left out."""
     servers: list[ServerCost] = []
     unseen: list[Unseen] = []
+    server_window: int | None = None
+    """The model's own server named this window. OpenAI's are never asked."""
+    counted_by_server: bool = False
+    dropped: list[str] = []
+    """Codex sends these, but the server or its template keeps them from the model."""
+    cure: Cure | None = None
+    """It is given where Codex would not compact before the server's window is full."""
     warnings: list[str] = []
     warning_codes: list[str] = []
 
@@ -68,8 +86,10 @@ class Prober:
         options: ProbeOptions,
         progress: Callable[[str], object],
         rewrite: Callable[[Json], None] | None = None,
+        asker: Asker | None = None,
     ) -> None:
-        """`rewrite` may change a request before it is counted."""
+        """`rewrite` may change a request before it is counted. Only an `asker` asks a server."""
+        self.asker = asker
         self._rewrite = rewrite
         self.options = options
         self._progress = progress
@@ -105,37 +125,54 @@ class Prober:
         body = self.capture(extra_overrides)
         if self._rewrite:
             self._rewrite(body)
+        return self.result_of(body, extra_overrides), body
+
+    def result_of(self, body: Json, extra_overrides: Sequence[str] = ()) -> Probe:
+        """Counts a body that was captured with `extra_overrides`."""
+        options, request = self.options, Body.of(body)
         recent = self._first_requests.result()
-        count = count_request(body)
-        parts = [part for part in count.parts if part.fixed]
+        config = load_config(None, options.profile, options.overrides)
+        tally = self.asker.tally(body, config) if self.asker else own_tally(body)
+        parts = [part for part in tally.parts if part.fixed]
+        servers = server_costs(self.servers, parts, tally.dropped)
         version = self._survey.version
-        if count.model not in self._added_later:
-            as_usual = not (extra_overrides or self.options.overrides or self.options.profile)
-            usual_parts = parts if as_usual else None
-            self._added_later[count.model] = estimate_unseen(
-                recent, count.model, version, usual_parts
-            )
-        servers = server_costs(self.servers, parts)
         # A further override may be there to switch a server off.
         missing = [] if extra_overrides else absent_servers(servers, version)
-        result = Probe(
-            model=count.model,
+        misfit = about_fit(total(parts), tally)
+        cure = None
+        if tally.window and not misfit:
+            cure = cure_for(
+                tally.window, request.model or "", options.profile, options.overrides, recent
+            )
+        return Probe(
+            model=request.model,
             codex_version=version,
             cwd=str(Path.cwd()),
             fixed_tokens=total(parts),
-            context_baseline=count.context_baseline,
+            context_baseline=request.context_baseline(),
             parts=parts,
             servers=servers,
-            unseen=self._added_later[count.model],
+            unseen=self._unseen(request.model, tally, as_usual=not extra_overrides),
+            server_window=tally.window,
+            counted_by_server=tally.is_servers,
+            dropped=[part.name for part in tally.dropped],
+            cure=cure,
             **warning_fields(
-                [
-                    *map(Caution, count.warning_codes, count.warnings),
-                    *missing,
-                    *unsent_agents_md(parts, Path.cwd()),
-                ]
+                [*tally.cautions, *missing, *unsent_agents_md(parts, Path.cwd()), *misfit]
             ),
         )
-        return result, body
+
+    def _unseen(self, model: str | None, tally: Tally, *, as_usual: bool) -> list[Unseen]:
+        if model not in self._added_later:
+            as_usual = as_usual and not (self.options.overrides or self.options.profile)
+            usual_parts = [part for part in tally.parts if part.fixed] if as_usual else None
+            self._added_later[model] = estimate_unseen(
+                self._first_requests.result(), model, self._survey.version, usual_parts
+            )
+        unseen = self._added_later[model]
+        return [
+            each for each in unseen if not (tally.is_servers and each.label == SERVER_ADDITIONS)
+        ]
 
     @cached_property
     def _binary(self) -> Path:

@@ -1,7 +1,7 @@
 """What a probe tells beyond its parts: each server's cost, and what its request lacks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -32,6 +32,8 @@ class ServerState(StrEnum):
     DEFERRED = "deferred"
     """Only announced: the model has to search for its tools."""
     LOADED = "loaded"
+    DROPPED = "dropped"
+    """Codex sends its tools, but the model's server does not pass them on."""
     ABSENT = "absent"
     """The request does not name it: it failed, has no tools, or was switched off."""
 
@@ -47,12 +49,14 @@ class ServerCost(msgspec.Struct, frozen=True, kw_only=True):
     """How many have their schemas in the request."""
 
 
-def server_costs(names: Iterable[str], parts: list[Part]) -> list[ServerCost]:
+def server_costs(
+    names: Iterable[str], parts: list[Part], dropped: Sequence[Part] = ()
+) -> list[ServerCost]:
     """Those in `names`, but for ours, and any others that the request shows, largest first."""
     servers = {name: _as_in_tool_names(name) for name in names if name != SERVER_NAME}
-    unlisted = {part.server for part in parts if part.server} - set(servers.values())
+    unlisted = {part.server for part in (*parts, *dropped) if part.server} - set(servers.values())
     servers |= {server: server for server in unlisted}
-    costs = [_cost(name, server, parts) for name, server in servers.items()]
+    costs = [_cost(name, server, parts, dropped) for name, server in servers.items()]
     return sorted(costs, key=lambda cost: (-cost.tokens, cost.name))
 
 
@@ -61,10 +65,12 @@ def _as_in_tool_names(name: str) -> str:
     return server_of("mcp__" + re.sub(r"\W", "_", name, flags=re.ASCII)) or ""
 
 
-def _cost(name: str, server: str, parts: list[Part]) -> ServerCost:
+def _cost(name: str, server: str, parts: list[Part], dropped: Sequence[Part]) -> ServerCost:
     own = [part for part in parts if part.server == server]
     tools = sum(bool(_MCP_TOOL.fullmatch(part.name)) for part in own)
     state = ServerState.LOADED if tools else ServerState.DEFERRED if own else ServerState.ABSENT
+    if not tools and any(part.server == server for part in dropped):
+        state = ServerState.DROPPED
     return ServerCost(
         name=name, group=server_group(server), state=state, tokens=total(own), tools=tools
     )

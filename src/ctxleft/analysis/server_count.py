@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ctxleft.codex.labels.labeller import CodexLabeller
-from ctxleft.codex.labels.tools import full_name, tool_source
+from ctxleft.codex.labels.tools import tool_source
 from ctxleft.codex.request import Body
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.chat import INSTRUCTIONS, TOOLS, Address, Chat, Prompt, Span
@@ -78,11 +78,14 @@ def count_on_server(server: LocalServer, body: Json) -> ServerCount:
     )
 
 
+def tool_name(tool: Json) -> str:
+    return text_of(tool.get("name")) or text_of(tool.get("type"))
+
+
 def _labels(request: Body, labeller: CodexLabeller) -> Iterator[tuple[Address, Label]]:
     yield Address(INSTRUCTIONS), Label(BASE_INSTRUCTIONS)
     for slot, tool in enumerate(request.tools or ()):
-        name = full_name("", text_of(tool.get("name")) or text_of(tool.get("type")))
-        yield Address(TOOLS, slot), Label(tool_source(Category.TOOLS, name))
+        yield Address(TOOLS, slot), Label(tool_source(Category.TOOLS, tool_name(tool)))
     # The counter only cuts each item into pieces here, so it needs no tokenizer.
     counter = RequestCounter(request.model or "", len)
     for number, item in enumerate(request.items()):

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice, takewhile
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ctxleft.analysis.agents_md import AgentsMd, large_agents_md
+from ctxleft.analysis.cure import FIT_CODES, Cure
 from ctxleft.analysis.diff import changes_between
 from ctxleft.analysis.probe import Probe, Prober
 from ctxleft.codex.catalog import Catalog, read_meta
@@ -19,7 +20,7 @@ from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
 from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.setup.applied import plan_application
 from ctxleft.setup.change import ConfigFile
-from ctxleft.setup.switches import Switch, overrides, skills_switch, switches
+from ctxleft.setup.switches import WINDOW_SWITCH, Switch, overrides, skills_switch, switches
 from ctxleft.setup.toml_edit import Edits, assignment, value_at
 from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import count_tokens
@@ -93,6 +94,8 @@ class Trim(msgspec.Struct, frozen=True, kw_only=True):
     """These switches were measured, and save next to nothing."""
     agents_md: AgentsMd | None = None
     """It is given where AGENTS.md is a large part of the fixed cost."""
+    server_window: int | None = None
+    cure: Cure | None = None
     warnings: list[str]
     warning_codes: list[str] = []
 
@@ -107,6 +110,7 @@ class Trimmer:
         self._prober = prober
         self._progress = progress
         self.probe, body = prober.probe()
+        self._body = body
         self._request_json = msgspec.json.encode(body).decode()
         self._skills = Body.of(body).listed_skills()
         self._agents_md = large_agents_md(Body.of(body), self.probe)
@@ -117,7 +121,7 @@ class Trimmer:
     def trim(self) -> Trim:
         candidates = self._switches()
         measured = []
-        cautions = list(map(Caution, self.probe.warning_codes, self.probe.warnings))
+        cautions = []
         for number, switch in enumerate(candidates, 1):
             self._progress(f"Measuring {switch.name} ({number} of {len(candidates)})")
             try:
@@ -136,7 +140,11 @@ class Trimmer:
             advice=[each for each in measured if each.saving_tokens >= SMALLEST_SAVING],
             negligible=[each.name for each in measured if each.saving_tokens < SMALLEST_SAVING],
             agents_md=self._agents_md,
-            **warning_fields(cautions),
+            server_window=self.probe.server_window,
+            cure=self.probe.cure,
+            **warning_fields(
+                [*map(Caution, self.probe.warning_codes, self.probe.warnings), *cautions]
+            ),
         )
 
     def switch_named(self, name: str) -> Switch:
@@ -180,20 +188,48 @@ class Trimmer:
         """Savings overlap, so several switches take a probe of their own."""
         named = {switch.name: switch.edits for switch in chosen}
         edits = plan_application(ConfigFile.read(self.config_path), "trim", named).change.edits
-        return self.probe.fixed_tokens - self._probe_with(edits)[0].fixed_tokens
+        without, _ = self._probe_with(edits)
+        return self.probe.fixed_tokens - without.fixed_tokens
+
+    def _probe_again(self, extra_overrides: Sequence[str] = ()) -> tuple[Probe, Json]:
+        """Once the model's server stops counting, both sides of a saving must be estimates."""
+        result, body = self._prober.probe(extra_overrides)
+        if self.probe.counted_by_server and not result.counted_by_server:
+            self.probe = self._prober.result_of(self._body)
+        return result, body
 
     def _probe_with(self, edits: Edits) -> tuple[Probe, Json]:
         """A server that fails to start must not pass for a saving."""
-        without, body = self._prober.probe(overrides(edits))
+        without, body = self._probe_again(overrides(edits))
         turned_off = {key[1] for key in edits if key[0] == "mcp_servers" and key[-1] == "enabled"}
         failed = _running(self.probe) - _running(without) - turned_off
         if failed and not any(key[0] == "plugins" for key in edits):
             raise CtxleftError(f"the MCP server {min(failed)} failed to start that time")
         return without, body
 
-    def saving_so_far(self) -> int:
-        """Takes a fresh probe of the config as it is now."""
-        return self.probe.fixed_tokens - self._prober.probe()[0].fixed_tokens
+    def probe_now(self) -> tuple[Probe, int]:
+        """Returns a fresh probe of the config as it is now, and what it saves."""
+        now, _ = self._probe_again()
+        return now, self.probe.fixed_tokens - now.fixed_tokens
+
+    def cure_to_apply(self) -> Cure:
+        """Raises `CtxleftError` where there is none, or it would reach other models."""
+        probe = self.probe
+        if probe.cure and probe.cure.obstacle:
+            steps = "; ".join(probe.cure.profile_lines)
+            raise CtxleftError(
+                f"{probe.cure.obstacle}, so make a profile: write `{steps}`, a line each, to "
+                f"{probe.cure.config_path}, and use `codex -p {probe.cure.new_profile}`"
+            )
+        if probe.cure:
+            return probe.cure
+        if probe.server_window is None:
+            reason = f"no server named the window of {probe.model}; `ctxleft probe` says more"
+        elif FIT_CODES.isdisjoint(probe.warning_codes):
+            reason = f"Codex already compacts within the server's {probe.server_window:,} tokens"
+        else:
+            reason = f"the fixed cost leaves no room in the server's {probe.server_window:,} tokens"
+        raise CtxleftError(f"{WINDOW_SWITCH} cannot help: {reason}")
 
     def _switches(self) -> list[Switch]:
         options = self._prober.options

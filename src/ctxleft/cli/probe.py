@@ -31,6 +31,13 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
         multiple=True,
         help="Override a key of Codex's config. Repeatable.",
     )
+    @click.option("--oss", is_flag=True, help="Use Ollama or LM Studio, as `codex --oss` does.")
+    @click.option("--local-provider", metavar="NAME", help="With --oss: ollama or lmstudio.")
+    @click.option(
+        "--ask-remote",
+        is_flag=True,
+        help="Ask your provider for its window and count, even on another machine.",
+    )
     @common.codex_option
     @click.option(
         "--timeout",
@@ -40,14 +47,27 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
         help=f"How long to wait for each run of Codex. Default: {DEFAULT_TIMEOUT_SECONDS:g}.",
     )
     @functools.wraps(command)
-    def with_options(timeout: float, **given: Any) -> None:
+    def with_options(
+        timeout: float, oss: bool, local_provider: str | None, ask_remote: bool, **given: Any
+    ) -> None:
+        from ctxleft.analysis.asking import Asker
         from ctxleft.analysis.probe import ProbeOptions, Prober
 
         if not 0 < timeout < math.inf:
             raise click.UsageError("--timeout takes a number of seconds above 0")
         options = ProbeOptions(timeout, *map(given.pop, ("codex", "model", "profile", "overrides")))
+        if local_provider and not oss:
+            raise click.UsageError("--local-provider goes with --oss")
+        if oss:
+            named, options = options.model, options.with_oss(local_provider)
+            if options.model != named:
+                common.note(
+                    f"Without -m, `codex --oss` uses {options.model}, and downloads it if it is "
+                    "missing. ctxleft downloads nothing."
+                )
         with _signals_unwind():
-            command(prober=Prober(options, common.note), **given)
+            asker = Asker(allow_remote=ask_remote)
+            command(prober=Prober(options, common.note, asker=asker), **given)
 
     return with_options
 
@@ -81,7 +101,8 @@ def probe(
     """What a fresh session will cost here.
 
     Runs your Codex, with your config, against a stand-in on this machine. Nothing is sent to a
-    model and no hook fires, but your MCP servers really start.
+    model and no hook fires, but your MCP servers really start. A local model's server is asked
+    for its window and its count.
     """
     from ctxleft.analysis.probe import Prober
     from ctxleft.analysis.project_probe import probe_directories, probe_project
@@ -94,7 +115,7 @@ def probe(
     def probe_here(options: "ProbeOptions") -> "Probe":
         if project_only:
             return probe_project(options, common.note, start_servers=start_servers)
-        return Prober(options, common.note).probe()[0]
+        return Prober(options, common.note, asker=prober.asker).probe()[0]
 
     if each_directory:
         _print_directories(probe_directories(probe_here, prober.options, budget), as_json)

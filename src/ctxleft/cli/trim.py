@@ -8,6 +8,7 @@ from ctxleft.cli.probe import probe_options
 if TYPE_CHECKING:
     from ctxleft.analysis.probe import Prober
     from ctxleft.analysis.trim import Trimmer
+    from ctxleft.setup.switches import Switch
 
 
 @click.command()
@@ -72,10 +73,36 @@ def trim(
 
 
 def _apply(trimmer: "Trimmer", names: tuple[str, ...], *, yes: bool, dry_run: bool) -> None:
+    from ctxleft.analysis.asking import ESTIMATE_CODES
     from ctxleft.setup.change import ConfigFile
-    from ctxleft.views.terminal.probe import outcome, use_sentence
+    from ctxleft.setup.switches import WINDOW_SWITCH
+    from ctxleft.views.terminal.probe import cure_outcome, outcome
 
-    chosen = [trimmer.switch_named(name) for name in dict.fromkeys(names)]
+    cure = trimmer.cure_to_apply() if WINDOW_SWITCH in names else None
+    chosen = [trimmer.switch_named(name) for name in dict.fromkeys(names) if name != WINDOW_SWITCH]
+    promised, notes = _promise(trimmer, chosen)
+    named, path = {switch.name: switch.edits for switch in chosen}, trimmer.config_path
+    config = ConfigFile.read(path)
+    if cure:
+        named = {WINDOW_SWITCH: cure.edits} | named  # A key of no table is shown first.
+        notes.append(f"Codex will compact at {cure.compacts_at:,} tokens.")
+    elif not any(config.change(edits).edits for edits in named.values()):
+        common.note("Your config already says so. " + outcome(promised, 0))
+        return
+    if changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
+        now, saved = trimmer.probe_now()
+        if chosen:
+            click.echo(outcome(promised, saved, len(chosen)))
+        if cure:
+            click.echo(cure_outcome(now))
+        cautions = zip(now.warning_codes, now.warnings, strict=True)
+        common.warn(message for code, message in cautions if code in ESTIMATE_CODES)
+
+
+def _promise(trimmer: "Trimmer", chosen: "list[Switch]") -> tuple[int, list[str]]:
+    """Returns what the switches should save together, and what to tell the user first."""
+    from ctxleft.views.terminal.probe import use_sentence
+
     for switch in chosen:
         trimmer.require_writable(switch)
     measured = [trimmer.measure(switch) for switch in chosen]
@@ -84,14 +111,7 @@ def _apply(trimmer: "Trimmer", names: tuple[str, ...], *, yes: bool, dry_run: bo
         f"You give up {advice.gives_up}. {use_sentence(advice.use)}"
         for advice in measured
     ]
-    promised, path = measured[0].saving_tokens, trimmer.config_path
-    config = ConfigFile.read(path)
-    if not any(config.change(switch.edits).edits for switch in chosen):
-        common.note("Your config already says so. " + outcome(promised, 0))
-        return
-    if len(chosen) > 1:
-        promised = trimmer.joint_saving(chosen)
-        notes.append(f"Together they should save {promised:,} tokens.")
-    named = {switch.name: switch.edits for switch in chosen}
-    if changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
-        click.echo(outcome(promised, trimmer.saving_so_far(), len(chosen)))
+    if len(chosen) <= 1:
+        return sum(advice.saving_tokens for advice in measured), notes
+    promised = trimmer.joint_saving(chosen)
+    return promised, [*notes, f"Together they should save {promised:,} tokens."]

@@ -66,7 +66,7 @@ def read_settings(cwd: str | None) -> tuple[Settings, list[Caution]]:
     """A config that cannot be read gives the defaults and a warning, so that a reading goes on."""
     try:
         config = load_config(Path(cwd) if cwd else None)
-        return msgspec.convert(config | {"catalog": _read_catalog(config)}, Settings), []
+        return msgspec.convert(config | {"catalog": read_catalog(config)}, Settings), []
     except (CtxleftError, OSError, ValueError) as error:
         message = f"The forecast assumes Codex's default limit ({error})."
         return Settings(), [Caution("config_unreadable", message)]
@@ -171,7 +171,7 @@ def _catalog_cache() -> Path:
     return codex_home() / "models_cache.json"
 
 
-def _read_catalog(config: Table) -> ModelCatalog:
+def read_catalog(config: Table) -> ModelCatalog:
     """Codex refuses to start on a damaged catalogue of the user's, but ignores a damaged cache."""
     named = text_of(config.get(_CATALOG_KEY))
     provider = text_of(config.get("model_provider")) or "openai"

@@ -18,6 +18,7 @@ from ctxleft.codex.routing import (
     LOCAL_PORTS,
     Launch,
     choose_provider,
+    definition_of,
     read_arguments,
     redirected,
 )
@@ -153,7 +154,7 @@ def _require_profile(profile: str | None, config: Table) -> None:
 def _definition(provider: str, config: Table) -> Table:
     if provider == BUILT_IN or provider in LOCAL_PORTS:
         return {}
-    definition = object_of(object_of(config.get("model_providers")).get(provider))
+    definition = definition_of(provider, config)
     if _CLOUD_PROVIDERS.fullmatch(provider) or not re.fullmatch(r"[A-Za-z_][\w -]*", provider):
         raise CtxleftError(f"cannot be sure to keep a probe away from the provider {provider}")
     if not definition:

@@ -15,6 +15,7 @@ from ctxleft.tokens.pieces import object_of, text_of
 
 BUILT_IN = "openai"
 LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
+OSS_DEFAULT_MODELS = {"ollama": "gpt-oss:20b", "lmstudio": "openai/gpt-oss-20b"}
 LOCAL_URL_VARIABLE = "CODEX_OSS_BASE_URL"
 API_URL = "https://api.openai.com/v1"
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
@@ -119,8 +120,40 @@ def read_arguments(words: Sequence[str]) -> Arguments:
 def choose_provider(arguments: Arguments, codex: str | None, upstream: str | None) -> Provider:
     """`codex` and `upstream` are the values of --codex and --upstream. Connects to nothing."""
     config = arguments.config()
-    name = _provider_id(config, arguments)
+    name = _chosen_id(config, arguments)
     return Provider(name, upstream or _base_url(name, config, arguments, codex))
+
+
+def provider_id(config: Table) -> str:
+    return text_of(config.get("model_provider")) or BUILT_IN
+
+
+def oss_provider(config: Table, local_provider: str | None) -> str:
+    """Returns the provider that `--oss` selects."""
+    if name := local_provider or text_of(config.get("oss_provider")):
+        return name
+    raise CtxleftError("with --oss, give --local-provider too: ollama or lmstudio")
+
+
+def configured_url(provider: str, config: Table) -> str:
+    """The URL is empty where it is OpenAI's own, which depends on the login."""
+    if provider == BUILT_IN:
+        return text_of(config.get("openai_base_url"))
+    if provider in LOCAL_PORTS:
+        port = os.environ.get("CODEX_OSS_PORT") or LOCAL_PORTS[provider]
+        return os.environ.get(LOCAL_URL_VARIABLE) or f"http://localhost:{port}/v1"
+    return text_of(definition_of(provider, config).get("base_url"))
+
+
+def provider_key(provider: str, config: Table) -> str | None:
+    """Returns the provider's own key, never that of the user's login with OpenAI."""
+    definition = definition_of(provider, config)
+    from_variable = os.environ.get(text_of(definition.get("env_key")))
+    return from_variable or text_of(definition.get("experimental_bearer_token")) or None
+
+
+def definition_of(provider: str, config: Table) -> Table:
+    return object_of(object_of(config.get("model_providers")).get(provider))
 
 
 def dotenv_variables() -> dict[str, str]:
@@ -183,25 +216,16 @@ def _split_option(word: str) -> tuple[str, str | None]:
     return _LONG_NAMES.get(word[:2], word[:2]), word[2:].removeprefix("=") or None
 
 
-def _provider_id(config: Table, arguments: Arguments) -> str:
-    if "--oss" not in arguments.options:
-        return text_of(config.get("model_provider")) or BUILT_IN
-    name = arguments.options.get("--local-provider") or text_of(config.get("oss_provider"))
-    if not name:
-        raise CtxleftError("with --oss, give Codex --local-provider too")
-    return name
+def _chosen_id(config: Table, arguments: Arguments) -> str:
+    if "--oss" in arguments.options:
+        return oss_provider(config, arguments.options.get("--local-provider"))
+    return provider_id(config)
 
 
 def _base_url(name: str, config: Table, arguments: Arguments, codex: str | None) -> str:
-    if name == BUILT_IN:
-        return text_of(config.get("openai_base_url")) or _url_for_login(arguments, codex)
-    if name in LOCAL_PORTS:
-        port = os.environ.get("CODEX_OSS_PORT") or LOCAL_PORTS[name]
-        return os.environ.get(LOCAL_URL_VARIABLE) or f"http://localhost:{port}/v1"
-    provider = object_of(object_of(config.get("model_providers")).get(name))
-    if url := text_of(provider.get("base_url")):
+    if url := configured_url(name, config):
         return url
-    if provider.get("requires_openai_auth"):
+    if name == BUILT_IN or definition_of(name, config).get("requires_openai_auth"):
         return _url_for_login(arguments, codex)
     raise CtxleftError(f"the provider {name} has no base_url: name it with --upstream URL")
 

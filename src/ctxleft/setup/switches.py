@@ -26,6 +26,8 @@ from ctxleft.setup.toml_edit import (
 )
 from ctxleft.tokens.pieces import list_of, object_of
 
+WINDOW_SWITCH = "context-window"
+"""`trim --apply` tells Codex a local server's window under this name."""
 _SKILL_RULES = ("skills", "config")
 
 

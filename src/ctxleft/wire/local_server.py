@@ -24,6 +24,7 @@ from ctxleft.tokens.pieces import Json
 
 PATIENCE_SECONDS = 2.0
 LLAMA_CPP = "llama.cpp"
+OLLAMA = "Ollama"
 _BRISK_SECONDS = 0.5
 _TIME_TO_GIVE_UP = 0.1
 _MOST_BYTES = 16 * 1024 * 1024  # This holds the pieces of half a million tokens.
@@ -179,7 +180,7 @@ class LocalServer:
         running = self._ask("/api/ps", _OllamaModels).models
         windows = {each.name.lower(): each.context_length for each in running}
         name = self.model.lower()
-        return ServerFacts("Ollama", windows.get(name) or windows.get(f"{name}:latest"))
+        return ServerFacts(OLLAMA, windows.get(name) or windows.get(f"{name}:latest"))
 
     def _lm_studio(self) -> ServerFacts:
         models = self._ask("/api/v1/models", _LmStudioModels).models

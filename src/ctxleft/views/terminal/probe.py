@@ -3,11 +3,13 @@
 from rich.text import Text
 
 from ctxleft.analysis.agents_md import AgentsMd
+from ctxleft.analysis.cure import Cure
 from ctxleft.analysis.probe import Probe
 from ctxleft.analysis.probe_findings import ServerCost, ServerState
 from ctxleft.analysis.project_probe import DirectoryProbes
 from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim, Use
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
+from ctxleft.setup.switches import WINDOW_SWITCH
 from ctxleft.views.breakdown import breakdown, folded
 from ctxleft.views.terminal.lines import FIXED_STYLE, fitted, paragraph, table_line, tree_lines
 from ctxleft.views.text import plain
@@ -19,21 +21,29 @@ _MOST_SERVERS = 6
 _INDENT = " " * 9
 _FOLDED_TOML_LINES = 6
 _FOLDED_SECTIONS = 5
+_MAY_OVERRIDE = (
+    "A project's .codex/config.toml, a profile or a -c option may override this setting."
+)
 
 
 def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
     place = f"{probe.model} · Codex {probe.codex_version} · {short_path(probe.cwd)}"
+    about = "About " if all(part.basis is Basis.ESTIMATED for part in probe.parts) else ""
+    beside = f"Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,}"
+    if window := probe.server_window:
+        beside = f"{probe.fixed_tokens / window:.0%} of the server's {window:,}"
     head = [
         Text(fitted(place, width), "dim"),
         Text(),
         Text.assemble(
-            (f"{counted(probe.fixed_tokens, 'token')} before your first word", "bold"),
-            (f"   Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,}", "dim"),
+            (f"{about}{counted(probe.fixed_tokens, 'token')} before your first word", "bold"),
+            (f"   {beside}", "dim"),
         ),
         Text(),
     ]
+    cure = _cure(probe.cure, width)
     width -= _NOTE_WIDTH
-    foot = [*_servers(probe.servers, width, height is None), *_not_counted(probe, width)]
+    foot = [*_servers(probe.servers, width, height is None), *_not_counted(probe, width), *cure]
     room = None if height is None else height - len(head) - len(foot)
     return [*head, *_parts(probe.parts, width, room), *foot]
 
@@ -82,6 +92,8 @@ def _servers(servers: list[ServerCost], width: int, unfolded: bool) -> list[Text
 def _state(server: ServerCost) -> str:
     if server.state is ServerState.LOADED:
         return f"loaded, {counted(server.tools, 'tool')}"
+    if server.state is ServerState.DROPPED:
+        return "never reaches the model"
     return "deferred until needed" if server.state is ServerState.DEFERRED else "absent"
 
 
@@ -94,6 +106,33 @@ def _not_counted(probe: Probe, width: int) -> list[Text]:
             note = f"estimated from {counted(each.sessions, 'session')}"
             lines.append(table_line(f"  {each.label}", each.estimated_tokens, note, width))
     return lines
+
+
+def _cure(cure: Cure | None, width: int) -> list[Text]:
+    if cure is None:
+        return []
+    problem = (
+        f"Codex will not compact in time: it takes the window for {cure.assumed_window:,} tokens, "
+        f"and the server has {cure.window:,}."
+    )
+    path, toml = short_path(cure.config_path), [cure.toml]
+    if cure.obstacle:
+        reason, toml = cure.obstacle[0].upper() + cure.obstacle[1:], cure.profile_lines
+        step = (
+            f"{reason}, so put this in a new file, {path}, and use `codex -p {cure.new_profile}`:"
+        )
+    else:
+        profile = f" -p {cure.profile}" if cure.profile else ""
+        command = f"ctxleft trim{profile} --apply {WINDOW_SWITCH}"
+        step = f"Run `{command}`, or put this at the top of {path}:"
+    lines = [Text(), *paragraph(problem, width, "bold"), *paragraph(step, width)]
+    return lines + [Text(f"  {plain(line)}", "cyan") for line in toml]
+
+
+def cure_outcome(now: Probe) -> str:
+    if now.cure is None:
+        return "Codex will now compact before the server's window is full."
+    return f"Codex still takes the window for {now.cure.assumed_window:,} tokens. {_MAY_OVERRIDE}"
 
 
 def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
@@ -111,7 +150,7 @@ def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
     if trim.advice:
         path = short_path(trim.config_path)
         lines += paragraph(f"Paste into {path}, or run `ctxleft trim --apply NAME`.", width)
-    return lines
+    return lines + _cure(trim.cure, width)
 
 
 def _agents_md(agents_md: AgentsMd, width: int, unfolded: bool) -> list[Text]:
@@ -161,6 +200,5 @@ def outcome(promised: int, saved: int, changes: int = 1) -> str:
         subject = "it saves" if changes == 1 else "together they save"
         return f"Measured again: {subject} {counted(saved, 'token')}."
     return (
-        f"The saving did not arrive: {saved:,} of the {promised:,} tokens expected. "
-        "A project's .codex/config.toml, a profile or a -c option may override this setting."
+        f"The saving did not arrive: {saved:,} of the {promised:,} tokens expected. {_MAY_OVERRIDE}"
     )

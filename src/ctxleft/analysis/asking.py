@@ -1,0 +1,115 @@
+"""Counts a probe's request with the help of the model's own server, where we may ask it."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxleft.analysis.count import count_request
+from ctxleft.analysis.server_count import count_on_server, tool_name
+from ctxleft.codex.config import Table
+from ctxleft.codex.labels.tools import tool_source
+from ctxleft.codex.request import Body
+from ctxleft.codex.routing import configured_url, provider_id, provider_key
+from ctxleft.errors import Caution
+from ctxleft.tokens.models import identify
+from ctxleft.tokens.pieces import Json
+from ctxleft.window.parts import Account, Basis, Category, Part
+from ctxleft.wire.local_server import LLAMA_CPP, OLLAMA, LocalServer, ServerFacts, UnansweredError
+
+_NOT_ASKED, _UNANSWERED, _NO_COUNT = "server_not_asked", "server_unanswered", "server_cannot_count"
+ESTIMATE_CODES = frozenset({_NOT_ASKED, _UNANSWERED, _NO_COUNT})
+"""These warnings say why the figures are not the server's."""
+
+
+class Tally(msgspec.Struct, frozen=True):
+    parts: list[Part]
+    cautions: list[Caution]
+    dropped: list[Part] = []
+    is_servers: bool = False
+    """The server made this count, so it is exact."""
+    window: int | None = None
+
+
+def own_tally(body: Json) -> Tally:
+    count = count_request(body)
+    return Tally(count.parts, list(map(Caution, count.warning_codes, count.warnings)))
+
+
+class Asker:
+    """One serves a whole command, so that a failing server is waited for only once."""
+
+    def __init__(self, *, allow_remote: bool) -> None:
+        self._allow_remote = allow_remote
+        self._servers: dict[tuple[str, str], LocalServer | None] = {}
+        self._facts: dict[LocalServer, ServerFacts] = {}
+        self._failures: dict[str, UnansweredError] = {}
+
+    def tally(self, body: Json, config: Table) -> Tally:
+        model, provider = Body.of(body).model or "", provider_id(config)
+        url = configured_url(provider, config)
+        if identify(model).is_openais or not url:
+            return own_tally(body)
+        if (url, model) not in self._servers:
+            key = provider_key(provider, config)
+            asked = LocalServer.to_ask(url, model, key, allow_remote=self._allow_remote)
+            self._servers[url, model] = asked
+        if server := self._servers[url, model]:
+            return self._asked(server, url, body)
+        message = (
+            f"These are estimates: the provider {provider} is not on this machine, so it was not "
+            "asked for its window or its count. --ask-remote allows that."
+        )
+        return _estimate(body, None, [Caution(_NOT_ASKED, message)])
+
+    def _asked(self, server: LocalServer, url: str, body: Json) -> Tally:
+        if url not in self._failures:
+            try:
+                return self._answer(server, body)
+            except UnansweredError as error:
+                self._failures[url] = error
+        message = f"These are estimates: the model's server {self._failures[url]}."
+        return _estimate(body, self._facts.get(server), [Caution(_UNANSWERED, message)])
+
+    def _answer(self, server: LocalServer, body: Json) -> Tally:
+        facts = self._facts[server] = self._facts.get(server) or server.facts()
+        if facts.software != LLAMA_CPP or facts.window is None:
+            return _estimate(body, facts, list(_limits_of(facts, server.model)))
+        count = count_on_server(server, body)
+        cautions = list(_about_dropped(count.dropped))
+        return Tally(count.parts, cautions, count.dropped, is_servers=True, window=facts.window)
+
+
+def _estimate(body: Json, facts: ServerFacts | None, cautions: list[Caution]) -> Tally:
+    """llama.cpp and Ollama show the model only the tools that are plain functions."""
+    dropped = []
+    if facts and facts.software in (LLAMA_CPP, OLLAMA):
+        tools = Body.of(body).tools or []
+        body = body | {"tools": [tool for tool in tools if tool.get("type") == "function"]}
+        names = (tool_name(tool) for tool in tools if tool.get("type") != "function")
+        accounts = (Account(tool_source(Category.TOOLS, name), Basis.COUNTED) for name in names)
+        dropped = [account.empty_part({}) for account in accounts]
+    own = own_tally(body)
+    return Tally(
+        [replace(part, basis=Basis.ESTIMATED) for part in own.parts],
+        [*own.cautions, *cautions, *_about_dropped(dropped)],
+        dropped,
+        window=facts.window if facts else None,
+    )
+
+
+def _limits_of(facts: ServerFacts, model: str) -> Iterator[Caution]:
+    yield Caution(_NO_COUNT, f"These are estimates: ctxleft gets no count from {facts.software}.")
+    if facts.window is None:
+        message = (
+            f"{facts.software} names a window only for a model that is loaded: "
+            f"load {model}, and run this again."
+        )
+        yield Caution("model_not_loaded", message)
+
+
+def _about_dropped(dropped: list[Part]) -> Iterator[Caution]:
+    if dropped:
+        names = ", ".join(part.name for part in dropped)
+        message = f"The server or its template drops these, so the model never sees them: {names}."
+        yield Caution("parts_dropped", message)
