@@ -265,3 +265,10 @@ def test_a_request_shows_its_cached_tokens_its_cost_and_its_miss(open_report, mo
     assert page.locator("circle.miss").count() == 1
     assert page.locator(".costs").count() == len(cost)
     assert ("$" in page.inner_text("main")) == bool(cost)
+
+
+def test_a_limit_beyond_an_unknown_window_is_not_drawn(open_report):
+    rollout = Rollout(model="qwen3", model_provider="local").turn(6_000).turn(6_020)
+    page = open_report(rollout.save())
+    assert page.locator("[data-field=percent_left], .line.limit").count() == 0
+    assert page.get_attribute("path.reserve", "d") == ""

@@ -189,10 +189,11 @@ function drawBands(frame, columns) {
   });
 }
 
-// The columns that have a value for `field`, the last carried on to the edge.
+// The columns whose `field` is on the chart, the last carried on to the edge.
+// Codex's limit can be far above a local server's window.
 function levelsOf(frame, columns, field) {
   const extended = [...columns, { ...columns.at(-1), from: columns.at(-1).to, to: frame.right }];
-  return extended.filter(({ moment }) => moment[field] !== null);
+  return extended.filter(({ moment }) => moment[field] !== null && moment[field] <= highest);
 }
 
 function drawLine(frame, columns, field, look) {
@@ -204,7 +205,9 @@ function drawLine(frame, columns, field, look) {
 }
 
 function drawReserve(frame, columns) {
-  const d = levelsOf(frame, columns, "compacts_at").map(
+  const levels = levelsOf(frame, columns, "compacts_at");
+  const reserved = levels.filter(({ moment }) => moment.window > moment.compacts_at);
+  const d = reserved.map(
     ({ moment, from, to }) =>
       `M${Math.round(from)} ${frame.y(moment.compacts_at)}H${Math.round(to)}V${frame.y(moment.window)}H${Math.round(from)}z`,
   );

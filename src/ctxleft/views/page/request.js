@@ -26,7 +26,7 @@ function drawFigures(moment) {
       "used_tokens",
       "Used",
       moment.used_basis,
-      moment.window && `Codex shows ${moment.codex_percent_left}% left`,
+      moment.codex_window && `Codex shows ${moment.codex_percent_left}% left`,
     ],
     ["input_tokens", "Input", "reported", predicted !== null && prediction],
     [
