@@ -9,8 +9,9 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.codex.labels.javascript import known_text
 from ctxleft.codex.labels.jobs import PATCH_HEADING, SLEEP, Job, job_of, named_for_tool, together
-from ctxleft.codex.labels.scripts import Print, known_text, read_script
+from ctxleft.codex.labels.scripts import Print, read_script
 from ctxleft.codex.labels.splitting import label_output
 from ctxleft.codex.labels.tools import full_name
 from ctxleft.codex.rollout.lines import LineReader

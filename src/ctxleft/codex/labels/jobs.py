@@ -7,8 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.codex.labels.commands import Command, read_commands, safe_path
+from ctxleft.codex.labels.javascript import known_text
 from ctxleft.codex.labels.programs import PRINTERS
-from ctxleft.codex.labels.scripts import TIMER, TOOL_LIST, known_text
+from ctxleft.codex.labels.scripts import TIMER, TOOL_LIST
 from ctxleft.codex.labels.tools import tool_source
 from ctxleft.tokens.pieces import object_of, text_of
 from ctxleft.window.parts import Activity, Category, NamedBy, Source
@@ -50,7 +51,7 @@ class Job(msgspec.Struct, frozen=True):
     sources: tuple[Source, ...]
     """Its output comes from these: one for each of a shell's commands or a patch's files."""
     commands: tuple[Command, ...] = ()
-    """A poll has none, since its output begins anywhere and so cannot be divided."""
+    """A poll has none, since its output begins anywhere and their order tells nothing."""
     call_activity: Activity | None = None
     """A poll does something else than the command whose output it fetches."""
 

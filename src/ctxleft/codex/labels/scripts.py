@@ -9,13 +9,22 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from ctxleft.codex.labels.javascript import (
+    Unknown,
+    children_of,
+    key_of,
+    known_text,
+    parse,
+    skips_items,
+    source_of,
+)
+
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 TOOL_LIST = "ALL_TOOLS"
 TIMER = "setTimeout"
@@ -23,8 +32,6 @@ TIMER = "setTimeout"
 _MAX_SCRIPT_CHARACTERS = 500_000
 _MAX_STEPS = 5_000
 _MAX_DEPTH = 60
-# A shell reads this as a variable, so no label shows it.
-_UNKNOWN_TEXT = "${_}"
 _PRINTERS = frozenset({"text", "image"})
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
@@ -48,13 +55,6 @@ class Script(msgspec.Struct, frozen=True):
     """There are none where the script's text does not settle their order."""
 
 
-class _Unknown(msgspec.Struct, frozen=True):
-    """A value that only running the script would give, with any text that is known of it."""
-
-    calls: frozenset[int] = frozenset()
-    text: str = _UNKNOWN_TEXT
-
-
 class _Function(msgspec.Struct, frozen=True):
     node: Node
     scope: _Scope
@@ -70,28 +70,13 @@ _Scope = ChainMap[str, object]
 def read_script(source: str) -> Script:
     if len(source) > _MAX_SCRIPT_CHARACTERS:
         return Script([], None)
-    root = _parser().parse(source.encode(errors="replace")).root_node
+    root = parse(source)
     reader = _Reader()
     try:
         reader.value(root, ChainMap())
     except _TooIntricateError:
         return Script(reader.calls, None)
     return Script(reader.calls, reader.prints if reader.is_ordered and not root.has_error else None)
-
-
-def known_text(value: object) -> str:
-    """An argument as text, with a shell variable in place of whatever is unknown."""
-    if isinstance(value, _Unknown):
-        return value.text
-    return str(value) if isinstance(value, str | int) else _UNKNOWN_TEXT
-
-
-@cache
-def _parser() -> Parser:
-    import tree_sitter_javascript
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_javascript.language()))
 
 
 class _Reader:
@@ -105,7 +90,7 @@ class _Reader:
 
     def value(self, node: Node | None, scope: _Scope) -> object:
         if node is None:
-            return _Unknown()
+            return Unknown()
         self._step()
         self._depth += 1
         found = _RULES.get(node.type, _Reader._mixture)(self, node, scope)
@@ -120,19 +105,19 @@ class _Reader:
     def _field(self, node: Node, name: str, scope: _Scope) -> object:
         return self.value(node.child_by_field_name(name), scope)
 
-    def _made_from(self, values: Iterable[object]) -> _Unknown:
+    def _made_from(self, values: Iterable[object]) -> Unknown:
         calls: set[int] = set()
         pending = list(values)
         while pending:
             self._step()
             match pending.pop():
-                case _Unknown(calls=more):
+                case Unknown(calls=more):
                     calls |= more
                 case list(items):
                     pending += items
                 case dict(fields):
                     pending += fields.values()
-        return _Unknown(frozenset(calls))
+        return Unknown(frozenset(calls))
 
     def _joined(self, values: list[object]) -> object:
         texts = [known_text(value) for value in values]
@@ -140,60 +125,60 @@ class _Reader:
             raise _TooIntricateError
         if all(isinstance(value, str | int) for value in values):
             return "".join(texts)
-        return _Unknown(self._made_from(values).calls, "".join(texts))
+        return Unknown(self._made_from(values).calls, "".join(texts))
 
     # Values.
 
     def _mixture(self, node: Node, scope: _Scope) -> object:
-        return self._made_from([self.value(child, scope) for child in _children(node)])
+        return self._made_from([self.value(child, scope) for child in children_of(node)])
 
     def _inner(self, node: Node, scope: _Scope) -> object:
-        return self.value(next(iter(_children(node)), None), scope)
+        return self.value(next(iter(children_of(node)), None), scope)
 
     def _number(self, node: Node, scope: _Scope) -> object:
-        digits = _text(node)
-        return int(digits) if digits.isdecimal() and len(digits) < 20 else _Unknown()
+        digits = source_of(node)
+        return int(digits) if digits.isdecimal() and len(digits) < 20 else Unknown()
 
     def _string(self, node: Node, scope: _Scope) -> object:
         if node.type == "string":
             with suppress(msgspec.DecodeError):  # Most are JSON too, which is quick to read.
-                return msgspec.json.decode(_text(node), type=str)
+                return msgspec.json.decode(source_of(node), type=str)
         stretches: list[object] = [""]
-        for child in _children(node):
+        for child in children_of(node):
             if child.type == "template_substitution":
                 stretches += [self._inner(child, scope), ""]
             else:
-                text = _text(child)
+                text = source_of(child)
                 text = _ESCAPES.get(text[1:], text[1:]) if child.type == "escape_sequence" else text
                 stretches.append(text)
         return self._joined(stretches)
 
     def _array(self, node: Node, scope: _Scope) -> object:
-        items = [self.value(child, scope) for child in _children(node)]
-        spreads = any(child.type == "spread_element" for child in _children(node))
+        items = [self.value(child, scope) for child in children_of(node)]
+        spreads = any(child.type == "spread_element" for child in children_of(node))
         return self._made_from(items) if spreads else items
 
     def _object(self, node: Node, scope: _Scope) -> object:
         fields: dict[str, object] = {}
-        for child in _children(node):
+        for child in children_of(node):
             if child.type == "pair":
-                fields[_key(child)] = self._field(child, "value", scope)
+                fields[key_of(child)] = self._field(child, "value", scope)
             elif child.type == "spread_element":
                 spread = self._inner(child, scope)
-                fields |= spread if isinstance(spread, dict) else {_text(child): spread}
+                fields |= spread if isinstance(spread, dict) else {source_of(child): spread}
             else:
-                fields[_text(child)] = self.value(child, scope)
+                fields[source_of(child)] = self.value(child, scope)
         return fields
 
     def _name(self, node: Node, scope: _Scope) -> object:
-        name = _text(node)
-        return self._record(name, None) if name == TOOL_LIST else scope.get(name, _Unknown())
+        name = source_of(node)
+        return self._record(name, None) if name == TOOL_LIST else scope.get(name, Unknown())
 
     def _member(self, node: Node, scope: _Scope) -> object:
         owner = self._field(node, "object", scope)
         if node.type == "subscript_expression":
             return self._item(owner, self._field(node, "index", scope))
-        return self._item(owner, _text(node.child_by_field_name("property")))
+        return self._item(owner, source_of(node.child_by_field_name("property")))
 
     def _item(self, owner: object, key: object) -> object:
         if isinstance(owner, dict) and isinstance(key, str) and key in owner:
@@ -204,7 +189,7 @@ class _Reader:
 
     def _binary(self, node: Node, scope: _Scope) -> object:
         left, operator = self._field(node, "left", scope), node.child_by_field_name("operator")
-        if _text(operator) != "+":
+        if source_of(operator) != "+":
             return self._made_from([left, self._perhaps(node.child_by_field_name("right"), scope)])
         right = self._field(node, "right", scope)
         if isinstance(left, int) and isinstance(right, int):
@@ -214,7 +199,7 @@ class _Reader:
     def _function(self, node: Node, scope: _Scope) -> object:
         function = _Function(node, scope)
         if name := node.child_by_field_name("name"):
-            scope[_text(name)] = function
+            scope[source_of(name)] = function
         return function
 
     # Statements.
@@ -222,7 +207,7 @@ class _Reader:
     def _block(self, node: Node, scope: _Scope) -> object:
         """A block's value is whatever it may return."""
         inner, returned = scope.new_child(), []
-        for statement in _children(node):
+        for statement in children_of(node):
             value = self.value(statement, inner)
             if statement.type == "return_statement":
                 returned.append(value)
@@ -236,13 +221,13 @@ class _Reader:
 
     def _declaration(self, node: Node, scope: _Scope) -> object:
         self._bind(node.child_by_field_name("name"), self._field(node, "value", scope), scope)
-        return _Unknown()
+        return Unknown()
 
     def _assignment(self, node: Node, scope: _Scope) -> object:
         value, target = self._field(node, "right", scope), node.child_by_field_name("left")
         while target and (owner := target.child_by_field_name("object")):
             target = owner
-        name = _text(target)
+        name = source_of(target)
         holder = next((names for names in scope.maps if name in names), scope)
         holder[name] = self._made_from([holder.get(name), value])
         if target and target.type.endswith("_pattern"):
@@ -253,21 +238,21 @@ class _Reader:
         if pattern is None:
             return
         if not pattern.named_child_count:
-            scope[_text(pattern)] = value
+            scope[source_of(pattern)] = value
             return
-        has_holes = pattern.type == "array_pattern" and _has_holes(pattern)
-        pending = [(child, position) for position, child in enumerate(_children(pattern))]
+        has_holes = pattern.type == "array_pattern" and skips_items(pattern)
+        pending = [(child, position) for position, child in enumerate(children_of(pattern))]
         for child, position in pending:
             self._step()
             self._depth += 1
             if child.type == "pair_pattern":
                 self._bind(
-                    child.child_by_field_name("value"), self._item(value, _key(child)), scope
+                    child.child_by_field_name("value"), self._item(value, key_of(child)), scope
                 )
             elif has_holes or child.type == "rest_pattern" or pattern.type not in _PATTERNS:
                 self._bind(child, self._made_from([value]), scope)
             else:
-                key = _text(child) if pattern.type == "object_pattern" else position
+                key = source_of(child) if pattern.type == "object_pattern" else position
                 self._bind(child, self._item(value, key), scope)
             self._depth -= 1
 
@@ -296,22 +281,22 @@ class _Reader:
             return self._field(node, "body", inner)
 
         items = self._field(node, "right", scope)
-        over_keys = _text(node.child_by_field_name("operator")) == "in"
+        over_keys = source_of(node.child_by_field_name("operator")) == "in"
         return self._each(self._made_from([items]) if over_keys else items, run)
 
     def _each(self, items: object, run: Callable[[object, object], object]) -> object:
         if isinstance(items, list):
             return [run(item, position) for position, item in enumerate(list(items))]
         before = len(self.prints)
-        value = run(self._made_from([items]), _Unknown())
+        value = run(self._made_from([items]), Unknown())
         self.is_ordered &= len(self.prints) == before
         return self._made_from([items, value])
 
     # Calls.
 
-    def _record(self, tool: str, argument: object) -> _Unknown:
+    def _record(self, tool: str, argument: object) -> Unknown:
         self.calls.append(ToolCall(tool, argument))
-        return _Unknown(frozenset({len(self.calls) - 1}))
+        return Unknown(frozenset({len(self.calls) - 1}))
 
     def _call(self, node: Node, scope: _Scope) -> object:
         callee = node.child_by_field_name("function") or node.child_by_field_name("constructor")
@@ -321,11 +306,11 @@ class _Reader:
         arguments = given if isinstance(given, list) else [given]
         first = arguments[0] if arguments else None
         if callee is None or owner is None:
-            return self._call_function(_text(callee), subject, arguments)
-        method = _text(callee.child_by_field_name("property")) or known_text(
+            return self._call_function(source_of(callee), subject, arguments)
+        method = source_of(callee.child_by_field_name("property")) or known_text(
             self._field(callee, "index", scope)
         )
-        match _text(owner), method, subject:
+        match source_of(owner), method, subject:
             case "tools", _, _:
                 return self._record(method, first)
             case ("Promise", "all" | "allSettled", _) | ("String", "raw", _):
@@ -339,7 +324,7 @@ class _Reader:
                 return self._joined([each for item in items for each in (between, item)][1:])
             case _, "push", list(items) if not self._conditions and self.is_ordered:
                 items += arguments
-                return _Unknown()
+                return Unknown()
         self.is_ordered &= method not in ("push", "sort", "reverse", "shift", "pop", "splice")
         return self._call_unknown([subject, *arguments])
 
@@ -348,7 +333,7 @@ class _Reader:
             return self._apply(function, arguments)
         if name in _PRINTERS:
             self.prints.append(Print(self._made_from(arguments).calls, bool(self._conditions)))
-            return _Unknown()
+            return Unknown()
         if name == TIMER:
             self._record(name, None)
         return self._call_unknown(arguments)
@@ -369,7 +354,7 @@ class _Reader:
             return self._made_from(arguments)
         node, scope = function.node, function.scope.new_child()
         self._bind(node.child_by_field_name("parameter"), self._item(arguments, 0), scope)
-        if (parameters := node.child_by_field_name("parameters")) and _children(parameters):
+        if (parameters := node.child_by_field_name("parameters")) and children_of(parameters):
             self._bind(parameters, arguments, scope)
         before = len(self.prints), len(self.calls)
         value = self._field(node, "body", scope)
@@ -403,20 +388,3 @@ _RULES: dict[str, Callable[[_Reader, Node, _Scope], object]] = {
     }.items()
     for node_type in node_types.split()
 }
-
-
-def _children(node: Node) -> list[Node]:
-    return [child for child in node.named_children if child.type != "comment"]
-
-
-def _has_holes(pattern: Node) -> bool:
-    marks = "".join(child.type if not child.is_named else "x" for child in pattern.children)
-    return "[," in marks or ",," in marks
-
-
-def _key(pair: Node) -> str:
-    return _text(pair.child_by_field_name("key")).strip("\"'")
-
-
-def _text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""

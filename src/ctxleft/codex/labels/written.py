@@ -7,8 +7,9 @@ import re
 from collections.abc import Collection
 
 from ctxleft.codex.labels.calls import output_texts, tool_and_argument
+from ctxleft.codex.labels.javascript import known_text
 from ctxleft.codex.labels.jobs import PATCH_HEADING, job_of
-from ctxleft.codex.labels.scripts import ToolCall, known_text, read_script
+from ctxleft.codex.labels.scripts import ToolCall, read_script
 from ctxleft.tokens.pieces import Json, compact_json, object_of, text_of
 
 # A result announces a running script or process in these words, and a poll names it in them too.
