@@ -219,3 +219,22 @@ def test_a_checkpoint_keeps_no_text_of_a_running_script():
     session.catch_up()
     kept = pickle.dumps(session)
     assert b"cargo test" in kept and b"okapi" not in kept
+
+
+DIFF = f"diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1,2 @@\n b\n+{words(500)}\n"
+
+
+@pytest.mark.parametrize("is_polled", [False, True])
+def test_a_diff_is_told_from_the_output_around_it(is_polled):
+    rollout, source = started(), f"text(await {run('git diff; cargo test')})"
+    if is_polled:
+        script(rollout, source, DONE, '{"session_id":42,"output":""}')
+        source = f"text(await {poll(42)})"
+    found = results(script(rollout, source, DONE, f"{DIFF}  {words(300)}\n"))
+    assert found["git diff"] == about(530, 2)
+    assert found["git diff + cargo test"] == about(320, 3)
+
+
+def test_a_patch_that_is_read_is_not_charged_to_a_diff():
+    rollout = script(started(), f"text(await {run('git diff; cat fix.patch')})", DONE, DIFF)
+    assert list(results(rollout)) == ["git diff + read fix.patch"]

@@ -274,6 +274,11 @@ def test_a_key_is_kept_nowhere_wherever_it_stands(template):
         ("bash -lc 'rabbitmqctl add_user app swordfish'", "bash -lc 'rabbitmqctl … … …'"),
         ("DB_PASS=swordfish make test", "DB_PASS=… make test"),
         ("mysql -pswordfish", "mysql …"),
+        ("DB=swordfish CI=1 RUST_LOG=debug npm test", "DB=… CI=1 RUST_LOG=debug npm test"),
+        ("docker run -e DB='sword fish' shop", "docker run -e DB=… shop"),
+        ("sed -n /hunter2x/p app.log", "sed -n … app.log"),
+        ("unzip -P swordfish a.zip", "unzip -P … a.zip"),
+        ("xcrun --find rustup", None),
         ("npm publish --token 'sword fish'", "npm publish --token …"),
         (
             "echo swordfish | docker login --password-stdin",

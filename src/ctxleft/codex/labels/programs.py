@@ -75,7 +75,7 @@ EVERYDAY = (
     PRINTERS
     | LINE_FILTERS
     | _set(
-        """ps pgrep tr which command stat file tar unzip gofmt column mkdir touch chmod rm cp mv ln
+        """ps pgrep tr which type command stat file tar gofmt column mkdir touch chmod rm cp mv ln
         test [ select-object select where-object sort-object measure-object"""
     )
 )

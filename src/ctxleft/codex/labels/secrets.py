@@ -24,6 +24,9 @@ _ANNOUNCED = re.compile(
     rf"){_VALUE}",
     re.IGNORECASE,
 )
+_VARIABLE = re.compile(rf"(?<![\w-])([A-Z][A-Z\d_]*=)({_VALUE})")
+_SETTING = re.compile(r"\d{1,3}|true|false|debug|trace|info|full|never|always|production|\$.*")
+_PATTERN = re.compile(r"/[^/]+/[a-z]?")
 _URL = re.compile(r"""\b[a-z][a-z+]{1,15}://[^\s"']+""")
 _CHUNK = re.compile(r"""(?:[^\s"'`|;\\]|\\(?![nbsdwt]))+|\\.""")
 _PATH = re.compile(r"[\w~.*/\\-]*\w\.[a-z]{1,5}|(?:~|\.{1,2})(?:/[\w.*/-]*)?")
@@ -83,6 +86,7 @@ def masked(text: str) -> str:
         shown = re.sub(rf"(?<![\w./-]){re.escape(word)}(?![\w./-])", HIDDEN, shown)
     shown = _URL.sub(_masked_url, shown)
     shown = _ANNOUNCED.sub(rf"\1{HIDDEN}", shown)
+    shown = _VARIABLE.sub(_masked_variable, shown)
     shown = _CHUNK.sub(_masked_chunk, shown)
     return shown + HIDDEN if len(text) > shell.MAX_CHARACTERS else shown
 
@@ -103,13 +107,17 @@ def _doubtful_words(script: str, depth: int = 0) -> Iterator[str]:
 
 
 def _is_harmless(word: str) -> bool:
-    return word in programs.SUBCOMMANDS or any(f.fullmatch(word) for f in (_PATH, _FLAG, _URL))
+    is_listed = word in programs.SUBCOMMANDS or _is_known_program(word)
+    return is_listed or any(form.fullmatch(word) for form in (_PATH, _FLAG, _URL))
+
+
+def _is_known_program(word: str) -> bool:
+    return operands.is_known(word) or word in programs.EVERYDAY
 
 
 def _is_ordinary(program: str, arguments: list[str]) -> bool:
     """Whether the program is one that we know, doing something that needs no credentials."""
-    is_known = operands.is_known(program) or program in programs.EVERYDAY
-    return is_known and programs.CREDENTIAL_SUBCOMMANDS.isdisjoint(arguments[:3])
+    return _is_known_program(program) and programs.CREDENTIAL_SUBCOMMANDS.isdisjoint(arguments[:3])
 
 
 def _masked_url(url: re.Match[str]) -> str:
@@ -119,6 +127,13 @@ def _masked_url(url: re.Match[str]) -> str:
     return f"{host}/{HIDDEN}"
 
 
+def _masked_variable(assignment: re.Match[str]) -> str:
+    """Any variable may hold a password, whatever its name."""
+    value = assignment[2].strip("\"';")
+    is_plain = _SETTING.fullmatch(value) or _is_harmless(value) or value.startswith("/")
+    return assignment[0] if is_plain else assignment[1] + HIDDEN
+
+
 def _masked_chunk(chunk: re.Match[str]) -> str:
     text = chunk[0]
     if reads_as_words(text):
@@ -126,5 +141,7 @@ def _masked_chunk(chunk: re.Match[str]) -> str:
     name, equals, value = text.partition("=")
     if equals and value.strip("=") and re.fullmatch(r"[A-Z_]+|--[a-z-]+", name):
         return f"{name}={HIDDEN}" if reads_as_words(name) else HIDDEN
+    if _PATTERN.fullmatch(text):  # What `sed` or `awk` looks for begins as a path does.
+        return HIDDEN
     is_path = "/" in text and (_PATH.fullmatch(text) or text.startswith(("/", "~/")))
     return (safe_path(text, "") if is_path else None) or HIDDEN

@@ -1,7 +1,8 @@
 """Divides a shell's output among its commands, as far as their text makes that certain.
 
-Three things do: a line that an `echo` prints, line numbers that start again, and the most lines
-that a command can print. Lines that several commands may have printed are named for them together.
+Four things do: a line that an `echo` prints, line numbers that start again, the most lines that a
+command can print, and the form of a diff. Lines that several commands may have printed are named
+for them together.
 """
 
 import json
@@ -23,6 +24,9 @@ _MAX_COMMANDS = 100
 _END_OF_HEADER = "\nOutput:\n"
 _CUT = re.compile(r"truncated…|\[\.\.\. omitted \d")
 _ENDS_A_DIFF = re.compile(r"diff --|commit [0-9a-f]{7}")
+_DIFF_HEADING = "diff --git "
+_ABOUT_DIFF = re.compile(r"index |--- |\+\+\+ |\\ |(?:new|deleted) file|rename |similarity ")
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _LINE_NUMBER = re.compile(r" {0,5}(\d{1,9})\t")
 
 _Stretch = tuple[Sequence[Command], list[str]]
@@ -35,14 +39,13 @@ class _PrintedAsJson(msgspec.Struct):
 def label_output(job: Job, text: str, *, has_header: bool) -> Label:
     """The largest share takes what the others leave, so its text is not tokenised again."""
     has_several = len(set(job.sources)) > 1 or any(map(_diffs_several_files, job.commands))
-    if not (has_several and 0 < len(job.commands) <= _MAX_COMMANDS):
+    has_landmarks = job.commands or _DIFF_HEADING in text
+    if not (has_several and has_landmarks and len(job.commands) <= _MAX_COMMANDS):
         return Label(together(job.sources))
     output, is_json = _output_in(text, has_header)
     lines_of: dict[Source, list[str]] = defaultdict(list)
-    for between_separators in _by_separators(job.commands, output.removesuffix("\n").split("\n")):
-        for commands, lines in _divided(*between_separators):
-            for source, share in _by_diffed_file(commands, lines):
-                lines_of[source] += share
+    for source, share in _shares(job, output.removesuffix("\n").split("\n")):
+        lines_of[source] += share
     texts = {source: "\n".join([*lines, ""]) for source, lines in lines_of.items() if lines}
     if not texts:
         return Label(together(job.sources))
@@ -51,6 +54,15 @@ def label_output(job: Job, text: str, *, has_header: bool) -> Label:
     if is_json:
         texts = {source: json.dumps(t, ensure_ascii=False)[1:-1] for source, t in texts.items()}
     return Label(largest, [(source, text) for source, text in texts.items() if text.strip()])
+
+
+def _shares(job: Job, output: list[str]) -> Iterator[tuple[Source, list[str]]]:
+    if not job.commands:
+        yield from _diffs_apart(job.sources, output)
+        return
+    for between_separators in _by_separators(job.commands, output):
+        for commands, lines in _divided(*between_separators):
+            yield from _by_diffed_file(commands, lines)
 
 
 def _output_in(text: str, has_header: bool) -> tuple[str, bool]:
@@ -125,13 +137,36 @@ def _by_diffed_file(
     """Git heads each file's changes. Any that the command does not name stay with the command."""
     whole = together(sources_of(commands))
     if len(commands) != 1 or not _diffs_several_files(commands[0]):
-        yield whole, lines
+        yield from _diffs_apart(sources_of(commands), lines)
         return
     files = {f"diff --git a/{file} b/{file}": file for file in commands[0].files}
     starts = [n for n, line in enumerate(lines) if _ENDS_A_DIFF.match(line) or _CUT.search(line)]
     for start, end in pairwise(sorted({0, *starts, len(lines)})):
         file = files.get(lines[start])
         yield replace(whole, name=f"diff {file}", file=file) if file else whole, lines[start:end]
+
+
+def _diffs_apart(sources: Sequence[Source], lines: list[str]) -> Iterator[tuple[Source, list[str]]]:
+    """A diff among other output is from the commands that show diffs. Its hunks say their size."""
+    whole = together(sources)
+    differs = [source for source in sources if source.activity is Activity.DIFFS]
+    reads_patch = any((source.file or "").endswith((".diff", ".patch")) for source in sources)
+    if not differs or whole.activity is Activity.DIFFS or reads_patch:
+        yield whole, lines
+        return
+    diff: list[str] = []
+    rest: list[str] = []
+    is_in_diff, old, new = False, 0, 0
+    for line in lines:
+        if (old > 0 or new > 0) and line.startswith((" ", "+", "-")):
+            old, new = old - (line[0] != "+"), new - (line[0] != "-")
+        elif is_in_diff and (hunk := _HUNK.match(line)):
+            old, new = int(hunk[1] or 1), int(hunk[2] or 1)
+        elif not (is_in_diff and _ABOUT_DIFF.match(line)):
+            is_in_diff, old, new = line.startswith(_DIFF_HEADING), 0, 0
+        (diff if is_in_diff else rest).append(line)
+    yield together(differs), diff
+    yield whole, rest
 
 
 def _diffs_several_files(command: Command) -> bool:
