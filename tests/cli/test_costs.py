@@ -36,10 +36,15 @@ def test_a_provider_that_never_reports_cached_tokens_has_no_misses():
     assert column(Rollout().turn(20_000).turn(21_000).save(), "cache_miss") == [None, None]
 
 
-def test_a_bad_file_of_rates_is_named():
+def test_a_bad_file_of_rates_is_named_and_stops_only_what_is_about_cost():
     user_rates_path().parent.mkdir(parents=True, exist_ok=True)
     user_rates_path().write_text("[qwen3]\ninput = 1\n")
-    assert "rates.toml" in error_of("timeline", with_a_miss())
+    path = with_a_miss()
+    assert "rates.toml" in error_of("usage", "--since", "2026-01-01")
+    assert column(path, "cost_usd")[0] is None
+    for command in ("timeline", "explain"):
+        result = run(command, path)
+        assert "rates.toml" in result.stderr and "$" not in result.stdout
 
 
 def test_the_screen_marks_the_miss_and_gives_the_sum():

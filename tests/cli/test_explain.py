@@ -255,3 +255,16 @@ def test_the_overview_fits_a_screen_until_it_is_unfolded():
     assert len(lines) <= 32
     assert max(map(len, lines)) <= 80
     assert all(f"src/part{number}.rs" in work.screen("--all") for number in (0, 39))
+
+
+@pytest.mark.parametrize(
+    ("command", "row"), [("show", "pytest ×2 "), ("explain", "pytest ×2 of 8")]
+)
+def test_a_poll_is_not_counted_as_a_run(command, row):
+    assert row in run(command, "--example").stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--part", "pytest"], ["--compaction"]])
+def test_every_screen_fits_a_narrow_terminal(options):
+    screen = run("explain", "--example", *options, env={"COLUMNS": "40"}).stdout
+    assert max(map(len, screen.splitlines())) <= 40

@@ -263,7 +263,7 @@ def test_the_week_is_found_by_its_length_and_followed_over_a_reset():
     moves = [(move["from_percent"], move["to_percent"]) for move in report()["weekly_limit"]]
     assert moves == [(90, 97), (1, 4)]
     screen = " ".join(run("usage", *SINCE).stdout.split())
-    assert "from 90% to 97%, then after a reset went from 1% to 4%" in screen
+    assert "from 90% to 97%. After a reset it went from 1% to 4%" in screen
 
 
 def test_limits_of_an_unknown_shape_cost_no_request():

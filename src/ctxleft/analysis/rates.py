@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 
 from ctxleft.codex.config import read_table
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError
 from ctxleft.store.files import data_directory
 from ctxleft.tokens.models import identify
 from ctxleft.window.reading import Request
@@ -90,6 +90,14 @@ class Rates:
     @classmethod
     def load(cls) -> "Rates":
         return cls(_read_entries(BUNDLED_RATES), _read_entries(user_rates_path()))
+
+    @classmethod
+    def load_or_warn(cls) -> tuple["Rates", list[Caution]]:
+        """For commands in which cost is an aside. A broken table leaves every model unpriced."""
+        try:
+            return cls.load(), []
+        except CtxleftError as error:
+            return cls(), [Caution("unusable_rates", f"No cost is given: {error}")]
 
     def of(self, model: str, input_tokens: float, service_tier: str | None = None) -> Rate | None:
         """The rate for the whole of a request of that size. An unpriced model has none."""

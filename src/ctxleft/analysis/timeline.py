@@ -163,7 +163,7 @@ class TimelineBuilder:
         self._session = session
         self._cap = cap
         self._progress = progress
-        self._rates = Rates.load()
+        self._rates, self._about_rates = Rates.load_or_warn()
         self._previous: Request | None = None
         self._steps: list[Step] = []
         self._presences: dict[_Key, _Presence] = {}
@@ -220,7 +220,7 @@ class TimelineBuilder:
             turns=self._session.turn_log.turns(),
             requests=steps,
             consumers=sorted(consumers, key=lambda consumer: -consumer.tokens),
-            **warning_fields(self._session.cautions()),
+            **warning_fields([*self._session.cautions(), *self._about_rates]),
         )
 
     def _rank(self, key: _Key) -> tuple[int, int, str]:

@@ -4,12 +4,13 @@
 gather the parts that share a heading, and add them up.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
 
-from ctxleft.views.words import CATEGORY_NAMES, counted
-from ctxleft.window.parts import FIXED_CATEGORIES, Basis, Category, Part, total
+from ctxleft.views.words import CATEGORY_NAMES, counted, runs
+from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Basis, Category, Part, total
 
 _MOST_CHILDREN = 5
 # A row smaller than this share of the whole is not worth a line on a folded screen.
@@ -62,7 +63,11 @@ def branch_of(category: Category, label: str, group: str | None) -> Branch:
 def breakdown(parts: list[Part]) -> list[Row]:
     """Returns the fixed half and then the conversation, each with its largest rows first."""
     placed = [(branch_of(part.category, part.label, part.group), part) for part in parts]
-    return sorted(_rows(placed, 0), key=lambda half: not half.parts[0].fixed)
+    polls: Counter[str] = Counter()
+    for part in parts:
+        if part.category is Category.TOOL_CALLS and part.activity is Activity.WAITING:
+            polls[part.label] += part.count
+    return sorted(_rows(placed, 0, polls), key=lambda half: not half.parts[0].fixed)
 
 
 def folded(halves: list[Row], height: int) -> list[Row]:
@@ -96,7 +101,7 @@ def _with_first(row: Row, count: int) -> Row:
     return Row(row.label, row.parts, kept)
 
 
-def _rows(placed: list[tuple[Branch, Part]], depth: int) -> list[Row]:
+def _rows(placed: list[tuple[Branch, Part]], depth: int, polls: Counter[str]) -> list[Row]:
     alike: dict[tuple[bool, str], list[tuple[Branch, Part]]] = {}
     for branch, part in placed:
         is_leaf = depth == len(branch.headings)
@@ -105,8 +110,11 @@ def _rows(placed: list[tuple[Branch, Part]], depth: int) -> list[Row]:
     rows = []
     for (is_leaf, name), members in alike.items():
         branch, parts = members[0][0], [part for _, part in members]
-        children = [] if is_leaf else _rows(members, depth + 1)
-        if is_leaf and branch.shows_count and (count := sum(part.count for part in parts)) > 1:
+        children = [] if is_leaf else _rows(members, depth + 1, polls)
+        count = sum(part.count for part in parts)
+        if parts[0].category is Category.TOOL_RESULTS:
+            count = runs(count, polls[name])
+        if is_leaf and branch.shows_count and count > 1:
             rows.append(Row(f"{name} ×{count:,}", parts))
         elif len(children) == 1 and not children[0].children and depth >= branch.lasting:
             rows.append(children[0])

@@ -56,6 +56,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def runs(results: int, polls: int) -> int:
+    """How often a command ran. A poll brings one more result of the same run."""
+    return max(results - polls, min(results, 1))
+
+
 def joined(*facts: str | None) -> str:
     return " · ".join(filter(None, facts))
 

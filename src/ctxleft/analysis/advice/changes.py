@@ -145,7 +145,10 @@ def _output_limit(config: Table) -> Change:
         title=f"Cut tool output at {_OUTPUT_LIMIT_TOKENS:,} tokens",
         cautious=scenario | {"refetches": True},
         hopeful=scenario,
-        assumes="The model fetches again between none of what is cut and all of it but logs.",
+        assumes=(
+            "At best, the model never needs what was cut. At worst, it asks again for "
+            "every file, diff and search that was cut, and does without only the logs."
+        ),
         costs=lambda _, after: f"It cuts the middle from {after.cut_results:,} of your results.",
         edits={_OUTPUT_LIMIT: _OUTPUT_LIMIT_TOKENS},
         is_followed=_number(config, _OUTPUT_LIMIT) <= _OUTPUT_LIMIT_TOKENS,

@@ -19,7 +19,8 @@ _ROWS_NAMED = 5
 _OTHER_NAMES = {
     "reading files": "reading",
     "mcp tools": "mcp",
-    "other commands": "other",
+    "other, or several kinds": "other",
+    "several kinds": "other",
 }
 
 

@@ -15,6 +15,7 @@ from ctxleft.analysis.explain.records import (
 )
 from ctxleft.analysis.explain.repeats import Repeat, find_repeats, rereads
 from ctxleft.analysis.explain.stays import Cut, Stay, StayTracker
+from ctxleft.analysis.rates import Rates
 from ctxleft.analysis.usage.overview import session_causes
 from ctxleft.analysis.usage.recorder import Recorder
 from ctxleft.errors import CtxleftError, warning_fields
@@ -54,6 +55,7 @@ def read_explanation(
     cwd = session.cwd or ""
     calls = None if part is None else calls_behind(part, stays, requests, cwd)
     repeats = find_repeats(stays, cwd, progress)
+    rates, about_rates = Rates.load_or_warn()
 
     def shares(name_of: Callable[[Part], str | None]) -> list[Share]:
         return _shares(name_of, snapshot.parts, stays, len(requests))
@@ -70,9 +72,9 @@ def read_explanation(
         read_again=rereads(repeats),
         waits=sum(map(_is_wait, stays)),
         compactions=[_effect(number, cut, requests, repeats) for number, cut in cuts],
-        causes=session_causes(path, recorder.finish()),
+        causes=session_causes(path, rates, recorder.finish()),
         calls=calls,
-        **warning_fields(session.cautions()),
+        **warning_fields([*session.cautions(), *about_rates]),
     )
 
 
@@ -118,6 +120,9 @@ def _shares(
             if stay.part.category is Category.TOOL_RESULTS:
                 share.results += 1
                 share.results_in_window += stay.last_sent is None
+            elif _is_wait(stay):
+                share.polls += 1
+                share.polls_in_window += stay.last_sent is None
     for name, sizes in activities.items():
         ((shares[name].activity, _),) = sizes.most_common(1)
     for part in now:

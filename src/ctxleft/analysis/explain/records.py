@@ -25,6 +25,9 @@ class Share(msgspec.Struct, kw_only=True):
     """Its size, summed over the requests that were sent it."""
     results: int = 0
     results_in_window: int = 0
+    polls: int = 0
+    """This many of its calls only waited, so their results are no new run of a command."""
+    polls_in_window: int = 0
     estimated: bool = False
 
 

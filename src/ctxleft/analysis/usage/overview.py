@@ -126,12 +126,12 @@ def read_usage(
     return usage_of(records, since, until, GroupBy(by) if by else None, cautions)
 
 
-def session_causes(path: Path, record: Record | None = None) -> list[CauseShare]:
+def session_causes(path: Path, rates: Rates, record: Record | None = None) -> list[CauseShare]:
     """The causes of what one session spent itself, without its parent or its sub-agents.
 
     A caller that has made the `record` of `path` saves a second reading by giving it.
     """
-    spendings = Tally(Rates.load(), read_session_records(path, record)).spendings()
+    spendings = Tally(rates, read_session_records(path, record)).spendings()
     return _causes(spendings, _totals(spendings))
 
 

@@ -16,7 +16,7 @@ from ctxleft.analysis.explain.records import (
 from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
 from ctxleft.views.terminal.show import heading
 from ctxleft.views.terminal.usage import cause_summary
-from ctxleft.views.words import CATEGORY_NAMES, NO_USAGE, clock, counted, joined
+from ctxleft.views.words import CATEGORY_NAMES, NO_USAGE, clock, counted, joined, runs
 from ctxleft.window.parts import Activity
 from ctxleft.window.reading import Reading, UsedBasis
 
@@ -30,7 +30,7 @@ _NAMES: dict[str, str] = {
     Activity.EDITS: "Edits",
     Activity.WAITING: "Waiting",
     Activity.MCP: "MCP tools",
-    Activity.OTHER: "Other commands",
+    Activity.OTHER: "Other, or several kinds",
 }
 _QUIETER = "Have the agent log it to a file and read the end."
 _REMEDIES: dict[Activity | None, str] = {
@@ -47,6 +47,7 @@ _FOLDED_ACTIVITIES = 4
 _FOLDED_ROWS = 3
 _FOLDED_CALLS = 11
 _COLUMN = len("  1,000,000")
+_NARROWEST_WITH_NOTES = 60
 _MANY_WAITS = 20
 _NOTABLE_WAITING = 0.2
 _NOTABLE_SHARE = 0.05
@@ -56,7 +57,7 @@ def overview_screen(found: Explanation, width: int, unfolded: bool, title: str =
     lines = [heading(found.session, width, title), Text()]
     if found.reading is None:
         return lines + paragraph(NO_USAGE, width)
-    lines.append(_verdict(found, found.reading))
+    lines += _verdict(found, found.reading, width)
     for finding in _findings(found, found.reading, width):
         lines += paragraph(finding, width)
     most = None if unfolded else _FOLDED_ROWS
@@ -69,20 +70,22 @@ def overview_screen(found: Explanation, width: int, unfolded: bool, title: str =
         for each in found.read_again[:most]
     ]
     lines += _section("Read again: the same lines came back", again)
-    lines += _section("Largest jumps", _jumps(found, width, most))
+    if jumps := _jumps(found, width, most):
+        lines += [_titles("Largest jumps", ["Still in?", "Added"], width), *jumps]
     lines += cause_summary(found.causes, width, unfolded)
     return lines + paragraph(_next_steps(found), width, "dim")
 
 
-def _verdict(found: Explanation, reading: Reading) -> Text:
+def _verdict(found: Explanation, reading: Reading, width: int) -> list[Text]:
     about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
     used = f"{about}{reading.used_tokens:,} tokens in the window"
     if found.compactions:
         used += f", after {counted(len(found.compactions), 'compaction')}"
     if reading.percent_left is None:
-        return Text(used, "bold")
-    left = f"{about}{reading.percent_left}% left"
-    return Text.assemble((left, percent_style(reading.percent_left)), f"   {used}")
+        return paragraph(used, width, "bold")
+    left = f"{about}{reading.percent_left}% left", percent_style(reading.percent_left)
+    line = Text.assemble(left, f"   {used}")
+    return [line] if len(line) <= width else [Text(*left), *paragraph(used, width)]
 
 
 def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:
@@ -131,22 +134,29 @@ def _activity_row(share: Share, commands: list[Share], width: int) -> Text:
     name = _NAMES[share.name]
     own = (each for each in commands if each.activity is share.activity)
     leader = next((each for each in own if 2 * each.tokens > share.tokens), None)
-    return _share_row(share, width, f"{name}, mostly {leader.name}" if leader else name)
+    has_room = width >= _NARROWEST_WITH_NOTES
+    return _share_row(
+        share, width, f"{name}, mostly {leader.name}" if leader and has_room else name
+    )
 
 
 def _share_row(share: Share, width: int, name: str = "") -> Text:
-    if not name:
-        some = f"{share.results_in_window} of " if share.results_in_window < share.results else ""
-        name = f"{share.name} ×{some}{share.results}" if share.results > 1 else share.name
     figures = [_figure(each, share.estimated) for each in (share.tokens, share.added_tokens)]
-    return _row(name, figures, width)
+    return _row(name or _with_runs(share), figures, width)
+
+
+def _with_runs(share: Share) -> str:
+    ever = runs(share.results, share.polls)
+    held = min(ever, runs(share.results_in_window, share.polls_in_window))
+    some = f"{held} of " if held < ever else ""
+    return f"{share.name} ×{some}{ever}" if ever > 1 else share.name
 
 
 def _jumps(found: Explanation, width: int, most: int | None) -> list[Text]:
     return [
         _row(
             joined(f"turn {jump.turn}", jump.cause),
-            ["yes" if jump.in_window else "gone", f"+{jump.tokens:,}"],
+            ["yes" if jump.in_window else "no", f"+{jump.tokens:,}"],
             width,
         )
         for jump in found.jumps[:most]
@@ -182,13 +192,14 @@ def _call_lines(call: Call, width: int, unfolded: bool) -> list[Text]:
         clock(call.at),
         f"carried by {counted(call.carried_by, 'request')}",
         "polled" if call.polled else None,
-        None if call.in_window else "gone",
+        None if call.in_window else "dropped since",
     )
-    first = Text.assemble((f"{call.tokens:>7,}  ", "bold"), (facts, "dim"))
     indent, command = " " * 9, " ".join(call.command.split())
-    if unfolded:
-        return [first, *(Text(indent) + line for line in paragraph(command, width - len(indent)))]
-    return [first, Text(indent + fitted(command, width - len(indent)))]
+    room = width - len(indent)
+    first, *rest = paragraph(facts, room, "dim")
+    rest += paragraph(command, room) if unfolded else [Text(fitted(command, room))]
+    tokens = Text.assemble((f"{call.tokens:>7,}  ", "bold"), first)
+    return [tokens, *(Text(indent) + line for line in rest)]
 
 
 def compaction_screen(

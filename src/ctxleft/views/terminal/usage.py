@@ -186,9 +186,10 @@ def _week(moves: list[WeekMove]) -> str:
             return f"stood at {move.to_percent:g}%"
         return f"went from {move.from_percent:g}% to {move.to_percent:g}%"
 
-    lately = "lately " if len(moves) > _LATEST_WEEKS else ""
-    story = ", then after a reset ".join(map(movement, moves[-_LATEST_WEEKS:]))
-    return f"The share used of the account's weekly limit {lately}{story}."
+    first, *later = map(movement, moves[-_LATEST_WEEKS:])
+    opening = "Lately, your" if len(moves) > _LATEST_WEEKS else "Your"
+    resets = "".join(f" After a reset it {each}." for each in later)
+    return f"{opening} account's use of its weekly limit {first}.{resets}"
 
 
 def _figure(cost: float | None, tokens: int, totals: UsageTotals) -> str:
