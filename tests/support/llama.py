@@ -31,6 +31,8 @@ class ModelServerBackend(Backend):
 
     async def _pass_on(self, request):
         self.asked.append(request.path)
+        if request.path == "/api/pull":
+            return web.json_response({"error": "a test downloads no model"}, status=403)
         return await self._ask_server(request.method, request.path_qs, await request.read())
 
     async def _ask_server(self, method, path, body):

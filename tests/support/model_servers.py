@@ -12,6 +12,14 @@ from support.codex import TIMEOUT_SECONDS
 from support.tools import require_for_local_models
 
 MODEL = "tiny"
+# Ollama reads Go's templates, not Jinja.
+_OLLAMA_TEMPLATE = """{{ range .Tools }}{{ . }}
+{{ end }}{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ range .ToolCalls }}<tool_call>
+{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
+</tool_call>{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -28,6 +36,23 @@ def llama_server(directory, window, template=None):
         *(("--chat-template", template) if template else ()),
     ]
     with _serving(command, {}, directory, f"http://127.0.0.1:{port}", "/health") as origin:
+        yield origin
+
+
+@contextmanager
+def ollama_server(directory, window):
+    """Yields the server's origin. The model is imported from its file, and is not loaded yet."""
+    program, host = require_for_local_models("ollama/bin/ollama"), f"127.0.0.1:{_free_port()}"
+    variables = {"OLLAMA_HOST": host, "OLLAMA_CONTEXT_LENGTH": str(window), "OLLAMA_NO_CLOUD": "1"}
+    modelfile = directory / "Modelfile"
+    modelfile.write_text(
+        f'FROM {require_for_local_models("tiny.gguf")}\nTEMPLATE """{_OLLAMA_TEMPLATE}"""\n'
+        "PARAMETER num_predict 8\nPARAMETER num_thread 1\n"
+    )
+    with _serving([program, "serve"], variables, directory, f"http://{host}", "/api/ps") as origin:
+        env = {"HOME": str(directory), **variables}
+        command = [program, "create", MODEL, "--file", modelfile]
+        subprocess.run(command, env=env, capture_output=True, check=True, timeout=TIMEOUT_SECONDS)
         yield origin
 
 

@@ -64,7 +64,7 @@ class Tui:
     def press(self, key):
         self._tmux("send-keys", key)
 
-    def take_turn(self, text, *replies):
+    def take_turn(self, text, *replies, may_stop_early=False):
         """Send `text`, and wait until Codex has used up `replies` and is idle again."""
         ended = self._turns_ended()
         self.codex.backend.script(*replies)
@@ -77,7 +77,7 @@ class Tui:
             return self._turns_ended() > ended
 
         self.wait_until(turn_has_ended, "the turn to end")
-        assert not self.codex.backend.unused_replies, self.screen()
+        assert may_stop_early or not self.codex.backend.unused_replies, self.screen()
 
     def send_for(self, text, expected):
         """Send `text`, which starts no turn, and wait until `expected` is shown once more."""

@@ -9,8 +9,11 @@ from ctxleft.cli import common
 )
 @common.codex_option
 @common.upstream_option
+@common.ask_remote_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[CODEX ARGUMENTS]")
-def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ...]) -> None:
+def app_server(
+    codex: str | None, upstream: str | None, ask_remote: bool, arguments: tuple[str, ...]
+) -> None:
     """`codex app-server`, with our figures added.
 
     They go into its usage notifications. All other arguments go to Codex, and all other
@@ -21,4 +24,5 @@ def app_server(codex: str | None, upstream: str | None, arguments: tuple[str, ..
     from ctxleft.live.proxy import ProxyOptions, exit_as
     from ctxleft.live.relay import serve
 
-    exit_as(asyncio.run(serve(arguments, ProxyOptions(common.note, codex, upstream))))
+    options = ProxyOptions(common.note, codex, upstream, ask_remote=ask_remote)
+    exit_as(asyncio.run(serve(arguments, options)))

@@ -45,6 +45,11 @@ baseline_option = click.option(
 upstream_option = click.option(
     "--upstream", metavar="URL", help="The provider's base URL. Default: the one Codex would use."
 )
+ask_remote_option = click.option(
+    "--ask-remote",
+    is_flag=True,
+    help="Ask your provider for its window and count, even on another machine.",
+)
 port_option = click.option(
     "--port",
     type=click.IntRange(0, 65535),

@@ -7,7 +7,8 @@ from ctxleft.cli import common
 @common.codex_option
 @common.upstream_option
 @common.port_option
-def proxy(codex: str | None, upstream: str | None, port: int) -> None:
+@common.ask_remote_option
+def proxy(codex: str | None, upstream: str | None, port: int, ask_remote: bool) -> None:
     """The proxy of `run` alone, for a Codex that you start yourself.
 
     Prints its base URL, and serves until it is interrupted.
@@ -18,9 +19,8 @@ def proxy(codex: str | None, upstream: str | None, port: int) -> None:
     from ctxleft.live.proxy import ProxyOptions, serve_alone
     from ctxleft.live.recorder import Recorder
 
+    options = ProxyOptions(common.note, codex, upstream, port, ask_remote)
     with Recorder(lambda warning: common.warn([warning])) as recorder:
-        ended_by = asyncio.run(
-            serve_alone(recorder, ProxyOptions(common.note, codex, upstream, port), click.echo)
-        )
+        ended_by = asyncio.run(serve_alone(recorder, options, click.echo))
     if ended_by == signal.SIGINT:
         raise KeyboardInterrupt

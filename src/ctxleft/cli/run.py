@@ -7,8 +7,11 @@ from ctxleft.cli import common
 @common.codex_option
 @common.upstream_option
 @common.port_option
+@common.ask_remote_option
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="-- [CODEX ARGUMENTS]")
-def run(codex: str | None, upstream: str | None, port: int, arguments: tuple[str, ...]) -> None:
+def run(
+    codex: str | None, upstream: str | None, port: int, ask_remote: bool, arguments: tuple[str, ...]
+) -> None:
     """Start Codex, and measure each request as it is sent.
 
     Requests pass unchanged through a proxy on loopback, which keeps only counts and labels.
@@ -19,7 +22,7 @@ def run(codex: str | None, upstream: str | None, port: int, arguments: tuple[str
     from ctxleft.live.recorder import Recorder
 
     async def run_codex(recorder: Recorder) -> int:
-        options = ProxyOptions(common.note, codex, upstream, port)
+        options = ProxyOptions(common.note, codex, upstream, port, ask_remote)
         async with behind_proxy(arguments, recorder, options) as launch:
             return await run_to_end(launch)
 

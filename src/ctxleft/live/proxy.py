@@ -8,24 +8,29 @@ import sys
 from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from typing import NamedTuple, NoReturn
 
 from ctxleft.codex.process import find_codex
 from ctxleft.codex.routing import (
     CHATGPT_URL,
+    Arguments,
     Launch,
     Provider,
     choose_provider,
     dotenv_variables,
     extra_certificates,
+    provider_key,
     read_arguments,
     redirected,
     redirection,
     require_own_requests,
 )
 from ctxleft.errors import CtxleftError
+from ctxleft.live.enquirer import ServerFor
+from ctxleft.live.recorder import Recorder
+from ctxleft.wire.local_server import LocalServer
 from ctxleft.wire.server import serving
-from ctxleft.wire.tap import Observer
 from ctxleft.wire.upstream import Upstream
 
 _SIGNALS = signal.Signals.__members__  # Each system has only some of the names below.
@@ -42,29 +47,33 @@ class ProxyOptions(NamedTuple):
     codex: str | None
     upstream: str | None
     port: int = 0
+    ask_remote: bool = False
 
 
 @asynccontextmanager
 async def behind_proxy(
-    words: Sequence[str], observer: Observer, options: ProxyOptions
+    words: Sequence[str], recorder: Recorder, options: ProxyOptions
 ) -> AsyncIterator[Launch]:
-    """Yields how to launch Codex through a running proxy. On exit the observer has seen all."""
+    """Yields how to launch Codex through a running proxy. On exit the recorder has seen all."""
     binary, arguments = find_codex(options.codex), read_arguments(words)
     require_own_requests(arguments)
     provider = choose_provider(arguments, options.codex, options.upstream)
-    async with serving(_upstream_of(provider, options), observer, options.port) as base_url:
+    recorder.ask(_server_of(provider, arguments, options))
+    async with serving(_upstream_of(provider, options), recorder, options.port) as base_url:
         launch = redirected(binary, arguments, provider, base_url)
         _mention_routing(provider, options)
         yield launch
 
 
 async def serve_alone(
-    observer: Observer, options: ProxyOptions, announce: Callable[[str], object]
+    recorder: Recorder, options: ProxyOptions, announce: Callable[[str], object]
 ) -> int:
     """Serves the user's own Codex, and returns the signal that ends it. `announce` gets the URL."""
-    provider = choose_provider(read_arguments([]), options.codex, options.upstream)
+    arguments = read_arguments([])
+    provider = choose_provider(arguments, options.codex, options.upstream)
+    recorder.ask(_server_of(provider, arguments, options))
     target, signals = _upstream_of(provider, options), asyncio.Queue[int]()
-    async with serving(target, observer, options.port) as base_url:
+    async with serving(target, recorder, options.port) as base_url:
         words, variables = redirection(provider, base_url)
         assignments = [f"{name}={value}" for name, value in variables.items()]
         command = " ".join([*assignments, "codex", "--no-daemon", shlex.join(words)]).rstrip()
@@ -143,6 +152,11 @@ def _upstream_of(provider: Provider, options: ProxyOptions) -> Upstream:
     if upstream.is_loopback and upstream.base.port == options.port:
         raise CtxleftError("the proxy would forward to itself: name the provider with --upstream")
     return upstream
+
+
+def _server_of(provider: Provider, arguments: Arguments, options: ProxyOptions) -> ServerFor:
+    key = provider_key(provider.id, arguments.config())
+    return partial(LocalServer.to_ask, provider.base_url, key=key, allow_remote=options.ask_remote)
 
 
 def _mention_routing(provider: Provider, options: ProxyOptions) -> None:

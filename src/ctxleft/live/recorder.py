@@ -12,6 +12,7 @@ from ctxleft.baseline.meter import Meter, TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.codex.request import Body, TurnMetadata, turn_metadata
 from ctxleft.errors import CtxleftError
+from ctxleft.live.enquirer import Answer, Enquirer, ServerFor
 from ctxleft.store.recordings import Recording, RecordingWriter
 from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import load_tokenizer
@@ -35,6 +36,7 @@ class _Exchange(msgspec.Struct):
     previous_response_id: str | None = None
     setup_items: list[Json] | None = None
     measurement: Measurement | None = None
+    answer: Answer | None = None
 
 
 class Recorder:
@@ -44,6 +46,7 @@ class Recorder:
         self._warn = warn
         self._warned: set[str] = set()
         self._store = RecordingWriter()
+        self._enquirer = Enquirer(lambda _model: None, self._warn_once)
         self._in_flight: dict[int, _Exchange] = {}
         self._setup_after: OrderedDict[str, list[Json]] = OrderedDict()
         self._published: OrderedDict[tuple[str, int, int], ContextBaseline | None] = OrderedDict()
@@ -56,6 +59,10 @@ class Recorder:
     def __exit__(self, *_: object) -> None:
         with self._harmless():
             self._store.close()
+
+    def ask(self, server_for: ServerFor) -> None:
+        """From now on, ask the model's own server about each request."""
+        self._enquirer = Enquirer(server_for, self._warn_once)
 
     def sent(self, exchange: int, body: bytes, turn_metadata: str | None) -> None:
         with self._harmless():
@@ -72,9 +79,7 @@ class Recorder:
             self._extend_chain(request, response_id)
 
     def missed(self, cause: str) -> None:
-        if cause not in self._warned:
-            self._warned.add(cause)
-            self._warn(f"A request was not recorded: {cause}")
+        self._warn_once(f"A request was not recorded: {cause}")
 
     def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
         """Whether the request with that usage has been dealt with, and its baseline."""
@@ -83,6 +88,11 @@ class Recorder:
 
     def is_measuring(self, thread_id: str) -> bool:
         return any(r.metadata.thread_id == thread_id for r in list(self._in_flight.values()))
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            self._warn(warning)
 
     def _stage(self, exchange: int, body: Json, header: str | None) -> None:
         self._in_flight[exchange] = request = _Exchange(turn_metadata(body, header))
@@ -97,6 +107,7 @@ class Recorder:
         if request.metadata.is_conversation:
             request.measurement = measure(body, request.setup_items)
             request.meter.stage(request.measurement.baseline)
+            request.answer = self._enquirer.about_request(body, request.metadata)
 
     def _publish(self, request: _Exchange, response: Json) -> None:
         response_id, thread_id = str(response.get("id")), request.metadata.thread_id
@@ -107,8 +118,12 @@ class Recorder:
         baseline = request.meter.publish(usage).context_baseline
         counts = usage.input_tokens, usage.output_tokens
         with self._harmless():
-            if baseline and request.measurement and thread_id:
-                self._store.add(Recording(thread_id, response_id, *counts, request.measurement))
+            if baseline and (measurement := request.measurement) and thread_id:
+                if answer := request.answer:
+                    measurement = self._enquirer.completed(
+                        answer, measurement, thread_id, counts[0]
+                    )
+                self._store.add(Recording(thread_id, response_id, *counts, measurement))
         _remember(self._published, (thread_id, *counts), baseline)
 
     def _extend_chain(self, request: _Exchange, response_id: str) -> None:

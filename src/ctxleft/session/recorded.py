@@ -69,14 +69,15 @@ class Recordings:
         self._last_row = max(rows, default=self._last_row)
         upgraded = cache(_upgraded)
         for recording in rows.values():
-            measurement = upgraded(recording.measurement)
+            measurement = replace(
+                recording.measurement, parts=upgraded(recording.measurement.parts)
+            )
             usage = recording.input_tokens, recording.output_tokens
             # Before 0.153 a rollout names no response, so its counts must identify it.
             for response_id in (recording.response_id, None):
                 self._measurements[response_id, *usage] = measurement
 
 
-def _upgraded(measurement: Measurement) -> Measurement:
-    lists = measurement.parts.in_fields, measurement.parts.in_items
-    parts = RecordedParts(*(tuple(map(with_fields, each)) for each in lists))
-    return replace(measurement, parts=parts)
+def _upgraded(parts: RecordedParts) -> RecordedParts:
+    lists = parts.in_fields, parts.in_items
+    return RecordedParts(*(tuple(map(with_fields, each)) for each in lists))

@@ -17,7 +17,7 @@ from msgspec.structs import asdict
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.errors import CtxleftError
 from ctxleft.store.files import recordings_path
-from ctxleft.window.events import Measurement, RecordedParts
+from ctxleft.window.events import Measurement, RecordedParts, ServerCounts
 from ctxleft.window.parts import Basis, Category, NamedBy, Part
 
 FORMAT_VERSION = 1
@@ -40,6 +40,12 @@ _TABLES = (
     )""",
     "CREATE INDEX requests_by_thread ON requests (thread_id, id)",
 )
+# The first release neither makes nor reads this table, so both can share a file of format 1.
+_ANSWERS = """CREATE TABLE IF NOT EXISTS server_answers (
+    request_id INTEGER PRIMARY KEY REFERENCES requests,
+    window_tokens INTEGER,
+    counts TEXT NOT NULL
+)"""
 
 
 class Recording(msgspec.Struct, frozen=True):
@@ -83,7 +89,7 @@ class RecordingWriter:
                     for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
                         db.execute(statement)
                 db.execute("INSERT OR IGNORE INTO setups (parts) VALUES (?)", [parts])
-                db.execute(
+                added = db.execute(
                     "INSERT INTO requests SELECT NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, id "
                     "FROM setups WHERE parts = ?",
                     [
@@ -93,6 +99,7 @@ class RecordingWriter:
                         parts,
                     ],
                 )
+                _add_answer(db, added.lastrowid, recording.measurement)
 
     def close(self) -> None:
         if self._connection:
@@ -107,6 +114,7 @@ def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Reco
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
     uri = f"{path.absolute().as_uri()}?{mode}"
     with _explained(path), closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as db:
+        db.execute("BEGIN")  # A writer cannot come between our queries.
         if not _format_version(db, path):
             return {}
         rows = db.execute(
@@ -121,10 +129,30 @@ def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Reco
             (parts,) = db.execute("SELECT parts FROM setups WHERE id = ?", [number]).fetchone()
             return _decode(parts)
 
+        has_answers = db.execute("PRAGMA table_info(server_answers)").fetchall()
+
+        def measured(row: int, baseline: list[int], setup_id: int) -> Measurement:
+            answer = _read_answer(db, row) if has_answers else (None, None)
+            return Measurement(ContextBaseline(*baseline), setup(setup_id), *answer)
+
         return {
-            row: Recording(thread, response, sent, got, Measurement(ContextBaseline(*b), setup(n)))
-            for row, thread, response, sent, got, *b, n in rows
+            row: Recording(thread, response, sent, got, measured(row, baseline, setup_id))
+            for row, thread, response, sent, got, *baseline, setup_id in rows
         }
+
+
+def _add_answer(db: sqlite3.Connection, row: int | None, measurement: Measurement) -> None:
+    window, counts = measurement.server_window, measurement.server_counts
+    if window or counts:
+        db.execute(_ANSWERS)
+        encoded = msgspec.json.encode(counts).decode()
+        db.execute("INSERT INTO server_answers VALUES (?, ?, ?)", [row, window, encoded])
+
+
+def _read_answer(db: sqlite3.Connection, row: int) -> tuple[int | None, ServerCounts | None]:
+    query = "SELECT window_tokens, counts FROM server_answers WHERE request_id = ?"
+    window, counts = db.execute(query, [row]).fetchone() or (None, "null")
+    return window, msgspec.json.decode(counts, type=ServerCounts | None)
 
 
 def _open_for_writing(path: Path) -> sqlite3.Connection:

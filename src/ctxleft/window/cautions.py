@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from ctxleft.errors import Caution
 from ctxleft.tokens.models import identify
+from ctxleft.window.events import ServerCounts
 from ctxleft.window.reading import Request
 
 RECENT_PREDICTIONS = 8
@@ -22,13 +23,21 @@ _ONLY_A_TOTAL = Caution(
 )
 
 
-def about_request(request: Request) -> Iterator[Caution]:
+def about_request(request: Request, counts: ServerCounts | None) -> Iterator[Caution]:
     usage, model = request.usage, request.model
     if not usage.input_tokens:
         yield _ONLY_A_TOTAL if usage.total_tokens > usage.output_tokens else _NO_INPUT_COUNT
-    if model and not identify(model).is_known:
+    if counts:
+        yield from about_dropped_parts(counts.dropped)
+    elif model and not identify(model).is_known:
         message = f"The parts are estimates: ctxleft lacks the tokenizer of {model}."
         yield Caution("unknown_tokenizer", message)
+
+
+def about_dropped_parts(names: Collection[str]) -> Iterator[Caution]:
+    if listed := ", ".join(names):
+        message = f"The server or its template drops these, so the model never sees them: {listed}."
+        yield Caution("parts_dropped", message)
 
 
 def about_drops(tokens: int) -> Iterator[Caution]:

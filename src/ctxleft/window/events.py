@@ -33,6 +33,23 @@ class RecordedParts(msgspec.Struct, frozen=True):
         return self if len(kept) == len(self.in_fields) else replace(self, in_fields=kept)
 
 
+ItemCounts = dict[str, list[list[int]]]
+"""By an item's id, the tokens of each of its texts, section by section. A dropped text has none."""
+
+
+class ServerCounts(msgspec.Struct, frozen=True):
+    """The model's own server counted a request so. Recordings store this as it is."""
+
+    instructions: int
+    template: int
+    between_messages: int
+    """The template's own words grow by this much with the conversation."""
+    items: ItemCounts
+    """An item is left out if the previous recording of the same history holds its count."""
+    dropped: list[str]
+    """The model never sees the fixed parts that have these names."""
+
+
 class Measurement(msgspec.Struct, frozen=True):
     """What was seen of a request as it was sent."""
 
@@ -40,6 +57,7 @@ class Measurement(msgspec.Struct, frozen=True):
     parts: RecordedParts = RecordedParts()
     server_window: int | None = None
     """The server that took the request named this as its window."""
+    server_counts: ServerCounts | None = None
 
 
 class Author(Enum):

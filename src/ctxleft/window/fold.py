@@ -82,6 +82,7 @@ class Window:
     def _start_history(self) -> None:
         self.unreadable_items = 0
         self._has_report = False
+        self._server_counts: ev.ServerCounts | None = None
         self._prefix = Prefix()
         self._recent_gaps: deque[int] = deque(maxlen=cautions.RECENT_PREDICTIONS)
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
@@ -195,7 +196,7 @@ class Window:
     def cautions(self) -> list[Caution]:
         return [
             *([cautions.SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []),
-            *(cautions.about_request(self.request) if self.request else []),
+            *(cautions.about_request(self.request, self._server_counts) if self.request else []),
             *cautions.about_drops(self._history.divider.dropped_tokens),
             *cautions.about_predictions(self._recent_gaps),
         ]
@@ -336,6 +337,9 @@ class Window:
             self._reconciler.name_tools(history, self._recorded.parts)
         if self._recorded.changes != changes_before:
             self._marks[Mark.TOOL_CHANGE] = None
+        self._server_counts = event.measurement.server_counts if event.measurement else None
+        if self._server_counts:
+            history.exact.apply(self._server_counts, self._reconciler.hidden)
         request = self._count_request(event, predicted=history.ledger.total)
         was_in_doubt = bool(history.doubts)
         gap = history.doubts.settle(usage.input_tokens - history.ledger.total)

@@ -20,6 +20,7 @@ from ctxleft.tokens.replay import MOST_FRAMING, Response, reasoning_surplus
 from ctxleft.window.dividing import Divider
 from ctxleft.window.doubts import Doubts, HeldBack
 from ctxleft.window.events import Author, Configured
+from ctxleft.window.exact import ExactCounts
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
@@ -57,6 +58,7 @@ class History:
         self.ledger = Ledger()
         self.doubts = Doubts(self.ledger)
         self.divider = Divider(self.ledger)
+        self.exact = ExactCounts(self.ledger)
         self.is_divided = False
         """The model is not OpenAI's, so its reports size the parts, and our count only weighs."""
         self.turn = 0
@@ -222,6 +224,8 @@ class History:
             if entry.source.category is Category.IMAGES:
                 entry.basis = Basis.ESTIMATED  # The server may scale it.
         self._media.add(item, cost.entries)
+        if self.is_divided or not setup.model:  # The opening context comes before the model's name.
+            self.exact.remember(text_of(item.get("id")), cost)
         arrived = PendingItem(author, cost, place, self._policy.estimate(item, setup))
         arrived.type = text_of(item.get("type"))
         match arrived.type:

@@ -36,6 +36,8 @@ class ItemCost(msgspec.Struct):
     retired: list[str] = []
     caveats: list[str] = []
     opens_turn: bool = False
+    stretches: list[tuple[int, Entry]] = []
+    """Each text or section has its slot in the item here, with the entry that took its tokens."""
 
     @property
     def tokens(self) -> int:
@@ -77,6 +79,7 @@ class Itemiser:
                 merged.setdefault(
                     (source, basis), Entry(source, 0, basis, place=place)
                 ).tokens += tokens
+                cost.stretches.append((piece.slot, merged[source, basis]))
             if piece.kind in (Kind.REASONING, Kind.TOOL):  # The server drops only these.
                 self._entry_of[piece] = merged[label.source, basis]
             cost.retired += label.retires

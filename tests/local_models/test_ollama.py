@@ -1,0 +1,40 @@
+"""Ollama refuses nothing: when its window is full, it drops the oldest messages."""
+
+import pytest
+
+from support.llama import ModelServerBackend
+from support.model_servers import MODEL, ollama_server
+from support.replies import call_tool, say
+from support.running import ctxleft_json, recorded_turn
+
+WINDOW = 8_192
+# Codex has Ollama download a model unless -m names one of its own, tag included.
+OSS = ["--oss", "--local-provider", "ollama", "-m", f"{MODEL}:latest"]
+
+
+@pytest.fixture
+def backend(tmp_path_factory):
+    with (
+        ollama_server(tmp_path_factory.mktemp("server"), WINDOW) as origin,
+        ModelServerBackend(origin) as running,
+    ):
+        yield running
+
+
+def test_dropped_messages_are_noticed_and_run_learns_the_window(codex, backend):
+    codex.env["CODEX_OSS_BASE_URL"] = backend.base_url
+    (codex.project / "AGENTS.md").write_text("Keep each function short, and test it.\n" * 20)
+    calls = [call_tool("exec_command", {"cmd": f"seq {n}00 {n + 2}50"}) for n in (1, 4)]
+
+    recorded_turn(codex, [*OSS, "Count."], *calls, say())
+
+    first, fitting, cut = (count for _, count in backend.counted)
+    assert first < fitting < WINDOW < 2 * fitting - first
+    assert cut < WINDOW
+    assert not backend.refusals
+    assert "/api/pull" not in backend.asked
+    before, after = (ctxleft_json(codex, "show", "--request", number) for number in (2, 3))
+    assert before["reading"]["window"] == after["reading"]["window"] == WINDOW
+    assert "messages_dropped" not in before["warning_codes"]
+    assert "messages_dropped" in after["warning_codes"]
+    print(first, fitting, cut, after["reading"], before["parts"])
