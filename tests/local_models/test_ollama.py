@@ -37,4 +37,6 @@ def test_dropped_messages_are_noticed_and_run_learns_the_window(codex, backend):
     assert before["reading"]["window"] == after["reading"]["window"] == WINDOW
     assert "messages_dropped" not in before["warning_codes"]
     assert "messages_dropped" in after["warning_codes"]
-    print(first, fitting, cut, after["reading"], before["parts"])
+    assert after["reading"]["percent_left"] == 0
+    tools = [part for part in before["parts"] if part["name"] == "exec_command"]
+    assert [tool["basis"] for tool in tools] == ["estimated"]

@@ -14,6 +14,7 @@ from ctxleft.codex.routing import configured_url, provider_id, provider_key
 from ctxleft.errors import Caution
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json
+from ctxleft.window.cautions import about_dropped_parts
 from ctxleft.window.parts import Account, Basis, Category, Part
 from ctxleft.wire.local_server import LLAMA_CPP, OLLAMA, LocalServer, ServerFacts, UnansweredError
 
@@ -80,16 +81,20 @@ class Asker:
         return Tally(count.parts, cautions, count.dropped, is_servers=True, window=facts.window)
 
 
-def _estimate(body: Json, facts: ServerFacts | None, cautions: list[Caution]) -> Tally:
+def tools_shown(tools: list[Json], facts: ServerFacts | None) -> list[Json]:
     """llama.cpp and Ollama show the model only the tools that are plain functions."""
-    dropped = []
     if facts and facts.software in (LLAMA_CPP, OLLAMA):
-        tools = Body.of(body).tools or []
-        body = body | {"tools": [tool for tool in tools if tool.get("type") == "function"]}
-        names = (tool_name(tool) for tool in tools if tool.get("type") != "function")
-        accounts = (Account(tool_source(Category.TOOLS, name), Basis.COUNTED) for name in names)
-        dropped = [account.empty_part({}) for account in accounts]
-    own = own_tally(body)
+        return [tool for tool in tools if tool.get("type") == "function"]
+    return tools
+
+
+def _estimate(body: Json, facts: ServerFacts | None, cautions: list[Caution]) -> Tally:
+    tools = Body.of(body).tools or []
+    shown = tools_shown(tools, facts)
+    names = (tool_name(tool) for tool in tools if tool not in shown)
+    accounts = (Account(tool_source(Category.TOOLS, name), Basis.COUNTED) for name in names)
+    dropped = [account.empty_part({}) for account in accounts]
+    own = own_tally(body | {"tools": shown})
     return Tally(
         [replace(part, basis=Basis.ESTIMATED) for part in own.parts],
         [*own.cautions, *cautions, *_about_dropped(dropped)],
@@ -109,7 +114,4 @@ def _limits_of(facts: ServerFacts, model: str) -> Iterator[Caution]:
 
 
 def _about_dropped(dropped: list[Part]) -> Iterator[Caution]:
-    if dropped:
-        names = ", ".join(part.name for part in dropped)
-        message = f"The server or its template drops these, so the model never sees them: {names}."
-        yield Caution("parts_dropped", message)
+    return about_dropped_parts([part.name for part in dropped])

@@ -12,6 +12,7 @@ from ctxleft.errors import CtxleftError
 from ctxleft.tokens.chat import INSTRUCTIONS, TOOLS, Address, Chat, Prompt, Span
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, text_of
+from ctxleft.window.exact import TEMPLATE_BETWEEN_MESSAGES
 from ctxleft.window.itemiser import Label
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import (
@@ -27,7 +28,6 @@ from ctxleft.window.parts import (
 from ctxleft.wire.local_server import LocalServer, UnansweredError
 
 FIXED_TEMPLATE = Source(Category.HIDDEN, "Chat template")
-TEMPLATE_BETWEEN_MESSAGES = Source(Category.INJECTED, "Chat template between messages")
 
 
 class ServerCount(msgspec.Struct, frozen=True, kw_only=True):

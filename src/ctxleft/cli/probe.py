@@ -33,11 +33,7 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--oss", is_flag=True, help="Use Ollama or LM Studio, as `codex --oss` does.")
     @click.option("--local-provider", metavar="NAME", help="With --oss: ollama or lmstudio.")
-    @click.option(
-        "--ask-remote",
-        is_flag=True,
-        help="Ask your provider for its window and count, even on another machine.",
-    )
+    @common.ask_remote_option
     @common.codex_option
     @click.option(
         "--timeout",

@@ -1,19 +1,22 @@
 """Adds to a request's measurement what only the model's own server knows."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.analysis.asking import tools_shown
+from ctxleft.analysis.count import measure
 from ctxleft.analysis.server_count import FIXED_TEMPLATE, ServerCount, count_on_server
 from ctxleft.codex.request import Body, TurnMetadata
 from ctxleft.tokens.chat import TOOLS, Address
 from ctxleft.tokens.pieces import Json, list_of, text_of
 from ctxleft.window.events import ItemCounts, Measurement, RecordedParts, ServerCounts
 from ctxleft.window.ledger import Ledger
-from ctxleft.window.parts import BASE_INSTRUCTIONS, parts_of, total
-from ctxleft.wire.local_server import LLAMA_CPP, LocalServer, UnansweredError
+from ctxleft.window.parts import BASE_INSTRUCTIONS, Basis, parts_of, total
+from ctxleft.wire.local_server import LLAMA_CPP, LocalServer, ServerFacts, UnansweredError
 
 ServerFor = Callable[[str], LocalServer | None]
 """Gives the server to ask about a model, or None where we may not ask."""
@@ -22,12 +25,12 @@ _REST_SECONDS = 60
 
 
 class Answer(msgspec.Struct):
-    """What the server said of one request."""
+    """What the server has said of one request."""
 
     server: LocalServer
-    window: int | None = None
+    body: Json
+    facts: ServerFacts | None = None
     count: ServerCount | None = None
-    items: list[Json] = []
 
 
 class Enquirer:
@@ -40,41 +43,36 @@ class Enquirer:
         self._latest: tuple[str, ItemCounts] = "", {}
 
     def about_request(self, body: Json, metadata: TurnMetadata) -> Answer | None:
+        """It is asked while it writes its response, so that the recording is not late."""
         is_resting = time.monotonic() < self._rests_until
         server = None if is_resting else self._server_for(text_of(body.get("model")))
         if server is None:
             return None
-        answer = Answer(server)
-        try:
-            facts = server.facts()
-            answer.window = facts.window
-            # A request for a summary has no tools, and its history is about to go.
-            is_whole_turn = metadata.request_kind == "turn" and "previous_response_id" not in body
-            if facts.software == LLAMA_CPP and is_whole_turn:
-                answer.count, answer.items = count_on_server(server, body), Body.of(body).items()
-        except UnansweredError as error:
-            self._rest(error)
+        answer = Answer(server, body)
+        # A request for a summary has no tools, and its history is about to go.
+        is_whole_turn = metadata.request_kind == "turn" and not body.get("previous_response_id")
+        with self._resting_on_failure():
+            answer.facts = server.facts()
+            if answer.facts.software == LLAMA_CPP and is_whole_turn:
+                answer.count = count_on_server(server, body)
         return answer
 
     def completed(
         self, answer: Answer, measurement: Measurement, thread_id: str, input_tokens: int
     ) -> Measurement:
-        if answer.window is None and time.monotonic() >= self._rests_until:
-            try:  # The request has loaded the model by now.
-                answer.window = answer.server.facts().window
-            except UnansweredError as error:
-                self._rest(error)
-        measurement = replace(measurement, server_window=answer.window)
-        if answer.count is None:
+        if answer.facts is None:
             return measurement
-        if answer.count.input_tokens != input_tokens:
-            self._warn(
-                "The server counted a request otherwise when asked: its parts are estimates."
-            )
-            return measurement
-        counts = _counts(answer.count, answer.items)
-        counts = replace(counts, items=self._unless_recorded(thread_id, counts.items))
-        return replace(measurement, parts=_tools(answer.count), server_counts=counts)
+        if answer.facts.window is None:
+            with self._resting_on_failure():  # The request has loaded the model by now.
+                answer.facts = answer.server.facts()
+        measurement = replace(measurement, server_window=answer.facts.window)
+        if (count := answer.count) and count.input_tokens == input_tokens:
+            counts = _counts(count, Body.of(answer.body).items())
+            counts = replace(counts, items=self._unless_recorded(thread_id, counts.items))
+            return replace(measurement, parts=_counted_tools(count), server_counts=counts)
+        if count:
+            self._warn("The model's server gave two counts of one request: parts are estimates.")
+        return replace(measurement, parts=_estimated_tools(answer))
 
     def _unless_recorded(self, thread_id: str, items: ItemCounts) -> ItemCounts:
         """While a history only grows, each recording holds just what is new or has changed."""
@@ -83,12 +81,22 @@ class Enquirer:
             return items
         return {key: slots for key, slots in items.items() if known.get(key) != slots}
 
-    def _rest(self, error: UnansweredError) -> None:
-        self._rests_until = time.monotonic() + _REST_SECONDS
-        self._warn(f"The model's server {error}: some parts are estimates.")
+    @contextmanager
+    def _resting_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except UnansweredError as error:
+            self._rests_until = time.monotonic() + _REST_SECONDS
+            self._warn(f"The model's server {error}: parts are estimates.")
 
 
-def _tools(count: ServerCount) -> RecordedParts:
+def _estimated_tools(answer: Answer) -> RecordedParts:
+    tools = tools_shown(Body.of(answer.body).tools or [], answer.facts)
+    parts = measure(answer.body | {"tools": tools}, []).parts.in_fields
+    return RecordedParts(tuple(replace(part, basis=Basis.ESTIMATED) for part in parts))
+
+
+def _counted_tools(count: ServerCount) -> RecordedParts:
     tools = Ledger()
     tools.add(e for address, found in count.entries.items() if address.item == TOOLS for e in found)
     return RecordedParts(in_fields=tuple(parts_of(tools.balances, {})))

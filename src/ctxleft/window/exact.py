@@ -19,7 +19,8 @@ class ExactCounts:
 
     def remember(self, item_id: str, cost: ItemCost) -> None:
         if item_id:
-            self._slots[item_id] = slots = {}
+            slots: dict[int, list[Entry]] = {}
+            self._slots[item_id] = slots
             for slot, entry in cost.stretches:
                 slots.setdefault(slot, []).append(entry)
 
