@@ -1,9 +1,10 @@
 """One script that outgrows the server's window: as Codex comes, and after the cure."""
 
-import re
+import shlex
 
 import pytest
 
+from support.cli import CTXLEFT
 from support.replies import call_tool, say
 from support.running import ctxleft, ctxleft_json, recorded_turn
 from support.tui import Tui
@@ -20,6 +21,17 @@ def script():
     return [*(call_tool("exec_command", {"cmd": f"seq {each}"}) for each in ranges), say()]
 
 
+def test_under_run_the_real_footer_knows_the_window_before_it_is_full(codex, window):
+    ctxleft(codex, "install", "--yes")
+    codex.binary = codex.home / "through-ctxleft"
+    codex.binary.write_text(f'#!/bin/sh\nexec {shlex.join(CTXLEFT)} run -- "$@"\n')
+    codex.binary.chmod(0o700)
+
+    with Tui(codex) as tui:
+        tui.take_turn("Count.", script()[0], say())
+        tui.wait_for_footer(rf"^[78]\d% left .*not compact in time.*_window = {window}")
+
+
 def test_after_a_refusal_the_real_footer_shows_none_left_of_the_true_window(codex, backend, window):
     ctxleft(codex, "install", "--yes")
     backend.script(*script())
@@ -30,17 +42,20 @@ def test_after_a_refusal_the_real_footer_shows_none_left_of_the_true_window(code
 
     assert [refusal["n_ctx"] for refusal in backend.refusals] == [window]
     assert backend.unused_replies
-    assert not re.search(r"2\d\dK", footer)
+    assert f"window {window:,}" in footer
     reading = ctxleft_json(codex, "show")["reading"]
     assert (reading["window"], reading["percent_left"]) == (window, 0)
     assert reading["codex_percent_left"] > 90
 
 
 def test_after_the_cure_codex_compacts_and_finishes(codex, backend, window):
-    codex.configure(model_context_window=window)
+    ctxleft(codex, "trim", "--apply", "context-window", "--yes")
 
     recorded_turn(codex, ["Count."], *script())
 
     assert not backend.refusals
     assert "compaction" in [request.kind for request, _ in backend.counted]
-    assert ctxleft_json(codex, "show")["warning_codes"] == ["parts_dropped"]
+    shown = ctxleft_json(codex, "show")
+    assert shown["warning_codes"] == ["parts_dropped"]
+    assert {part["basis"] for part in shown["parts"]} == {"counted", "derived"}
+    assert "unexplained" not in [part["category"] for part in shown["parts"]]

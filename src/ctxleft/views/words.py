@@ -75,7 +75,8 @@ def turns(fewest: int, most: int) -> str:
 
 
 def free_and_room(reading: Reading) -> tuple[int, int]:
-    return working_room(reading.used_tokens, reading.window or 0, reading.baseline_tokens)
+    free, room = working_room(reading.used_tokens, reading.window or 0, reading.baseline_tokens)
+    return 0 if reading.dropped_tokens else free, room
 
 
 def bar_edges(reading: Reading, window: int) -> tuple[int, int, int, int]:

@@ -146,6 +146,7 @@ class Window:
         used = self._used_tokens(basis)
         codex_used = used if self._codex_total is None else self._codex_total
         earlier_reasoning = 0 if self._counts_reasoning() else self._history.earlier_reasoning()
+        dropped = self._history.divider.dropped_tokens  # A server drops only when it is full.
         limit = until = None
         if size:
             limit = self._prefix.limit(partial(self._policy.limit, size, self.setup), codex_used)
@@ -159,7 +160,7 @@ class Window:
             pending_tokens=sum(item.cost.tokens for item in pending),
             baseline_tokens=baseline,
             baseline_basis=basis,
-            percent_left=_percent(used, window, baseline),
+            percent_left=0 if window and dropped else _percent(used, window, baseline),
             codex_percent_left=_percent(codex_used, size, LEGACY_CONTEXT_BASELINE_TOKENS),
             compacts_at=limit,
             tokens_until_compaction=until,
@@ -167,7 +168,7 @@ class Window:
             earlier_reasoning_tokens=earlier_reasoning,
             window_source=source,
             codex_window=size,
-            dropped_tokens=self._history.divider.dropped_tokens,
+            dropped_tokens=dropped,
         )
 
     def balances(self, cap: BaselineBasis, among: Iterable[Account] | None = None) -> Balances:
