@@ -16,7 +16,9 @@ from ctxleft.wire import local_server
 from ctxleft.wire.local_server import LocalServer
 
 from support.canned_server import canned_server, sending, silent
+from support.cli import run
 from support.rollouts import THREAD, Rollout, message, namespace, tool, usage
+from support.tools import require_program
 
 PROPS = {"default_generation_settings": {"n_ctx": 8_192}}
 VLLM = {"/v1/models": {"data": [{"id": "coder", "max_model_len": 32_768}]}}
@@ -115,3 +117,15 @@ def test_a_stored_count_of_llama_cpps_still_opens():
         "Add … and …": 19,
     }
     assert snapshot.warnings[0].endswith(": agents.")
+
+
+@pytest.mark.parametrize(("options", "is_asked"), [([], False), (["--ask-remote"], True)])
+def test_another_machine_is_asked_only_with_the_option(options, is_asked, monkeypatch):
+    """No request is made, so nothing connects to it."""
+    servers = []
+    monkeypatch.setattr(Recorder, "ask", lambda _, server_for: servers.append(server_for("coder")))
+
+    idle, upstream = require_program("true"), "http://models.invalid/v1"
+    run("run", "--codex", idle, "--upstream", upstream, *options, "--", "exec")
+
+    assert [server is not None for server in servers] == [is_asked]
