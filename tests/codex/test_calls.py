@@ -238,3 +238,14 @@ def test_a_diff_is_told_from_the_output_around_it(is_polled):
 def test_a_patch_that_is_read_is_not_charged_to_a_diff():
     rollout = script(started(), f"text(await {run('git diff; cat fix.patch')})", DONE, DIFF)
     assert list(results(rollout)) == ["git diff + read fix.patch"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ('while true; do s=$(gh run view 1); print -r -- "$s"; sleep 20; done', "gh run view"),
+        ('s=$(git rev-parse HEAD); echo "$s"; cargo test', "cargo test"),
+    ],
+)
+def test_a_script_that_only_echoes_is_named_for_what_filled_its_variables(command, name):
+    assert list(results(started().call(command).result("done"))) == [name]

@@ -77,8 +77,12 @@ class _Reader:
 
     def script(self, text: str, *, powershell: bool, depth: int) -> Iterator[Command]:
         pipelines, is_whole = shell.parse(text, powershell=powershell)
+        names_captured = _only_echoes(pipelines)
         for pipeline in pipelines:
-            yield from self.pipeline(pipeline, depth)
+            if not pipeline.is_captured:
+                yield from self.pipeline(pipeline, depth)
+            elif names_captured:
+                yield from (Command(c.name, c.activity) for c in self.pipeline(pipeline, depth))
         if not is_whole:
             yield UNNAMED
 
@@ -184,6 +188,15 @@ class _Reader:
     def _paths(self, written: Words) -> tuple[str, ...]:
         paths = [resolved(path, self._directory) for path in written if "://" not in path]
         return tuple(dict.fromkeys(filter(None, (safe_path(path, self._cwd) for path in paths))))
+
+
+def _only_echoes(pipelines: list[Pipeline]) -> bool:
+    """Such a script is named for what filled its variables, as in `s=$(gh run view); echo $s`."""
+    shown = [pipeline.stages[0].words for pipeline in pipelines if not pipeline.is_captured]
+    others = {words[0] for words in shown} - programs.PRINTERS - programs.SILENT - {"sleep"}
+    return not others and any(
+        words[0] in programs.PRINTERS and HIDDEN in "".join(words) for words in shown
+    )
 
 
 def _name(words: Words, paths: Words) -> str:

@@ -62,7 +62,7 @@ SHELLS = _set("bash sh zsh dash")
 POWERSHELLS = _set("pwsh powershell")
 INTERPRETERS = SHELLS | POWERSHELLS | _set("python node bun deno ruby perl php tsx")
 SCRIPT_SUFFIXES = tuple(".py .js .mjs .cjs .ts .sh .ps1 .rb .pl .php".split())
-PRINTERS = _set("echo printf write-output write-host")
+PRINTERS = _set("echo print printf write-output write-host")
 SILENT = _set(
     """set export unset source . : true false test [ exit return break continue trap shift read wait
     local mkdir touch chmod rm rmdir cp mv ln shopt umask"""

@@ -67,6 +67,8 @@ class Pipeline(msgspec.Struct, frozen=True):
     """It is false in a branch, and in a loop whose rounds are not known."""
     folders: tuple[str, ...] = ()
     """Where each `cd` before it went."""
+    is_captured: bool = False
+    """Its output goes into a variable."""
 
 
 class _StopError(Exception):
@@ -166,7 +168,7 @@ class _BashReader(_Reader):
             case "for_statement":
                 self._read_loop(node, depth)
             case "variable_assignment":
-                self._read_assignment(node)
+                self._read_assignment(node, depth)
             case kind if kind in _BASH_GROUPS:
                 self._read_group(node, depth)
 
@@ -179,10 +181,19 @@ class _BashReader(_Reader):
         if node.type == "subshell":
             self._folders = folders
 
-    def _read_assignment(self, node: "Node") -> None:
+    def _read_assignment(self, node: "Node", depth: int) -> None:
         value = node.child_by_field_name("value")
+        if value and value.type == "command_substitution":
+            self._read_captured(value, depth)
         is_certain = self._runs_once and node.children[1].type == "="
         self._assign(node.children[0], self._words(value) if value and is_certain else [])
+
+    def _read_captured(self, node: "Node", depth: int) -> None:
+        start, folders = len(self.pipelines), self._folders
+        for child in node.named_children:
+            self.read(child, depth + 1)
+        self.pipelines[start:] = [replace(p, is_captured=True) for p in self.pipelines[start:]]
+        self._folders = folders
 
     def _assign(self, name: "Node", values: list[str]) -> None:
         are_short = all(len(value) <= _MAX_VALUE_CHARACTERS for value in values)
