@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -16,9 +15,9 @@ from ctxleft.codex.routing import API_URL, CHATGPT_URL, choose_provider, read_ar
 from ctxleft.errors import CtxleftError
 
 from support.cli import CTXLEFT, run_json
-from support.codex import TIMEOUT_SECONDS
 from support.probing import enter
 from support.replies import HttpError, call_tool, cut_stream, local_compaction, say
+from support.running import recorded_turn
 from support.tui import Tui
 
 SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}}
@@ -27,20 +26,8 @@ IDS_AND_TIMES = re.compile(
 )
 
 
-def turn(codex, *replies, arguments=("Hello",), status=0, program=CTXLEFT):
-    codex.backend.script(*replies)
-    result = subprocess.run(
-        [*program, "run", "--", "exec", *arguments],
-        cwd=codex.project,
-        env=codex.env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=TIMEOUT_SECONDS,
-    )
-    assert result.returncode == status, result.stderr
-    assert not codex.backend.unused_replies, result.stderr
-    return result
+def turn(codex, *replies, arguments=("Hello",), **options):
+    return recorded_turn(codex, arguments, *replies, **options)
 
 
 def resume(codex, *replies, options=(), **expected):

@@ -7,9 +7,9 @@ from support.cli import CTXLEFT
 from support.codex import TIMEOUT_SECONDS
 
 
-def ctxleft(codex, *arguments, status=0):
+def ctxleft(codex, *arguments, status=0, program=CTXLEFT):
     result = subprocess.run(
-        [*CTXLEFT, *map(str, arguments)],
+        [*program, *map(str, arguments)],
         cwd=codex.project,
         env=codex.env,
         stdin=subprocess.DEVNULL,
@@ -25,9 +25,9 @@ def ctxleft_json(codex, *arguments):
     return json.loads(ctxleft(codex, *arguments, "--json").stdout)
 
 
-def recorded_turn(codex, arguments, *replies):
+def recorded_turn(codex, arguments, *replies, **options):
     """`codex exec *arguments` under `run`, which must use up `replies`."""
     codex.backend.script(*replies)
-    result = ctxleft(codex, "run", "--", "exec", *arguments)
+    result = ctxleft(codex, "run", "--", "exec", *arguments, **options)
     assert not codex.backend.unused_replies, result.stderr
     return result
