@@ -126,6 +126,10 @@ def test_the_page_and_the_terminal_name_and_nest_every_row_alike(open_report):
     assert any(name.endswith("(stale)") for name in names)
 
 
+def test_the_page_does_not_count_a_poll_as_a_run(open_report):
+    assert "pytest ×2" in {name for _, name, _ in page_tree(open_report(EXAMPLE))}
+
+
 def test_changes_are_those_of_the_timeline(open_report):
     path = eventful().save()
     page = open_report(path)

@@ -13,7 +13,7 @@ from ctxleft.errors import Caution, warning_fields
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import SessionInfo, Snapshot
 from ctxleft.tokens.models import identify
-from ctxleft.window.parts import Basis, Category, NamedBy, Part, server_group
+from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part, server_group
 from ctxleft.window.reading import BaselineBasis, Reading
 
 
@@ -27,6 +27,7 @@ class Subject(msgspec.Struct, frozen=True):
     stale: bool
     named_by: NamedBy
     server: str | None
+    is_poll: bool
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -88,8 +89,16 @@ def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[Cha
 
 def _subject(part: Part) -> Subject:
     label = part.relabelled(stale=False).label
+    is_poll = part.category is Category.TOOL_CALLS and part.activity is Activity.WAITING
     return Subject(
-        part.category, label, part.group, part.basis, part.stale, part.named_by, part.server
+        part.category,
+        label,
+        part.group,
+        part.basis,
+        part.stale,
+        part.named_by,
+        part.server,
+        is_poll,
     )
 
 

@@ -95,7 +95,8 @@ def page_data(report: Report) -> _Record:
         branch = branch_of(each.category, row, each.group and plain(each.group))
         place = {"branch": branches.setdefault(branch, len(branches)), "basis": each.basis}
         own_row = None if row == each.label else plain(row)
-        subjects.append(named(each.category, each.label) | place | {"row": own_row})
+        facts = {"row": own_row, "is_poll": each.is_poll}
+        subjects.append(named(each.category, each.label) | place | facts)
     consumers = [asdict(c) | named(c.category, c.label) for c in _largest_consumers(report)]
     return {
         "categories": [

@@ -88,7 +88,7 @@ function drawTags(moment) {
 }
 
 // Adds up the parts that share a heading. Their names and places come from breakdown.py.
-function gather(parts, depth) {
+function gather(parts, depth, polls) {
   const isLeaf = (part) => depth === part.branch.headings.length;
   const nameOf = (part) => part.branch.headings[depth] ?? part.row;
   const alike = Map.groupBy(parts, (part) => `${isLeaf(part)} ${nameOf(part)}`);
@@ -96,10 +96,13 @@ function gather(parts, depth) {
     const [first] = members;
     const node = { name: nameOf(first), category: first.category, parts: members };
     if (isLeaf(first)) {
-      const count = first.branch.shows_count ? sum(members, (part) => part.count) : 1;
+      // A poll brings one more result of the same run.
+      const polled = first.category.id === "tool_results" ? (polls.get(first.row) ?? []) : [];
+      const countOf = (some) => sum(some, (part) => part.count);
+      const count = first.branch.shows_count ? countOf(members) - countOf(polled) : 1;
       return { ...node, aside: count > 1 && `×${figure(count)}` };
     }
-    const children = gather(members, depth + 1);
+    const children = gather(members, depth + 1, polls);
     children.sort((a, b) => tokensOf(b.parts) - tokensOf(a.parts));
     const givesWay = children.length === 1 && !children[0].children;
     return givesWay && depth >= first.branch.lasting ? children[0] : { ...node, children };
@@ -134,7 +137,9 @@ function drawNode(node, scale) {
 
 function drawParts(parts) {
   const order = data.categories.map((category) => category.half);
-  const halves = gather(parts, 0).sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
+  const polls = Map.groupBy(parts.filter((part) => part.is_poll), (part) => part.row);
+  const halves = gather(parts, 0, polls);
+  halves.sort((a, b) => order.indexOf(a.name) - order.indexOf(b.name));
   const categories = halves.flatMap((half) => half.children);
   categories.sort((a, b) => tokensOf(b.parts) - tokensOf(a.parts));
   for (const node of categories) node.hasSwatch = true;
