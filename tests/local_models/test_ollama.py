@@ -2,8 +2,10 @@
 
 import pytest
 
+from support.cli import run_json
 from support.llama import ModelServerBackend
 from support.model_servers import MODEL, ollama_server
+from support.probing import enter
 from support.replies import call_tool, say
 from support.running import ctxleft_json, recorded_turn
 
@@ -40,3 +42,16 @@ def test_dropped_messages_are_noticed_and_run_learns_the_window(codex, backend):
     assert after["reading"]["percent_left"] == 0
     tools = [part for part in before["parts"] if part["name"] == "exec_command"]
     assert [tool["basis"] for tool in tools] == ["estimated"]
+
+
+def test_a_probe_loads_no_model_and_learns_the_window_of_a_loaded_one(codex, backend, monkeypatch):
+    codex.env["CODEX_OSS_BASE_URL"] = backend.base_url
+    enter(codex, monkeypatch)
+    for _ in range(2):
+        assert "model_not_loaded" in run_json("probe", *OSS)["warning_codes"]
+    assert set(backend.asked) == {"/props", "/api/ps"}
+
+    codex.exec("Hello", options=OSS)
+    probe = run_json("probe", *OSS)
+    assert probe["server_window"] == probe["cure"]["window"] == WINDOW
+    assert not probe["counted_by_server"]

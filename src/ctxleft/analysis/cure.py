@@ -12,7 +12,8 @@ from pathlib import Path
 import msgspec
 
 from ctxleft.analysis.asking import Tally
-from ctxleft.codex.config import Table, config_path, load_config, read_catalog, read_table
+from ctxleft.codex.compaction import COMPACTION_PERCENT, CodexPolicy
+from ctxleft.codex.config import Settings, Table, config_path, load_config, read_catalog, read_table
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing import configured_url, provider_id
 from ctxleft.errors import Caution, CtxleftError
@@ -20,10 +21,9 @@ from ctxleft.session.snapshot import Snapshot
 from ctxleft.setup.toml_edit import Edits, assignment
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import object_of, text_of
+from ctxleft.window.events import Configured
 
 _KEY = "model_context_window"
-_FALLBACK_WINDOW = 272_000
-_COMPACTION_PERCENT = 90
 _DOES_NOT_FIT, _NO_ROOM = "fixed_cost_does_not_fit", "fixed_cost_leaves_no_room"
 FIT_CODES = frozenset({_DOES_NOT_FIT, _NO_ROOM})
 
@@ -96,15 +96,13 @@ def cure_for(
 
 
 def _compacts_at(window: int) -> int:
-    return window * _COMPACTION_PERCENT // 100
+    return window * COMPACTION_PERCENT // 100
 
 
 def _assumed_window(config: Table, model: str) -> int:
-    if isinstance(configured := config.get(_KEY), int):
-        return configured
-    listed = [each for each in read_catalog(config).models if model.startswith(each.slug)]
-    closest = max(listed, key=lambda each: len(each.slug), default=None)
-    return (closest and closest.context_window) or _FALLBACK_WINDOW
+    settings = Settings(model_context_window=config.get(_KEY), catalog=read_catalog(config))
+    setup = Configured(model, codex_version=settings.catalog.client_version or "")
+    return CodexPolicy(settings).assumed_window(setup)
 
 
 def _obstacles(probed: Table, profile: str | None, recent: list[Snapshot]) -> Iterator[str]:

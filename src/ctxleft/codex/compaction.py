@@ -12,7 +12,7 @@ from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.events import Configured, WindowSized
 
-_COMPACTION_PERCENT = 90
+COMPACTION_PERCENT = 90
 _FALLBACK_WINDOW = 272_000
 _FIRST_TO_REPORT_LESS = (0, 47)
 _FIRST_TO_SIZE_CONTENT = (0, 156)
@@ -34,7 +34,7 @@ class CodexPolicy:
 
     def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
         settings, model = self.settings, self._catalog_entry(setup)
-        ceiling = self._raw_window(window, model, setup) * _COMPACTION_PERCENT // 100
+        ceiling = self._raw_window(window, model, setup) * COMPACTION_PERCENT // 100
         limit = settings.model_auto_compact_token_limit
         if limit is None:
             listed = model.auto_compact_token_limit
@@ -46,6 +46,11 @@ class CodexPolicy:
         # A second trigger waits for the end of the turn. 0 leaves only that of a full window.
         percent = settings.model_post_turn_compact_threshold_percent or 100
         return max(0, min(limit, -(-window * percent // 100)))
+
+    def assumed_window(self, setup: Configured) -> int:
+        """Codex takes this for the whole window of a model that it does not bundle."""
+        listed = self._catalog_entry(setup).context_window
+        return self.settings.model_context_window or listed or _FALLBACK_WINDOW
 
     def is_fallback(self, size: WindowSized, setup: Configured) -> bool:
         """A rollout does not say, but a window of any other size is one that somebody chose."""
