@@ -8,7 +8,7 @@ import pytest
 
 from ctxleft import ContextBaseline
 from ctxleft.live.annotator import Annotator
-from ctxleft.session.follow import Follower
+from ctxleft.session.follow import BackgroundFollower, Follower
 from ctxleft.tokens.tokenizer import load_tokenizer
 
 from support.rollouts import THREAD, WINDOW, Rollout, thread_id, tool
@@ -181,13 +181,20 @@ def test_the_second_of_waiting_counts_from_arrival(relay, monkeypatch):
     Rollout().turn(31_200).save()
     released = threading.Event()
     monkeypatch.setattr(Follower, "refresh", lambda _: released.wait(10))
-    relay.recorder.in_flight = True
-    began = time.monotonic()
+    waits, snapshot = [], BackgroundFollower.snapshot
 
-    baseline, reading = relay.notify(reported(31_200), waited=0.6)
+    def noting_the_wait(follower, seconds, total):
+        waits.append(seconds)
+        return snapshot(follower, seconds, total)
+
+    monkeypatch.setattr(BackgroundFollower, "snapshot", noting_the_wait)
+    monkeypatch.setattr(time, "sleep", waits.append)
+    relay.recorder.in_flight = True
+
+    baseline, reading = relay.notify(reported(31_200), waited=1)
 
     released.set()
-    assert time.monotonic() - began < 0.7
+    assert max(waits) < 0
     assert (baseline, summary(reading)) == (None, ("reported", "constant", 92))
 
 

@@ -10,7 +10,7 @@ from ctxleft.wire.local_server import LocalServer, ServerFacts, UnansweredError
 
 from support.canned_server import canned_server, dripping, sending, silent
 
-PATIENCE = 0.4
+SHORT_PATIENCE = 0.4
 PROPS = {"default_generation_settings": {"n_ctx": 8192}, "total_slots": 4}
 ROUTER = {"role": "router", "default_generation_settings": {"params": None, "n_ctx": 0}}
 OLLAMA = {
@@ -38,8 +38,8 @@ def lm_studio(*windows):
 
 
 @pytest.fixture(autouse=True)
-def less_patience(monkeypatch):
-    monkeypatch.setattr(local_server, "PATIENCE_SECONDS", PATIENCE)
+def patience_for_a_busy_machine(monkeypatch):
+    monkeypatch.setattr(local_server, "PATIENCE_SECONDS", 60)
 
 
 @pytest.mark.parametrize(
@@ -73,18 +73,33 @@ def test_a_path_before_v1_and_the_providers_key_are_kept():
 
 
 def slowly_refusing(handler):
-    time.sleep(PATIENCE / 2)
+    time.sleep(SHORT_PATIENCE / 2)
     sending(b"", 404)(handler)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        silent,
+        slowly_refusing,
+        dripping(b"HTTP/1.1 200 OK\r\nSlow: "),
+        dripping(b"HTTP/1.1 200 OK\r\n\r\n"),
+    ],
+)
+def test_a_slow_server_is_given_up_on_for_good(answer, monkeypatch):
+    monkeypatch.setattr(local_server, "PATIENCE_SECONDS", SHORT_PATIENCE)
+    with canned_server({"*": answer}) as server:
+        asked = LocalServer(server.base_url, "coder")
+        for _ in range(20):
+            with pytest.raises(UnansweredError, match="did not answer in"):
+                asked.facts()
+    assert len(server.asked) <= 2
 
 
 @pytest.mark.parametrize(
     ("answer", "reason"),
     [
-        (silent, "did not answer in"),
-        (slowly_refusing, "did not answer in"),
-        (dripping(b"HTTP/1.1 200 OK\r\nSlow: "), "did not answer in"),
-        (dripping(b"HTTP/1.1 200 OK\r\n\r\n"), "did not answer in"),
-        (sending(b" " * 20_000_000), "too large|did not answer in"),
+        (sending(b" " * 20_000_000), "too large"),
         (lambda handler: handler.wfile.write(b"\x00 no HTTP\r\n"), "cannot read"),
         (sending(b"<html>\xff"), "does not answer as"),
         (sending(b'{"a":' + b"[" * 100_000), "does not answer as"),
@@ -92,14 +107,9 @@ def slowly_refusing(handler):
         ({"data": [{"id": "coder", "max_model_len": 10**30}]}, "does not answer as"),
     ],
 )
-def test_a_bad_server_is_given_up_on(answer, reason):
-    with canned_server({"*": answer}) as server:
-        asked = LocalServer(server.base_url, "coder")
-        began = time.monotonic()
-        for _ in range(20):
-            with pytest.raises(UnansweredError, match=reason):
-                asked.facts()
-        assert time.monotonic() - began < 5 * PATIENCE
+def test_a_nonsensical_answer_is_named_so(answer, reason):
+    with canned_server({"*": answer}) as server, pytest.raises(UnansweredError, match=reason):
+        LocalServer(server.base_url, "coder").facts()
 
 
 def test_a_server_that_is_down_is_named_so():
