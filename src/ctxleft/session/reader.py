@@ -73,7 +73,7 @@ class Session:
     A checkpoint pickles all that a session refers to, so none of that may keep prompt text.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, names_calls: bool = True) -> None:
         self.path = path.absolute()
         self.reader = RolloutReader(path)
         started_in = self.reader.meta.cwd if self.reader.meta else None
@@ -85,7 +85,9 @@ class Session:
         self._extents: dict[Path, cache.Extent] = {}
         self._agents_md = cache.stamps([*possible_files(started_in), *possible_files(self.cwd)])
         self._opening_words = OpeningWords()
-        labeller = partial(CodexLabeller, self.cwd or "", self._opening_words)
+        labeller = partial(
+            CodexLabeller, self.cwd or "", self._opening_words, names_calls=names_calls
+        )
         self._policy = CodexPolicy(Settings())
         self.window = Window(count_tokens, labeller, self._policy)
         self.turn_log = TurnLog()

@@ -133,7 +133,7 @@ class _Excerpt(msgspec.Struct):
             return None, None  # Its parts hang on every report, and its window on the config.
         compacts = self.is_trusted and any(isinstance(e, ev.Compacted) for e in self.later)
         events = _cheap_opening(self.opening, keeps_fixed=compacts) + self.later
-        labeller = partial(CodexLabeller, meta.cwd or "")
+        labeller = partial(CodexLabeller, meta.cwd or "", names_calls=False)
         window = Window(count_tokens, labeller, CodexPolicy(Settings()))
         events = list(Recordings([meta.id]).join(events))
         self.may_differ = any(isinstance(e, ev.Appended | ev.Compacted) for e in self.later) or any(
@@ -241,7 +241,7 @@ class Summariser:
 def _whole(path: Path, *, is_growing: bool) -> Snapshot:
     if is_growing:  # The cache has no room for a checkpoint of every finished session.
         return snapshot_of(path, _COMPLETE, with_parts=False)
-    session = Session(path)
+    session = Session(path, names_calls=False)
     session.catch_up()
     return session.snapshot(with_parts=False)
 

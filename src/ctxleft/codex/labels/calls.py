@@ -67,6 +67,16 @@ class _Run(msgspec.Struct):
         return [self.jobs[call] for call in calls] if fitting else self.jobs
 
 
+class UnnamedCalls:
+    """Stands in for `CallLabels` where only totals are wanted, since naming is much of the work."""
+
+    def of_call(self, item: Json, place: Place) -> Label:
+        return Label(_as_call(_UNMATCHED))
+
+    def of_result(self, item: Json) -> list[Label]:
+        return [Label(_UNMATCHED)]
+
+
 class CallLabels:
     """Remembers each call until its result, and each script, process and agent while it runs."""
 

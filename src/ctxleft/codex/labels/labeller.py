@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ctxleft.codex.labels import kinds, messages, tools
 from ctxleft.codex.labels.agents_md import label_agents_md
-from ctxleft.codex.labels.calls import CallLabels
+from ctxleft.codex.labels.calls import CallLabels, UnnamedCalls
 from ctxleft.tokens.pieces import Json, Kind, Piece, text_of
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import REASONING, SUMMARY, WEB_SEARCH, Category, NamedBy, Place, Source
@@ -53,9 +53,11 @@ class _Opening:
 
 
 class CodexLabeller:
-    def __init__(self, cwd: str = "", opening_words: OpeningWords | None = None) -> None:
+    def __init__(
+        self, cwd: str = "", opening_words: OpeningWords | None = None, *, names_calls: bool = True
+    ) -> None:
         self.opening_words = OpeningWords() if opening_words is None else opening_words
-        self._calls = CallLabels(cwd)
+        self._calls = CallLabels(cwd) if names_calls else UnnamedCalls()
         self._opening = _Opening()
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
