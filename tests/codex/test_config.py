@@ -2,9 +2,13 @@
 
 import base64
 import plistlib
+import runpy
+import sys
 
+import platformdirs.windows
 import pytest
 
+from ctxleft.codex import config
 from ctxleft.codex.config import (
     config_files,
     config_path,
@@ -51,3 +55,23 @@ def test_a_macs_managed_config_is_a_layer_and_its_requirements_are_not(system):
     assert read_settings(None)[0].model_auto_compact_token_limit == 7
     assert "notify" not in load_config()
     assert (str(path), {"notify": ["x"]}) in managed_layers()
+
+
+def test_on_windows_the_system_files_are_in_program_data_and_none_in_the_home(
+    tmp_path, monkeypatch
+):
+    """Windows is simulated: the module is loaded again, and we answer for the system."""
+    folders = {"CSIDL_COMMON_APPDATA": str(tmp_path)}
+    monkeypatch.setattr(platformdirs.windows, "get_win_folder", folders.get)
+    monkeypatch.setattr(platformdirs, "PlatformDirs", platformdirs.windows.Windows)
+    monkeypatch.setenv("PROGRAMDATA", str(tmp_path / "stale"))
+    folder = tmp_path / "OpenAI" / "Codex"
+    write(folder / "config.toml", "openai_base_url = 'http://system.invalid'")
+    write(folder / "requirements.toml", "model_provider = 'required'")
+    for name in ("managed_config.toml", "requirements.toml"):
+        write(config_path().with_name(name), "openai_base_url = 'http://ignored.invalid'")
+    monkeypatch.setattr(sys, "platform", "win32")
+    on_windows = runpy.run_path(config.__file__)
+    assert on_windows["load_config"]() == {"openai_base_url": "http://system.invalid"}
+    required = str(folder / "requirements.toml"), {"model_provider": "required"}
+    assert on_windows["managed_layers"]() == [required]

@@ -29,7 +29,10 @@ Table = dict[str, Any]
 
 PROJECT_CONFIG = Path(".codex", "config.toml")
 if sys.platform == "win32":
-    SYSTEM_FOLDER = Path(os.environ.get("PROGRAMDATA", "C:/ProgramData"), "OpenAI", "Codex")
+    from platformdirs import site_config_path
+
+    # Like Codex, this asks Windows for ProgramData, whatever the variable of that name says.
+    SYSTEM_FOLDER = site_config_path("Codex", "OpenAI")
 else:
     SYSTEM_FOLDER = Path("/etc/codex")
 _CATALOG_KEY = "model_catalog_json"
@@ -116,9 +119,7 @@ def load_config(
 
 def managed_layers() -> list[tuple[str, Table]]:
     """Returns all that an administrator sets or requires, each with the file that says it."""
-    files = _managed_files()
-    required = files[0].with_name("requirements.toml")
-    paths = (*files, required)
+    paths = (*_managed_files(), SYSTEM_FOLDER / "requirements.toml")
     return [(str(path), table) for path in paths for table in _managed_in(path, "_toml_base64")]
 
 
@@ -189,8 +190,10 @@ def read_catalog(config: Table) -> ModelCatalog:
 
 
 def _managed_files() -> list[Path]:
-    folder = codex_home() if sys.platform == "win32" else SYSTEM_FOLDER
-    return [folder / "managed_config.toml", *_MAC_PREFERENCES.glob("**/com.openai.codex.plist")]
+    if sys.platform == "win32":
+        return []  # Codex ignores the managed_config.toml that it once read from its home.
+    preferences = _MAC_PREFERENCES.glob("**/com.openai.codex.plist")
+    return [SYSTEM_FOLDER / "managed_config.toml", *preferences]
 
 
 def _managed_in(path: Path, key_ending: str) -> list[Table]:
