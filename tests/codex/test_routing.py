@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,32 @@ def test_loopback_joins_the_users_no_proxy(monkeypatch):
     env = launched("exec")[1]
     assert env["NO_PROXY"] == env["no_proxy"] == "corp.invalid,127.0.0.1"
     assert env["PATH"] == os.environ["PATH"]
+
+
+def test_a_star_stays_alone_for_the_programs_that_need_it_so(monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "*")
+    env = launched("exec")[1]
+    assert env["NO_PROXY"] == "*,127.0.0.1"
+    assert sys.platform == "win32" or env["no_proxy"] == "*"
+
+
+@pytest.mark.parametrize(
+    ("platform", "command"),
+    [
+        (
+            "linux",
+            "NO_PROXY='a;b,127.0.0.1' no_proxy='a;b,127.0.0.1' codex --no-daemon " + REDIRECT,
+        ),
+        (
+            "win32",
+            f"$env:NO_PROXY='a;b,127.0.0.1'; codex --no-daemon '-c' 'openai_base_url={OURS}'",
+        ),
+    ],
+)
+def test_the_command_to_type_is_quoted_for_the_systems_shell(monkeypatch, platform, command):
+    monkeypatch.setenv("NO_PROXY", "a;b")
+    monkeypatch.setattr(sys, "platform", platform)
+    assert routing.command_to_type(Provider("openai", ""), OURS) == command
 
 
 @pytest.mark.parametrize("line", ["agents", "app-server daemon start", "resume --remote unix://"])

@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             (answer if callable(answer) else sending(json.dumps(answer).encode()))(self)
 
-    do_POST = do_GET  # noqa: N815
+    do_POST = do_CONNECT = do_GET  # noqa: N815
 
     def log_message(self, *_message):
         pass

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +24,6 @@ CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 _API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # now, and formerly
 
 _LOOPBACK = "127.0.0.1"
-_COVER_LOOPBACK = {_LOOPBACK, "*", "127.0.0.0/8"}
 _NETWORK_VARIABLE = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_FILE")
 _PLAIN_PROXIES = ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy")
 
@@ -184,20 +185,10 @@ def require_own_requests(arguments: Arguments) -> None:
 
 
 def redirection(provider: Provider, base_url: str) -> tuple[list[str], dict[str, str]]:
-    """Returns the options and the variables that give `provider` another address."""
+    """Returns the options and the variables that lead `provider`'s requests straight to us."""
     if provider.id in LOCAL_PORTS:
-        return [], {LOCAL_URL_VARIABLE: base_url}
-    # Codex reads a bare value as a string, and quotes do not survive npm's launcher on Windows.
-    if provider.id == BUILT_IN:
-        return ["-c", f"openai_base_url={base_url}"], {}
-    fields = {"base_url": base_url}
-    if _AZURE.search(provider.base_url):
-        fields["name"] = "azure"
-    if "." in provider.id:  # Codex splits a key at every dot, quoted or not
-        table = ",".join(f"{name}={json.dumps(value)}" for name, value in fields.items())
-        return ["-c", f"model_providers={{{json.dumps(provider.id)}={{{table}}}}}"], {}
-    settings = (f"model_providers.{provider.id}.{name}={value}" for name, value in fields.items())
-    return [word for setting in settings for word in ("-c", setting)], {}
+        return [], {LOCAL_URL_VARIABLE: base_url, **_loopback_exempted()}
+    return _address_options(provider, base_url), _loopback_exempted()
 
 
 def redirected(binary: Path, arguments: Arguments, provider: Provider, base_url: str) -> Launch:
@@ -206,7 +197,36 @@ def redirected(binary: Path, arguments: Arguments, provider: Provider, base_url:
     words[arguments.after_overrides : arguments.after_overrides] = options
     if _would_use_daemon(binary, arguments):
         words.insert(0, "--no-daemon")
-    return Launch(command_for(binary, words), {**os.environ, **variables, **_loopback_exempted()})
+    return Launch(command_for(binary, words), {**os.environ, **variables})
+
+
+def command_to_type(provider: Provider, base_url: str) -> str:
+    """Spells out the redirection for a POSIX shell, or on Windows for PowerShell."""
+    options, variables = redirection(provider, base_url)
+    if sys.platform == "win32":
+        quote, assignment = _quoted_for_powershell, "$env:{}={};"
+    else:
+        quote, assignment = shlex.quote, "{}={}"
+    assignments = (assignment.format(name, quote(value)) for name, value in variables.items())
+    return " ".join([*assignments, "codex", "--no-daemon", *map(quote, options)])
+
+
+def _quoted_for_powershell(s: str) -> str:
+    return "'" + s.replace("'", "''") + "'"
+
+
+def _address_options(provider: Provider, base_url: str) -> list[str]:
+    # Codex reads a bare value as a string, and quotes do not survive npm's launcher on Windows.
+    if provider.id == BUILT_IN:
+        return ["-c", f"openai_base_url={base_url}"]
+    fields = {"base_url": base_url}
+    if _AZURE.search(provider.base_url):
+        fields["name"] = "azure"
+    if "." in provider.id:  # Codex splits a key at every dot, quoted or not
+        table = ",".join(f"{name}={json.dumps(value)}" for name, value in fields.items())
+        return ["-c", f"model_providers={{{json.dumps(provider.id)}={{{table}}}}}"]
+    settings = (f"model_providers.{provider.id}.{name}={value}" for name, value in fields.items())
+    return [word for setting in settings for word in ("-c", setting)]
 
 
 def _split_option(word: str) -> tuple[str, str | None]:
@@ -254,15 +274,27 @@ def _would_use_daemon(binary: Path, arguments: Arguments) -> bool:
 
 
 def _loopback_exempted() -> dict[str, str]:
-    """Codex would send even loopback traffic, with the prompt and the key, to an HTTP_PROXY."""
+    """Codex would send even loopback traffic, with the prompt and the key, to an HTTP_PROXY.
+
+    Only the address itself, between commas, exempts it on both transports: Codex ignores `*`
+    for an address over HTTP, and a range over WebSocket.
+    """
     dotenv, exempted = dotenv_variables(), {}
     has_proxy = any(dotenv.get(name, os.environ.get(name)) for name in _PLAIN_PROXIES)
     for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
-        if has_proxy and _COVER_LOOPBACK.isdisjoint(re.split(r"[\s,]+", dotenv.get(name, "*"))):
+        if has_proxy and name in dotenv and not _names_loopback(dotenv[name]):
             raise CtxleftError(
                 f"add {_LOOPBACK} to {name} in {codex_home() / '.env'}: "
                 "without it Codex sends what is meant for ctxleft to your HTTP proxy"
             )
-        hosts = os.environ.get(name) or os.environ.get(other)
-        exempted[name] = hosts if hosts == "*" else ",".join(filter(None, [hosts, _LOOPBACK]))
+        hosts = os.environ.get(name) or os.environ.get(other) or _LOOPBACK
+        # Codex reads NO_PROXY first. Curl and Python read no_proxy first, and need `*` alone.
+        is_left = _names_loopback(hosts) or (name, hosts) == ("no_proxy", "*")
+        exempted[name] = hosts if is_left else f"{hosts},{_LOOPBACK}"
+    if sys.platform == "win32":
+        del exempted["no_proxy"]  # There the two names are one variable.
     return exempted
+
+
+def _names_loopback(hosts: str) -> bool:
+    return _LOOPBACK in map(str.strip, hosts.split(","))

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import signal
 import sys
 from asyncio.subprocess import Process
@@ -18,12 +17,12 @@ from ctxleft.codex.routing import (
     Launch,
     Provider,
     choose_provider,
+    command_to_type,
     dotenv_variables,
     extra_certificates,
     provider_key,
     read_arguments,
     redirected,
-    redirection,
     require_own_requests,
 )
 from ctxleft.errors import CtxleftError
@@ -74,9 +73,7 @@ async def serve_alone(
     recorder.ask(_server_of(provider, arguments, options))
     target, signals = _upstream_of(provider, options), asyncio.Queue[int]()
     async with serving(target, recorder, options.port) as base_url:
-        words, variables = redirection(provider, base_url)
-        assignments = [f"{name}={value}" for name, value in variables.items()]
-        command = " ".join([*assignments, "codex", "--no-daemon", shlex.join(words)]).rstrip()
+        command = command_to_type(provider, base_url)
         with _handling_signals(signals.put_nowait):
             announce(base_url)
             options.say(f"Forwarding to {target.base.origin()}. Start Codex with: {command}")
