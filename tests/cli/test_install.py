@@ -169,6 +169,16 @@ def test_uninstall_does_without_its_receipt(lose):
     assert read() == CONFIGS["Windows"]
 
 
+def test_a_receipt_that_notes_no_headers_tells_ours_from_the_users_by_their_place():
+    original = "[features]\n[features.a]\nx = 1\n\n[tui.keymap]\nx = 1\n"
+    write(original)
+    run("install", "--yes")
+    [receipt] = data_directory().glob("installs/*")
+    receipt.write_text('{"format_version":1,"had_file":true,"had_tables":["features","tui"]}')
+    run("uninstall", "--yes")
+    assert read() == original
+
+
 def test_a_receipt_from_a_newer_version_is_not_guessed_at():
     run("install", "--yes")
     [receipt] = data_directory().glob("installs/*")

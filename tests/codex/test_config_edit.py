@@ -3,11 +3,12 @@
 import tomllib
 
 import pytest
+import tomli
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ctxleft.errors import CtxleftError
-from ctxleft.setup.toml_edit import edited
+from ctxleft.setup.toml_edit import edited, without_idle_headers
 
 
 @pytest.mark.parametrize(
@@ -19,7 +20,12 @@ from ctxleft.setup.toml_edit import edited
         ("[a]\nx = 0\n\n# About c\n[c]\n", "[a]\nx = 0\nb = 1\n\n# About c\n[c]\n"),
         ("a.x = 0\ny = 0\n", "a.x = 0\na.b = 1\ny = 0\n"),
         ('[ "a" ] # quoted\n', '[ "a" ] # quoted\nb = 1\n'),
-        ("[a.x]\ny = 0\n", "[a.x]\ny = 0\n\n[a]\nb = 1\n"),
+        ("[a]\n[a.x]\n", "[a]\nb = 1\n[a.x]\n"),
+        ("a = {}\n", "a = {b = 1}\n"),
+        ("a = { }\n", "a = { b = 1 }\n"),
+        ("a = { x = 0, }\n", "a = { x = 0, b = 1, }\n"),
+        ("a = {\n  x = '}', # {\n}\n", "a = {\n  x = '}', # {\n  b = 1,\n}\n"),
+        ("a = {\r\n\tx = 0 # c\r\n}", "a = {\r\n\tx = 0, # c\r\n\tb = 1\r\n}"),
         ("[a.x]\n[c]\n[a]\ny = 0\n[a.z]\n", "[a.x]\n[c]\n[a]\ny = 0\nb = 1\n[a.z]\n"),
         ('x = """\n[a]\nb = 2\n"""\n', 'x = """\n[a]\nb = 2\n"""\n\n[a]\nb = 1\n'),
         ("[a]\n'x=y' = [\n  [0],\n]\n", "[a]\n'x=y' = [\n  [0],\n]\nb = 1\n"),
@@ -28,8 +34,38 @@ from ctxleft.setup.toml_edit import edited
 )
 def test_a_key_comes_and_goes(before, after):
     assert edited(before, {("a", "b"): 1}) == after
-    key = ("a", "b") if "a" in tomllib.loads(before) else ("a",)
+    key = ("a", "b") if "a" in tomli.loads(before) else ("a",)
     assert edited(after, {key: None}) == before
+
+
+def test_a_header_goes_only_where_it_is_named_and_inner_tables_imply_it():
+    before = "[a.x]\ny = 0\n"
+    after = edited(before, {("a", "b"): 1})
+    assert after == before + "\n[a]\nb = 1\n"
+    assert without_idle_headers(after, [("a",)]) == after
+    assert without_idle_headers(edited(after, {("a", "b"): None}), [("a",)]) == before
+    assert without_idle_headers("[a]\n", [("a",)]) == "[a]\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("{b = 1, x = 0}", "{x = 0}"),
+        ("{ x = 0, b.c = 1, y = 0, b.d = 2 }", "{ x = 0, y = 0 }"),
+        ("{\n  b = 1, # why\n  x = 0,\n}", "{\n  # why\n  x = 0,\n}"),
+        ("{x = 0, # why\n  b = 1}", "{x = 0 # why\n  }"),
+    ],
+)
+def test_a_key_leaves_an_inline_table_from_any_place(before, after):
+    assert edited(f"a = {before}\n", {("a", "b"): None}) == f"a = {after}\n"
+
+
+@pytest.mark.parametrize("value", ['"""\n{}"""', "'''\n{}'''", "[\n{}]"])
+def test_a_long_value_is_parsed_a_few_times_and_not_once_for_each_line(monkeypatch, value):
+    text, parsed, loads = "x = " + value.format("1,\n" * 1_500) + "\n", [], tomli.loads
+    monkeypatch.setattr(tomli, "loads", lambda piece: parsed.append(len(piece)) or loads(piece))
+    assert edited(text, {("a", "b"): 1}) == text + "\n[a]\nb = 1\n"
+    assert len(text) < sum(parsed) < 5 * len(text)
 
 
 def test_an_inline_table_stays_inline():

@@ -10,6 +10,7 @@ import time
 from itertools import count
 
 import pytest
+import tomli
 
 from ctxleft.codex.config import config_path
 from ctxleft.live.mcp_server import URI
@@ -58,6 +59,36 @@ def test_install_killed_at_each_step_leaves_a_whole_config_that_uninstall_restor
         left_by_kills.add(content)
     assert status == 0
     assert left_by_kills == {CONFIG, content} and content != CONFIG
+
+
+# Writing in place raises no audit event, but each of its steps ends in a sync.
+DIE_AT_SYNC = """
+import os, signal, sys
+from pathlib import Path
+from ctxleft.setup.rewrite import rewrite_file
+
+syncs = iter(range(int(sys.argv[1]), -1, -1))
+os.fsync = lambda _: next(syncs) or os.kill(os.getpid(), signal.SIGKILL)
+rewrite_file(Path(sys.argv[2]), sys.argv[3].encode())
+"""
+
+
+@pytest.mark.parametrize("new", ["x = 1", CONFIG.decode() + "\n[tui]\nx = 1\n"])
+def test_a_config_with_a_hard_link_says_the_old_or_the_new_after_each_step(tmp_path, new):
+    path = tmp_path / "config.toml"
+    path.touch()
+    (tmp_path / "link").hardlink_to(path)
+    left = []
+    for step in count():
+        path.write_bytes(CONFIG)
+        status = subprocess.run(
+            [sys.executable, "-c", DIE_AT_SYNC, str(step), path, new]
+        ).returncode
+        left.append(tomli.loads(path.read_text()))
+        if status != -signal.SIGKILL:
+            break
+    assert left == [tomli.loads(CONFIG.decode()), *[tomli.loads(new)] * 3]
+    assert path.read_text() == new
 
 
 def test_the_footer_killed_while_it_reads_has_written_only_to_the_cache(scratch_home):

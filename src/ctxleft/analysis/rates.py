@@ -6,7 +6,8 @@ from typing import Annotated
 
 import msgspec
 
-from ctxleft.codex.config import read_table
+from ctxleft.codex.config import explain_misfit, read_table
+from ctxleft.codex.toml_text import place_of
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.store.files import data_directory
 from ctxleft.tokens.models import identify
@@ -141,7 +142,10 @@ def _read_entries(path: Path) -> dict[str, _Entry]:
             entries[identify(model).name] = msgspec.convert(table, _Entry)
         except msgspec.ValidationError as error:
             # TOML reads [gpt-5.5] as the table 5 within the table gpt-5.
-            is_cut = isinstance(table, dict) and any(key[:1].isdigit() for key in table)
-            cause = 'a name with a dot needs quotes, as in ["gpt-5.5"]' if is_cut else error
-            raise CtxleftError(f"cannot use {model!r} in {path}: {cause}") from error
+            if isinstance(table, dict) and any(key[:1].isdigit() for key in table):
+                cause = 'a name with a dot needs quotes, as in ["gpt-5.5"]'
+                fault = f"{place_of(path, (model,))}: {cause}"
+            else:
+                fault = explain_misfit(path, (model,), error)
+            raise CtxleftError(f"cannot use {model!r} in {fault}") from error
     return entries

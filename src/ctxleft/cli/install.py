@@ -24,6 +24,8 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
     Adds a few lines to Codex's config.toml, after showing them and asking. Run again, it says
     what is in place.
     """
+    from msgspec import structs
+
     from ctxleft.codex.process import codex_version, find_codex
     from ctxleft.setup import hooks as hook_plans
     from ctxleft.setup import install as plan
@@ -48,6 +50,8 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
         _report_hooks(in_place, binary)
         return
     receipt = plan.receipt_for(config, plan.load_receipt(config.path))
+    if adds_hooks and not in_place:
+        receipt = structs.replace(receipt, empty_hooks=hook_plans.empty_places(config, hooks_json))
     for change in planned:
         changes.show_change(change)
     if footer.edits:

@@ -17,8 +17,9 @@ def uninstall(yes: bool, dry_run: bool) -> None:
 
     config = ConfigFile.read()
     receipt = load_receipt(config.path)
-    hooks = plan_removing(config, read_hooks_json(config, only_if_ours=True))
-    footer = plan_uninstall(hooks.config.after(), receipt or Receipt())
+    noted = receipt or Receipt()
+    hooks = plan_removing(config, read_hooks_json(config, only_if_ours=True), noted.empty_hooks)
+    footer = plan_uninstall(hooks.config.after(), noted)
     # The hooks go first, since they would fail without their server.
     planned = [change for change in (hooks.hooks_json, hooks.config.then(footer)) if change.edits]
     if not planned:

@@ -5,6 +5,7 @@ what an administrator manages.
 """
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from ctxleft.codex.home import (
     project_folders,
     repository_root,
 )
+from ctxleft.codex.toml_text import parse_toml, place_of
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.tokens.pieces import list_of, object_of, text_of
 
@@ -69,10 +71,25 @@ def read_settings(cwd: str | None) -> tuple[Settings, list[Caution]]:
     """A config that cannot be read gives the defaults and a warning, so that a reading goes on."""
     try:
         config = load_config(Path(cwd) if cwd else None)
-        return msgspec.convert(config | {"catalog": read_catalog(config)}, Settings), []
+        return _settings_in(config, cwd), []
     except (CtxleftError, OSError, ValueError) as error:
         message = f"The forecast assumes Codex's default limit ({error})."
         return Settings(), [Caution("config_unreadable", message)]
+
+
+def _settings_in(config: Table, cwd: str | None) -> Settings:
+    try:
+        return msgspec.convert(config | {"catalog": read_catalog(config)}, Settings)
+    except msgspec.ValidationError as error:
+        name = _misfit(error)[1][0]
+        profile = text_of(config.get("profile"))
+        for path in reversed([each for each in config_files(cwd) if each.suffix == ".toml"]):
+            layer = read_table(path)
+            in_profile = object_of(object_of(layer.get("profiles")).get(profile))
+            for key, table in ((("profiles", profile), in_profile), ((), layer)):
+                if repr(table.get(name)) == repr(config[name]):
+                    raise CtxleftError(explain_misfit(path, key, error)) from error
+        raise
 
 
 def config_files(cwd: str | None) -> list[Path]:
@@ -126,11 +143,26 @@ def managed_layers() -> list[tuple[str, Table]]:
 def read_table(path: Path) -> Table:
     """A file that does not exist is an empty table."""
     try:
-        return tomli.loads(path.read_text(encoding="utf-8-sig"))
+        return parse_toml(path, path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         raise CtxleftError(f"cannot read {path}: {error}") from error
+
+
+def explain_misfit(path: Path, key: tuple[str, ...], error: msgspec.ValidationError) -> str:
+    """Says where the table at `key` holds a value of the wrong kind, and what is wrong with it."""
+    cause, inner = _misfit(error)
+    return f"{place_of(path, key + inner)}: {cause}"
+
+
+def _misfit(error: msgspec.ValidationError) -> tuple[str, tuple[str, ...]]:
+    """msgspec gives the key of a bad value only in its message."""
+    cause, _, where = str(error).partition(" - at `$")
+    unknown = re.findall(r"unknown field `(.*)`", cause)
+    key = tuple(re.findall(r"\.(\w+)", where))
+    cause = cause.replace(" | null", "")  # TOML has no null.
+    return f"{cause} for {'.'.join(key)}" if key else cause, (*key, *unknown)
 
 
 def trust_level(config: Table, directory: Path, root: Path | None = None) -> str | None:

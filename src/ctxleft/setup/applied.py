@@ -16,13 +16,14 @@ import msgspec
 
 from ctxleft.codex.home import codex_home
 from ctxleft.errors import CtxleftError
+from ctxleft.setup.brackets import same_value
 from ctxleft.setup.change import ConfigChange, ConfigFile
 from ctxleft.setup.toml_edit import (
     Edits,
     Key,
     added_tables,
+    headers_of,
     literal,
-    same_value,
     spelling_at,
     value_at,
     value_of,
@@ -67,6 +68,8 @@ class AppliedChange(msgspec.Struct, frozen=True, kw_only=True):
     keys: list[KeyChange]
     created: list[Key] = []
     """These tables did not exist before. The empty key stands for the file itself."""
+    new_headers: list[Key] = []
+    """These tables had no header before, though an inner table may have implied them."""
     digest_before: str = ""
     """This finds the backup of the file as it was."""
 
@@ -174,5 +177,6 @@ def _entry(made_by: str, name: str, step: ConfigChange) -> AppliedChange:
         time=datetime.now(UTC),
         keys=[KeyChange(k, spelling_at(before.text, k), literal(v)) for k, v in step.edits.items()],
         created=[(), *created] if before.content is None else created,
+        new_headers=sorted(tables & {*headers_of(step.after().text)} - {*headers_of(before.text)}),
         digest_before=digest(before.content),
     )

@@ -2,17 +2,18 @@
 
 import codecs
 import os
-import stat
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-import tomli
-
 from ctxleft.codex.config import Table, config_path
+from ctxleft.codex.toml_text import parse_toml, place_of
 from ctxleft.errors import CtxleftError
+from ctxleft.setup.brackets import same_value
+from ctxleft.setup.rewrite import remove_file, rewrite_file
 from ctxleft.setup.toml_edit import (
+    EditError,
     Edits,
     Key,
     added_tables,
@@ -20,11 +21,11 @@ from ctxleft.setup.toml_edit import (
     dotted,
     edited,
     removed_tables,
-    same_value,
     table_lines,
     value_at,
+    without_idle_headers,
 )
-from ctxleft.store.files import PRIVATE, data_directory, write_atomically
+from ctxleft.store.files import data_directory, write_atomically
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,7 @@ class ConfigFile:
 
     @classmethod
     def of(cls, path: Path, content: bytes | None) -> "ConfigFile":
-        try:
-            return cls(path, content, tomli.loads((content or b"").decode("utf-8-sig")))
-        except (ValueError, RecursionError) as error:
-            raise CtxleftError(f"{path} is not valid TOML, so correct it first: {error}") from error
+        return cls(path, content, parse_toml(path, content or b""))
 
     @property
     def text(self) -> str:
@@ -61,8 +59,15 @@ class ConfigFile:
         edits = {k: v for k, v in edits.items() if not same_value(value_at(self.table, k), v)}
         try:
             return ConfigChange(self, edits, self.encoded(edited(self.text, edits, spellings)))
-        except (CtxleftError, UnicodeError) as error:
+        except EditError as error:
+            raise CtxleftError(f"cannot edit {place_of(self.path, error.key)}: {error}") from error
+        except UnicodeError as error:
             raise CtxleftError(f"cannot edit {self.path}: {error}") from error
+
+    def without_idle_headers(self, tables: Iterable[Key]) -> "ConfigFile":
+        """The result means the same, since inner tables imply the tables whose headers go."""
+        text = without_idle_headers(self.text, tables)
+        return self if text == self.text else ConfigFile(self.path, self.encoded(text), self.table)
 
 
 @dataclass(frozen=True)
@@ -128,16 +133,20 @@ class ConfigChange:
         self.require_writable()
         path, original = self.before.path, self.before.content
         target = Path(os.path.realpath(path))  # replacing a symlink would cut it
-        backup, mode = None, PRIVATE
+        backup = None
         if original is not None:
-            mode = stat.S_IMODE(target.stat().st_mode)
             moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
             backup = backup_directory() / f"{path.stem}-{moment}{path.suffix}"
             write_atomically(backup, original)
-        if self.content is None:
-            target.unlink(missing_ok=True)
-        else:
-            write_atomically(target, self.content, mode=mode)
+        try:
+            if self.content is None:
+                remove_file(target)
+            else:
+                rewrite_file(target, self.content)
+        except OSError as error:
+            is_intact = backup is None or content_of(path) == original
+            state = "It is unchanged" if is_intact else f"Restore it from {backup}"
+            raise CtxleftError(f"cannot write {path}: {error.strerror}. {state}.") from error
         return backup
 
 

@@ -6,16 +6,18 @@ ever moved to another group, and no trust is ever written.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ctxleft.codex.config import Table
 from ctxleft.codex.hooks import FIRST_VERSION, TRUST, Position, calls_servers
 from ctxleft.codex.statusline import SERVER_NAME
+from ctxleft.codex.toml_text import Kind, first_entry, is_within, place_of, statements_of
 from ctxleft.errors import CtxleftError
+from ctxleft.setup.brackets import BracketEditor, Syntax, same_value
 from ctxleft.setup.change import ConfigChange, ConfigFile, content_of
-from ctxleft.setup.toml_edit import Key, Kind, is_within, statements_of, value_at
+from ctxleft.setup.toml_edit import Key, newline_of, value_at
 from ctxleft.tokens.pieces import list_of, object_of
 
 # Codex fails a hook that names a field which its event lacks. A change here ends the user's trust.
@@ -91,15 +93,28 @@ def plan_adding(config: ConfigFile, hooks_json: ConfigFile) -> HooksPlan:
     return HooksPlan(config.change({}), replace(_json_change(hooks_json, edits), summary=lines))
 
 
-def plan_removing(config: ConfigFile, hooks_json: ConfigFile) -> HooksPlan:
+def empty_places(*files: ConfigFile) -> dict[str, list[Key]]:
+    """Notes what stands empty before our hooks and their trust fill it, so that it stays after."""
+    keys: list[Key] = [TRUST, *(("hooks", event) for event in _EVENTS)]
+    return {
+        file.path.name: [key for key in keys if value_at(file.table, key) in ([], {})]
+        for file in files
+    }
+
+
+def plan_removing(
+    config: ConfigFile, hooks_json: ConfigFile, were_empty: Mapping[str, list[Key]]
+) -> HooksPlan:
     positions = our_positions(config, hooks_json)
+    stay, stay_in_json = (were_empty.get(file.path.name, []) for file in (config, hooks_json))
     decisions = object_of(value_at(config.table, TRUST))
     ours = [key for key in decisions if any(position.has_key(key) for position in positions)]
-    keys = [TRUST] if ours and len(ours) == len(decisions) else [(*TRUST, key) for key in ours]
-    edits = _removals(config)
+    is_all_ours = ours and len(ours) == len(decisions) and TRUST not in stay
+    keys = [TRUST] if is_all_ours else [(*TRUST, key) for key in ours]
+    edits = _removals(config, stay)
     in_config = replace(_emptied(config, edits).change(edits), before=config, edits=edits)
     in_config = replace(in_config, summary=_describe_removals(config))
-    in_json = _json_change(hooks_json, _removals(hooks_json))
+    in_json = _json_change(hooks_json, _removals(hooks_json, stay_in_json))
     return HooksPlan(
         in_config.then(in_config.after().change(dict.fromkeys(keys))),
         replace(in_json, summary=_describe_removals(hooks_json)),
@@ -123,16 +138,20 @@ def _is_ours(handler: object) -> bool:
 def _require_lists_of_groups(file: ConfigFile) -> None:
     events = file.table.get("hooks", {})
     if not isinstance(events, dict):
-        raise CtxleftError(f"hooks in {file.path} does not name events, so correct it first")
+        place = _place(file, ("hooks",))
+        raise CtxleftError(f"cannot edit {place}: hooks does not name events")
     for event in _EVENTS:
         groups = events.get(event, [])
         if not (isinstance(groups, list) and all(isinstance(each, dict) for each in groups)):
-            raise CtxleftError(
-                f"hooks.{event} in {file.path} is not a list of groups, so correct it first"
-            )
+            place = _place(file, ("hooks", event))
+            raise CtxleftError(f"cannot edit {place}: hooks.{event} is not a list of groups")
 
 
-def _removals(file: ConfigFile) -> dict[Key, Any]:
+def _place(file: ConfigFile, key: Key) -> str:
+    return place_of(file.path, key) if file.path.suffix == ".toml" else str(file.path)
+
+
+def _removals(file: ConfigFile, stay_empty: Container[Key] = ()) -> dict[Key, Any]:
     """A group of ours stays, empty, where it holds the place of later ones."""
     edits: dict[Key, Any] = {}
     for event, groups in _events_of(file):
@@ -140,7 +159,7 @@ def _removals(file: ConfigFile) -> dict[Key, Any]:
         if kept != groups:
             while kept and not _handlers_of(kept[-1]) and kept[-1] != groups[len(kept) - 1]:
                 kept.pop()
-            edits["hooks", event] = kept or None
+            edits["hooks", event] = kept if kept or ("hooks", event) in stay_empty else None
     return edits
 
 
@@ -170,7 +189,7 @@ def _emptied(config: ConfigFile, edits: dict[Key, Any]) -> ConfigFile:
     """Empties our groups in place. An edit of the whole list would lay the user's out afresh."""
     statements = list(statements_of(config.text))
     texts = [statement.text for statement in statements]
-    newline = "\r\n" if "\r\n" in config.text else "\n"
+    newline = newline_of(config.text)
     for key, kept in edits.items():
         groups, number = value_at(config.table, key), -1
         emptied = [n for n, new in enumerate(kept or []) if new == _EMPTY_GROUP != groups[n]]
@@ -185,18 +204,23 @@ def _emptied(config: ConfigFile, edits: dict[Key, Any]) -> ConfigFile:
 
 
 def _json_change(file: ConfigFile, edits: dict[Key, Any]) -> ConfigChange:
-    """The file is written afresh, with the indentation and line ends that it had."""
+    """The result is checked to differ from the file in nothing but `edits`."""
     if not edits:
         return ConfigChange(file, {}, file.content)
-    events = object_of(file.table.get("hooks")) | {key[1]: new for key, new in edits.items()}
-    events = {event: groups for event, groups in events.items() if groups is not None}
     indent = re.search(r"\n([ \t]+)\S", file.text)
-    table = file.table | {"hooks": events}
-    text = json.dumps(table, indent=indent[1] if indent else None, ensure_ascii=False)
-    if "\r\n" in file.text:
-        text = text.replace("\n", "\r\n")
-    ending = file.text[len(file.text.rstrip()) :]
-    try:
-        return ConfigChange(file, edits, file.encoded(text + ending))
-    except UnicodeError as error:
-        raise CtxleftError(f"cannot edit {file.path}: {error}") from error
+
+    def spell(value: Any, margin: str) -> str:
+        text = json.dumps(value, indent=indent[1] if indent else None)
+        return text.replace("\n", newline_of(file.text) + margin)
+
+    syntax = Syntax(lambda name: (json.loads(name),), lambda key: f"{json.dumps(key[0])}: ", spell)
+    editor = BracketEditor(file.text, syntax)
+    events = dict(file.table["hooks"])
+    for key, groups in edits.items():
+        editor.put(first_entry(editor.text), key, file.table, groups)
+        events[key[1]] = groups
+        if groups is None:
+            del events[key[1]]
+    if not same_value(json.loads(editor.text), file.table | {"hooks": events}):
+        raise CtxleftError(f"cannot edit {file.path} without disturbing other hooks")
+    return ConfigChange(file, edits, file.encoded(editor.text))

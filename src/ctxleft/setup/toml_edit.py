@@ -1,43 +1,37 @@
 """Edits TOML a statement at a time, so that the user's comments and layout stay as they are."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import Any
 
 import tomli
 import tomlkit
-from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable, Item
 
 from ctxleft.codex.config import Table
+from ctxleft.codex.toml_text import Key as Key
+from ctxleft.codex.toml_text import (
+    Kind,
+    Statement,
+    entries_of,
+    first_entry,
+    is_within,
+    key_named,
+    statements_of,
+)
 from ctxleft.errors import CtxleftError
+from ctxleft.setup.brackets import BracketEditor, Syntax, dropped_places, same_value
 
-Key = tuple[str, ...]
 Edits = Mapping[Key, Any]
 """Each key has its new value. None, which TOML does not have, removes the key."""
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_UP_TO_EQUALS = re.compile(r"""(?:[^"'=]|"(?:\\.|[^"\\])*"|'[^']*')*""")
+_LAST_LINE_END = re.compile(r"\r?\n\Z")
 
 
-class Kind(Enum):
-    BLANK = auto()
-    COMMENT = auto()
-    HEADER = auto()
-    ASSIGNMENT = auto()
-
-
-@dataclass(frozen=True)
-class Statement:
-    kind: Kind
-    text: str
-    section: Key
-    """This is the header that the statement is, or stands under."""
-    key: Key = ()
-    """The key starts at the document's root. Blank lines and comments have none."""
+class EditError(CtxleftError):
+    def __init__(self, key: Key, reason: str) -> None:
+        super().__init__(f"{dotted(key)} {reason}")
+        self.key = key
 
 
 @dataclass(frozen=True)
@@ -50,13 +44,29 @@ def edited(text: str, edits: Edits, spellings: Mapping[Key, str] | None = None) 
 
     `spellings` may say how a new value is to be written, such as `100_000`.
     """
-    newline = "\r\n" if "\r\n" in text else "\n"
-    unterminated = bool(text) and not text.endswith("\n")
-    if unterminated:
-        text += newline
+    newline = newline_of(text)
+    result = _terminated(text)
     for key, value in edits.items():
-        text = _checked_edit(text, key, value, newline, (spellings or {}).get(key))
-    return text.removesuffix(newline) if unterminated else text
+        result = _checked_edit(result, key, value, newline, (spellings or {}).get(key))
+    return _ended_as(text, result)
+
+
+def without_idle_headers(text: str, tables: Iterable[Key]) -> str:
+    """Drops each of these headers that has no key under it, where inner tables imply the table."""
+    statements = list(statements_of(_terminated(text)))
+    headers = {statement.key for statement in statements if statement.kind is Kind.HEADER}
+    in_use = {statement.section for statement in statements if statement.kind is Kind.ASSIGNMENT}
+    idle = {t for t in tables if t not in in_use and any(is_within(h, t) for h in headers - {t})}
+    kept = _removed(statements, lambda s: s.kind is Kind.HEADER and s.key in idle)
+    return _ended_as(text, _joined(kept))
+
+
+def headers_of(text: str) -> list[Key]:
+    return [statement.key for statement in statements_of(text) if statement.kind is Kind.HEADER]
+
+
+def newline_of(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def value_at(table: Table, key: Key) -> Any:
@@ -66,23 +76,16 @@ def value_at(table: Table, key: Key) -> Any:
     return value
 
 
-def same_value(one: Any, other: Any) -> bool:
-    """Unlike ==, this tells true from 1, and finds nan equal to itself."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
-    return repr(one) == repr(other)
-
-
 def dotted(key: Key) -> str:
     return ".".join(tomlkit.key(name).as_string() for name in key)
 
 
 def assignment(key: Key, value: Any) -> str:
-    return f"{dotted(key)} = {_inline(value).as_string()}"
+    return f"{dotted(key)} = {_inline(value)}"
 
 
 def literal(value: Any) -> str | None:
-    return None if value is None else _inline(value).as_string()
+    return None if value is None else _inline(value)
 
 
 def value_of(literal: str | None) -> Any:
@@ -93,11 +96,15 @@ def spelling_at(text: str, key: Key) -> str | None:
     """Returns the value of `key` as `text` writes it, or on one line where it has headers."""
     for statement in statements_of(text):
         if _assigns(statement, key):
-            with suppress(TOMLKitError, KeyError, AttributeError):
-                item: Any = tomlkit.parse(statement.text)
-                for name in key[len(statement.section) :]:
-                    item = item[name]
-                return str(item.as_string())
+            entry, rest = first_entry(statement.text), key[len(statement.key) :]
+            while rest and statement.text[entry.value] == "{":
+                members = {key_named(m.name): m for m in entries_of(statement.text, entry.value)}
+                name = next((each for each in members if is_within(rest, each)), None)
+                if name is None:
+                    break
+                entry, rest = members[name], rest[len(name) :]
+            if not rest:
+                return statement.text[entry.value : entry.end]
     return literal(value_at(tomli.loads(text), key))
 
 
@@ -113,13 +120,7 @@ def removed_tables(old: Any, new: Any) -> list[int]:
     """Returns the places of the tables that `new` lacks, if it is otherwise the array `old`."""
     if not (isinstance(old, list) and isinstance(new, list | None)):
         return []
-    rest, places = list(new or []), []
-    for place, entry in enumerate(old):
-        if rest[:1] == [entry]:
-            del rest[0]
-        else:
-            places.append(place)
-    return places if not rest and all(isinstance(entry, dict) for entry in old) else []
+    return dropped_places(old, new or []) if all(isinstance(each, dict) for each in old) else []
 
 
 def table_lines(key: Key, tables: list[Table]) -> list[str]:
@@ -130,37 +131,12 @@ def table_lines(key: Key, tables: list[Table]) -> list[str]:
     ]
 
 
-def statements_of(text: str) -> Iterator[Statement]:
-    """Cuts valid TOML into statements that know their full key, and join up to the same text."""
-    section: Key = ()
-    pending = ""
-    for line in _LINE.findall(text):
-        pending += line
-        try:
-            parsed = tomli.loads(pending)
-        except tomli.TOMLDecodeError:
-            continue  # a string or an array goes on in the next line
-        if not parsed:
-            yield Statement(Kind.COMMENT if pending.strip() else Kind.BLANK, pending, section)
-        elif pending.lstrip().startswith("["):
-            section = _only_key(parsed)
-            yield Statement(Kind.HEADER, pending, section, section)
-        else:
-            name = _UP_TO_EQUALS.findall(pending)[0]
-            key = section + _only_key(tomli.loads(f"{name} = 0"))
-            yield Statement(Kind.ASSIGNMENT, pending, section, key)
-        pending = ""
+def _terminated(text: str) -> str:
+    return text + newline_of(text) if text and not text.endswith("\n") else text
 
 
-def is_within(key: Key, outer: Key) -> bool:
-    return key[: len(outer)] == outer
-
-
-def _only_key(parsed: Any) -> Key:
-    if not (parsed and isinstance(parsed, dict)):
-        return ()
-    [(name, inner)] = parsed.items()
-    return (name, *_only_key(inner))
+def _ended_as(original: str, text: str) -> str:
+    return text if _terminated(original) == original else _LAST_LINE_END.sub("", text)
 
 
 def _assigns(statement: Statement, key: Key) -> bool:
@@ -173,7 +149,7 @@ def _checked_edit(text: str, key: Key, value: Any, newline: str, spelling: str |
         return text
     for length in range(1, len(key)):
         if not isinstance(value_at(before, key[:length]), dict | None):
-            raise CtxleftError(f"{dotted(key[:length])} is not a table")
+            raise EditError(key[:length], "is not a table")
     try:
         statements = list(statements_of(text))
         tables = added_tables(value_at(before, key), value)
@@ -186,13 +162,13 @@ def _checked_edit(text: str, key: Key, value: Any, newline: str, spelling: str |
         else:
             result = _edit(statements, key, _Spelled(spelling) if spelling else value, newline)
         after = tomli.loads(result)
-    except (TOMLKitError, ValueError):
+    except ValueError:
         pass
     else:
         rest_is_same = same_value(_without(before, key), _without(after, key))
         if rest_is_same and same_value(value_at(after, key), value):
             return result
-    raise CtxleftError(f"{dotted(key)} cannot be changed without disturbing other keys")
+    raise EditError(key, "cannot be changed without disturbing other keys")
 
 
 def _without(table: Table, key: Key) -> Table:
@@ -207,15 +183,11 @@ def _without(table: Table, key: Key) -> Table:
 def _edit(statements: list[Statement], key: Key, value: Any, newline: str) -> str:
     for index, statement in enumerate(statements):
         if _assigns(statement, key) and (value is not None or key != statement.key):
-            text = _edit_within(statement.text, key[len(statement.section) :], value)
+            text = _edit_within(statement, key, value)
             statements[index] = replace(statement, text=text)
             return _joined(statements)
     statements = _removed(statements, lambda statement: is_within(statement.key, key))
-    if value is not None:
-        return _added(statements, key, value, newline)
-    if _header_is_idle(statements, key[:-1]):
-        statements = _removed(statements, lambda s: s.kind is Kind.HEADER and s.key == key[:-1])
-    return _joined(statements)
+    return _joined(statements) if value is None else _added(statements, key, value, newline)
 
 
 def _without_tables(statements: list[Statement], key: Key, places: list[int]) -> list[Statement]:
@@ -229,27 +201,12 @@ def _without_tables(statements: list[Statement], key: Key, places: list[int]) ->
     return _removed(statements, lambda statement: id(statement) in going)
 
 
-def _header_is_idle(statements: list[Statement], table: Key) -> bool:
-    """No key stands under it, and the headers of its inner tables keep the table in being."""
-    sections = {s.section for s in statements if s.kind is Kind.ASSIGNMENT}
-    return table not in sections and any(is_within(section, table) for section in sections)
-
-
-def _edit_within(text: str, key: Key, value: Any) -> str:
-    document = tomlkit.parse(text)
-    table: Any = document
-    while key[1:] and key[0] in table:
-        table, key = table[key[0]], key[1:]
-    if value is None:
-        del table[key[0]]
-        if isinstance(table, InlineTable) and not (rest := table.as_string())[1].isspace():
-            # tomlkit leaves the key's space behind, even in a table that had none by its braces.
-            return document.as_string().replace(rest, rest[:-1].rstrip(" ") + "}", 1)
-    else:
-        for name in reversed(key[1:]):
-            value = {name: value}
-        table[key[0]] = _inline(value)
-    return document.as_string()
+def _edit_within(statement: Statement, key: Key, value: Any) -> str:
+    syntax = Syntax(key_named, lambda name: f"{dotted(name)} = ", lambda new, _: _inline(new))
+    editor = BracketEditor(statement.text, syntax)
+    old = value_at(tomli.loads(statement.text), statement.key[len(statement.section) :])
+    editor.put(first_entry(statement.text), key[len(statement.key) :], old, value)
+    return editor.text
 
 
 def _removed(statements: list[Statement], goes: Callable[[Statement], bool]) -> list[Statement]:
@@ -261,7 +218,7 @@ def _removed(statements: list[Statement], goes: Callable[[Statement], bool]) -> 
         elif statement.kind is Kind.HEADER and kept and kept[-1].kind is Kind.BLANK:
             kept.pop()
     # A table at the very top has its blank line below.
-    if kept and kept[0].kind is Kind.BLANK and statements[0].kind is not Kind.BLANK:
+    if kept and kept[0].kind is Kind.BLANK and statements[0].kind is Kind.HEADER:
         return kept[1:]
     return kept
 
@@ -285,13 +242,12 @@ def _joined(statements: list[Statement]) -> str:
     return "".join(statement.text for statement in statements)
 
 
-def _inline(value: Any) -> Item:
+def _inline(value: Any) -> str:
     if isinstance(value, _Spelled):
-        return tomlkit.value(value.text)
+        return value.text
     if isinstance(value, dict):
         pairs = ", ".join(assignment((name,), inner) for name, inner in value.items())
-        return tomlkit.value(f"{{ {pairs} }}" if pairs else "{}")
+        return f"{{ {pairs} }}" if pairs else "{}"
     if isinstance(value, list):
-        return tomlkit.value(f"[{', '.join(_inline(inner).as_string() for inner in value)}]")
-    item: Item = tomlkit.item(value)
-    return item
+        return f"[{', '.join(map(_inline, value))}]"
+    return str(tomlkit.item(value).as_string())

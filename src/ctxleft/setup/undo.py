@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from ctxleft.codex.config import Table
+from ctxleft.codex.toml_text import is_within
 from ctxleft.errors import CtxleftError
 from ctxleft.setup.applied import (
     AppliedChange,
@@ -19,16 +20,9 @@ from ctxleft.setup.applied import (
     recorded_path,
     save_record,
 )
+from ctxleft.setup.brackets import same_value
 from ctxleft.setup.change import ConfigChange, ConfigFile, backup_directory
-from ctxleft.setup.toml_edit import (
-    Key,
-    added_tables,
-    is_within,
-    literal,
-    same_value,
-    value_at,
-    value_of,
-)
+from ctxleft.setup.toml_edit import Key, added_tables, literal, value_at, value_of
 from ctxleft.tokens.pieces import list_of
 
 
@@ -98,6 +92,7 @@ class _Undoer:
                 self._remove_tables(each, added, later)
             else:
                 self._restore(each, later)
+        self._remove_idle_headers(change.new_headers, later)
         for table in sorted(change.created, key=len, reverse=True):
             self._remove_if_empty(table, later)
         self._take_layout_from_backup(change, start)
@@ -131,8 +126,15 @@ class _Undoer:
         if list_of(now) != old and any(table not in list_of(now) for table in added):
             self.kept.append(Kept(undone.key, None))
         if isinstance(now, list):
-            rest = without_ours(now)
-            self._write(undone.key, value_of(rest), rest if rest == undone.before else None)
+            self._write(undone.key, value_of(without_ours(now)))
+
+    def _remove_idle_headers(self, tables: list[Key], later: list[int]) -> None:
+        """A header that is still in use passes to the later changes that use it."""
+        self.config = self.config.without_idle_headers(tables)
+        for place in later:
+            heir = self.record[place]
+            used = [table for table in tables if any(each.key[:-1] == table for each in heir.keys)]
+            self.record[place] = structs.replace(heir, new_headers=[*heir.new_headers, *used])
 
     def _remove_if_empty(self, table: Key, later: list[int]) -> None:
         """A table that is still in use passes to the later changes that use it."""

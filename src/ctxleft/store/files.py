@@ -1,7 +1,11 @@
 """Says where our files live, and writes one so that no reader or crash ever sees half of it."""
 
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 PRIVATE = 0o600
 
@@ -28,19 +32,46 @@ def recordings_path() -> Path:
     return data_directory() / "recordings.sqlite3"
 
 
-def write_atomically(path: Path, data: bytes, *, mode: int = PRIVATE, durable: bool = True) -> None:
-    import tempfile
+def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Only the owner of the folder can read the file."""
+    make_folder(path.parent)
+    with replacing(path, durable=durable) as draft:
+        give_to_folders_owner(path, draft.fileno())
+        draft.write(data)
 
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    draft = Path(name)
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Yields a private draft, which takes the place of `path` once it is whole."""
+    name = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
+        with open(name, "xb", opener=lambda file, flags: os.open(file, flags, PRIVATE)) as draft:
+            yield draft
             if durable:
-                file.flush()
-                os.fsync(descriptor)
-        draft.chmod(mode)
-        draft.replace(path)
+                draft.flush()
+                os.fsync(draft.fileno())
+        name.replace(path)
+    except OSError as error:  # A full disk names no file, and the draft's name would mean nothing.
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            name.unlink()
+
+
+def make_folder(folder: Path, mode: int = 0o700) -> None:
+    if not folder.is_dir():
+        if folder.parent != folder:
+            make_folder(folder.parent, 0o777)
+        folder.mkdir(mode, exist_ok=True)
+        give_to_folders_owner(folder)
+
+
+def give_to_folders_owner(path: Path, descriptor: int | None = None) -> None:
+    """What root makes in a user's home, as under `sudo -E`, must not lock that user out."""
+    if sys.platform != "win32" and os.geteuid() == 0:
+        folder = path.parent.stat()
+        with suppress(OSError):  # Some file systems have no owners to give.
+            if descriptor is None:
+                os.lchown(path, folder.st_uid, folder.st_gid)
+            else:
+                os.fchown(descriptor, folder.st_uid, folder.st_gid)
