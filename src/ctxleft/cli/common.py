@@ -1,17 +1,17 @@
 """Options and output that the commands share."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from ctxleft.analysis import period
+from ctxleft.errors import CtxleftError
 from ctxleft.views.text import plain
 from ctxleft.window.reading import BaselineBasis
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 EXAMPLE_TITLE = "made-up example"
 _SLOW_SECONDS = 1.0
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 # This type checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
@@ -59,23 +58,16 @@ port_option = click.option(
 )
 
 
-def moment(text: str) -> datetime:
-    """Reads a span back from now, or a date or time in the user's zone."""
+def moment(text: str, read: Callable[[str], datetime] = period.moment) -> datetime:
+    """Click names the option only in an error of its own kind."""
     try:
-        if span := re.fullmatch(r"(\d+) ?([mhdw])", text):
-            return datetime.now(UTC) - timedelta(**{_UNITS[span[2]]: int(span[1])})
-        return datetime.fromisoformat(text).astimezone(UTC)
-    except (ValueError, OverflowError) as error:
-        raise click.BadParameter(
-            f"{text} is no span such as 12h or 7d, and no date such as 2026-01-31"
-        ) from error
+        return read(text)
+    except CtxleftError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 def closing_moment(text: str) -> datetime:
-    """A period that ends on a date includes all of that day."""
-    with suppress(ValueError, OverflowError):
-        text = str(date.fromisoformat(text) + timedelta(days=1))
-    return moment(text)
+    return moment(text, period.closing_moment)
 
 
 def locate_session(session: str | None, example: bool, *, anywhere: bool = True) -> "Located":

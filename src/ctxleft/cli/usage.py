@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ctxleft.analysis.period import USAGE_DAYS, usage_period
 from ctxleft.cli import common
 
 if TYPE_CHECKING:
     from ctxleft.errors import Caution
-
-_DEFAULT_DAYS = 7
 
 
 @click.command()
@@ -17,7 +16,7 @@ _DEFAULT_DAYS = 7
     "--since",
     type=common.moment,
     metavar="WHEN",
-    help=f"Such as 12h, 30d or 2026-01-31. Default: the last {_DEFAULT_DAYS} days.",
+    help=f"Such as 12h, 30d or 2026-01-31. Default: the last {USAGE_DAYS} days.",
 )
 @click.option(
     "--until", type=common.closing_moment, metavar="WHEN", help="A date includes all of that day."
@@ -85,14 +84,8 @@ def usage(
 
 def _period(since: datetime | None, until: datetime | None) -> tuple[str, datetime, datetime]:
     """Returns the period's name and its two ends."""
-    try:
-        end = (until or datetime.now()).astimezone()
-        start = (since or end - timedelta(_DEFAULT_DAYS)).astimezone()
-    except (ValueError, OverflowError, OSError) as error:
-        raise click.UsageError("that period is out of range") from error
-    if start >= end:
-        raise click.UsageError(f"--since must be before {'--until' if until else 'now'}")
+    start, end = usage_period(since, until, dashes="--")
     if not (since or until):
-        return f"Last {_DEFAULT_DAYS} days", start, end
+        return f"Last {USAGE_DAYS} days", start, end
     last_day = (end - timedelta(microseconds=1)).date()
     return f"{start.date()} to {last_day}" if until else f"Since {start:%Y-%m-%d %H:%M}", start, end
