@@ -2,15 +2,12 @@
 
 import os
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from ctxleft.analysis.usage import recorder
-from ctxleft.analysis.usage.overview import read_usage
 from ctxleft.analysis.usage.records import Through, read_period
-from ctxleft.errors import CtxleftError
 from ctxleft.store.files import cache_directory, data_directory
 
 from support.cli import error_of, run, run_json
@@ -311,8 +308,8 @@ def test_an_interrupted_run_keeps_what_it_has_done(rollouts_read):
     for number in (1, 2, 3):
         Rollout(thread_id(number)).turn(10_000).save()
     with pytest.raises(KeyboardInterrupt):
-        read_usage(progress=interrupt)
-    assert read_usage().totals.requests == len(rollouts_read) == 3
+        list(read_period(progress=interrupt))
+    assert report()["totals"]["requests"] == len(rollouts_read) == 3
 
 
 def test_the_cache_holds_no_prompt_text():
@@ -362,12 +359,3 @@ def test_without_sessions_the_example_is_offered():
     assert "--example" in run("usage").stderr
     assert run_json("usage")["totals"]["requests"] == 0
     assert run_json("usage", "--example")["totals"]["cost_usd"] > 0
-
-
-def test_the_function_returns_what_the_command_prints():
-    working_session().save()
-    found = read_usage(datetime(2026, 1, 1, tzinfo=UTC), by="model")
-    assert found.totals.cost_usd == report()["totals"]["cost_usd"]
-    assert [group.key for group in found.groups] == ["gpt-5.5"]
-    with pytest.raises(CtxleftError, match="colour"):
-        read_usage(by="colour")

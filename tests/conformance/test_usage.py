@@ -1,6 +1,6 @@
 """`usage` counts each request that real Codex sent, once, whichever rollouts hold it."""
 
-from ctxleft.analysis.usage.overview import read_usage
+from ctxleft import read_usage
 
 from support.replies import local_compaction, remote_compaction, say
 

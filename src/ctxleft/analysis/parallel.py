@@ -3,7 +3,8 @@
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -12,6 +13,22 @@ R = TypeVar("R")
 _ITEMS_WORTH_A_PROCESS = 100
 _MOST_PROCESSES = 4
 _BATCH = 32
+
+_most_processes = ContextVar("most_processes", default=_MOST_PROCESSES)
+
+
+@contextmanager
+def in_this_process() -> Iterator[None]:
+    """Within this, the calling thread's work starts no process.
+
+    Someone else's program is unsafe to copy: spawning runs its script again, forking breaks its
+    threads' locks, and a daemon may have no children.
+    """
+    token = _most_processes.set(1)
+    try:
+        yield
+    finally:
+        _most_processes.reset(token)
 
 
 def map_on_cores(
@@ -22,7 +39,7 @@ def map_on_cores(
     `worth` is how many processes the work could keep busy, where its length does not tell.
     """
     worth = len(items) // _ITEMS_WORTH_A_PROCESS if worth is None else worth
-    processes = min(worth, len(items), os.cpu_count() or 1, _MOST_PROCESSES)
+    processes = min(worth, len(items), os.cpu_count() or 1, _most_processes.get())
     if processes < 2:
         yield from map(function, items)
         return

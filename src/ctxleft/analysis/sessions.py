@@ -73,6 +73,7 @@ def list_sessions(
     progress: Callable[[str], object] = lambda _: None,
 ) -> Sessions:
     """Newest first; those of `directory`, or with None all."""
+    _resolved.cache_clear()  # A link may have moved since a long-lived program last asked.
     is_wanted = partial(_is_wanted, directory and directory.resolve(), subagents)
     key = f"sessions {catalog.trees}"
     rows, cautions = _wanted_rows(catalog, catalog.threads(), key, is_wanted, progress)

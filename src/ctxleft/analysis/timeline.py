@@ -61,7 +61,7 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     """What shrank, and by how much."""
 
 
-class Consumer(msgspec.Struct, kw_only=True):
+class Consumer(msgspec.Struct, frozen=True, kw_only=True):
     category: Category
     label: str
     fixed: bool
@@ -243,12 +243,14 @@ class TimelineBuilder:
         consumer, requests = presence.consumer, len(self._steps)
         if consumer.category in _TOOLS:
             requests -= self._requests_without_tools
-        consumer.carried_tokens += presence.tokens * (requests - presence.since)
-        if tokens > 0:
-            consumer.tokens += tokens
-            consumer.times += max(0, items)
-            if consumer.category in _WRITTEN_BY_MODEL:
-                consumer.carried_tokens -= tokens
+        carried = consumer.carried_tokens + presence.tokens * (requests - presence.since)
+        added = max(0, tokens)
+        presence.consumer = replace(
+            consumer,
+            tokens=consumer.tokens + added,
+            times=consumer.times + (max(0, items) if added else 0),
+            carried_tokens=carried - (added if consumer.category in _WRITTEN_BY_MODEL else 0),
+        )
         presence.tokens += tokens
         presence.since = requests
 

@@ -1,6 +1,5 @@
 """What is left of one session, and what fills it."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -30,23 +29,17 @@ MOST_REQUESTS_BEFORE_ANCHOR = 20
 
 
 def read_session(
-    path: str | os.PathLike[str], *, baseline: str = "complete", request: int | None = None
+    path: Path, *, baseline: BaselineBasis = BaselineBasis.COMPLETE, request: int | None = None
 ) -> Snapshot:
-    """Read a rollout to its end, or as request number `request` (from 1) left it.
-
-    `baseline` caps the basis at "subtotal" or "constant". Raises `CtxleftError` for bad input.
-    """
-    if baseline not in list(BaselineBasis):
-        raise CtxleftError(f"baseline must be one of {', '.join(BaselineBasis)}, not {baseline!r}")
-    cap = BaselineBasis(baseline)
-    session = Session(Path(path))
+    """Read a rollout to its end, or as request number `request` (from 1) left it."""
+    session = Session(path)
     if request is None:
         session.catch_up()
-        return session.snapshot(cap)
+        return session.snapshot(baseline)
     made = 0
     for made in (each.index for each in session.requests()):
         if made == request:
-            return session.snapshot(cap)
+            return session.snapshot(baseline)
     raise CtxleftError(
         f"there is no request {request}: this session has "
         + (f"requests 1 to {made}" if made else "made none")

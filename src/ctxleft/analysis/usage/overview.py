@@ -1,8 +1,7 @@
 """The answer to "where did my quota go?": totals, causes, consumers, groups and the week."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from heapq import nlargest
@@ -20,8 +19,8 @@ from ctxleft.analysis.usage.causes import (
     Spending,
     Tally,
 )
-from ctxleft.analysis.usage.records import Record, WeekSeen, read_period, read_session_records
-from ctxleft.errors import Caution, CtxleftError, warning_fields
+from ctxleft.analysis.usage.records import Record, WeekSeen, read_session_records
+from ctxleft.errors import Caution, warning_fields
 
 MOST_CONSUMERS = 20
 # Codex works the time of a reset out anew for each response, so it wavers.
@@ -103,27 +102,6 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     unpriced_models: list[str]
     warnings: list[str]
     warning_codes: list[str] = []
-
-
-def read_usage(
-    since: datetime | None = None,
-    until: datetime | None = None,
-    *,
-    directory: str | os.PathLike[str] | None = None,
-    by: str | None = None,
-    progress: Callable[[str], object] = lambda _: None,
-) -> Usage:
-    """What the requests from `since` to just before `until` cost, and why. None sets no bound.
-
-    `directory` keeps the sessions in or under it. `by` is "day", "project", "session" or "model".
-    Raises `CtxleftError` for bad input.
-    """
-    if by is not None and by not in list(GroupBy):
-        raise CtxleftError(f"by must be one of {', '.join(GroupBy)}, not {by!r}")
-    cautions: list[Caution] = []
-    place = None if directory is None else Path(directory)
-    records = read_period(since, until, place, progress, cautions)
-    return usage_of(records, since, until, GroupBy(by) if by else None, cautions)
 
 
 def session_causes(path: Path, rates: Rates, record: Record | None = None) -> list[CauseShare]:

@@ -1,0 +1,216 @@
+"""All that `import ctxleft` offers. Every name and argument here is promised for good.
+
+The functions check what a caller passed, and then take the same path as their commands.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+from numbers import Real
+from pathlib import Path
+from typing import TypeVar
+
+from ctxleft.analysis import period, sessions, timeline
+from ctxleft.analysis.count import RequestCount, count_request
+from ctxleft.analysis.misses import Miss, MissReason
+from ctxleft.analysis.parallel import in_this_process
+from ctxleft.analysis.sessions import CostStep, Sessions, StepSide
+from ctxleft.analysis.timeline import Addition, Consumer, Step, Timeline
+from ctxleft.analysis.usage.causes import Cause, ConsumerKind
+from ctxleft.analysis.usage.overview import (
+    CauseShare,
+    GroupBy,
+    Usage,
+    UsageConsumer,
+    UsageGroup,
+    UsageTotals,
+    WeekMove,
+    usage_of,
+)
+from ctxleft.analysis.usage.records import read_period
+from ctxleft.baseline.formula import (
+    LEGACY_CONTEXT_BASELINE_TOKENS,
+    percent_of_context_window_remaining,
+)
+from ctxleft.baseline.meter import Meter, TokenUsage, TokenUsageInfo
+from ctxleft.baseline.subtotal import (
+    ContextBaseline,
+    Prompt,
+    ToolsWireFormat,
+    approx_token_count,
+    context_baseline_tokens,
+)
+from ctxleft.codex.catalog import Catalog
+from ctxleft.errors import Caution, CtxleftError
+from ctxleft.session import reader
+from ctxleft.session.locate import resolved
+from ctxleft.session.snapshot import SessionInfo, Snapshot, Summary
+from ctxleft.session.turns import Opener, Turn
+from ctxleft.version import __version__
+from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
+
+__all__ = [
+    "LEGACY_CONTEXT_BASELINE_TOKENS",
+    "Activity",
+    "Addition",
+    "BaselineBasis",
+    "Basis",
+    "Category",
+    "Cause",
+    "CauseShare",
+    "Consumer",
+    "ConsumerKind",
+    "ContextBaseline",
+    "CostStep",
+    "CtxleftError",
+    "GroupBy",
+    "Mark",
+    "Meter",
+    "Miss",
+    "MissReason",
+    "NamedBy",
+    "Opener",
+    "Part",
+    "Prompt",
+    "Reading",
+    "RequestCount",
+    "SessionInfo",
+    "Sessions",
+    "Snapshot",
+    "Step",
+    "StepSide",
+    "Summary",
+    "Timeline",
+    "TokenUsage",
+    "TokenUsageInfo",
+    "ToolsWireFormat",
+    "Turn",
+    "Usage",
+    "UsageConsumer",
+    "UsageGroup",
+    "UsageTotals",
+    "UsedBasis",
+    "WeekMove",
+    "WindowSource",
+    "__version__",
+    "approx_token_count",
+    "context_baseline_tokens",
+    "count_request",
+    "list_sessions",
+    "percent_of_context_window_remaining",
+    "read_session",
+    "read_timeline",
+    "read_usage",
+]
+
+_Choice = TypeVar("_Choice", bound=StrEnum)
+
+
+def list_sessions(
+    *,
+    since: str | datetime | date | timedelta | None = None,
+    directory: str | os.PathLike[str] | None = None,
+    subagents: bool = False,
+) -> Sessions:
+    """The user's sessions, newest first, as `ctxleft sessions --all --json` gives them.
+
+    `since` keeps those last used from then on, and `directory` those working in exactly that one.
+    `subagents` adds sub-agents and reviewers. Raises `CtxleftError` for bad input.
+    """
+    if not isinstance(subagents, bool):
+        raise CtxleftError(f"subagents must be True or False, not {type(subagents).__name__}")
+    start = None if since is None else period.moment(since)
+    with _as_a_guest():
+        place = _directory(directory)
+        catalog = Catalog.at_home()
+        return sessions.list_sessions(catalog, directory=place, subagents=subagents, since=start)
+
+
+def read_session(
+    path: str | os.PathLike[str], *, baseline: str = "complete", request: int | None = None
+) -> Snapshot:
+    """Read a rollout to its end, or as request number `request` (from 1) left it.
+
+    `baseline` caps the basis at "subtotal" or "constant". Raises `CtxleftError` for bad input.
+    """
+    cap = _choice("baseline", BaselineBasis, baseline)
+    if not isinstance(request, Real | None):
+        raise CtxleftError(f"request must be a number, not {type(request).__name__}")
+    with _as_a_guest():
+        return reader.read_session(_path("path", path), baseline=cap, request=request)
+
+
+def read_timeline(path: str | os.PathLike[str], *, baseline: str = "complete") -> Timeline:
+    """What each request of a rollout added and cost, as `ctxleft timeline --json` gives it.
+
+    `baseline` is as for `read_session`. Raises `CtxleftError` for bad input.
+    """
+    cap = _choice("baseline", BaselineBasis, baseline)
+    with _as_a_guest():
+        return timeline.read_timeline(_path("path", path), cap)
+
+
+def read_usage(
+    *,
+    since: str | datetime | date | timedelta | None = None,
+    until: str | datetime | date | timedelta | None = None,
+    directory: str | os.PathLike[str] | None = None,
+    by: str | None = None,
+) -> Usage:
+    """What a period's requests cost, and why, as `ctxleft usage --json` gives it.
+
+    The period ends now, or at `until`, and without `since` it is seven days long.
+    `directory` keeps the sessions in or under it. `by` fills `groups` by "day", "project",
+    "session" or "model". Raises `CtxleftError` for bad input.
+    """
+    group_by = None if by is None else _choice("by", GroupBy, by)
+    closing = None if until is None else period.closing_moment(until)
+    start, end = period.usage_period(None if since is None else period.moment(since), closing)
+    cautions: list[Caution] = []
+    with _as_a_guest():
+        records = read_period(start, closing, _directory(directory), cautions=cautions)
+        return usage_of(records, start, end, group_by, cautions)
+
+
+@contextmanager
+def _as_a_guest() -> Iterator[None]:
+    """The process is the caller's, so we start no other, and raise only our own error."""
+    try:
+        with in_this_process():
+            yield
+    except OSError as error:
+        place = f": {error.filename}" if error.filename else ""
+        raise CtxleftError(f"{error.strerror or error}{place}") from error
+
+
+def _choice(argument: str, choices: type[_Choice], value: object) -> _Choice:
+    if not (isinstance(value, str) and value in list(choices)):
+        given = repr(value) if isinstance(value, str) else type(value).__name__
+        raise CtxleftError(f"{argument} must be one of {', '.join(choices)}, not {given}")
+    return choices(value)
+
+
+def _path(argument: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise CtxleftError(f"{argument} must be a str or a Path, not {type(value).__name__}")
+    name = os.fsdecode(value)
+    # No file's name is empty or holds a null, or a character that the system cannot encode.
+    with suppress(UnicodeError):
+        if name and b"\0" not in os.fsencode(name):
+            # `Path.expanduser` raises for an unknown user, where a shell leaves the name alone.
+            return Path(os.path.expanduser(name))  # noqa: PTH111
+    raise CtxleftError(f"{argument} is no file name: {name!r}")
+
+
+def _directory(value: object) -> Path | None:
+    """It need not exist, since sessions outlive their project."""
+    if value is None:
+        return None
+    path = _path("directory", value)
+    place = resolved(str(path))
+    if place is None or place.is_file():
+        raise CtxleftError(f"{path} is not a directory")
+    return place
