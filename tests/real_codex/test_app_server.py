@@ -1,6 +1,7 @@
 """`ctxleft app-server` in front of the real Codex."""
 
 import os
+import sysconfig
 
 import pytest
 
@@ -9,6 +10,7 @@ from ctxleft.views.protocol import usage_additions
 
 from support.app_server import USAGE_UPDATED, AppServerClient
 from support.cli import CTXLEFT
+from support.programs import python_examples, run_python
 from support.replies import HttpError, local_compaction, overflow, remote_compaction, say
 from support.schema import validate_additions
 
@@ -92,17 +94,19 @@ def test_an_ephemeral_thread_over_websocket(codex):
     assert client.usages[-1]["contextReading"]["percentLeft"] == 0
 
 
-def test_openais_sdk_completes_a_turn(codex, monkeypatch):
-    from openai_codex import Codex, CodexConfig
+@pytest.mark.parametrize("model", [None, "gpt-5.5"], ids=["default model", "gpt-5.5"])
+def test_the_manuals_example_for_openais_sdk_prints_a_gauge(codex, model):
+    (example,) = python_examples("protocol.md")
+    if model:
+        codex.configure(model=model)
+    codex.backend.script(say("It sells hats.", total=31_200), say("The cart.", total=135_200))
+    path = os.pathsep.join([sysconfig.get_path("scripts"), codex.env["PATH"]])
 
-    for name in os.environ.keys() - codex.env.keys():
-        monkeypatch.delenv(name)  # the SDK passes on the whole environment
-    codex.backend.script(say("Through the relay.", total=31_200))
-    command = (*RELAY, "--listen", "stdio://")
-    config = CodexConfig(launch_args_override=command, cwd=str(codex.project), env=codex.env)
+    printed = run_python(example, cwd=codex.project, env=codex.env | {"PATH": path})
 
-    with Codex(config) as sdk:
-        result = sdk.thread_start().run("Hello")
-
-    assert result.final_response == "Through the relay."
-    assert result.usage.last.total_tokens == 31_200
+    assert printed.splitlines() == [
+        "It sells hats.",
+        "100% left, 31,200 tokens used",
+        "The cart.",
+        "54% left, 135,200 tokens used",
+    ]
