@@ -43,7 +43,7 @@ def test_each_request_has_its_usage_prediction_and_reading():
     assert [r["input_tokens"] for r in requests] == [20_000, 20_021, 20_050]
     assert [r["predicted_input_tokens"] for r in requests] == [None, 20_021, 20_042]
     assert requests[1]["reading"] == run_json("show", rollout.save(), "--request", 2)["reading"]
-    assert screen(rollout).endswith("We predicted 1 of 2 requests exactly.\n")
+    assert screen(rollout).endswith("count exactly for 1 of 2 requests.\n")
 
 
 @pytest.mark.parametrize("usage", [(9_000, 7, 0), (20_021, 900, 800), (150_000, 7, 0)])
@@ -114,7 +114,7 @@ def test_a_row_is_a_turn_with_its_local_time_and_opening_words():
     first, second = screen(rollout).splitlines()[3:5]
 
     assert first.split()[:6] == ["1", time, "Mend", "the", "cart", "20,000"]
-    assert second.split()[:6] == ["2", time, "(a", "goal", "went", "on)"]
+    assert second.split()[:4] == ["2", time, "(goal", "continues)"]
 
 
 def test_one_long_turn_is_split_at_its_compaction():

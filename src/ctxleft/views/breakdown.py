@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ctxleft.views.words import CATEGORY_NAMES, counted, runs
+from ctxleft.views.words import CATEGORY_NAMES, counted, is_notable, row_name, runs
 from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Basis, Category, Part, total
 
 _MOST_CHILDREN = 5
@@ -36,11 +36,8 @@ class Row(msgspec.Struct, frozen=True):
         return total(self.parts)
 
     @property
-    def basis(self) -> str:
-        """A sum is only as sure as its least sure term."""
-        bases = {part.basis for part in self.parts}
-        weakest = least_sure(bases)
-        return f"partly {weakest}" if len(bases) > 1 and weakest != Basis.COUNTED else weakest
+    def bases(self) -> set[Basis]:
+        return {part.basis for part in self.parts}
 
 
 def least_sure(bases: Iterable[Basis]) -> Basis:
@@ -71,10 +68,18 @@ def breakdown(parts: list[Part]) -> list[Row]:
 
 
 def folded(halves: list[Row], height: int) -> list[Row]:
-    """Keeps every category, and the largest rows below them that fit in `height` lines."""
+    """Keeps the categories, and the largest rows below them that fit in `height` lines.
+
+    A half keeps its whole sum, even where a negligible remainder gets no row.
+    """
+    whole = sum(abs(half.tokens) for half in halves)
+    halves = [
+        Row(half.label, half.parts, [row for row in half.children if _earns_a_line(row, whole)])
+        for half in halves
+    ]
     categories = [category for half in halves for category in half.children]
     spare = height - len(halves) - len(categories)
-    smallest = _SMALLEST_SHARE * sum(abs(half.tokens) for half in halves)
+    smallest = _SMALLEST_SHARE * whole
     candidates = [
         (child.tokens, position)
         for position, category in enumerate(categories)
@@ -92,6 +97,12 @@ def folded(halves: list[Row], height: int) -> list[Row]:
     return [Row(half.label, half.parts, [next(trimmed) for _ in half.children]) for half in halves]
 
 
+def _earns_a_line(category: Row, whole: int) -> bool:
+    if category.parts[0].category is Category.UNEXPLAINED:
+        return any(is_notable(part.tokens, whole) for part in category.parts)
+    return category.tokens != 0
+
+
 def _with_first(row: Row, count: int) -> Row:
     if count and len(row.children) == count + 1:
         count += 1
@@ -105,7 +116,7 @@ def _rows(placed: list[tuple[Branch, Part]], depth: int, polls: Counter[str]) ->
     alike: dict[tuple[bool, str], list[tuple[Branch, Part]]] = {}
     for branch, part in placed:
         is_leaf = depth == len(branch.headings)
-        name = part.label if is_leaf else branch.headings[depth]
+        name = row_name(part.label) if is_leaf else branch.headings[depth]
         alike.setdefault((is_leaf, name), []).append((branch, part))
     rows = []
     for (is_leaf, name), members in alike.items():

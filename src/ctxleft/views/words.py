@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxleft.analysis.misses import MissReason
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.session.snapshot import SessionInfo
-from ctxleft.window.parts import Category
+from ctxleft.window.parts import HIDDEN, Category
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
 CATEGORY_NAMES = {
@@ -17,7 +17,7 @@ CATEGORY_NAMES = {
     Category.SKILLS: "Skills",
     Category.PLUGINS: "Plugins and apps",
     Category.ENVIRONMENT: "Environment",
-    Category.HIDDEN: "Tools and server additions",
+    Category.HIDDEN: "Tools and provider overhead",
     Category.USER: "Your messages",
     Category.INJECTED: "Added by Codex and hooks",
     Category.ASSISTANT: "Assistant messages",
@@ -46,10 +46,26 @@ MISS_REASONS = {
     MissReason.EFFORT_CHANGE: "likely from a change of effort",
     MissReason.UNKNOWN: "reason unknown",
 }
-NO_USAGE = "No reading yet: the provider has reported no usage."
+# These name the stretches that end at `bar_edges`.
+BAR_NAMES = ("fixed", "conversation", "free", "past the compaction limit")
+MOST_ADDED = "Added the most tokens"
+MOST_SENT = "Sent the most tokens, over all requests"
+NO_USAGE = "Nothing to show yet: the provider has not reported any token counts."
 
-_NOTABLE_TOKENS = 500
+# Programs may look for a label in the JSON, so it is reworded only where people read it.
+_ROW_NAMES = {HIDDEN.name: CATEGORY_NAMES[Category.HIDDEN]}
+_NOTABLE_SHARE = 0.005
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
+
+
+def row_name(label: str) -> str:
+    """Returns what a screen or a page calls the part that has this label."""
+    return _ROW_NAMES.get(label, label)
+
+
+def is_notable(tokens: int, whole: int) -> bool:
+    """A figure that rounds to 0% of the whole changes no decision."""
+    return tokens != 0 and abs(tokens) >= _NOTABLE_SHARE * whole
 
 
 def counted(number: int, noun: str) -> str:
@@ -88,7 +104,7 @@ def bar_edges(reading: Reading, window: int) -> tuple[int, int, int, int]:
 
 def forecast(reading: Reading) -> str:
     if reading.compacts_at is None:
-        return "Codex reports no window, so there is no forecast"
+        return "Codex reports no window size, so there is no telling when it compacts"
     if reading.compacts_too_late:
         return f"Codex will not compact in time: it waits for {reading.compacts_at:,} tokens"
     if reading.dropped_tokens and reading.tokens_until_compaction:
@@ -100,30 +116,37 @@ def forecast(reading: Reading) -> str:
     return f"{sentence}, about {turns(*span)}" if span else sentence
 
 
-def explanations(reading: Reading) -> list[str]:
-    """Explains whatever about a reading may surprise. Each sentence fits a line of 80 columns."""
+def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
+    """Explains whatever about a reading may surprise. Each sentence fits a line of 80 columns.
+
+    Figures too small to move the percentage are mentioned only when `unfolded`.
+    """
+    scale = 0 if unfolded else reading.window or reading.used_tokens
+    fixed, reasoning = reading.baseline_tokens, reading.earlier_reasoning_tokens
     sentences = _about_window(reading)
     if reading.used_basis is UsedBasis.OVERFLOW and reading.tokens_until_compaction:
         sentences.append("The server refused the last request. Enlarge its window, or start /new.")
     elif reading.used_basis is UsedBasis.OVERFLOW:
-        sentences.append("The last request overflowed the window. Compact, or start a new thread.")
+        sentences.append("The last request overflowed the window. Run /compact, or start /new.")
     elif reading.used_basis is UsedBasis.ESTIMATED:
-        sentences.append("Estimated: the provider has not counted the history as it is now.")
-    elif reading.percent_left != reading.codex_percent_left and not sentences:
-        sentences.append(
-            f"Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,} fixed tokens, "
-            f"not {reading.baseline_tokens:,}. Neither figure moves compaction."
-        )
+        sentences.append("This is an estimate: the provider has not counted what the window holds.")
     if reading.baseline_basis is BaselineBasis.CONSTANT:
-        sentences.append(f"The baseline is Codex's constant, {reading.baseline_tokens:,}.")
+        sentences.append(f"The percentage assumes a fixed cost of {fixed:,} tokens, as Codex does.")
     elif reading.baseline_basis is BaselineBasis.SUBTOTAL:
-        sentences.append(f"The baseline is an estimated subtotal, {reading.baseline_tokens:,}.")
-    if reading.compacts_at and reading.earlier_reasoning_tokens >= _NOTABLE_TOKENS:
+        sentences.append(f"The percentage uses a rough estimate of the fixed cost: {fixed:,}.")
+    elif (
+        not sentences
+        and reading.codex_percent_left not in (None, reading.percent_left)
+        and is_notable(fixed - LEGACY_CONTEXT_BASELINE_TOKENS, scale)
+    ):
         sentences.append(
-            f"Towards compaction Codex also counts about {reading.earlier_reasoning_tokens:,} "
-            "tokens of earlier reasoning."
+            f"Codex's {reading.codex_percent_left}% assumes a fixed cost of "
+            f"{LEGACY_CONTEXT_BASELINE_TOKENS:,} tokens; this session's is {fixed:,}."
         )
-    if reading.pending_tokens:
+    if reading.compacts_at and is_notable(reasoning, scale):
+        early = counted(reasoning, "token")
+        sentences.append(f"Compaction comes about {early} early: Codex still counts old reasoning.")
+    if is_notable(reading.pending_tokens, scale):
         sentences.append(f"The next request will add {counted(reading.pending_tokens, 'token')}.")
     return sentences
 
@@ -140,11 +163,11 @@ def _about_window(reading: Reading) -> list[str]:
         return []
     sentences = [f"The server's window is {reading.window:,} tokens."]
     if reading.codex_window:
-        sentences[0] += f" Codex goes by {reading.codex_window:,}."
+        sentences[0] += f" Codex assumes {reading.codex_window:,}."
     if reading.baseline_basis is BaselineBasis.COMPLETE and not free_and_room(reading)[1]:
         sentences.append(f"The fixed cost alone, {reading.baseline_tokens:,}, does not fit in it.")
     elif reading.compacts_too_late:
-        sentences.append(f"To mend that, put `{window_setting(reading)}` in Codex's config.toml.")
+        sentences.append(f"To fix that, put `{window_setting(reading)}` in Codex's config.toml.")
     return sentences
 
 

@@ -4,28 +4,28 @@ from rich.text import Text
 
 from ctxleft.analysis.diff import Change, Diff, Side
 from ctxleft.views.breakdown import least_sure
-from ctxleft.views.terminal.lines import basis_note, fitted
-from ctxleft.views.words import counted, joined
+from ctxleft.views.terminal.lines import basis_key, basis_note, fitted, paragraph
+from ctxleft.views.words import counted, joined, row_name
 
 _FOLDED_ROWS = 20
-_FIGURES_WIDTH = len("  100,000  100,000  +100,000  estimated")
+_WIDTH_FOR_SIDES = 60
 
 
 def diff_screen(diff: Diff, width: int, unfolded: bool) -> list[Text]:
-    label_width = max(16, width - _FIGURES_WIDTH)
     lines = [_side("Before", diff.before, width), _side("After", diff.after, width), Text()]
     if not diff.changes:
-        return [*lines, Text("The fixed cost is the same, part for part.")]
+        return lines + paragraph("The fixed cost is the same, part for part.", width)
     moved = f"{'grew' if diff.tokens > 0 else 'fell'} by {counted(abs(diff.tokens), 'token')}"
     verdict = f"The fixed cost {moved}" if diff.tokens else "The total is the same"
     lines += [Text(verdict, "bold"), Text()]
-    lines.append(Text(f"{'':{label_width}}{'Before':>9}{'After':>9}{'Change':>10}", "dim"))
+    lines.append(Text(_columns("", "Before", "After", width) + f"{'Change':>10}", "dim"))
     rows = _rows(diff.changes, by_group=not unfolded)
     if not unfolded and len(rows) > _FOLDED_ROWS:
         rest = rows[_FOLDED_ROWS - 1 :]
         others = [change for _, changes in rest for change in changes]
         rows[_FOLDED_ROWS - 1 :] = [(counted(len(rest), "other"), others)]
-    return lines + [_line(label, changes, label_width) for label, changes in rows]
+    lines += [_line(label, changes, width, unfolded) for label, changes in rows]
+    return lines + basis_key((change.basis for change in diff.changes if unfolded), width)
 
 
 def _side(name: str, side: Side, width: int) -> Text:
@@ -38,17 +38,26 @@ def _side(name: str, side: Side, width: int) -> Text:
 def _rows(changes: list[Change], *, by_group: bool) -> list[tuple[str, list[Change]]]:
     rows: dict[str, list[Change]] = {}
     for change in changes:
-        rows.setdefault((by_group and change.group) or change.label, []).append(change)
+        rows.setdefault((by_group and change.group) or row_name(change.label), []).append(change)
     return sorted(rows.items(), key=lambda row: -abs(sum(change.tokens for change in row[1])))
 
 
-def _line(label: str, changes: list[Change], label_width: int) -> Text:
+def _line(label: str, changes: list[Change], width: int, unfolded: bool) -> Text:
     tokens = sum(change.tokens for change in changes)
     before = [change.before for change in changes if change.before is not None]
     after = [change.after for change in changes if change.after is not None]
+    sides = f"{sum(before):,}" if before else "new", f"{sum(after):,}" if after else "gone"
+    weakest = least_sure(change.basis for change in changes)
     return Text.assemble(
-        fitted(label, label_width),
-        f"{f'{sum(before):,}' if before else 'new':>9}{f'{sum(after):,}' if after else 'gone':>9}",
+        _columns(label, *sides, width),
         (f"{tokens:>+10,}", "red" if tokens > 0 else "green"),
-        (f"  {basis_note(least_sure(change.basis for change in changes))}", "dim"),
+        (f"  {basis_note({weakest}, unfolded, is_short=width < _WIDTH_FOR_SIDES)}", "dim"),
     )
+
+
+def _columns(label: str, before: str, after: str, width: int) -> str:
+    """These lead up to the change. A narrow screen has room only for the label."""
+    if width < _WIDTH_FOR_SIDES:
+        return fitted(label, width - len("  +100,000  est."))
+    room = width - len("  100,000  100,000  +100,000  estimated")
+    return f"{fitted(label, room)}{before:>9}{after:>9}"

@@ -1,7 +1,9 @@
 """The pieces that every screen is built from: fitted text, and the table of parts."""
 
+import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -9,6 +11,7 @@ from rich.text import Text
 
 from ctxleft.views.breakdown import Row, breakdown, folded, least_sure
 from ctxleft.views.text import plain
+from ctxleft.views.words import BAR_NAMES
 from ctxleft.window.parts import Basis, Part
 
 USUAL_WIDTH = 80
@@ -22,12 +25,12 @@ _FIGURE_WIDTH = len("  1,000,000")
 _NOTE_WIDTH = len("   partly estimated")
 _WIDEST_TABLE = 130
 _WIDTH_FOR_NOTES = 60
-_SHORT_NOTES = {
-    "reported": "rep.",
-    "derived": "der.",
-    "estimated": "est.",
-    "partly estimated": "est.",
+_BASIS_MEANINGS = {
+    Basis.REPORTED: "the provider's count",
+    Basis.DERIVED: "found by subtraction",
 }
+_CODE_SPAN = re.compile(r"`[^`]+`")
+_UNBREAKABLE = "\0"  # `plain` leaves none of these in a text.
 
 
 def screen_width(console: Console, *, wide: bool = False) -> int:
@@ -68,6 +71,15 @@ def clipped(text: str, width: int) -> str:
 
 
 def paragraph(text: str, width: int, style: str = "") -> list[Text]:
+    """Wraps our own sentences. A path, an option or a `command` stays whole, to be pasted."""
+    glued = _CODE_SPAN.sub(lambda span: span[0].replace(" ", _UNBREAKABLE), plain(text))
+    width = min(width, READABLE_WIDTH)
+    lines = textwrap.wrap(glued, width, break_long_words=False, break_on_hyphens=False)
+    return [Text(line.replace(_UNBREAKABLE, " "), style) for line in lines]
+
+
+def quotation(text: str, width: int, style: str = "") -> list[Text]:
+    """Wraps text from a session, whose words can be of any length."""
     return [Text(line, style) for line in textwrap.wrap(plain(text), min(width, READABLE_WIDTH))]
 
 
@@ -85,6 +97,19 @@ def bar(
     return drawn + " " * (width - len(drawn))
 
 
+def bar_legend(edges: Sequence[int], width: int) -> list[Text]:
+    """Names the stretches that a bar has. Each has its own character, so colour is not needed."""
+    lines = [Text()]
+    stretches = zip([0, *edges], edges, _BAR_LOOKS, BAR_NAMES, strict=False)
+    for start, end, look, name in stretches:
+        if end > start:
+            key = Text.assemble(look, (f" {name}", "dim"))
+            if len(lines[-1]) + len(key) > width:
+                lines.append(Text())
+            lines[-1] += key + Text("  ")
+    return lines
+
+
 def table_line(label: str, figure: int | str, note: str, width: int, style: str = "") -> Text:
     """The label and the figure fill `width`, and the note follows them."""
     digits = (f"{figure:,}" if isinstance(figure, int) else figure).rjust(_FIGURE_WIDTH)
@@ -92,24 +117,40 @@ def table_line(label: str, figure: int | str, note: str, width: int, style: str 
     return Text.assemble((label + digits, style), (f"   {note}", "dim"))
 
 
-def basis_note(basis: str) -> str:
-    """A figure is counted unless it says otherwise."""
-    return "" if basis == Basis.COUNTED else basis
+def basis_note(bases: Collection[Basis], unfolded: bool, *, is_short: bool = False) -> str:
+    """A sum is only as sure as its least sure term. A folded screen marks only estimates."""
+    weakest = least_sure(bases)
+    if weakest == Basis.COUNTED or not (unfolded or weakest == Basis.ESTIMATED):
+        return ""
+    if is_short:
+        return f"{weakest[:3]}."
+    return f"partly {weakest}" if len(bases) > 1 else weakest
+
+
+def basis_key(bases: Iterable[Basis], width: int) -> list[Text]:
+    """Explains the marks on an unfolded screen."""
+    used = set(bases)
+    meanings = [f"{basis}: {text}" for basis, text in _BASIS_MEANINGS.items() if basis in used]
+    return [line for meaning in meanings for line in paragraph(meaning, width, "dim")]
 
 
 def parts_table(parts: list[Part], width: int, height: int | None) -> list[Text]:
     """The table is folded to `height` lines, or whole when there is no height."""
+    unfolded, is_narrow = height is None, width < _WIDTH_FOR_NOTES
     halves = breakdown(parts) if height is None else folded(breakdown(parts), height)
-    lines, is_narrow = [], width < _WIDTH_FOR_NOTES
-    width = table_width(_indented_labels(halves), width)
-    width -= len("   est.") if is_narrow else _NOTE_WIDTH
-    notes = _SHORT_NOTES if is_narrow else {}
+    key = basis_key((part.basis for part in parts), width) if unfolded else []
+    lines, width = [], table_width(_indented_labels(halves), width)
+    if not is_narrow:
+        width -= _NOTE_WIDTH
+    elif any(basis_note({part.basis}, unfolded) for part in parts):
+        width -= len("   est.")
+    note_of = partial(basis_note, unfolded=unfolded, is_short=is_narrow)
     for half in halves:
         style = f"bold {FIXED_STYLE if half.parts[0].fixed else CONVERSATION_STYLE}"
-        note = half.basis if least_sure(p.basis for p in half.parts) is Basis.ESTIMATED else ""
-        lines.append(table_line(half.label, half.tokens, notes.get(note, note), width, style))
-        lines += tree_lines(half.children, width, "  ", notes=notes)
-    return lines
+        note = note_of(half.bases, unfolded=False)
+        lines.append(table_line(half.label, half.tokens, note, width, style))
+        lines += tree_lines(half.children, width, note_of, "  ")
+    return [*lines, Text(), *key] if key else lines
 
 
 def _indented_labels(rows: list[Row], indent: str = "") -> Iterator[str]:
@@ -119,10 +160,13 @@ def _indented_labels(rows: list[Row], indent: str = "") -> Iterator[str]:
 
 
 def tree_lines(
-    rows: list[Row], width: int, indent: str = "", style: str = "", notes: Mapping[str, str] = {}
+    rows: list[Row],
+    width: int,
+    note_of: Callable[[set[Basis]], str],
+    indent: str = "",
+    style: str = "",
 ) -> Iterator[Text]:
-    """`notes` gives other words for a basis."""
+    """`note_of` says how sure a row's figure is."""
     for row in rows:
-        note = notes.get(row.basis, basis_note(row.basis))
-        yield table_line(indent + row.label, row.tokens, note, width, style)
-        yield from tree_lines(row.children, width, indent + "  ", "dim", notes)
+        yield table_line(indent + row.label, row.tokens, note_of(row.bases), width, style)
+        yield from tree_lines(row.children, width, note_of, indent + "  ", "dim")

@@ -1,5 +1,7 @@
 """The screens of `probe` and `trim`."""
 
+from functools import partial
+
 from rich.text import Text
 
 from ctxleft.analysis.agents_md import AgentsMd
@@ -11,7 +13,14 @@ from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim, Use
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
 from ctxleft.setup.switches import WINDOW_SWITCH
 from ctxleft.views.breakdown import breakdown, folded
-from ctxleft.views.terminal.lines import FIXED_STYLE, fitted, paragraph, table_line, tree_lines
+from ctxleft.views.terminal.lines import (
+    FIXED_STYLE,
+    basis_note,
+    fitted,
+    paragraph,
+    table_line,
+    tree_lines,
+)
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, short_path
 from ctxleft.window.parts import Basis, Category, Part
@@ -75,7 +84,7 @@ def _parts(parts: list[Part], width: int, height: int | None) -> list[Text]:
         room = height + 1 - sum(1 + len(row.children) for row in files.values())
         rows = [row for half in folded(breakdown(others), room) for row in half.children]
         rows = sorted([*rows, *files.values()], key=lambda row: -row.tokens)
-    return list(tree_lines(rows, width))
+    return list(tree_lines(rows, width, partial(basis_note, unfolded=height is None)))
 
 
 def _servers(servers: list[ServerCost], width: int, unfolded: bool) -> list[Text]:

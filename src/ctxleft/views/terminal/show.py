@@ -9,6 +9,7 @@ from ctxleft.views import words
 from ctxleft.views.terminal.lines import (
     READABLE_WIDTH,
     bar,
+    bar_legend,
     fitted,
     paragraph,
     parts_table,
@@ -30,7 +31,7 @@ def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str =
     if reading is None:
         return lines + paragraph(words.NO_USAGE, width)
     lines += _verdict(reading, min(width, READABLE_WIDTH))
-    for sentence in words.explanations(reading):
+    for sentence in words.explanations(reading, unfolded=height is None):
         lines += paragraph(sentence, width, "dim")
     lines.append(Text())
     subagents = _subagents(snapshot.subagents, width, is_folded=height is not None)
@@ -79,7 +80,7 @@ def _subagents(agents: list[Summary], width: int, *, is_folded: bool) -> list[Te
 def _verdict(reading: Reading, width: int) -> list[Text]:
     about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
     if reading.window is None or reading.percent_left is None:
-        used = f"{about}{reading.used_tokens:,} tokens used."
+        used = f"{about.capitalize()}{words.counted(reading.used_tokens, 'token')} used."
         if reading.window_source is WindowSource.FALLBACK:
             verdict = f"{used} Codex does not know this model's window."
             return paragraph(verdict, width) + paragraph(words.forecast(reading), width)
@@ -97,7 +98,8 @@ def _verdict(reading: Reading, width: int) -> list[Text]:
     theirs = Text("" if shown is None else f"Codex shows {shown}%", "dim")
     gap = width - len(ours) - len(theirs)
     lines = [ours + Text(" " * gap) + theirs] if gap > 1 else [ours, theirs]
-    lines.append(bar(words.bar_edges(reading, reading.window), reading.window, width))
+    edges = words.bar_edges(reading, reading.window)
+    lines += [bar(edges, reading.window, width), *bar_legend(edges, width)]
     return lines + paragraph(words.forecast(reading), width)
 
 

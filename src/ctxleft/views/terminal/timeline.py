@@ -13,6 +13,8 @@ from ctxleft.analysis.timeline import Consumer, Step, Timeline
 from ctxleft.session.turns import Opener, Turn
 from ctxleft.views.terminal.lines import (
     bar,
+    bar_legend,
+    basis_key,
     basis_note,
     clipped,
     fitted,
@@ -25,15 +27,18 @@ from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
     MISS_REASONS,
+    MOST_ADDED,
+    MOST_SENT,
     bar_edges,
     counted,
     dollars,
     joined,
+    row_name,
 )
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
 
-_FOLDED_ROWS = 13  # With the consumers and the cost below them, these make 30 lines.
+_FOLDED_ROWS = 13  # With all that stands below them, these make about 30 lines.
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
@@ -42,9 +47,10 @@ _WIDTH_FOR_CACHED = 100
 _WIDTH_FOR_COSTS = 80
 _WIDTH_FOR_CAUSES = 70
 _NOTE_WIDTH = len("   estimated")
+_MARK_KEY = "◆ compaction, rollback or other change"
 _WITHOUT_WORDS = {
     Opener.USER: "(an attachment)",
-    Opener.GOAL: "(a goal went on)",
+    Opener.GOAL: "(goal continues)",
     Opener.SCHEDULE: "(a scheduled prompt)",
     Opener.AGENT: "(an agent's message)",
     Opener.NOTHING: "(no message)",
@@ -61,12 +67,12 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
         return [*lines, Text("No request has been counted yet.")]
     table = _Table(timeline, width, unfolded)
     lines += table.lines(_unfolded(steps) if unfolded else _folded(steps))
-    lines += _consumers(timeline, width, _UNFOLDED_CONSUMERS if unfolded else _FOLDED_CONSUMERS)
+    lines += _consumers(timeline, width, unfolded)
     lines += [Text(), *paragraph(_spending(steps), width)]
     for sentence in _misses(steps, unfolded):
         lines += paragraph(sentence, width, "yellow")
     lines += paragraph("`ctxleft explain` shows what was read again.", width, "dim")
-    return lines + paragraph(_accuracy(steps), width)
+    return lines + paragraph(_accuracy(steps, unfolded), width, "dim")
 
 
 def _by_turn(steps: list[Step]) -> list[_Run]:
@@ -150,7 +156,7 @@ class _Table:
         self._share_width([runs[0] for runs in turns])
         figures = f"{'':{self._bar_width}}{'Used':>8} Left"
         if self._has_causes:
-            figures += f" {'Change':>8}{self._spent('Cached', 'Cost')}  Most from"
+            figures += f" {'Change':>8}{self._spent('Cached', 'Cost')}  Largest part"
         began = fitted("Began with", self._words_width)
         lines = [Text(f"{self._start('Turn', self._time_title)}{began} {figures}", "dim")]
         used_before = 0
@@ -167,6 +173,10 @@ class _Table:
                     line = Text(start + clipped(_words(turn), self._words_width))
                 lines.append(self._with_figures(line, run, used_before))
                 used_before = run[-1].reading.used_tokens
+        if self._bar_width:
+            lines += bar_legend((1, 2), self._width)
+        if not self._has_causes and any(_marks(run) for runs in turns for run in runs):
+            lines.append(Text(_MARK_KEY, "dim"))
         return lines
 
     def _share_width(self, runs: list[_Run]) -> None:
@@ -246,7 +256,7 @@ def _main_cause(run: _Run, *, has_shrunk: bool) -> str:
     sizes: Counter[str] = Counter()
     for step in run:
         for part in step.dropped if has_shrunk else step.added:
-            sizes[part.label] += part.tokens
+            sizes[row_name(part.label)] += part.tokens
     sign = "-" if has_shrunk else ""
     return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
 
@@ -269,8 +279,8 @@ def _spending(steps: list[Step]) -> str:
     return joined(
         f"{sent:,} tokens in" + (f", {_cached_share(own)} cached" if sent else ""),
         None if cost is None else f"about {dollars(cost)} at API rates",
-        f"{counted(unpriced, 'request')} unpriced" if unpriced else None,
-        "inherited requests left out" if len(own) < len(steps) else None,
+        f"no price for {counted(unpriced, 'request')}" if unpriced else None,
+        "not counting requests from before the fork" if len(own) < len(steps) else None,
     )
 
 
@@ -288,37 +298,41 @@ def _misses(steps: list[Step], unfolded: bool) -> list[str]:
     ]
 
 
-def _consumers(timeline: Timeline, width: int, most: int) -> list[Text]:
+def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
+    most = _UNFOLDED_CONSUMERS if unfolded else _FOLDED_CONSUMERS
     tables = [
         (title, size, sorted(timeline.consumers, key=size, reverse=True)[:most])
         for title, size in (
-            ("Largest", attrgetter("tokens")),
-            ("Largest, times the requests that carried them", attrgetter("carried_tokens")),
+            (MOST_ADDED, attrgetter("tokens")),
+            (MOST_SENT, attrgetter("carried_tokens")),
         )
     ]
-    names = [f"  {_name(each)}" for _, _, consumers in tables for each in consumers]
-    lines, room = [Text()], table_width(names, width) - _NOTE_WIDTH
+    shown = [each for _, _, consumers in tables for each in consumers]
+    lines, room = [Text()], table_width((f"  {_name(each)}" for each in shown), width)
+    if width >= _WIDTH_FOR_CAUSES or any(basis_note({each.basis}, unfolded) for each in shown):
+        room -= _NOTE_WIDTH
     for title, size, consumers in tables:
         lines += paragraph(title, width, "bold") if consumers else []
         for each in consumers:
-            figure, note = f"{size(each):>14,}", basis_note(each.basis)
+            figure, note = f"{size(each):>14,}", basis_note({each.basis}, unfolded)
             lines.append(table_line(f"  {_name(each)}", figure, note, room))
-    return lines
+    return lines + basis_key((each.basis for each in shown if unfolded), width)
 
 
 def _name(consumer: Consumer) -> str:
     note = CATEGORY_NOTES.get(consumer.category)
-    name = f"{consumer.label} ({note})" if note else consumer.label
+    name = f"{consumer.label} ({note})" if note else row_name(consumer.label)
     repeated = consumer.times > 1 and consumer.category is Category.TOOL_RESULTS
     return f"{name} ×{consumer.times}" if repeated else name
 
 
-def _accuracy(steps: list[Step]) -> str:
+def _accuracy(steps: list[Step], unfolded: bool) -> str:
     predicted = [step for step in steps if step.predicted_input_tokens is not None]
     if not predicted:
-        return "No request was predicted: the first one sets the fixed cost."
+        return "There are too few requests to check ctxleft's counts." if unfolded else ""
     missed = [step for step in predicted if step.predicted_input_tokens != step.input_tokens]
-    exact = len(predicted) - len(missed)
-    sentence = f"We predicted {exact:,} of {counted(len(predicted), 'request')} exactly"
-    unknowable = sum(not step.predictable for step in missed)
-    return sentence + (f"; {unknowable:,} had input that no file records." if unknowable else ".")
+    exact, requests = len(predicted) - len(missed), counted(len(predicted), "request")
+    sentence = f"ctxleft predicted the provider's count exactly for {exact:,} of {requests}."
+    if unfolded and (unknowable := sum(not step.predictable for step in missed)):
+        sentence += f" Of the rest, {unknowable:,} held input that Codex does not save to disk."
+    return sentence
