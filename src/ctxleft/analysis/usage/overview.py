@@ -109,8 +109,7 @@ def session_causes(path: Path, rates: Rates, record: Record | None = None) -> li
 
     A caller that has made the `record` of `path` saves a second reading by giving it.
     """
-    spendings = Tally(rates, read_session_records(path, record)).spendings()
-    return _causes(spendings, _totals(spendings))
+    return causes_of(Tally(rates, read_session_records(path, record)).spendings())
 
 
 def usage_of(
@@ -119,9 +118,13 @@ def usage_of(
     until: datetime | None,
     by: GroupBy | None,
     cautions: list[Caution],
+    tally: Tally | None = None,
 ) -> Usage:
-    """`cautions` may still grow while `records` are read."""
-    tally, week = Tally(Rates.load()), []
+    """`cautions` may still grow while `records` are read.
+
+    A caller that wants more of the sums gives an empty `tally`, and finds them there.
+    """
+    tally, week = tally or Tally(Rates.load()), []
     for record in records:
         tally.add(record)
         week += record.week
@@ -131,9 +134,9 @@ def usage_of(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
         totals=totals,
-        causes=_causes(spendings, totals),
+        causes=causes_of(spendings),
         by=by,
-        groups=_groups(spendings, by) if by else [],
+        groups=groups_of(spendings, by) if by else [],
         consumers=list(_consumers(tally.consumers | _projects(spendings), totals)),
         weekly_limit=_week_moves(week),
         unpriced_models=_unpriced_models(spendings),
@@ -172,8 +175,8 @@ def _share(cost: float, tokens: int, totals: UsageTotals) -> float:
     return tokens / max(1, totals.input_tokens + totals.output_tokens)
 
 
-def _causes(spendings: list[Spending], totals: UsageTotals) -> list[CauseShare]:
-    shares = []
+def causes_of(spendings: list[Spending]) -> list[CauseShare]:
+    shares, totals = [], _totals(spendings)
     for cause in Cause:
         amounts = [getattr(each, cause) for each in spendings]
         cost = sum((amount.cost for amount in amounts), 0.0)
@@ -228,7 +231,7 @@ def _consumers(found: dict[ConsumerKey, Consumed], totals: UsageTotals) -> Itera
             )
 
 
-def _groups(spendings: list[Spending], by: GroupBy) -> list[UsageGroup]:
+def groups_of(spendings: list[Spending], by: GroupBy) -> list[UsageGroup]:
     """Days come in order, and other groups with the costliest first."""
     members: dict[str, list[Spending]] = defaultdict(list)
     field = "session_id" if by is GroupBy.SESSION else by
