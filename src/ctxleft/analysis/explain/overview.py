@@ -1,7 +1,7 @@
 """Why a session is so full: one pass over its requests, and one over its tool results."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from ctxleft.analysis.usage.overview import session_causes
 from ctxleft.analysis.usage.recorder import Recorder
 from ctxleft.errors import CtxleftError, warning_fields
 from ctxleft.session.reader import Session
+from ctxleft.window.events import Event
 from ctxleft.window.parts import Activity, Basis, Category, Part, total
 from ctxleft.window.reading import Mark, Request
 
@@ -39,43 +40,68 @@ def read_explanation(
     Raises `CtxleftError` if the session has no such part or compaction.
     """
     session = Session(path)
-    tracker, requests = StayTracker(session), []
-    recorder = Recorder(session)
-    for request in session.requests(lambda events: recorder.watch(session.turn_log.watch(events))):
+    explainer = Explainer(session)
+    for request in session.requests(explainer.watch):
         progress(f"Read {request.index:,} requests")
-        tracker.record(request)
-        recorder.record(request)
-        requests.append(request)
-    tracker.finish()
-    snapshot = session.snapshot()
-    stays = tracker.stays if requests else []
-    cuts = list(enumerate(tracker.cuts, 1))
-    if compaction is not None:
-        cuts = [cuts[_compaction_number(compaction, len(cuts)) - 1]]
-    cwd = session.cwd or ""
-    calls = None if part is None else calls_behind(part, stays, requests, cwd)
-    repeats = find_repeats(stays, cwd, progress)
-    rates, about_rates = Rates.load_or_warn()
+        explainer.record(request)
+    return explainer.explanation(part=part, compaction=compaction, progress=progress)
 
-    def shares(name_of: Callable[[Part], str | None]) -> list[Share]:
-        return _shares(name_of, snapshot.parts, stays, len(requests))
 
-    return Explanation(
-        session=snapshot.session,
-        reading=snapshot.reading,
-        fixed_tokens=total(each for each in snapshot.parts if each.fixed),
-        activities=shares(lambda each: each.activity or each.category),
-        commands=shares(_command),
-        files=shares(lambda each: each.file),
-        turns=session.turn_log.turns(),
-        jumps=_jumps(stays, requests),
-        read_again=rereads(repeats),
-        waits=sum(map(_is_wait, stays)),
-        compactions=[_effect(number, cut, requests, repeats) for number, cut in cuts],
-        causes=session_causes(path, rates, recorder.finish()),
-        calls=calls,
-        **warning_fields([*session.cautions(), *about_rates]),
-    )
+class Explainer:
+    """Follows a session that is paused at each request in turn."""
+
+    def __init__(self, session: Session) -> None:
+        self.recorder = Recorder(session)
+        self._session = session
+        self._tracker = StayTracker(session)
+        self._requests: list[Request] = []
+
+    def watch(self, events: Iterable[Event]) -> Iterator[Event]:
+        return self.recorder.watch(self._session.turn_log.watch(events))
+
+    def record(self, request: Request) -> None:
+        self._tracker.record(request)
+        self.recorder.record(request)
+        self._requests.append(request)
+
+    def explanation(
+        self,
+        *,
+        part: str | None = None,
+        compaction: int | None = None,
+        progress: Callable[[str], object] = lambda _: None,
+    ) -> Explanation:
+        session, tracker, requests = self._session, self._tracker, self._requests
+        tracker.finish()
+        snapshot = session.snapshot()
+        stays = tracker.stays if requests else []
+        cuts = list(enumerate(tracker.cuts, 1))
+        if compaction is not None:
+            cuts = [cuts[_compaction_number(compaction, len(cuts)) - 1]]
+        cwd = session.cwd or ""
+        calls = None if part is None else calls_behind(part, stays, requests, cwd)
+        repeats = find_repeats(stays, cwd, progress)
+        rates, about_rates = Rates.load_or_warn()
+
+        def shares(name_of: Callable[[Part], str | None]) -> list[Share]:
+            return _shares(name_of, snapshot.parts, stays, len(requests))
+
+        return Explanation(
+            session=snapshot.session,
+            reading=snapshot.reading,
+            fixed_tokens=total(each for each in snapshot.parts if each.fixed),
+            activities=shares(lambda each: each.activity or each.category),
+            commands=shares(_command),
+            files=shares(lambda each: each.file),
+            turns=session.turn_log.turns(),
+            jumps=_jumps(stays, requests),
+            read_again=rereads(repeats),
+            waits=sum(map(_is_wait, stays)),
+            compactions=[_effect(number, cut, requests, repeats) for number, cut in cuts],
+            causes=session_causes(session.path, rates, self.recorder.finish()),
+            calls=calls,
+            **warning_fields([*session.cautions(), *about_rates]),
+        )
 
 
 def _compaction_number(wanted: int, made: int) -> int:
