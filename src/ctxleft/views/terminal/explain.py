@@ -8,30 +8,18 @@ from rich.text import Text
 from ctxleft.analysis.explain.records import (
     BeforeAndAfter,
     Call,
-    CompactionEffect,
     Explanation,
     Reread,
     Share,
 )
+from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
 from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
 from ctxleft.views.terminal.show import heading
 from ctxleft.views.terminal.usage import cause_summary
-from ctxleft.views.words import CATEGORY_NAMES, NO_USAGE, clock, counted, joined, runs
+from ctxleft.views.words import NO_USAGE, clock, counted, joined
 from ctxleft.window.parts import Activity
 from ctxleft.window.reading import Reading, UsedBasis
 
-_NAMES: dict[str, str] = {
-    **{category.value: name for category, name in CATEGORY_NAMES.items()},
-    "fixed": "Fixed cost",
-    Activity.READING: "Reading files",
-    Activity.SEARCHING: "Searching",
-    Activity.DIFFS: "Diffs",
-    Activity.TESTS_AND_BUILDS: "Tests and builds",
-    Activity.EDITS: "Edits",
-    Activity.WAITING: "Waiting",
-    Activity.MCP: "MCP tools",
-    Activity.OTHER: "Other, or several kinds",
-}
 _QUIETER = "Have the agent log it to a file and read the end."
 _REMEDIES: dict[Activity | None, str] = {
     Activity.READING: "Point the agent to the lines that matter.",
@@ -126,12 +114,12 @@ def _activities(found: Explanation, width: int, most: int | None) -> list[Text]:
             estimated=any(each.estimated for each in rest),
         )
         lines.append(_share_row(together, width))
-    return [*lines, _row(_NAMES["fixed"], [f"{found.fixed_tokens:,}", ""], width)]
+    return [*lines, _row(SHARE_NAMES["fixed"], [f"{found.fixed_tokens:,}", ""], width)]
 
 
 def _activity_row(share: Share, commands: list[Share], width: int) -> Text:
     """An activity is named with its command, where one makes up most of it."""
-    name = _NAMES[share.name]
+    name = SHARE_NAMES[share.name]
     own = (each for each in commands if each.activity is share.activity)
     leader = next((each for each in own if 2 * each.tokens > share.tokens), None)
     has_room = width >= _NARROWEST_WITH_NOTES
@@ -142,14 +130,7 @@ def _activity_row(share: Share, commands: list[Share], width: int) -> Text:
 
 def _share_row(share: Share, width: int, name: str = "") -> Text:
     figures = [_figure(each, share.estimated) for each in (share.tokens, share.added_tokens)]
-    return _row(name or _with_runs(share), figures, width)
-
-
-def _with_runs(share: Share) -> str:
-    ever = runs(share.results, share.polls)
-    held = min(ever, runs(share.results_in_window, share.polls_in_window))
-    some = f"{held} of " if held < ever else ""
-    return f"{share.name} ×{some}{ever}" if ever > 1 else share.name
+    return _row(name or with_runs(share), figures, width)
 
 
 def _jumps(found: Explanation, width: int, most: int | None) -> list[Text]:
@@ -208,7 +189,7 @@ def compaction_screen(
     (effect,) = found.compactions
     most = None if unfolded else _FOLDED_ROWS
     lines = [heading(found.session, width, title), Text()]
-    lines += paragraph(_when(effect), width, "bold")
+    lines += paragraph(when_compacted(effect), width, "bold")
     for turn in found.turns[effect.turn - 1 : effect.turn]:
         if turn.opening_words:
             lines += paragraph(f"That turn began “{turn.opening_words}”", width, "dim")
@@ -219,18 +200,12 @@ def compaction_screen(
     else:
         lines += paragraph("The agent has read none of it again.", width)
     lines += [Text(), _titles("By category", ["Before", "After"], width)]
-    lines += [_sides_row(_NAMES[each.name], each, width) for each in effect.categories]
+    lines += [_sides_row(SHARE_NAMES[each.name], each, width) for each in effect.categories]
     for section, sides in (("By command", effect.commands), ("By file", effect.files)):
         rows = [_sides_row(each.name, each, width) for each in sides[:most]]
         lines += _section(section, rows + _more(sides, most))
     rows = [_row(_times(e), ["", f"~{e.tokens:,}"], width) for e in effect.read_again[:most]]
     return lines + _section("Read again afterwards", rows + _more(effect.read_again, most))
-
-
-def _when(effect: CompactionEffect) -> str:
-    relation = {True: "in the middle of", False: "after", None: "in or after"}[effect.mid_turn]
-    moment = f"{relation} turn {effect.turn}" if effect.turn else "before the first request"
-    return joined(f"Compaction {effect.number} came {moment}", clock(effect.at))
 
 
 def _sides_row(name: str, sides: BeforeAndAfter, width: int) -> Text:

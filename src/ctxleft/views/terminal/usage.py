@@ -4,8 +4,7 @@ from datetime import date, timedelta
 
 from rich.text import Text
 
-from ctxleft.analysis.misses import MissReason
-from ctxleft.analysis.usage.causes import SMALL_MISSES, Cause, ConsumerKind
+from ctxleft.analysis.usage.causes import Cause, ConsumerKind
 from ctxleft.analysis.usage.overview import (
     CauseShare,
     GroupBy,
@@ -13,33 +12,22 @@ from ctxleft.analysis.usage.overview import (
     UsageConsumer,
     UsageGroup,
     UsageTotals,
-    WeekMove,
+)
+from ctxleft.views.finding_words import (
+    CAUSE_NAMES,
+    consumer_name,
+    consumer_note,
+    percentage,
+    tokens_in_and_out,
+    weekly_limit,
+    worth,
 )
 from ctxleft.views.terminal.lines import CONVERSATION_STYLE, fitted, paragraph
 from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
-from ctxleft.window.parts import server_group
 
-CAUSE_NAMES = {
-    Cause.WAITING: "Waiting for commands",
-    Cause.COMPACTION: "Compactions",
-    Cause.OUTPUT: "Output and reasoning",
-    Cause.CACHE_MISS: "Cache misses",
-    Cause.FIXED: "Fixed cost",
-    Cause.TOOL_RESULTS: "Tool results, re-sent",
-    Cause.CONVERSATION: "The rest of the conversation",
-}
-_REASONS: dict[str, str] = {
-    MissReason.IDLE: "likely after a pause",
-    MissReason.MODEL_CHANGE: "likely a change of model",
-    MissReason.EFFORT_CHANGE: "likely a change of effort",
-    MissReason.UNKNOWN: "no known reason",
-    SMALL_MISSES: "small ones, from rounding",
-}
-_TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "result", Cause.CACHE_MISS: "request"}
 _FOLDED_CAUSES = 3
 _FOLDED_CONSUMERS = 3
 _FOLDED_GROUPS = 20
-_LATEST_WEEKS = 3
 _NOTABLE_SHARE = 0.005
 _LONGEST_GAP_DRAWN = timedelta(days=7)
 _BAR_WIDTH = 10
@@ -51,11 +39,11 @@ def usage_screen(usage: Usage, period: str, width: int, unfolded: bool) -> list[
     totals = usage.totals
     counts = counted(totals.sessions, "session"), counted(totals.requests, "request")
     lines = paragraph(joined(period, *counts), width, "bold")
-    lines += [*paragraph(joined(*_tokens(totals), _worth(totals)), width), Text()]
+    lines += [*paragraph(joined(*tokens_in_and_out(totals), worth(totals)), width), Text()]
     lines += _groups(usage, width, unfolded) if usage.by else _causes(usage, width, unfolded)
     lines.append(Text())
     if usage.weekly_limit:
-        lines += paragraph(_week(usage.weekly_limit), width)
+        lines += paragraph(weekly_limit(usage.weekly_limit), width)
     basis = "A subscription does not pay API rates." if totals.cost_usd else "Shares are of tokens."
     return lines + paragraph(f"{basis} `ctxleft advise` says what to change.", width, "dim")
 
@@ -68,22 +56,8 @@ def cause_summary(causes: list[CauseShare], width: int, unfolded: bool) -> list[
     cost = sum(each.cost_usd or 0 for each in causes)
     opening = f"About {dollars(cost)} at API rates" if cost else "Unpriced; of its tokens"
     shown = ranked if unfolded else ranked[:_FOLDED_CAUSES]
-    shares = (f"{each.cause.replace('_', ' ')} {_percent(each.share)}" for each in shown)
+    shares = (f"{each.cause.replace('_', ' ')} {percentage(each.share)}" for each in shown)
     return paragraph(f"{opening}: {', '.join(shares)}.", width)
-
-
-def _tokens(totals: UsageTotals) -> tuple[str, str]:
-    cached = totals.cached_input_tokens / max(1, totals.input_tokens)
-    sent = f"{abbreviated(totals.input_tokens)} tokens in, {cached:.0%} cached"
-    return sent, f"{abbreviated(totals.output_tokens)} out"
-
-
-def _worth(totals: UsageTotals) -> str:
-    if totals.cost_usd is None:
-        return "unpriced"
-    worth = f"about {dollars(totals.cost_usd)} at API rates"
-    unpriced = totals.unpriced_requests
-    return f"{worth}, and {counted(unpriced, 'unpriced request')}" if unpriced else worth
 
 
 def _causes(usage: Usage, width: int, unfolded: bool) -> list[Text]:
@@ -96,8 +70,8 @@ def _causes(usage: Usage, width: int, unfolded: bool) -> list[Text]:
         lines.append(_with_note(line, _cause_note(cause), width))
         for each in _consumers_of(cause.cause, usage.consumers, unfolded):
             figure = _figure(each.cost_usd, each.tokens, usage.totals)
-            line = _row(f"  {_name(each)}", each.share, figure, width)
-            lines.append(_with_note(line, _consumer_note(each), width))
+            line = _row(f"  {consumer_name(each)}", each.share, figure, width)
+            lines.append(_with_note(line, consumer_note(each), width))
     return lines
 
 
@@ -116,27 +90,9 @@ def _consumers_of(
     return [each for each in shown if each.share >= _NOTABLE_SHARE]
 
 
-def _name(consumer: UsageConsumer) -> str:
-    match consumer.kind:
-        case ConsumerKind.LIKELY_REASON:
-            return _REASONS[consumer.name]
-        case ConsumerKind.SERVER:
-            return server_group(consumer.name)
-        case ConsumerKind.PROJECT:
-            return f"in {short_path(consumer.name)}"
-    return consumer.name
-
-
 def _cause_note(cause: CauseShare) -> str:
     is_whole = cause.cause in (Cause.WAITING, Cause.COMPACTION)
     return f"  {counted(cause.requests, 'request')}" if is_whole else ""
-
-
-def _consumer_note(consumer: UsageConsumer) -> str:
-    sessions = f"in {counted(consumer.sessions, 'session')}"
-    if consumer.kind is ConsumerKind.PROJECT or consumer.cause not in _TIMES:
-        return sessions
-    return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}"
 
 
 def _groups(usage: Usage, width: int, unfolded: bool) -> list[Text]:
@@ -180,18 +136,6 @@ def _group_name(group: UsageGroup, by: GroupBy | None) -> str:
     return group.key if by is GroupBy.SESSION else short_path(group.key)
 
 
-def _week(moves: list[WeekMove]) -> str:
-    def movement(move: WeekMove) -> str:
-        if move.from_percent == move.to_percent:
-            return f"stood at {move.to_percent:g}%"
-        return f"went from {move.from_percent:g}% to {move.to_percent:g}%"
-
-    first, *later = map(movement, moves[-_LATEST_WEEKS:])
-    opening = "Lately, your" if len(moves) > _LATEST_WEEKS else "Your"
-    resets = "".join(f" After a reset it {each}." for each in later)
-    return f"{opening} account's use of its weekly limit {first}.{resets}"
-
-
 def _figure(cost: float | None, tokens: int, totals: UsageTotals) -> str:
     if not totals.cost_usd:
         return abbreviated(tokens)
@@ -201,13 +145,9 @@ def _figure(cost: float | None, tokens: int, totals: UsageTotals) -> str:
 def _row(
     name: str, share: float, figure: str, width: int, style: str = "", name_width: int | None = None
 ) -> Text:
-    percent = "" if figure == "unpriced" else _percent(share)
+    percent = "" if figure == "unpriced" else percentage(share)
     label = fitted(name, name_width or width * 9 // 20)
     return Text.assemble((f"{label}{percent:>{_SHARE_WIDTH}} {figure:>{_COST_WIDTH}}  ", style))
-
-
-def _percent(share: float) -> str:
-    return "<1%" if 0 < share < _NOTABLE_SHARE else f"{share:.0%}"
 
 
 def _bar(share: float, width: int) -> str:

@@ -1,0 +1,109 @@
+"""The wording of what `explain` and `usage` find, which the terminal and the pages share."""
+
+from ctxleft.analysis.explain.records import CompactionEffect, Share
+from ctxleft.analysis.misses import MissReason
+from ctxleft.analysis.usage.causes import SMALL_MISSES, Cause, ConsumerKind
+from ctxleft.analysis.usage.overview import UsageConsumer, UsageTotals, WeekMove
+from ctxleft.views.words import (
+    CATEGORY_NAMES,
+    abbreviated,
+    clock,
+    counted,
+    dollars,
+    joined,
+    runs,
+    short_path,
+)
+from ctxleft.window.parts import Activity, server_group
+
+SHARE_NAMES: dict[str, str] = {
+    **{category.value: name for category, name in CATEGORY_NAMES.items()},
+    "fixed": "Fixed cost",
+    Activity.READING: "Reading files",
+    Activity.SEARCHING: "Searching",
+    Activity.DIFFS: "Diffs",
+    Activity.TESTS_AND_BUILDS: "Tests and builds",
+    Activity.EDITS: "Edits",
+    Activity.WAITING: "Waiting",
+    Activity.MCP: "MCP tools",
+    Activity.OTHER: "Other, or several kinds",
+}
+CAUSE_NAMES = {
+    Cause.WAITING: "Waiting for commands",
+    Cause.COMPACTION: "Compactions",
+    Cause.OUTPUT: "Output and reasoning",
+    Cause.CACHE_MISS: "Cache misses",
+    Cause.FIXED: "Fixed cost",
+    Cause.TOOL_RESULTS: "Tool results, re-sent",
+    Cause.CONVERSATION: "The rest of the conversation",
+}
+_REASONS: dict[str, str] = {
+    MissReason.IDLE: "likely after a pause",
+    MissReason.MODEL_CHANGE: "likely a change of model",
+    MissReason.EFFORT_CHANGE: "likely a change of effort",
+    MissReason.UNKNOWN: "no known reason",
+    SMALL_MISSES: "small ones, from rounding",
+}
+_TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "result", Cause.CACHE_MISS: "request"}
+_LATEST_WEEKS = 3
+
+
+def tokens_in_and_out(totals: UsageTotals) -> tuple[str, str]:
+    cached = totals.cached_input_tokens / max(1, totals.input_tokens)
+    sent = f"{abbreviated(totals.input_tokens)} tokens in, {cached:.0%} cached"
+    return sent, f"{abbreviated(totals.output_tokens)} out"
+
+
+def worth(totals: UsageTotals) -> str:
+    if totals.cost_usd is None:
+        return "unpriced"
+    worth = f"about {dollars(totals.cost_usd)} at API rates"
+    unpriced = totals.unpriced_requests
+    return f"{worth}, and {counted(unpriced, 'unpriced request')}" if unpriced else worth
+
+
+def consumer_name(consumer: UsageConsumer) -> str:
+    match consumer.kind:
+        case ConsumerKind.LIKELY_REASON:
+            return _REASONS[consumer.name]
+        case ConsumerKind.SERVER:
+            return server_group(consumer.name)
+        case ConsumerKind.PROJECT:
+            return f"in {short_path(consumer.name)}"
+    return consumer.name
+
+
+def consumer_note(consumer: UsageConsumer) -> str:
+    sessions = f"in {counted(consumer.sessions, 'session')}"
+    if consumer.kind is ConsumerKind.PROJECT or consumer.cause not in _TIMES:
+        return sessions
+    return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}"
+
+
+def weekly_limit(moves: list[WeekMove]) -> str:
+    def movement(move: WeekMove) -> str:
+        if move.from_percent == move.to_percent:
+            return f"stood at {move.to_percent:g}%"
+        return f"went from {move.from_percent:g}% to {move.to_percent:g}%"
+
+    first, *later = map(movement, moves[-_LATEST_WEEKS:])
+    opening = "Lately, your" if len(moves) > _LATEST_WEEKS else "Your"
+    resets = "".join(f" After a reset it {each}." for each in later)
+    return f"{opening} account's use of its weekly limit {first}.{resets}"
+
+
+def percentage(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def with_runs(share: Share) -> str:
+    ever = runs(share.results, share.polls)
+    held = min(ever, runs(share.results_in_window, share.polls_in_window))
+    some = f"{held} of " if held < ever else ""
+    return f"{share.name} ×{some}{ever}" if ever > 1 else share.name
+
+
+def when_compacted(effect: CompactionEffect) -> str:
+    relation = {True: "in the middle of", False: "after", None: "in or after"}[effect.mid_turn]
+    moment = f"{relation} turn {effect.turn}" if effect.turn else "before the first request"
+    return joined(f"Compaction {effect.number} came {moment}", clock(effect.at))
