@@ -1,6 +1,7 @@
-"""Real Codex takes a turn on an oddly written config after each of our edits."""
+"""Our edits leave real Codex a config that it can read, in a home that is still its user's."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from ctxleft.cli.changes import apply_named, undo_named
 
 from support.app_server import AppServerClient
 from support.cli import CTXLEFT
+from support.owners import USER, give_to_user, owner_of
 from support.probing import enter
 from support.replies import say
 
@@ -65,3 +67,26 @@ def test_codex_reads_our_edits_among_trailing_commas_and_empty_tables(codex, mon
     undo_named("mine", yes=True, dry_run=False)
     ctxleft(codex, "uninstall")
     assert codex.config_path.read_bytes() == original
+
+
+def not_the_users(home):
+    return {path for path in home.rglob("*") if owner_of(path) != USER}
+
+
+def test_root_leaves_what_codex_makes_to_the_user_and_keeps_its_own(codex):
+    del codex.env["CTXLEFT_HOME"]
+    give_to_user(codex.home)
+    roots_own = codex.codex_home / "locked.md"
+    roots_own.touch()
+    # The second install asks Codex for its hooks, and trim probes it.
+    for command in ("install --hooks", "install", "trim --apply web-search", "uninstall"):
+        ctxleft(codex, *command.split())
+        assert not_the_users(codex.home) == {roots_own}, command
+
+
+def test_root_leaves_a_home_that_codex_makes_to_the_user(codex):
+    shutil.rmtree(codex.codex_home)
+    del codex.env["CODEX_HOME"]
+    give_to_user(codex.home)
+    ctxleft(codex, "install")
+    assert codex.config_path.exists() and not not_the_users(codex.home)

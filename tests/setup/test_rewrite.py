@@ -13,19 +13,17 @@ from ctxleft.cli.changes import apply_named, undo_named
 from ctxleft.codex.config import config_path
 from ctxleft.errors import CtxleftError
 from ctxleft.setup import rewrite
+from ctxleft.store import recordings
+from ctxleft.store.cache import Section
+from ctxleft.store.files import data_directory, recordings_path
 
 from support.cli import CTXLEFT, run
+from support.owners import USER, give_to_user, owner_of, require
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs owners, modes and a #! line")
 
 CONFIG = b'# Mine\nmodel = "gpt-5.5"\n'
 HOOKS = b'{"hooks": {"Stop": [{"hooks": []}]}}'
-USER = (12_345, 23_456)
-
-
-def require(is_met, reason):
-    if not is_met:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture
@@ -43,14 +41,6 @@ def files():
     for path, content in contents.items():
         path.write_bytes(content)
     return contents
-
-
-@pytest.fixture
-def as_root(tmp_path_factory):
-    try:
-        os.chown(tmp_path_factory.mktemp("given"), *USER)
-    except OSError as error:
-        require(False, f"only the machine's root can give a file to another user: {error}")
 
 
 @pytest.fixture
@@ -78,26 +68,21 @@ def each_writer(install):
     yield run("uninstall", "--yes")
 
 
-def owner_of(path):
-    return path.lstat().st_uid, path.lstat().st_gid
-
-
 @pytest.mark.parametrize("has_files", [True, False])
 def test_root_leaves_all_of_a_home_to_its_user(
-    as_root, scratch_home, install, has_files, request, monkeypatch
+    scratch_home, install, has_files, request, monkeypatch
 ):
     monkeypatch.setenv("CTXLEFT_HOME", str(scratch_home / ".local" / "share" / "ctxleft"))
     if has_files:
         request.getfixturevalue("files")
-    for path in (scratch_home, *scratch_home.rglob("*")):
-        os.chown(path, *USER)
+    give_to_user(scratch_home)
     for _ in each_writer(install):
         assert {owner_of(path) for path in scratch_home.rglob("*")} == {USER}
 
 
-def test_a_file_keeps_an_owner_that_is_not_its_folders(as_root, files, install):
+def test_a_file_keeps_an_owner_that_is_not_its_folders(files, install):
     for path in files:
-        os.chown(path, *USER)
+        give_to_user(path)
         path.chmod(0o640)
         os.utime(path, (0, 0))
     for _ in each_writer(install):
@@ -106,11 +91,11 @@ def test_a_file_keeps_an_owner_that_is_not_its_folders(as_root, files, install):
             assert path.stat().st_mtime > 0
 
 
-def test_a_file_whose_owner_we_cannot_give_is_written_in_place(as_root, files, monkeypatch):
+def test_a_file_whose_owner_we_cannot_give_is_written_in_place(files, monkeypatch):
     def refuse(*_):
         raise PermissionError(errno.EPERM, "not root")
 
-    os.chown(config_path(), *USER)
+    give_to_user(config_path())
     monkeypatch.setattr(os, "fchown", refuse)
     rewrite.rewrite_file(config_path(), b"x = 1\n")
     assert (owner_of(config_path()), config_path().read_bytes()) == (USER, b"x = 1\n")
@@ -191,3 +176,17 @@ def test_a_write_that_fails_halfway_is_taken_back_or_names_the_backup(
     with pytest.raises(CtxleftError, match=["unchanged", "Restore it from"][failures - 1]):
         apply_named("trim", {"x": {("x",): 1}}, yes=True, dry_run=False)
     assert (config_path().read_bytes() == CONFIG) == (failures == 1)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda: Section("notices", 10).claim("key"),
+        lambda: recordings._open_for_writing(recordings_path()).close(),
+    ],
+)
+def test_root_leaves_the_data_directory_to_its_user(scratch_home, use):
+    give_to_user(scratch_home)
+    use()
+    needed = [data_directory(), *data_directory().glob("*"), *data_directory().glob("cache/*")]
+    assert len(needed) > 1 and {owner_of(path) for path in needed} == {USER}

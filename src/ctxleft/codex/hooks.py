@@ -11,9 +11,10 @@ from typing import IO
 
 import msgspec
 
-from ctxleft.codex.home import is_at_least, ordinary_path
+from ctxleft.codex.home import codex_home, is_at_least, ordinary_path
 from ctxleft.codex.process import command_for
 from ctxleft.errors import CtxleftError
+from ctxleft.ownership import left_to_its_user
 from ctxleft.version import __version__
 
 FIRST_VERSION = "0.177"
@@ -64,22 +65,23 @@ def list_hooks(binary: Path) -> list[ListedHook]:
         {"id": _LIST_ID, "method": "hooks/list", "params": {}},
     ]
     listings: list[_Listing] = []
-    server = subprocess.Popen(
-        command_for(binary, ["app-server"]),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
-    assert server.stdin and server.stdout
-    reader = threading.Thread(target=_read_listing, args=(server.stdout, listings), daemon=True)
-    reader.start()
-    # The server ends when its input does, even with a question open.
-    with suppress(OSError), server.stdin as questions:
-        questions.write("".join(f"{json.dumps(each)}\n" for each in messages).encode())
-        questions.flush()
-        reader.join(_TIMEOUT_SECONDS)
-    server.terminate()
-    server.wait()
+    with left_to_its_user(codex_home()):
+        server = subprocess.Popen(
+            command_for(binary, ["app-server"]),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+        assert server.stdin and server.stdout
+        reader = threading.Thread(target=_read_listing, args=(server.stdout, listings), daemon=True)
+        reader.start()
+        # The server ends when its input does, even with a question open.
+        with suppress(OSError), server.stdin as questions:
+            questions.write("".join(f"{json.dumps(each)}\n" for each in messages).encode())
+            questions.flush()
+            reader.join(_TIMEOUT_SECONDS)
+        server.terminate()
+        server.wait()
     if not listings:
         raise CtxleftError("Codex did not list its hooks")
     return [hook for directory in listings[0].data for hook in directory.hooks]

@@ -13,7 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from ctxleft.codex.home import codex_home
 from ctxleft.errors import CtxleftError
+from ctxleft.ownership import left_to_its_user
 
 TIMEOUT_SECONDS = 30.0
 VERSION_TIMEOUT_SECONDS = 10.0
@@ -95,8 +97,12 @@ class Child:
 
 @contextmanager
 def started(command: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[Child]:
-    # The outputs go to files, since a grandchild could hold a pipe open.
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    with (
+        left_to_its_user(codex_home()),  # Even `--version` makes folders there.
+        # The outputs go to files, since a grandchild could hold a pipe open.
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
         try:
             process = subprocess.Popen(
                 command,

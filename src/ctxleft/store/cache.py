@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from ctxleft import version
-from ctxleft.store.files import cache_directory, write_atomically
+from ctxleft.store.files import cache_directory, make_folder, write_atomically
 
 T = TypeVar("T")
 
@@ -118,7 +118,7 @@ class Section:
     def claim(self, key: str) -> bool:
         """True for the first process to claim `key`, and for none where nothing can be written."""
         try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self._folder)
             self._path(key).touch(exist_ok=False)
         except OSError:
             return False

@@ -1,13 +1,14 @@
 """Says where our files live, and writes one so that no reader or crash ever sees half of it."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-PRIVATE = 0o600
+from ctxleft.ownership import give_to_folders_owner
+
+_PRIVATE = 0o600
 
 
 def data_directory() -> Path:
@@ -45,7 +46,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Yields a private draft, which takes the place of `path` once it is whole."""
     name = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
-        with open(name, "xb", opener=lambda file, flags: os.open(file, flags, PRIVATE)) as draft:
+        with open(name, "xb", opener=lambda file, flags: os.open(file, flags, _PRIVATE)) as draft:
             yield draft
             if durable:
                 draft.flush()
@@ -59,19 +60,9 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 
 
 def make_folder(folder: Path, mode: int = 0o700) -> None:
+    """Only the innermost folder is private, since other programs share those around it."""
     if not folder.is_dir():
         if folder.parent != folder:
             make_folder(folder.parent, 0o777)
         folder.mkdir(mode, exist_ok=True)
         give_to_folders_owner(folder)
-
-
-def give_to_folders_owner(path: Path, descriptor: int | None = None) -> None:
-    """What root makes in a user's home, as under `sudo -E`, must not lock that user out."""
-    if sys.platform != "win32" and os.geteuid() == 0:
-        folder = path.parent.stat()
-        with suppress(OSError):  # Some file systems have no owners to give.
-            if descriptor is None:
-                os.lchown(path, folder.st_uid, folder.st_gid)
-            else:
-                os.fchown(descriptor, folder.st_uid, folder.st_gid)

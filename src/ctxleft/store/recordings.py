@@ -16,7 +16,8 @@ from msgspec.structs import asdict
 
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.errors import CtxleftError
-from ctxleft.store.files import recordings_path
+from ctxleft.ownership import give_to_folders_owner
+from ctxleft.store.files import make_folder, recordings_path
 from ctxleft.window.events import Measurement, RecordedParts, ServerCounts
 from ctxleft.window.parts import Basis, Category, NamedBy, Part
 
@@ -156,9 +157,10 @@ def _read_answer(db: sqlite3.Connection, row: int) -> tuple[int | None, ServerCo
 
 
 def _open_for_writing(path: Path) -> sqlite3.Connection:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(path.parent)
     if not path.exists():
-        path.touch(mode=0o600)  # SQLite gives its log the same mode
+        path.touch(mode=0o600)  # SQLite gives its log the same mode and owner.
+        give_to_folders_owner(path)
     db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         _format_version(db, path)
