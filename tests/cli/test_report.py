@@ -121,8 +121,8 @@ def test_an_anonymous_page_keeps_what_a_bug_report_needs(model):
 @pytest.mark.parametrize(
     ("session", "phrases"),
     [
-        (lambda: Rollout().user(), ["No reading yet"]),
-        (lambda: Rollout().turn(20_000), ["100%", "server additions took the most", "224,800"]),
+        (lambda: Rollout().user(), ["Nothing to show yet"]),
+        (lambda: Rollout().turn(20_000), ["100%", "provider overhead took the most", "224,800"]),
         (lambda: Rollout(window=None).turn(20_000), ["20,000 tokens are in use", "no window"]),
         (lambda: Rollout().turn(20_000).user().overflow(), ["0% is left after an", "due now"]),
         (lambda: Rollout().turn(20_000).compact_remotely(message("user", "Hi")), ["About "]),
