@@ -1,1 +1,1 @@
-"""The percentage and its baseline: arithmetic and records, with no I/O and no tokenizer."""
+"""This layer works out the percentage and its baseline, with no I/O and no tokenizer."""

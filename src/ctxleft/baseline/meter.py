@@ -1,4 +1,4 @@
-"""Pairs each baseline with the usage of the request that it was measured on, and with no other."""
+"""A meter pairs each baseline with the usage of the request that it was measured on."""
 
 from typing import Annotated
 
@@ -30,14 +30,14 @@ class TokenUsage(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def percent_of_context_window_remaining(self, context_window: int) -> int:
-        """The percentage as Codex shows it: against the constant."""
+        """Returns the percentage as Codex shows it, against the constant."""
         return formula.percent_of_context_window_remaining(
             self.total_tokens, context_window, formula.LEGACY_CONTEXT_BASELINE_TOKENS
         )
 
 
 class TokenUsageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A thread's spending, its latest request, and the baseline measured for that request."""
+    """This holds a thread's spending, its latest request, and that request's baseline."""
 
     total_token_usage: TokenUsage
     last_token_usage: TokenUsage
@@ -51,7 +51,7 @@ class TokenUsageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
         last: TokenUsage | None,
         model_context_window: int | None = None,
     ) -> "TokenUsageInfo | None":
-        """`info` with one more request. Its baseline stays, as does its window if none is given."""
+        """Adds a request to `info`. Its baseline stays, as does its window if none is given."""
         if info is None and last is None:
             return None
         info = info or cls(TokenUsage(), TokenUsage())
@@ -66,7 +66,7 @@ class TokenUsageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
         return context_baseline_tokens(self.context_baseline)
 
     def percent_of_context_window_remaining(self, context_window: int | None = None) -> int | None:
-        """The percentage against this record's own baseline, or None when no window is known."""
+        """Returns the percentage against this record's baseline, or None without a window."""
         window = self.model_context_window if context_window is None else context_window
         if window is None:
             return None
@@ -79,7 +79,7 @@ _NO_USAGE = TokenUsageInfo(TokenUsage(), TokenUsage())
 
 
 class Meter:
-    """One thread's usage. Stage a request as it is built; publish when its usage arrives."""
+    """A meter follows one thread. Stage a request as it is built, and publish its usage later."""
 
     def __init__(self, info: TokenUsageInfo | None = None) -> None:
         self._info = info
@@ -87,7 +87,7 @@ class Meter:
 
     @property
     def info(self) -> TokenUsageInfo | None:
-        """What was last published, or None before any usage."""
+        """Returns what was last published, or None before any usage."""
         return self._info
 
     def stage(self, baseline: ContextBaseline | None) -> None:

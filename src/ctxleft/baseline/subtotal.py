@@ -1,4 +1,4 @@
-"""Measures the part of a request's fixed cost that its sender can see, at four bytes a token."""
+"""A subtotal is the fixed cost that a request's sender can see, at four bytes a token."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
@@ -27,7 +27,7 @@ class ContextBaseline(msgspec.Struct, frozen=True):
 
 
 class ToolsWireFormat(StrEnum):
-    """How a request lays out its tools."""
+    """A request lays out its tools in one of these ways."""
 
     PER_TOOL = "per_tool"
     NAMESPACED = "namespaced"
@@ -40,7 +40,7 @@ class ToolsWireFormat(StrEnum):
 
 
 class Prompt(msgspec.Struct, frozen=True):
-    """The parts of a request that the conversation cannot influence."""
+    """The conversation cannot influence these parts of a request."""
 
     base_instructions: str = ""
     tools: Sequence[ToolSpec] = ()
@@ -70,12 +70,12 @@ class Prompt(msgspec.Struct, frozen=True):
 
 
 def context_baseline_tokens(baseline: ContextBaseline | None) -> int:
-    """The baseline to divide by. A subtotal is incomplete, so it never goes below the constant."""
+    """Returns the baseline to divide by. A subtotal is incomplete, so the constant is a floor."""
     return max(LEGACY_CONTEXT_BASELINE_TOKENS, baseline.fixed_tokens() if baseline else 0)
 
 
 def approx_token_count(text: str) -> int:
-    """Codex's rule of thumb: a token for every four bytes of UTF-8, rounded up."""
+    """Applies Codex's rule of thumb: a token for every four bytes of UTF-8, rounded up."""
     return approx_tokens_in(len(text.encode(errors="surrogatepass")))
 
 

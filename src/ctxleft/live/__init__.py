@@ -1,1 +1,1 @@
-"""What runs beside Codex. When measuring fails here, Codex carries on."""
+"""This layer runs beside Codex. When measuring fails here, Codex carries on."""

@@ -34,7 +34,7 @@ _THREADS_FOLLOWED = 256
 
 class Measurements(Protocol):
     def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
-        """Whether the request with this usage has been measured, and its baseline."""
+        """Returns whether the request with this usage has been measured, and its baseline."""
 
     def is_measuring(self, thread_id: str) -> bool: ...
 
@@ -49,14 +49,14 @@ class Annotator:
         self._latest: dict[str, tuple[UsageInfo, ContextBaseline | None]] = {}
 
     def annotate(self, line: bytes, arrived: float) -> bytes:
-        """The line to send instead. `arrived` is by `time.monotonic`."""
+        """Returns the line to send instead. `arrived` is by `time.monotonic`."""
         notification = UsageNotification.parse(line)
         if notification is None:
             self._follow_turns(line)
             return line
         try:
             baseline, reading = self._measure(notification.thread_id, notification.usage(), arrived)
-        except Exception as error:  # it costs the figures, never the message
+        except Exception as error:  # It costs the figures, never the message.
             baseline = reading = None
             if not self._has_warned:
                 self._has_warned = True
@@ -75,7 +75,7 @@ class Annotator:
     ) -> tuple[ContextBaseline | None, Reading | None]:
         previous, baseline = self._latest.get(thread_id, (None, None))
         last, is_replayed = usage.last_token_usage, False
-        if not last.input_tokens:  # an estimate or an overflow: no request had this usage
+        if not last.input_tokens:  # No request had this usage: it is an estimate or an overflow.
             baseline = None
         elif usage == previous:  # Codex repeats itself around a failure or a compaction
             baseline = baseline or self._measurements.baseline_for(thread_id, last)[1]
@@ -134,7 +134,7 @@ def _reading_from_usage(
 
 
 def _is_same_total(recorded: Reading | None, announced: Reading) -> bool:
-    """Whether a rollout's reading is about the total that Codex announced."""
+    """Returns whether a rollout's reading is about the total that Codex announced."""
     if recorded is None:
         return False
     if UsedBasis.REPORTED in (recorded.used_basis, announced.used_basis):

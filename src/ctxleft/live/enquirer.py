@@ -25,7 +25,7 @@ _REST_SECONDS = 60
 
 
 class Answer(msgspec.Struct):
-    """What the server has said of one request."""
+    """The server has said this of one request."""
 
     server: LocalServer
     body: Json

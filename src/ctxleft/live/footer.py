@@ -1,4 +1,4 @@
-"""Paints the footer. This is the process that `footer_worker` starts."""
+"""This process paints the footer, and `footer_worker` starts it."""
 
 import gc
 import json

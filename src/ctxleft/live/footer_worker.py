@@ -1,4 +1,4 @@
-"""Has the footer painted in another process, so that no reply waits on the work.
+"""The footer is painted in another process, so that no reply waits on the work.
 
 Imports, the tokenizer and a long line each hold the interpreter's lock, and a native parser can
 crash. This side therefore loads only the standard library, and never waits past its deadline.

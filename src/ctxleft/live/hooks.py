@@ -1,4 +1,4 @@
-"""Answers Codex's hooks: a keyword with its screen, and other events with any new notices.
+"""Codex's hooks are answered here: a keyword with its screen, other events with new notices.
 
 The footer's server calls this, so all real work is done by other processes and all waiting by
 other threads. An answer has only fields that Codex keeps from the model.
@@ -23,7 +23,7 @@ TOOL = {
     "name": "hook",
     "description": "Answers the hooks that `ctxleft install --hooks` adds.",
     "inputSchema": {"type": "object"},
-    "_meta": {"ui": {"visibility": ["app"]}},  # not the model
+    "_meta": {"ui": {"visibility": ["app"]}},  # The model does not see it.
 }
 KEYWORD = "ctxleft"
 # These waits end before the hook's own timeout, after which Codex would send the keyword on.

@@ -32,7 +32,7 @@ _TOOL = {
     "inputSchema": {"type": "object", "properties": {}},
     "_meta": {
         "openai/ui": {"entrypoints": [{"type": "statusline", "resourceUri": URI}]},
-        "ui": {"visibility": ["app"]},  # not the model
+        "ui": {"visibility": ["app"]},  # The model does not see it.
     },
 }
 _HOOKS = hooks.Hooks()
@@ -69,7 +69,7 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
             if not isinstance(request, dict) or not isinstance(request.get("id", 0), str | int):
                 send({"id": None, **_error(_INVALID_REQUEST, "not a request")})
             elif "id" not in request or "method" not in request:
-                continue  # a notification, or a reply
+                continue  # A notification or a reply needs no answer.
             elif request["method"] == "tools/call":
                 # A tool may take seconds, and polls must be answered meanwhile.
                 calls = [call for call in calls if call.is_alive()]

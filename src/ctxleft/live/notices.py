@@ -1,4 +1,4 @@
-"""The lines that a hook shows to the user, less the kinds that the user has turned off."""
+"""A hook shows these notices to the user, less the kinds that the user has turned off."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from ctxleft.views.text import plain
 
 
 def new_notices(rollout_path: str | os.PathLike[str]) -> list[str]:
-    """The lines that have not been given before. A rollout that cannot be read has none."""
+    """Returns the lines that have not been given before. An unreadable rollout has none."""
     path, lines = Path(rollout_path), []
     try:
         wanted = _wanted_kinds(data_directory() / "notices.toml")

@@ -111,7 +111,7 @@ async def running(launch: Launch, stdout: int | None = None) -> AsyncIterator[Pr
             number = await arrived.get()
             if child.returncode is None:
                 _pass_on(number, child)
-            else:  # only a client that has stopped reading keeps us here for long
+            else:  # Only a client that has stopped reading keeps us here for long.
                 await asyncio.sleep(_LINGER_SECONDS)
                 _die_of(number)
 

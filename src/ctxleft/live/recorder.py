@@ -1,4 +1,4 @@
-"""The `Meter` on the wire: it measures each request, and records it with its own usage alone."""
+"""The recorder measures each request on the wire, and records it with its own usage alone."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ _CHAIN_LOST = (
 
 
 class _Exchange(msgspec.Struct):
-    """A request in flight. Each has a meter, as one thread can have several at once."""
+    """This request is in flight. Each has a meter, as one thread can have several at once."""
 
     metadata: TurnMetadata
     meter: Meter = msgspec.field(default_factory=Meter)
@@ -40,7 +40,7 @@ class _Exchange(msgspec.Struct):
 
 
 class Recorder:
-    """A `wire.observer.Observer`. Whatever goes wrong in it costs a recording, and one warning."""
+    """This is a `wire.tap.Observer`. A fault in it costs a recording, and one warning."""
 
     def __init__(self, warn: Callable[[str], object] = lambda _: None) -> None:
         self._warn = warn
@@ -82,7 +82,7 @@ class Recorder:
         self._warn_once(f"A request was not recorded: {cause}")
 
     def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
-        """Whether the request with that usage has been dealt with, and its baseline."""
+        """Returns whether the request with that usage has been dealt with, and its baseline."""
         key = thread_id, last.input_tokens, last.output_tokens
         return key in self._published, self._published.get(key)
 

@@ -1,4 +1,4 @@
-"""Relays `codex app-server` line by line, in threads, as Windows cannot poll a standard stream."""
+"""`codex app-server` is relayed in threads, as Windows cannot poll a standard stream."""
 
 import asyncio
 import os
@@ -39,11 +39,11 @@ class Pump:
             for line, arrived in self._lines():
                 _write_all(descriptor, rewrite(line, arrived))
         except OSError:
-            pass  # the client has gone, which the child learns as its own pipe closes
+            pass  # The client has gone, which the child learns as its own pipe closes.
         finally:
             self._abandoned.set()
             with suppress(Empty):
-                self._chunks.get_nowait()  # frees a reader that waits for room
+                self._chunks.get_nowait()  # This frees a reader that waits for room.
 
     def _read_ahead(self) -> None:
         with os.fdopen(self._source, "rb", buffering=0) as source, suppress(OSError):
@@ -70,7 +70,7 @@ class Pump:
                 chunk, arrived = self._chunks.get(timeout=_QUIET_SECONDS)
             except Empty:
                 if had_exited:
-                    return  # something that the child started keeps the pipe open
+                    return  # Something that the child started keeps the pipe open.
                 continue
             if not chunk:
                 return
@@ -82,7 +82,7 @@ def _write_all(descriptor: int, data: bytes) -> None:
     while unsent:
         try:
             unsent = unsent[os.write(descriptor, unsent) :]
-        except BlockingIOError:  # the client made its pipe non-blocking, and it is full
+        except BlockingIOError:  # The client made its pipe non-blocking, and it is full.
             time.sleep(_RETRY_SECONDS)
 
 

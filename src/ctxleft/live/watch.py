@@ -1,4 +1,4 @@
-"""The `show` screen, redrawn as the session moves."""
+"""The `show` screen is redrawn as the session moves."""
 
 import time
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _TICKS_BETWEEN_SEARCHES = 12
 
 
 def watch_session(follower: Follower) -> None:
-    """Until interrupted. In a pipe it prints a screen for each change."""
+    """Runs until it is interrupted. In a pipe it prints a screen for each change."""
     console = Console()
     states = _states(follower)
     if not console.is_terminal:
@@ -28,14 +28,14 @@ def watch_session(follower: Follower) -> None:
             print_lines(console, [*_screen(state, screen_width(console), SCREEN_HEIGHT), Text()])
         return
     with Live(console=console, screen=True, auto_refresh=False) as live:
-        frames = ((s, console.size, time.time() // 30) for s in states)  # its age moves too
+        frames = ((s, console.size, time.time() // 30) for s in states)  # Its age moves too.
         for (state, size, _), _ in groupby(frames):
             lines = _screen(state, screen_width(console), size.height)
             live.update(Text("\n", no_wrap=True, overflow="crop").join(lines), refresh=True)
 
 
 def _states(follower: Follower) -> Iterator[Snapshot | str]:
-    """A snapshot each tick, or why there is none."""
+    """Yields a snapshot each tick, or the reason why there is none."""
     state: Snapshot | str = ""
     for tick in count():
         search = tick % _TICKS_BETWEEN_SEARCHES == 0

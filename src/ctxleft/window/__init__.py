@@ -1,1 +1,1 @@
-"""Events in; parts, a reading and a forecast out. Nothing here does I/O or knows Codex's files."""
+"""This layer turns events into parts, a reading and a forecast. It does no I/O."""

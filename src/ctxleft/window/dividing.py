@@ -1,4 +1,4 @@
-"""Sizes the parts of a model whose tokenizer we lack, from the differences between its counts.
+"""Where we lack a model's tokenizer, the differences between its counts size the parts.
 
 Our own count is only a weight here. Its error depends on the text, so no one ratio would correct
 it, but each reported increase belongs to the few items that arrived with it.
@@ -11,7 +11,7 @@ from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import DROPPED, REASONING, Basis, Category
 
 Changes = dict[Entry, int]
-"""The tokens that each entry gains, or loses."""
+"""Each entry gains or loses this many tokens."""
 
 # We take no tokenizer to be more than this many times as frugal as ours.
 _MOST_FRUGAL = 2
@@ -22,7 +22,7 @@ _OPTIONAL = (Category.INJECTED, Category.LOADED_TOOLS)
 
 
 class Divider:
-    """Follows one history."""
+    """A divider follows one history."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

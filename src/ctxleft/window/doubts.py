@@ -1,4 +1,4 @@
-"""What a file leaves open, and the next report settles.
+"""A doubt is something that a file leaves open, and that the next report settles.
 
 A doubt takes a gap only if the gap is of the size that it could have caused.
 """
@@ -46,7 +46,7 @@ class Doubts:
 
 
 class HeldBack:
-    """Tokens that a response will cost as input, but that its own report does not hold."""
+    """A response will cost these tokens as input, but its own report does not hold them."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

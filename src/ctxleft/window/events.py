@@ -1,4 +1,4 @@
-"""The few things that can happen to a context window, whoever observed them."""
+"""These few things can happen to a context window, whoever observed them."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -13,12 +13,12 @@ from ctxleft.window.parts import Category, Part, Place
 
 
 class RecordedParts(msgspec.Struct, frozen=True):
-    """The fixed parts of a request that a recording saw, and that a rollout may lack."""
+    """A recording saw these fixed parts of a request, which a rollout may lack."""
 
     in_fields: tuple[Part, ...] = ()
-    """`tools` and the output schema, which no rollout holds."""
+    """These are `tools` and the output schema, which no rollout holds."""
     in_items: tuple[Part, ...] = ()
-    """`additional_tools`, which rollouts hold from 0.164."""
+    """These are `additional_tools`, which rollouts hold from 0.164."""
 
     def has_other_tools_than(self, other: "RecordedParts") -> bool:
         """Tools can be seen to differ only where both requests were recorded."""
@@ -34,7 +34,7 @@ class RecordedParts(msgspec.Struct, frozen=True):
 
 
 ItemCounts = dict[str, list[list[int]]]
-"""By an item's id, the tokens of each of its texts, section by section. A dropped text has none."""
+"""It gives the tokens of each item's texts, by id and by section. A dropped text has none."""
 
 
 class ServerCounts(msgspec.Struct, frozen=True):
@@ -51,7 +51,7 @@ class ServerCounts(msgspec.Struct, frozen=True):
 
 
 class Measurement(msgspec.Struct, frozen=True):
-    """What was seen of a request as it was sent."""
+    """This much was seen of a request as it was sent."""
 
     baseline: ContextBaseline
     parts: RecordedParts = RecordedParts()

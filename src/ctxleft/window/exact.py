@@ -1,4 +1,4 @@
-"""Replaces our estimates with the counts that the model's own server gave for a request."""
+"""The counts that the model's own server gave for a request replace our estimates."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ TEMPLATE_BETWEEN_MESSAGES = Source(Category.INJECTED, "Chat template between mes
 
 
 class ExactCounts:
-    """Follows one history. An item has the same id in the rollout as in a request."""
+    """One of these follows one history. An item has the same id in the rollout as in a request."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

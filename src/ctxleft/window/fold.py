@@ -1,4 +1,4 @@
-"""The fold: events in, a reading and its parts out.
+"""The fold turns events into a reading and its parts.
 
 A finished file, a growing one and each request of a timeline all go through `Window.apply`.
 Each report is compared with the ledger, and the gap is booked too. So every prediction starts
@@ -51,7 +51,7 @@ _DERIVED_ACCOUNTS = [
 
 
 class Window:
-    """The state that events leave."""
+    """A window is the state that events leave."""
 
     def __init__(
         self, count: TokenCounter, labeller: Callable[[], Labeller], policy: CompactionPolicy
@@ -96,27 +96,27 @@ class Window:
 
     @property
     def is_anchored(self) -> bool:
-        """Whether a request has shown the fixed cost. The one that does is "the first request"."""
+        """Says whether a request has shown the fixed cost. That one is "the first request"."""
         return self._can_predict() and not self._reconciler.is_provisional
 
     @property
     def awaits_anchor(self) -> bool:
-        """Whether the next clean report will move `hidden`, and so needs every token counted."""
+        """Says whether the next clean report will move `hidden`, and so needs a full count."""
         return not self.is_anchored or self._reconciler.anchored_to != self._tools_evidence()
 
     @property
     def has_report(self) -> bool:
-        """Whether the provider has counted this history since the last compaction."""
+        """Returns whether the provider has counted this history since the last compaction."""
         return self._has_report
 
     @property
     def turn(self) -> int:
-        """How many of the user's turns this history holds."""
+        """Returns how many of the user's turns this history holds."""
         return self._history.turn
 
     @property
     def ledger(self) -> Ledger:
-        """The entries of this history. A compaction starts another ledger."""
+        """It holds the entries of this history. A compaction starts another ledger."""
         return self._history.ledger
 
     @property
@@ -133,7 +133,7 @@ class Window:
         return self._pace.share_of_turns_using(tokens)
 
     def renames_tools(self, report: ev.Reported) -> bool:
-        """Whether its recording, or the lack of one, changes the parts that recordings name."""
+        """Says whether its recording, or the lack of one, changes the recorded parts."""
         return self._recorded.parts_in(report, self.setup) != self._recorded.parts
 
     def reading(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Reading | None:
@@ -190,7 +190,7 @@ class Window:
         return found
 
     def take_changed(self) -> set[Account] | None:
-        """The accounts that may have moved since this was last asked, or None if any may have."""
+        """Returns the accounts that may have moved since the last call, or None if any may have."""
         changed = self._history.ledger.take_changed()
         return None if changed is None else changed.union(_DERIVED_ACCOUNTS)
 
@@ -280,7 +280,7 @@ class Window:
                 self._history.is_whole = False
 
     def follows_from_request(self, event: ev.Event) -> bool:
-        """Whether the event is the last request's response, or a result of it."""
+        """Returns whether the event is the last request's response, or a result of it."""
         if isinstance(event, ev.Appended):
             return event.author is ev.Author.TOOL or self._history.joins_last_response(event.author)
         return isinstance(event, ev.WindowSized)

@@ -1,4 +1,4 @@
-"""When Codex will compact: in how many tokens, and in how many turns."""
+"""The forecast says in how many tokens, and in how many turns, Codex will compact."""
 
 import math
 from collections import deque
@@ -11,7 +11,7 @@ from ctxleft.window.events import Configured, WindowSized
 
 _RECENT_TURNS = 20
 _FEWEST_TURNS = 3
-_DEVIATIONS = 1.28  # four times in five, were the turns' sizes independent
+_DEVIATIONS = 1.28  # It would hold four times in five if the turns were independent.
 _WIDEST_SPREAD = 10
 # A range whose top is beyond both of these from its bottom helps nobody to decide.
 _WIDEST_RATIO = 5
@@ -19,29 +19,29 @@ _WIDEST_GAP = 10
 
 
 class CompactionPolicy(Protocol):
-    """Codex's side of the comparison."""
+    """A policy says how Codex decides when to compact."""
 
     def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
-        """The figure at which it compacts. `Prefix` tells what the prefix is."""
+        """Returns the figure at which it compacts. `Prefix` tells what the prefix is."""
 
     def is_fallback(self, size: WindowSized, setup: Configured) -> bool:
-        """Whether the window is only what it assumes of a model that it does not know."""
+        """Returns whether the window is only what it assumes of a model that it does not know."""
 
     def estimate(self, item: Json, setup: Configured) -> int:
-        """What it takes an item to cost that no report covers."""
+        """Returns what it takes an item to cost that no report covers."""
 
     def estimate_reasoning(self, item: Json) -> int:
-        """What it takes an earlier turn's reasoning to cost, or 0 where the file cannot tell."""
+        """Returns what it takes earlier reasoning to cost, or 0 where the file cannot tell."""
 
     def counts_reasoning(self, setup: Configured) -> bool:
-        """Whether it takes the server to count earlier reasoning, in a file that does not say."""
+        """Says whether it takes the server to count earlier reasoning, where a file is silent."""
 
     def input_modalities(self, setup: Configured) -> tuple[str, ...]:
-        """Which of "text", "image" and "audio" it sends to this model."""
+        """Returns which of "text", "image" and "audio" it sends to this model."""
 
 
 class Prefix:
-    """The first request that the running Codex made in this window, which a limit may count from.
+    """A limit may count from the first request that the running Codex made in this window.
 
     Only `codex exec` leaves a trace of a resume, so any turn's first request could be the one.
     """
@@ -71,7 +71,7 @@ class Prefix:
 
 
 class Pace:
-    """How far recent turns moved Codex's figure. It needs the reports alone, not the items."""
+    """A pace is how far recent turns moved Codex's figure. It needs only the reports."""
 
     def __init__(self) -> None:
         self._growth: deque[int] = deque(maxlen=_RECENT_TURNS)
@@ -97,11 +97,11 @@ class Pace:
         self._total = usage.total_tokens
 
     def share_of_turns_using(self, tokens: int) -> float:
-        """How many of the recent turns grew by at least this much, from 0 to 1."""
+        """Returns how many of the recent turns grew by at least this much, from 0 to 1."""
         return sum(growth >= tokens for growth in self._growth) / max(1, len(self._growth))
 
     def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
-        """A range, or None where the turns are too few or too uneven to tell."""
+        """Returns a range, or None where the turns are too few or too uneven to tell."""
         turns = len(self._growth)
         mean = sum(self._growth) / turns if turns >= _FEWEST_TURNS else 0
         if mean <= 0 or tokens <= 0:
@@ -112,6 +112,6 @@ class Pace:
         error = deviation / mean * math.sqrt(1 / turns + 1 / max(1, expected))
         if _DEVIATIONS * error > math.log(_WIDEST_SPREAD):
             return None
-        spread = math.exp(_DEVIATIONS * error)  # a pace is off by a factor, not by an amount
+        spread = math.exp(_DEVIATIONS * error)  # A pace is off by a factor, not an amount.
         fewest, most = max(1, math.floor(expected / spread)), math.ceil(expected * spread)
         return (fewest, most) if most <= max(fewest * _WIDEST_RATIO, fewest + _WIDEST_GAP) else None

@@ -1,4 +1,4 @@
-"""The items of one window, from a compaction to the next: those booked, and those still pending.
+"""A history is the items from one compaction to the next, whether booked or still pending.
 
 A file does not say which request an item belonged to, and versions of Codex write the provider's
 report before, between or after a response's items. So items wait here until a report sorts them
@@ -34,7 +34,7 @@ class InstructionsSize(msgspec.Struct, frozen=True):
 
 
 class PendingItem(msgspec.Struct):
-    """An item that no report has covered yet. All that its text can tell is noted on arrival."""
+    """No report has covered this item yet. All that its text can tell is noted on arrival."""
 
     author: Author
     cost: ItemCost
@@ -88,7 +88,7 @@ class History:
         self._lacks_tokenizer = False
 
     def earlier_reasoning(self) -> int:
-        """The reasoning of the turns before this one, as Codex sizes it."""
+        """Returns the reasoning of the turns before this one, as Codex sizes it."""
         return self._all_reasoning - self._reasoning_by_turn.get(self.turn, 0)
 
     def switch_model(self, setup: Configured) -> None:
@@ -108,7 +108,7 @@ class History:
         self.ledger.add([self._instructions])
 
     def subtotal(self) -> ContextBaseline:
-        """The proposal's measurement, as far as the history holds what was sent."""
+        """Returns the proposal's measurement, as far as the history holds what was sent."""
         return self._tools.baseline(self._approx_instructions)
 
     def start_turn(self) -> None:
@@ -177,17 +177,17 @@ class History:
         self._book_response(response, usage.reasoning_output_tokens)
 
     def take_guesses(self) -> list[Entry]:
-        """The estimated entries that have arrived since this was last asked."""
+        """Returns the estimated entries that have arrived since this was last asked."""
         guesses, self._guesses = self._guesses, []
         return [entry for entry in guesses if entry in self.ledger]
 
     def resendable(self) -> list[Entry]:
-        """Copies of the context that Codex would send again if this history were lost."""
+        """Returns copies of the context that Codex would send again if this history were lost."""
         context = (e for e in self.ledger if e.source.resent_as and not e.stale)
         return [replace(e, turn=0, tokens=self.divider.own_count(e)) for e in context]
 
     def survivors(self) -> list[Entry]:
-        """What an old compaction keeps without listing it: the set-up and the user's messages."""
+        """Returns what an old compaction keeps unlisted: the set-up and the user's messages."""
         kept = (entry for entry in self.ledger if entry not in self.carried)
         return [e for e in kept if e.source.category is Category.USER or e.source.resent_as]
 

@@ -1,4 +1,4 @@
-"""Turns an item into ledger entries: a counter says how many tokens, and a labeller says whose."""
+"""An item becomes ledger entries here: a counter says how many tokens, and a labeller whose."""
 
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from ctxleft.window.parts import Basis, Place, Source
 
 
 class Label(msgspec.Struct, frozen=True):
-    """The source of one piece, and of any stretches of its text that deserve a part each."""
+    """A label gives the source of one piece, and of any stretches that deserve a part each."""
 
     source: Source
     sections: list[tuple[Source, str]] = []
@@ -24,11 +24,11 @@ class Labeller(Protocol):
     """Telling where tokens come from takes knowledge of Codex, which this layer lacks."""
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
-        """A label for each piece. Items come in order, so a result can take its call's."""
+        """Labels each piece. Items come in order, so a result can take its call's label."""
 
 
 class ItemCost(msgspec.Struct):
-    """What one item does to a window."""
+    """This is what one item does to a window."""
 
     entries: list[Entry]
     dropped: list[Entry] = []
@@ -51,7 +51,7 @@ class ItemCost(msgspec.Struct):
 
 
 class Itemiser:
-    """Follows one history from its first item."""
+    """An itemiser follows one history from its first item."""
 
     def __init__(self, model: str, count: TokenCounter, labeller: Labeller) -> None:
         self.counter = RequestCounter(model, count)
@@ -91,7 +91,7 @@ class Itemiser:
         return cost
 
     def guess(self, item: Json) -> int:
-        """What an item would cost by itself, with nothing reported about it."""
+        """Returns what an item would cost by itself, with nothing reported about it."""
         alone = RequestCounter(self._model, self._count).add(item)
         return sum(piece.tokens for piece in alone.added)
 

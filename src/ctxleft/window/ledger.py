@@ -1,4 +1,4 @@
-"""The tokens in a window, entry by entry, with their sums kept up to date."""
+"""A ledger holds a window's tokens entry by entry, and keeps their sums up to date."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,15 +8,15 @@ from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Cat
 
 
 class Entry(msgspec.Struct, eq=False):
-    """The tokens of one item from one source. Once in a ledger, it changes only through it."""
+    """An entry is one item's tokens from one source. Only its ledger may change it."""
 
     source: Source
     tokens: int
     basis: Basis
     turn: int = 0
-    """The user's turn that brought it, or 0 for what no rollback can take away."""
+    """This turn of the user's brought it. It is 0 for what no rollback can take away."""
     stale_since: int | None = None
-    """The turn that superseded it."""
+    """This turn superseded it."""
     place: Place | None = None
     """Its item can be read again from here."""
 
@@ -82,12 +82,12 @@ class Ledger:
                 self._current.setdefault(entry.source.topic, []).append(entry)
 
     def take_changed(self) -> set[Account] | None:
-        """The accounts that moved since this was last asked, or None the first time."""
+        """Returns the accounts that moved since this was last asked, or None the first time."""
         changed, self._changed = self._changed, set()
         return changed
 
     def take_moved(self, follower: str = "") -> list[Entry]:
-        """The entries that came, went or changed since `follower` last asked. At first, all."""
+        """Returns the entries that came, went or changed since `follower` last asked, if it has."""
         moved, self._moved[follower] = self._moved.get(follower), {}
         return list(self._entries if moved is None else moved)
 

@@ -59,7 +59,7 @@ class Media:
 
 
 def _with_notices(item: Json, modality: str) -> Json | None:
-    """The item as a model without `modality` gets it, or None if it holds nothing of that kind."""
+    """Returns the item as a model without `modality` gets it, or None if that is no different."""
     field = "output" if "output" in item else "content"
     text = f"{modality} content omitted because you do not support {modality} input"
     stored = list_of(item.get(field))

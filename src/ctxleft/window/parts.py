@@ -1,4 +1,4 @@
-"""What a window is made of.
+"""A window is made of parts, and each part has a source.
 
 The fold knows tokens by their `Source`, which holds facts and no prompt text. A `Part` is what a
 user sees: the same facts, with a label made from them.
@@ -39,7 +39,7 @@ FIXED_CATEGORIES = frozenset(
 
 
 class Basis(StrEnum):
-    """Where a figure comes from, surest first."""
+    """A basis says where a figure comes from. The surest is first."""
 
     REPORTED = "reported"
     COUNTED = "counted"
@@ -48,7 +48,7 @@ class Basis(StrEnum):
 
 
 class NamedBy(StrEnum):
-    """Whose words a name is. Only the first two say nothing about a user."""
+    """This says whose words a name is. Only the first two say nothing about a user."""
 
     CTXLEFT = "ctxleft"
     CODEX = "codex"
@@ -57,7 +57,7 @@ class NamedBy(StrEnum):
 
 
 class Activity(StrEnum):
-    """What the agent was doing when it made a call."""
+    """An activity is what the agent was doing when it made a call."""
 
     READING = "reading"
     SEARCHING = "searching"
@@ -70,18 +70,18 @@ class Activity(StrEnum):
 
 
 class Part(msgspec.Struct, frozen=True):
-    """Tokens that share a cause: a file, a tool, a command."""
+    """A part is the tokens that share a cause, such as a file, a tool or a command."""
 
     category: Category
     label: str
-    """The name as it is shown. It is made from the other fields, so there is no need to read it."""
+    """This is the name as shown. It is made from the other fields, so never parse it."""
     tokens: int
     fixed: bool
     basis: Basis
     group: str | None = None
-    """What the part belongs to, such as a tool's MCP server."""
+    """The part belongs to this, as a tool does to its MCP server."""
     count: int = 1
-    """How many items of the history it stands for."""
+    """It stands for this many items of the history."""
     name: str = ""
     named_by: NamedBy = NamedBy.PROJECT
     server: str | None = None
@@ -92,14 +92,14 @@ class Part(msgspec.Struct, frozen=True):
     truncated: bool = False
     """Codex sent only the start of this file."""
     listed: int = 0
-    """How many entries it lists, where it is the list of skills."""
+    """Where the part is the list of skills, it lists this many."""
     activity: Activity | None = None
     """Only calls and their results have one."""
     file: str | None = None
     """This is the one file that was read or edited, where there is one."""
 
     def relabelled(self, **facts: object) -> "Part":
-        """The part with these fields changed, and its label and group made to match."""
+        """Returns the part with these fields changed, and its label and group made to match."""
         part = replace(self, **facts)
         qualifiers = (
             (part.listed, str(part.listed)),
@@ -113,19 +113,19 @@ class Part(msgspec.Struct, frozen=True):
 
 
 class Place(msgspec.Struct, frozen=True, order=True, array_like=True):
-    """Where some text can be read again, so that nothing has to keep it."""
+    """A place says where some text can be read again, so that nothing has to keep it."""
 
     path: str
     offset: int
-    """Where its line begins."""
+    """Its line begins here."""
     item: int = 0
-    """Which item of that line it is, since a compaction's line holds many."""
+    """It is this item of that line, since a compaction's line holds many."""
     slot: int = 0
-    """Which part of that item's content it is."""
+    """It is this part of that item's content."""
 
 
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Where tokens come from. `Part` explains the fields that the two share."""
+    """A source says where tokens come from. `Part` explains the fields that the two share."""
 
     category: Category
     name: str
@@ -149,14 +149,14 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Account(msgspec.Struct, frozen=True, array_like=True):
-    """What a ledger adds tokens up by."""
+    """A ledger adds tokens up by account."""
 
     source: Source
     basis: Basis
     stale: bool = False
 
     def empty_part(self, opening_words: Mapping[Place, str]) -> Part:
-        """The part that this account adds to. Several can add to one, as equal messages do."""
+        """Returns the part that this account adds to. Equal messages add to the same one."""
         source = self.source
         fixed = source.category in FIXED_CATEGORIES
         return Part(source.category, "", 0, fixed, self.basis, count=0).relabelled(
@@ -173,7 +173,7 @@ class Account(msgspec.Struct, frozen=True, array_like=True):
 
 
 Balances = dict[Account, tuple[int, int]]
-"""The tokens of each account, and how many items brought them."""
+"""It gives the tokens of each account, and how many items brought them."""
 
 BASE_INSTRUCTIONS = Source(Category.INSTRUCTIONS, "Base instructions", topic="instructions")
 DROPPED = Source(Category.UNEXPLAINED, "Dropped by the server")
@@ -212,5 +212,5 @@ def total(parts: Iterable[Part]) -> int:
 
 
 def names_tools(parts: list[Part]) -> bool:
-    """Whether the tools are parts, not `hidden`. Every rollout holds the list of deferred ones."""
+    """Says whether the tools are parts, not `hidden`. Every rollout lists the deferred ones."""
     return any(part.category is Category.TOOLS and not part.deferred for part in parts)

@@ -1,4 +1,4 @@
-"""How much is left."""
+"""A reading says how much of the window is left."""
 
 from enum import StrEnum
 
@@ -8,7 +8,7 @@ from ctxleft.baseline.meter import TokenUsage
 
 
 class BaselineBasis(StrEnum):
-    """How the fixed cost is known, best first."""
+    """This says how the fixed cost is known. The best way is first."""
 
     COMPLETE = "complete"
     SUBTOTAL = "subtotal"
@@ -22,7 +22,7 @@ class UsedBasis(StrEnum):
 
 
 class WindowSource(StrEnum):
-    """Who names the window: Codex, from its catalogue or the user's config, or the server.
+    """Either Codex names the window, from its catalogue or the config, or the server does.
 
     `fallback` is Codex's guess for a model that it does not know, which is no window at all.
     """
@@ -45,11 +45,11 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     codex_percent_left: int | None
     compacts_at: int | None
     tokens_until_compaction: int | None
-    """By Codex's own comparison, which adds its estimates of pending items and old reasoning."""
+    """It goes by Codex's comparison, which adds estimates of pending items and old reasoning."""
     turns_until_compaction: tuple[int, int] | None
-    """An estimated range at this session's pace; None with too few turns to tell."""
+    """This range is an estimate at the session's pace. It is None with too few turns to tell."""
     earlier_reasoning_tokens: int
-    """Reasoning that has left the window, and that Codex still counts towards compaction."""
+    """This much reasoning has left the window, and Codex still counts it towards compaction."""
     window_source: WindowSource | None = None
     codex_window: int | None = None
     """Codex's own percentage and its compaction go by this window, whether or not it is true."""
@@ -58,13 +58,13 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def compacts_too_late(self) -> bool:
-        """Whether the server's window fills before Codex's limit is reached."""
+        """Returns whether the server's window fills before Codex's limit is reached."""
         is_servers = self.window_source is WindowSource.SERVER
         return is_servers and (self.compacts_at or 0) >= (self.window or 0)
 
 
 class Mark(StrEnum):
-    """What happened just before a request, or in it."""
+    """A mark says what happened just before a request, or in it."""
 
     COMPACTION = "compaction"
     ROLLBACK = "rollback"
@@ -87,7 +87,7 @@ class Request(msgspec.Struct):
     turn: int
     """It counts from 1 over the whole session, through compactions and rollbacks."""
     predictable: bool = False
-    """Whether the file held all that it took to predict this request exactly."""
+    """It is true if the file held all that it took to predict this request exactly."""
     effort: str | None = None
     """The reasoning effort is None where the model's default applied."""
     service_tier: str | None = None

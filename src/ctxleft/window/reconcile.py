@@ -15,7 +15,7 @@ _SMALLEST_SEARCH = 200
 
 
 class RecordedTools:
-    """The tools that recordings name. They keep their names until the set-up changes."""
+    """The tools that recordings name keep their names until the set-up changes."""
 
     def __init__(self, setup: Configured) -> None:
         self.parts = RecordedParts()
@@ -44,7 +44,7 @@ class Reconciler:
     def __init__(self) -> None:
         self.hidden = Entry(HIDDEN, 0, Basis.DERIVED)
         self.named: list[Entry] = []
-        """The share of what the rollout hides that a recording has named."""
+        """A recording has named this share of what the rollout hides."""
         self.anchored_to: Hashable = None
         self.is_provisional = False
         """The anchor's count held search results too, so `hidden` is only an upper bound."""

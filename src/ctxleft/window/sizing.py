@@ -1,4 +1,4 @@
-"""Which window a reading is of: the one that Codex names, the one that the server does, or none."""
+"""A reading is of the window that Codex names, the one that the server names, or none."""
 
 from ctxleft.window.events import Configured, Reported, WindowSized
 from ctxleft.window.forecast import CompactionPolicy

@@ -1,4 +1,4 @@
-"""Spares the fold the items that a compaction removes, which is nearly all of a long session.
+"""The fold is spared the items that a compaction removes, which is most of a long session.
 
 Only two things outlive a compaction: `hidden`, and the injected context that is carried until the
 next report. So items are held back until it is clear whether either needs them.
@@ -33,12 +33,12 @@ def apply_skipping_compacted(window: Window, events: Iterable[Event]) -> None:
 
 
 def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
-    removed: list[Event] = []  # before the latest compaction, kept for the context to carry
+    removed: list[Event] = []  # These came before the latest compaction, and hold context to carry.
     live: list[Event] = []
     held_bytes = 0
-    reported = window.has_report  # since the latest compaction
-    unsettled = False  # an event among those held will move `hidden`
-    anchored = True  # the latest report may have moved it
+    reported = window.has_report  # A compaction resets this.
+    unsettled = False  # It is true if a held event will move `hidden`.
+    anchored = True  # The latest report may have moved `hidden`.
     for event in events:
         if isinstance(event, Appended):
             held_bytes += event.stored_bytes

@@ -1,1 +1,1 @@
-"""HTTP, server-sent events, WebSocket and zstd. Knows nothing of how Codex is configured."""
+"""This layer speaks HTTP, server-sent events, WebSocket and zstd, and reads no config."""

@@ -1,4 +1,4 @@
-"""Decodes copies of what passes through, for measuring: a body's zstd, and server-sent events."""
+"""Copies of what passes through are decoded for measuring: zstd, and server-sent events."""
 
 import codecs
 import io
@@ -52,7 +52,7 @@ class EventParser:
             if self._size <= self._limit:
                 self._line += text
             elif text:
-                self._line[:] = b":"  # a comment: enough to tell this line from a blank one
+                self._line[:] = b":"  # A comment is enough to tell this line from a blank one.
             if len(text) < len(piece):
                 events += self._end_line()
         return events

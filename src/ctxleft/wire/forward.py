@@ -1,4 +1,4 @@
-"""Forwards one HTTP request or one WebSocket, and streams the answer back."""
+"""One HTTP request or one WebSocket is forwarded here, and the answer streamed back."""
 
 import asyncio
 import time
@@ -157,10 +157,10 @@ async def forward_websocket(
         return refusal.response
     client = web.WebSocketResponse(
         protocols=[server.protocol] if server.protocol else [],
-        compress=False,  # on loopback it would only cost time
+        compress=False,  # On loopback it would only cost time.
         max_msg_size=0,
         autoping=False,
-        autoclose=False,  # or this handler is cancelled before it has passed the close on
+        autoclose=False,  # Otherwise this handler is cancelled before it passes the close on.
     )
     client.headers.extend(handshake.headers)
     async with server:
@@ -184,7 +184,7 @@ async def _pump(source: Socket, sink: Socket, observe: Callable[[bytes], None] |
             elif message.type in (WSMsgType.BINARY, WSMsgType.PING, WSMsgType.PONG):
                 await sink.send_frame(message.data, message.type)
             elif message.type is WSMsgType.CLOSING:
-                return  # the other pump is closing this side, having lost its own
+                return  # The other pump has lost its own side, and is closing this one.
             else:
                 break
         if message.type is WSMsgType.CLOSE:

@@ -1,4 +1,4 @@
-"""Asks a model's own server for its window and, on llama.cpp, for the tokens of a prompt.
+"""A model's own server is asked for its window and, on llama.cpp, for a prompt's tokens.
 
 No question here runs, loads or downloads a model. They go by `http.client`, which uses no proxy
 and follows no redirect.

@@ -103,7 +103,7 @@ async def serving(upstream: Upstream, observer: Observer, port: int = 0) -> Asyn
         runner = web.AppRunner(
             app,
             auto_decompress=False,
-            handler_cancellation=True,  # a client that hangs up must stop the model too
+            handler_cancellation=True,  # A client that hangs up must stop the model too.
             shutdown_timeout=_SHUTDOWN_SECONDS,
             max_line_size=_MAX_HEADER_BYTES,
             max_field_size=_MAX_HEADER_BYTES,

@@ -21,7 +21,7 @@ _REFUSAL = b'{"error": {"type": "invalid_request_error", "message": "ctxleft onl
 
 
 class StandIn(ThreadingTCPServer):
-    """Serves while it is entered. `body` is the first request that `wanted` accepts."""
+    """It serves while it is entered. `body` is the first request that `wanted` accepts."""
 
     daemon_threads = True
 

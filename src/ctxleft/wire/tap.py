@@ -1,4 +1,4 @@
-"""Pairs requests with the events that end them, and tells the observer.
+"""The tap pairs requests with the events that end them, and tells the observer.
 
 A `Tap` is the forwarding side of one POST or one WebSocket: it only queues. Its `_Pairing` runs
 on the worker thread, where bodies are decoded and parsed.
@@ -19,7 +19,7 @@ from ctxleft.wire.decoding import decoded
 
 MAX_BACKLOG_BYTES = 128 * 2**20
 DRAIN_TIMEOUT_SECONDS = 30.0
-_BYTES_PER_JOB = 1024  # so that empty jobs are bounded too
+_BYTES_PER_JOB = 1024  # This bounds empty jobs too.
 # A steer leaves a response incomplete, yet its usage counts and the next frame continues it.
 _COMPLETIONS = ("response.completed", "response.incomplete", "response.done")
 _ENDINGS = (*_COMPLETIONS, "response.failed", "response.cancelled", "error")
@@ -197,4 +197,4 @@ class Tap:
             self._used = True
         else:
             self._backlog.insist(self._pairing.fall_behind)
-            self.close()  # after a gap, a later usage could be paired with the wrong request
+            self.close()  # After a gap, a later usage could be paired with the wrong request.

@@ -1,4 +1,4 @@
-"""Describes the one server that the proxy forwards to, the way there, and what may be sent."""
+"""The proxy forwards to one server. This says how it is reached, and what may be sent."""
 
 import ssl
 import urllib.request

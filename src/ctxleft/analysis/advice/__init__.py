@@ -1,1 +1,1 @@
-"""What to change: the user's own sessions, replayed under each change."""
+"""This package says what to change, by replaying the user's own sessions under each change."""

@@ -1,4 +1,4 @@
-"""Replays the sessions under each change, and ranks those that are worth making."""
+"""The adviser replays the sessions under each change, and ranks those that are worth making."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The changes that `advise` knows: the lines that make each, and the scenarios that bound it."""
+"""`advise` knows these changes. Each has lines that make it, and scenarios that bound it."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Compares the sessions from before an applied change with those that began after it."""
+"""The sessions from before an applied change are compared with those that began after it."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ LOOK_BACK = timedelta(days=30)
 
 
 class PeriodSpending(msgspec.Struct, frozen=True, kw_only=True):
-    """The sessions on one side of a change."""
+    """The sessions on one side of a change spent this."""
 
     sessions: int
     requests: int

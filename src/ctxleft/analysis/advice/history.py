@@ -1,4 +1,4 @@
-"""Gathers what advice rests on: the sessions, the config, AGENTS.md and the applied changes."""
+"""Advice rests on the sessions, the config, AGENTS.md and the applied changes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ MADE_BY = "advise"
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """All that advice rests on."""
+    """This is all that advice rests on."""
 
     records: list[Record]
     since: datetime | None = None

@@ -1,4 +1,4 @@
-"""Works out what a session would have cost under other settings, with the model's work held fixed.
+"""A replay gives what a session would have cost under other settings, for the same work.
 
 A replay takes from each real request only how much the window grew, what share of it the cache
 served, and the output. It builds the window's size up from those, and models every compaction.
@@ -26,7 +26,7 @@ _LOGS = (Activity.TESTS_AND_BUILDS, Activity.WAITING)
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
-    """The settings, and how the model is taken to behave. The defaults change nothing."""
+    """This holds the settings and how the model is taken to behave. The defaults change nothing."""
 
     compact_at: float = math.inf
     post_turn_share: float = math.inf

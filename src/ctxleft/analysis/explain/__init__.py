@@ -1,1 +1,1 @@
-"""Why a session is so full: its stays in the window, what came back, and the calls behind it."""
+"""This package says why a session is so full, what came back, and which calls brought it."""

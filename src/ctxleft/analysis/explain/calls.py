@@ -1,4 +1,4 @@
-"""The calls behind a row. Their commands are read again from the rollout, masked, and not kept."""
+"""The calls behind a row are read again from the rollout. Commands are masked, and not kept."""
 
 from collections import Counter
 
@@ -25,7 +25,7 @@ _OTHER_NAMES = {
 
 
 class _Exchange(msgspec.Struct):
-    """A call, and those of its own and its result's stays that match."""
+    """This is a call, with those of its own and its result's stays that match."""
 
     call: Json | None
     starters: list[Json]

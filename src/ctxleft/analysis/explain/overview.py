@@ -1,4 +1,4 @@
-"""Why a session is so full: one pass over its requests, and one over its tool results."""
+"""An explanation takes one pass over a session's requests, and one over its tool results."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -124,7 +124,7 @@ def _is_wait(stay: Stay) -> bool:
 def _shares(
     name_of: Callable[[Part], str | None], now: list[Part], stays: list[Stay], requests: int
 ) -> list[Share]:
-    """The conversation under each name, the largest in the window first."""
+    """Returns the conversation under each name, the largest in the window first."""
     shares: dict[str, Share] = {}
     activities: dict[str, Counter[Activity | None]] = defaultdict(Counter)
 
@@ -214,7 +214,7 @@ def _effect(
 
 
 def _sides(cut: Cut, name_of: Callable[[Part], str | None]) -> list[BeforeAndAfter]:
-    """Each name's tokens on both sides, with the greatest loss first."""
+    """Returns each name's tokens on both sides, with the greatest loss first."""
     before, after = (
         _sums((name_of(part) or "", tokens) for part, tokens in side)
         for side in (cut.before, cut.after)

@@ -1,4 +1,4 @@
-"""What `explain` finds, as plain records that a screen, a page or JSON can show."""
+"""`explain` gives what it finds as plain records, which a screen, a page or JSON can show."""
 
 import msgspec
 
@@ -10,7 +10,7 @@ from ctxleft.window.reading import Reading
 
 
 class Share(msgspec.Struct, kw_only=True):
-    """The tokens of one activity, category, command or file."""
+    """A share is the tokens of one activity, category, command or file."""
 
     name: str
     category: Category | None = None
@@ -22,7 +22,7 @@ class Share(msgspec.Struct, kw_only=True):
     added_tokens: int = 0
     """The whole session added this many, with those that have left the window."""
     carried_tokens: int = 0
-    """Its size, summed over the requests that were sent it."""
+    """This is its size, summed over the requests that were sent it."""
     results: int = 0
     results_in_window: int = 0
     polls: int = 0
@@ -32,7 +32,7 @@ class Share(msgspec.Struct, kw_only=True):
 
 
 class Jump(msgspec.Struct, frozen=True, kw_only=True):
-    """A request that made the window much fuller."""
+    """A jump is a request that made the window much fuller."""
 
     request: int
     turn: int
@@ -46,7 +46,7 @@ class Jump(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Reread(msgspec.Struct, kw_only=True):
-    """Output whose lines had come before. Its tokens are estimated from their characters."""
+    """This output's lines had come before. Its tokens are estimated from their characters."""
 
     name: str
     """This is the file, or else the command."""
@@ -82,11 +82,11 @@ class CompactionEffect(msgspec.Struct, frozen=True, kw_only=True):
     commands: list[BeforeAndAfter]
     files: list[BeforeAndAfter]
     read_again: list[Reread]
-    """What it dropped, and the agent fetched again before the next compaction."""
+    """It dropped these, and the agent fetched them again before the next compaction."""
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True):
-    """One call with its result, or the share of them that a row has."""
+    """This is one call with its result, or the share of them that a row has."""
 
     request: int
     turn: int

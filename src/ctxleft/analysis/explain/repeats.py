@@ -30,7 +30,7 @@ _IGNORED = dict.fromkeys(map(ord, " \t\r\\"))
 
 
 class Repeat(msgspec.Struct, frozen=True):
-    """A result of which much had come before."""
+    """Much of this result had come before."""
 
     stay: Stay
     name: str
@@ -96,7 +96,7 @@ class Overlap(msgspec.Struct, frozen=True):
     length: int
     """The text has this many characters that are compared."""
     repeated: Counter[int]
-    """How many of them came before, by how many compactions preceded their latest coming."""
+    """It counts those that came before, by how many compactions preceded their latest coming."""
 
 
 class SeenText:

@@ -1,4 +1,4 @@
-"""When each entry came into the window, and how long it stayed.
+"""This module notes when each entry came into the window, and how long it stayed.
 
 A timeline adds tokens up by part. To name one call, or one compaction's losses, takes the entries.
 """
@@ -20,7 +20,7 @@ _NOT_ITEMS = frozenset({Category.HIDDEN, Category.UNEXPLAINED})
 
 
 class Stay(msgspec.Struct, eq=False, kw_only=True):
-    """One entry's time in the window."""
+    """A stay is one entry's time in the window."""
 
     part: Part
     """It gives the names, and has no tokens of its own."""
@@ -36,13 +36,13 @@ class Stay(msgspec.Struct, eq=False, kw_only=True):
     """What a compaction kept is not new."""
 
     def carried_by(self, requests: int) -> int:
-        """How many requests were sent it, in a session that made this many."""
+        """Returns how many requests were sent it, in a session that made this many."""
         last = requests if self.last_sent is None else self.last_sent
         return max(0, last - self.first_sent + 1)
 
 
 class Cut(msgspec.Struct, kw_only=True):
-    """The window on each side of a compaction, as parts with their tokens."""
+    """A cut holds the window on each side of a compaction, as parts with their tokens."""
 
     last_request: int
     before: list[tuple[Part, int]]
@@ -50,7 +50,7 @@ class Cut(msgspec.Struct, kw_only=True):
 
 
 class StayTracker:
-    """Follows a session that is paused at each request in turn, at the cost of what moved."""
+    """It follows a session that is paused at each request in turn, at the cost of what moved."""
 
     def __init__(self, session: Session) -> None:
         self.stays: list[Stay] = []

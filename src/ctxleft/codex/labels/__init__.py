@@ -1,1 +1,1 @@
-"""Recognises where each piece of a request comes from, and names it as a person would."""
+"""This package recognises where each piece of a request comes from, and names it."""

@@ -1,4 +1,4 @@
-"""Tells apart the AGENTS.md files that Codex joins into one text.
+"""Codex joins AGENTS.md files into one text, and this module tells them apart again.
 
 Sizes are always those of the text sent. Codex marks only where the global file ends, so the
 project's files are told apart by comparing that text with the ones on disk.
@@ -94,7 +94,7 @@ def possible_files(cwd: str | None) -> list[Path]:
 
 
 def files_on_disk(directory: Path) -> list[tuple[str, str]]:
-    """From the project's root down to `directory`, each named from that root."""
+    """Lists them from the project's root down to `directory`, each named from that root."""
     files = []
     try:
         folders = _folders(directory)

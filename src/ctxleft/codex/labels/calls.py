@@ -38,7 +38,7 @@ _Known = TypeVar("_Known")
 
 
 class _Run(msgspec.Struct):
-    """A call whose output is still to come. A script's may come in several results."""
+    """This call's output is still to come. A script's may come in several results."""
 
     jobs: list[Job]
     is_script: bool = False
@@ -51,7 +51,7 @@ class _Run(msgspec.Struct):
         return together(source for job in self.jobs for source in job.sources)
 
     def jobs_of_part(self, position: int, parts_after: int | None) -> list[Job]:
-        """The jobs behind every `text()` that can have made this part of a script's output."""
+        """Returns the jobs behind every `text()` that can have made this part of the output."""
         if self.prints is None or len(self.jobs) == 1:
             return self.jobs
         certain_before, certain_after = 0, sum(not p.is_conditional for p in self.prints)
@@ -68,7 +68,7 @@ class _Run(msgspec.Struct):
 
 
 class UnnamedCalls:
-    """Stands in for `CallLabels` where only totals are wanted, since naming is much of the work."""
+    """This replaces `CallLabels` where only totals are wanted, since naming is much of the work."""
 
     def of_call(self, item: Json, place: Place) -> Label:
         return Label(_as_call(_UNMATCHED))
@@ -78,7 +78,7 @@ class UnnamedCalls:
 
 
 class CallLabels:
-    """Remembers each call until its result, and each script, process and agent while it runs."""
+    """It remembers each call until its result, and each script, process and agent while it runs."""
 
     def __init__(self, cwd: str) -> None:
         self._cwd = cwd
@@ -107,7 +107,7 @@ class CallLabels:
         return _by_patched_file(run, text_of(argument)) or Label(_as_call(source))
 
     def of_result(self, item: Json) -> list[Label]:
-        """A label for each part of the result."""
+        """Returns a label for each part of the result."""
         texts = output_texts(item)
         run = self._by_call.pop(text_of(item.get("call_id")), None) or _Run([Job((_UNMATCHED,))])
         if run.is_script:

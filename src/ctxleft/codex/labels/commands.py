@@ -1,4 +1,4 @@
-"""Names what a shell command does, in words that are known to be harmless.
+"""A shell command is named for what it does, in words that are known to be harmless.
 
 Labels get stored and shared, and commands hold secrets. So a name is made only of the program, a
 known subcommand or task, the paths that it reads and a URL's host.
@@ -33,19 +33,19 @@ _CONVERSION = re.compile(r"%-?\d*[sd]")
 
 
 class Command(msgspec.Struct, frozen=True):
-    """One pipeline that can print something. It holds no text that is unsafe to store."""
+    """This is one pipeline that can print something. It holds no text that is unsafe to store."""
 
     name: str
     activity: Activity = Activity.OTHER
     files: tuple[str, ...] = ()
-    """The files that it reads or edits, from the session's directory."""
+    """It reads or edits these files, which are named from the session's directory."""
     max_lines: int | None = None
     """It prints at most so many lines, as `sed -n 1,80p` and `| head -80` do."""
     separator: int | None = None
-    """A checksum of the line that an `echo` prints. Ask `prints`."""
+    """This is a checksum of the line that an `echo` prints. Ask `prints`."""
 
     def prints(self, line: str) -> bool:
-        """Whether this is an `echo` or a `printf` whose first line of text is that line."""
+        """Says whether this is an `echo` or a `printf` whose first line of text is that line."""
         return self.separator == _checksum(line)
 
 
@@ -54,7 +54,7 @@ UNNAMED = Command("shell command")
 
 
 def read_commands(command: str | list[str], cwd: str, workdir: str = "") -> list[Command]:
-    """What a command prints with, in order. There is at least one.
+    """Returns the pipelines that a command prints with, in order. There is at least one.
 
     `cwd` is the session's directory, and `workdir` is where the command runs, if that differs.
     """
@@ -68,7 +68,7 @@ def read_commands(command: str | list[str], cwd: str, workdir: str = "") -> list
 
 
 class _Reader:
-    """Follows a script from one directory to the next."""
+    """It follows a script from one directory to the next."""
 
     def __init__(self, cwd: str, directory: str) -> None:
         self._cwd = cwd
@@ -116,7 +116,7 @@ class _Reader:
             yield _printer(program, arguments) if pipeline.runs_once else Command(program)
         else:
             command = self._command(program, arguments, pipeline.stages[first].reads)
-            if written:  # only its errors are printed
+            if written:  # Only its errors are printed.
                 yield replace(command, files=())
             else:
                 limit = _line_limit(names[first:], stages[first:], len(command.files))
@@ -177,7 +177,7 @@ class _Reader:
         return Command(_name(words, paths), activity, paths if are_files else ())
 
     def _script_run(self, program: str, arguments: Words) -> str | None:
-        """The script that an interpreter is given, or the folder that `go run` is."""
+        """Returns the script that an interpreter is given, or the folder that `go run` is."""
         is_interpreter = program.rstrip("0123456789.") in programs.INTERPRETERS
         first = arguments[0] if arguments else ""
         is_package = program == "go" and first.startswith("./") and first != "./..."

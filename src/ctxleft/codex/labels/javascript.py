@@ -1,4 +1,4 @@
-"""JavaScript as a tree, and the values of a script that is read but never run."""
+"""JavaScript is parsed to a tree here, and its values are worked out without running it."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ _UNKNOWN_TEXT = "${_}"
 
 
 class Unknown(msgspec.Struct, frozen=True):
-    """A value that only running the script would give, with any text that is known of it."""
+    """Only running the script would give this value. Some of its text may be known."""
 
     calls: frozenset[int] = frozenset()
     text: str = _UNKNOWN_TEXT
 
 
 def known_text(value: object) -> str:
-    """An argument as text, with a shell variable in place of whatever is unknown."""
+    """Returns an argument as text, with a shell variable in place of whatever is unknown."""
     if isinstance(value, Unknown):
         return value.text
     return str(value) if isinstance(value, str | int) else _UNKNOWN_TEXT

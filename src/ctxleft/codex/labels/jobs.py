@@ -1,4 +1,4 @@
-"""Names what a tool was asked to do, by its command or file. Tools are those of 0.45 to 0.177.3."""
+"""A tool's job is named by its command or file. The tools are those of 0.45 to 0.177.3."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -46,7 +46,7 @@ _OTHERWISE_NAMED = {
 
 
 class Job(msgspec.Struct, frozen=True):
-    """One use of a tool, made by the model or by its script."""
+    """A job is one use of a tool, made by the model or by its script."""
 
     sources: tuple[Source, ...]
     """Its output comes from these: one for each of a shell's commands or a patch's files."""
@@ -85,7 +85,7 @@ def sources_of(commands: Sequence[Command]) -> tuple[Source, ...]:
 
 
 def together(sources: Iterable[Source]) -> Source:
-    """One name for output that may be from any of these. It keeps only the facts they share."""
+    """Names output that may be from any of these, and keeps only the facts that they share."""
     distinct = list(dict.fromkeys(sources))
     distinct = [s for s in distinct if s != SLEEP] or distinct  # It prints nothing.
     first = distinct[0]

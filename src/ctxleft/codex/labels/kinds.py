@@ -1,4 +1,4 @@
-"""The context that Codex injects as messages. Seen in 0.45 to 0.177.3; the set is open.
+"""Codex injects these kinds of context as messages, in 0.45 to 0.177.3. The set is open.
 
 From 0.150 each part of a message names its kind. Older files, and requests to custom providers,
 have only the words that the text opens with.
@@ -32,12 +32,12 @@ HOOK_PROMPT = "hooks.prompt"
 
 
 def _setup(category: Category, name: str, *, replaces: bool = False) -> Source:
-    """Part of the opening context, which returns after every compaction."""
+    """The kind is part of the opening context, which returns after every compaction."""
     return Source(category, name, topic=name if replaces else "", resent_as=name)
 
 
 def injected(name: str) -> Source:
-    """Conversation that Codex, a hook or a client wrote."""
+    """The kind is conversation that Codex, a hook or a client wrote."""
     return Source(Category.INJECTED, name)
 
 
@@ -125,7 +125,7 @@ _FAMILIES = {
 
 
 class Placed(NamedTuple):
-    """The two sources of a kind that does not say whether it will come again."""
+    """A kind that does not say whether it will come again has these two sources."""
 
     in_opening: Source
     later: Source
@@ -238,7 +238,7 @@ def source_of(kind: str) -> Source | Placed:
 
 
 def message_of(kind: str, role: str, text: str) -> Json:
-    """A message that states its kind, for text that Codex keeps outside its items."""
+    """Makes a message that states its kind, for text that Codex keeps outside its items."""
     return {
         "type": "message",
         "role": role,

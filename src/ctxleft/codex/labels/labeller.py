@@ -27,7 +27,7 @@ _OTHER_ITEM = kinds.injected("Other items")
 
 
 class OpeningWords(dict[Place, str]):
-    """The words that name the user's messages. They live in memory, and in no checkpoint."""
+    """These words name the user's messages. They live in memory, and in no checkpoint."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return OpeningWords, ()
@@ -42,7 +42,7 @@ class _Opening:
         self._first_places: dict[str, Place] = {}
 
     def holds(self, kind: str, place: Place) -> bool:
-        """Whether context that may be either set-up or conversation is set-up here."""
+        """Says whether context that may be either set-up or conversation is set-up here."""
         if self.is_answered:
             return False
         message = replace(place, slot=0)

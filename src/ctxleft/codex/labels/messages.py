@@ -1,4 +1,4 @@
-"""What a message's parts say, what kind each is, and which skills they name."""
+"""This module reads what a message's parts say, their kinds, and the skills that they name."""
 
 import re
 
@@ -17,7 +17,7 @@ _INVOKED_NAME = re.compile(r"<name>([^<\n]{1,80})</name>")
 
 
 def fixed_parts(item: Json) -> list[bool | None]:
-    """Whether each part of an item belongs to the fixed cost, or None where its place decides."""
+    """Says whether each part of an item is fixed cost, with None where its place decides."""
     if item.get("type") != "message" or item.get("role") == "assistant":
         return [item.get("type") == "additional_tools"]
     return [_is_fixed(kind_at(item, slot)) for slot in range(len(list_of(item.get("content"))))]
@@ -48,7 +48,7 @@ def kind_at(message: Json, slot: int) -> str:
 
 
 def opening_words(message: Json, slot: int) -> str:
-    """How a message begins, without whatever does not read as words."""
+    """Returns how a message begins, without whatever does not read as words."""
     words = " ".join(plain_words(text_at(message, slot)[:_READ_CHARACTERS]))
     if len(words) > _OPENING_CHARACTERS:
         words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0].removesuffix(HIDDEN).rstrip() + HIDDEN
@@ -56,7 +56,7 @@ def opening_words(message: Json, slot: int) -> str:
 
 
 def skill_lines(text: str) -> list[tuple[str, str]]:
-    """Each listed skill's name, and its line."""
+    """Returns each listed skill's name, and its line."""
     listed = _LIST.search(text)
     return [(line[1], line[0]) for line in _ENTRY.finditer(listed[1])] if listed else []
 

@@ -1,4 +1,4 @@
-"""Picks the harmless words out of one program's arguments. Any other word is left out."""
+"""Only the harmless words of a program's arguments are picked out. The rest are left out."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,7 @@ def is_known(program: str) -> bool:
 
 
 def unwrapped(words: Words) -> Words:
-    """The command that `env`, `sudo`, `uv run` and their like would run."""
+    """Returns the command that `env`, `sudo`, `uv run` and their like would run."""
     while words:
         head = (program_of(words[0]) or "", *words[1:2])
         if head in programs.DASHED_WRAPPERS and "--" in words:
@@ -57,12 +57,12 @@ def _after_options(words: Words, valued_flags: frozenset[str]) -> Words:
             if not (_ASSIGNMENT.match(word) or _DURATION.fullmatch(word)):
                 return words[position:]
         elif not (word in valued_flags or word in programs.WRAPPER_SWITCHES or "=" in word):
-            break  # the next word may be this flag's value, and not a program
+            break  # The next word may be this flag's value, and not a program.
     return ()
 
 
 def inline_script(program: str, arguments: Words) -> str | None:
-    """The script that `bash -lc` or `pwsh -Command` is given."""
+    """Returns the script that `bash -lc` or `pwsh -Command` is given."""
     for position, word in enumerate(arguments[:-1]):
         if program in programs.SHELLS and re.fullmatch(r"-[a-z]*c", word):
             return arguments[position + 1]
@@ -72,8 +72,8 @@ def inline_script(program: str, arguments: Words) -> str | None:
 
 
 def file_operands(program: str, arguments: Words) -> list[str]:
-    """The operands that are certainly paths: never a pattern, a script or a flag's value."""
-    if program == "find":  # its paths come first, and the rest is an expression
+    """Returns the operands that are certainly paths, and no pattern, script or flag's value."""
+    if program == "find":  # Its paths come first, and the rest is an expression.
         return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
     syntax = programs.FILE_PROGRAMS[program]
     if program == "fd":
@@ -111,7 +111,7 @@ def _operands_and_flags(syntax: FileProgram, arguments: Words) -> tuple[list[str
 
 
 def _flag_of(syntax: FileProgram, word: str) -> tuple[str, int]:
-    """The flag that a word ends in, and how many of the next words may be its values."""
+    """Returns the flag that a word ends in, and how many of the next words may be its values."""
     if syntax.is_cmdlet or word.startswith("--"):
         flag, equals, _ = word.lower().partition("=")
         if equals or flag in programs.LONG_SWITCHES:
@@ -122,7 +122,7 @@ def _flag_of(syntax: FileProgram, word: str) -> tuple[str, int]:
 
 
 def subcommand_of(program: str, arguments: Words) -> tuple[list[str], Words]:
-    """A known program's subcommand or task, and the arguments after it."""
+    """Returns a known program's subcommand or task, and the arguments after it."""
     found: list[str] = []
     position = 0
     while position < len(arguments) and len(found) < programs.SUBCOMMAND_DEPTH.get(program, 0):
@@ -149,7 +149,7 @@ def _is_task(word: str) -> bool:
 
 
 def github_subject(subcommand: Words, arguments: Words) -> Iterator[str]:
-    """The number of a pull request or an issue, or the known words of an API's route."""
+    """Returns a pull request's or an issue's number, or the known words of an API's route."""
     if subcommand[:1] == ["api"]:
         route = next((word for word in arguments if word.lstrip("/").startswith("repos/")), "")
         steps = route.partition("?")[0].lstrip("/").split("/")[3:]

@@ -1,4 +1,4 @@
-"""What we know of programs: what each is for, and which of its words are harmless."""
+"""These tables say what each program is for, and which of its words are harmless."""
 
 import msgspec
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 class FileProgram(msgspec.Struct, frozen=True):
-    """A program whose operands are files or folders."""
+    """This program's operands are files or folders."""
 
     activity: Activity
     switches: str = ""

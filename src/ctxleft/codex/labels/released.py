@@ -15,7 +15,7 @@ _OUR_NAMES = {_DEFERRED_LIST, "Output schema", "Tool wrapper", "Types shared by 
 
 
 def with_fields(part: Part) -> Part:
-    """A fixed part from a recording or a saved document, whichever release wrote it."""
+    """Completes a fixed part from a recording or a saved document, whichever release wrote it."""
     facts = _QUALIFIED.fullmatch(part.label)
     if part.name or facts is None:
         return part

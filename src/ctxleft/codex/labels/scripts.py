@@ -43,7 +43,7 @@ class ToolCall(msgspec.Struct, frozen=True):
 
 
 class Print(msgspec.Struct, frozen=True):
-    """One `text()` or `image()`, which makes one part of the script's result."""
+    """Each `text()` or `image()` makes one part of the script's result."""
 
     calls: frozenset[int]
     is_conditional: bool

@@ -38,7 +38,7 @@ def is_windows(path: str) -> bool:
 
 
 def resolved(path: str, directory: str) -> str:
-    """Where a path leads from a directory. Home and what is unknown are roots of their own."""
+    """Follows a path from a directory. Home and what is unknown are roots of their own."""
     paths = ntpath if is_windows(directory) or is_windows(path) else posixpath
     is_rooted = path.startswith(("~", HIDDEN, "$"))
     return str(paths.normpath(path if is_rooted else paths.join(directory, path)))
@@ -46,7 +46,7 @@ def resolved(path: str, directory: str) -> str:
 
 @lru_cache(4096)
 def safe_path(path: str, cwd: str) -> str | None:
-    """The path from `cwd`, with `…` for a folder that looks like a key. None if it is no path."""
+    """Returns the path from `cwd` with `…` for a folder like a key, or None if it is no path."""
     if not 0 < len(path) <= _LONGEST_PATH or "://" in path:
         return None
     path = resolved(path, cwd)
@@ -59,7 +59,7 @@ def safe_path(path: str, cwd: str) -> str | None:
     segments = path.split(separator)
     if not all(_SEGMENT.fullmatch(segment) for segment in segments if segment):
         return None
-    if looks_like_key(path):  # a key can hold slashes, so its neighbours are in doubt too
+    if looks_like_key(path):  # A key can hold slashes, so its neighbours are in doubt too.
         segments = [s if _is_plainest(s) else HIDDEN for s in segments]
     if not any(segment.strip(HIDDEN) for segment in segments) and path != separator:
         return None
@@ -71,7 +71,7 @@ def _is_plainest(segment: str) -> bool:
 
 
 def safe_host(url: str) -> str | None:
-    """A URL's scheme and host. Its path can be the secret, as a webhook's is."""
+    """Returns a URL's scheme and host. Its path can be the secret, as a webhook's is."""
     found = _HOST.match(url[:2_000])
     # A password with a slash in it can make the credentials pass for a host and a path.
     if found is None or "@" in url[found.end() :].partition("?")[0] or looks_like_key(found[2]):
@@ -80,7 +80,7 @@ def safe_host(url: str) -> str | None:
 
 
 def masked(text: str) -> str:
-    """A command as it was written, with `…` for whatever does not plainly read as harmless."""
+    """Returns a command as written, with `…` for whatever does not plainly read as harmless."""
     shown = text[: shell.MAX_CHARACTERS]
     for word in sorted(set(_doubtful_words(shown)), key=len, reverse=True):
         shown = re.sub(rf"(?<![\w./-]){re.escape(word)}(?![\w./-])", HIDDEN, shown)
@@ -116,7 +116,7 @@ def _is_known_program(word: str) -> bool:
 
 
 def _is_ordinary(program: str, arguments: list[str]) -> bool:
-    """Whether the program is one that we know, doing something that needs no credentials."""
+    """Says whether we know the program, and it is doing something that needs no credentials."""
     return _is_known_program(program) and programs.CREDENTIAL_SUBCOMMANDS.isdisjoint(arguments[:3])
 
 

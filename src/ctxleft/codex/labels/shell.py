@@ -1,4 +1,4 @@
-"""Parses a Bash or PowerShell script into the pipelines that it runs, without running anything.
+"""A Bash or PowerShell script is parsed into its pipelines here. Nothing is run.
 
 Words come out as they were written, secrets and all. `commands` decides which may be shown.
 What only running the script would tell is `…`.
@@ -52,13 +52,13 @@ _POWERSHELL_VARIABLE = re.compile(r"\$(?:\(.*\)|\{[^}]*\}|[\w:]*)", re.DOTALL)
 
 
 class Stage(msgspec.Struct, frozen=True):
-    """One program of a pipeline."""
+    """A stage is one program of a pipeline."""
 
     words: tuple[str, ...]
     reads: str | None = None
-    """The file that `<` feeds it."""
+    """`<` feeds it this file."""
     writes: str | None = None
-    """The file that `>` sends its output to."""
+    """`>` sends its output to this file."""
 
 
 class Pipeline(msgspec.Struct, frozen=True):
@@ -66,7 +66,7 @@ class Pipeline(msgspec.Struct, frozen=True):
     runs_once: bool = True
     """It is false in a branch, and in a loop whose rounds are not known."""
     folders: tuple[str, ...] = ()
-    """Where each `cd` before it went."""
+    """The `cd` commands before it went to these."""
     is_captured: bool = False
     """Its output goes into a variable."""
 
@@ -76,7 +76,7 @@ class _StopError(Exception):
 
 
 def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], bool]:
-    """The script's pipelines in order, and whether they are all of it.
+    """Returns the script's pipelines in order, and whether they are all of it.
 
     Nothing after a syntax error is read, because there a string's text can pass for a command.
     """
@@ -105,7 +105,7 @@ def _language(name: str) -> "Language":
 
 
 def _first_error(node: "Node") -> int:
-    """The offset up to which the tree can be trusted."""
+    """Returns the offset up to which the tree can be trusted."""
     while faulty := next((c for c in node.children if _is_faulty(c, node)), None):
         node = faulty
         if not node.has_error:
@@ -227,7 +227,7 @@ class _BashReader(_Reader):
                 self._read_redirect(child, depth + 1)
 
     def _read_redirect(self, node: "Node", depth: int) -> None:
-        if node.type == "heredoc_redirect":  # it holds the rest of its line, and then its data
+        if node.type == "heredoc_redirect":  # It holds the rest of its line, then its data.
             for child in node.named_children:
                 if child.type == "file_redirect":
                     self._read_redirect(child, depth)
@@ -257,7 +257,7 @@ class _BashReader(_Reader):
         self._runs_once = before
 
     def _words(self, node: "Node", depth: int = 0) -> list[str]:
-        """What the shell makes of one written word. There is at least one."""
+        """Returns what the shell makes of one written word. There is at least one."""
         self._step(depth)
         if node.end_byte > self._first_error:
             return [HIDDEN]
@@ -279,7 +279,7 @@ class _BashReader(_Reader):
                 values = [w for part in node.named_children for w in self._words(part, depth + 1)]
                 return values if 0 < len(values) <= _MAX_VALUES else [HIDDEN]
             case "simple_expansion" | "expansion":
-                spaces, _, name = text.partition("$")  # in a string, it holds the spaces before it
+                spaces, _, name = text.partition("$")  # In a string, it holds the spaces before it.
                 values = self._variables.get(name.strip("{}").removesuffix("[@]")) or [HIDDEN]
                 return [spaces + value for value in values]
             case "command_substitution":
@@ -297,7 +297,7 @@ class _PowerShellReader(_Reader):
         commands = [child for child in node.named_children if child.type == "command"]
         if commands and commands[0] == node.named_children[0]:
             self._add(*map(self._stage, commands[:1] if node.is_error else commands))
-        elif node.type == "pipeline_chain":  # it begins with a value, such as a string to print
+        elif node.type == "pipeline_chain":  # It begins with a value, such as a string to print.
             self._add(self._maker_of(node), *map(self._stage, commands))
         elif node.type == "assignment_expression":
             name, value = node.named_children[0], node.named_children[-1]
@@ -310,7 +310,7 @@ class _PowerShellReader(_Reader):
             self._runs_once = before
 
     def _maker_of(self, value: "Node") -> Stage:
-        """The command behind a value such as `(Get-Content a.py)[1..9]` or `$lines[1..9]`."""
+        """Returns the command behind a value such as `(Get-Content a.py)[1..9]`."""
         while value.type != "command" and value.named_child_count:
             value = value.named_children[0]
         if value.type == "command":

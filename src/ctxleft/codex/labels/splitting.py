@@ -1,4 +1,4 @@
-"""Divides a shell's output among its commands, as far as their text makes that certain.
+"""A shell's output is divided among its commands, as far as their text makes that certain.
 
 Four things do: a line that an `echo` prints, line numbers that start again, the most lines that a
 command can print, and the form of a diff. Lines that several commands may have printed are named

@@ -1,4 +1,4 @@
-"""Names tools and their MCP servers, wherever Codex declares or announces them (0.177.3)."""
+"""Tools and their MCP servers are named wherever Codex declares or announces them (0.177.3)."""
 
 import re
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ _LISTED_NAME = re.compile(r"^- ([\w.-]+).*\n?", re.MULTILINE)
 
 
 def full_name(namespace: str, name: str) -> str:
-    """As `exec` spells it, so that a tool has one name in every wire form."""
+    """Spells it as `exec` does, so that a tool has one name in every wire form."""
     if namespace in ("", _DEFAULT_NAMESPACE):
         return name
     return f"{namespace.removesuffix('__')}__{name}" if name else namespace

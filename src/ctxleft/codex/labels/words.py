@@ -1,4 +1,4 @@
-"""Tells what a person wrote from what a machine made up, such as a key."""
+"""This module tells what a person wrote from what a machine made up, such as a key."""
 
 import re
 from functools import lru_cache
@@ -67,13 +67,13 @@ def _is_unlike_a_name(run: str, syllables: list[str]) -> bool:
 
 
 def reads_as_words(text: str) -> bool:
-    """Whether the text is all words, short numbers and terms such as `utf8`. `hunter2` is not."""
+    """Says whether the text is all words, short numbers and terms: `utf8` is, `hunter2` is not."""
     runs = _RUN.findall(text)
     return all(run.isalpha() or _TERM.fullmatch(run) for run in runs) and not looks_like_key(text)
 
 
 def plain_words(text: str) -> list[str]:
-    """The words of a sentence, with one `…` for each stretch that may hold a secret."""
+    """Returns a sentence's words, with one `…` for each stretch that may hold a secret."""
     kept: list[str] = []
     is_announced = False
     for word in text.split():

@@ -1,4 +1,4 @@
-"""Calls as the agent wrote them, and which call started the command that a poll asks about.
+"""This module gives calls as the agent wrote them, and finds the call that a poll asks about.
 
 This is a session's own text, secrets included. Nothing may store it, or show it unmasked.
 """
@@ -20,14 +20,14 @@ _MOST_STARTERS = 8
 
 
 class Starters:
-    """Follows calls and their results, in order."""
+    """It follows calls and their results, in order."""
 
     def __init__(self) -> None:
         self._by_call: dict[str, list[Json]] = {}
         self._by_handle: dict[tuple[str, str], list[Json]] = {}
 
     def of_call(self, call: Json) -> list[Json]:
-        """The calls that started whatever this one polls or types into."""
+        """Returns the calls that started whatever this one polls or types into."""
         written = text_of(call.get("input") or call.get("arguments"))
         polls = call.get("name") in _POLLS or "tools.write_stdin" in written
         handles = _handles(written) if polls else []

@@ -1,1 +1,1 @@
-"""Codex's session files, 0.45 to 0.177.3, read as events."""
+"""This package reads the session files of Codex 0.45 to 0.177.3 as events."""

@@ -1,4 +1,4 @@
-"""What the end of a rollout says: when its thread last worked, and where."""
+"""The end of a rollout says when its thread last worked, and where."""
 
 import codecs
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Items as Codex sends them, which is not always as it stores them."""
+"""Items are given as Codex sends them, which is not always as it stores them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

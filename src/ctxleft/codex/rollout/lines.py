@@ -1,4 +1,4 @@
-"""The lines of one rollout file, plain or compressed, finished or still being written."""
+"""A rollout file is read in lines, whether plain or compressed, finished or still growing."""
 
 import codecs
 import sys
@@ -26,7 +26,7 @@ MAX_EXPANSION = 1_000
 MAX_FREE_EXPANSION_BYTES = 256 * 1024 * 1024
 
 _BUFFER_BYTES = 64 * 1024
-_UNCHECKED_BYTES = 1024 * 1024  # most callers want only the first lines
+_UNCHECKED_BYTES = 1024 * 1024  # Most callers want only the first lines.
 
 
 class LineReader:
@@ -107,7 +107,7 @@ class LineReader:
 
 
 def lines_at(path: str, offsets: Iterable[int]) -> Iterator[tuple[int, bytes]]:
-    """The lines that begin at `offsets`, in one pass, since a compressed file only goes forward."""
+    """Reads the lines at `offsets` in one pass, since a compressed file only goes forward."""
     opener = _zstd().ZstdFile if path.endswith(".zst") else open
     try:
         with opener(path, "rb") as file:

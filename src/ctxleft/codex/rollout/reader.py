@@ -1,4 +1,4 @@
-"""One thread's events, across the files that its history is spread over."""
+"""One thread's events are read across all the files that its history is spread over."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,7 +31,7 @@ class RolloutReader:
 
     @property
     def timestamp(self) -> str | None:
-        """Of the last line read."""
+        """This is the time on the last line read."""
         return self._translator.timestamp
 
     @property
@@ -56,17 +56,17 @@ class RolloutReader:
 
     @property
     def follows_config(self) -> bool:
-        """False once the config has changed what Codex would send of the lines already read."""
+        """It is false once the config changes what Codex would send of the lines already read."""
         return self._translator.sending == self._configured_sending()
 
     def thread_ids(self) -> list[str]:
-        """Of every thread that made a request in this history."""
+        """These threads each made a request in this history."""
         metas = [self.meta, *(meta for _, meta, _ in self._ancestors)]
         ids = [i for meta in metas if meta for i in (meta.id, meta.forked_from_id) if i]
         return list(dict.fromkeys([self.thread_id, *ids]))
 
     def files(self) -> list[Path]:
-        """Oldest first."""
+        """The oldest comes first."""
         return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]
 
     def cautions(self, unreadable_items: int = 0) -> list[Caution]:
@@ -115,7 +115,7 @@ class RolloutReader:
     def _find_ancestors(
         self, path: Path, catalog: Catalog | None
     ) -> list[tuple[Path, SessionMeta, HistoryBase]]:
-        """Nearest first."""
+        """The nearest comes first."""
         ancestors: list[tuple[Path, SessionMeta, HistoryBase]] = []
         seen = {ids_in_name(path.name)[1]}
         base = self.meta and self.meta.history_base

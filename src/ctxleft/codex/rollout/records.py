@@ -1,4 +1,4 @@
-"""The fields that we read from a rollout's lines. Decoding skips all others."""
+"""We read these fields from a rollout's lines. Decoding skips all others."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ class _ThreadSettings(msgspec.Struct):
 
 
 class Heading(msgspec.Struct):
-    """As much of any payload as it takes to decide what to do with it."""
+    """This is as much of any payload as it takes to decide what to do with it."""
 
     type: str = ""
     role: str | None = None
@@ -70,7 +70,7 @@ class Line(msgspec.Struct):
 
 
 class HistoryBase(msgspec.Struct):
-    """The start of another file, which this one continues."""
+    """This file continues the start of another."""
 
     thread_id: str
     end_byte_offset: Count | None = None
@@ -83,7 +83,7 @@ class Instructions(msgspec.Struct):
 
     @property
     def are_the_models(self) -> bool:
-        """False for a user's own, and in files that do not say."""
+        """It is false for a user's own, and in files that do not say."""
         return self.provenance is not None and self.provenance.type == "model"
 
 
@@ -103,19 +103,19 @@ class SessionMeta(msgspec.Struct):
 
     @property
     def is_users(self) -> bool:
-        """False for sub-agents, reviewers and other threads that Codex starts by itself."""
+        """It is false for sub-agents, reviewers and other threads that Codex starts by itself."""
         started_by_codex = isinstance(self.source, dict) and "custom" not in self.source
         return not started_by_codex and self.thread_source not in ("subagent", "thread_title")
 
     @property
     def parent_id(self) -> str | None:
-        """The thread that started this sub-agent or reviewer."""
+        """Returns the thread that started this sub-agent or reviewer."""
         spawner = self._subagent("thread_spawn", "parent_thread_id")
         return _first_text(spawner, self.parent_thread_id)
 
     @property
     def agent_name(self) -> str | None:
-        """A sub-agent's nickname, or else its job, such as "review"."""
+        """Returns a sub-agent's nickname, or else its job, such as "review"."""
         nickname = self._subagent("thread_spawn", "agent_nickname")
         return _first_text(nickname, self._subagent("other"), self._subagent())
 

@@ -1,4 +1,4 @@
-"""Recognises a server's refusal of a request for its size, in the error that ended a turn.
+"""The error that ended a turn can show that a server refused a request for its size.
 
 Codex knows only OpenAI's refusal. It stores any other as the server wrote it, and carries on as
 if the window had room.

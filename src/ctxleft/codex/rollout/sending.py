@@ -1,4 +1,4 @@
-"""What Codex changes between storing something in a rollout and sending it."""
+"""Codex changes some things between storing them in a rollout and sending them."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Turns a thread's lines into events, one line at a time."""
+"""The translator turns a thread's lines into events, one line at a time."""
 
 import re
 import zlib
@@ -39,7 +39,7 @@ class Translator:
     def __init__(self, sending: Sending | None = None) -> None:
         self.sending = sending or Sending()
         self.meta: SessionMeta | None = None
-        """The first of the latest file. Any that follow it are copies of its parents'."""
+        """This is the latest file's first. Any that follow it are copies of its parents'."""
         self.setup = ev.Configured()
         self.effort: str | None = None
         self.service_tier: str | None = None
@@ -59,7 +59,7 @@ class Translator:
         self._last_reply: Place | None = None
         """The latest item is here, if the model wrote it."""
         self._open_calls: dict[str, tuple[str, Place]] = {}
-        """The type and place of each call that has no result yet, by its id."""
+        """It holds the type and place of each call that has no result yet, by its id."""
         self._meta_place = Place("", 0)
         self._instructions_checksum = 0
         self._reported_last = False
@@ -237,7 +237,7 @@ class Translator:
         if not compaction.message:
             return False
         if self._last_reply is None:
-            return True  # old versions do not store that reply
+            return True  # Old versions do not store that reply.
         try:
             ((_, last),) = items.read_items([self._last_reply])
         except CtxleftError:

@@ -1,4 +1,4 @@
-"""Tells the provider's counts from the repeats, estimates and overflows that look like them."""
+"""The provider's counts are told from the repeats, estimates and overflows that look like them."""
 
 import msgspec
 from msgspec.structs import asdict
@@ -45,7 +45,7 @@ def weekly_limit(rate_limits: bytes) -> Limit | None:
 class UsageLines:
     def __init__(self) -> None:
         self.response_id: str | None = None
-        """Of the latest `token_usage_record`."""
+        """It comes from the latest `token_usage_record`."""
         self.provider = ""
         self._limits = ev.WindowSized()
         self._previous: tuple[TokenUsage, TokenUsage] | None = None
@@ -63,7 +63,7 @@ class UsageLines:
     def record(
         self, usage: TokenUsage, response_id: str | None, *, answered: bool, inherited: bool
     ) -> list[ev.Event]:
-        """A `token_usage_record`, 0.153 on. It comes before the tools run; the count, after.
+        """Takes a `token_usage_record` (0.153 on), which comes before the tools run.
 
         A remote compaction has one too, but leaves no items and no count: it is not the window.
         """
@@ -80,7 +80,7 @@ class UsageLines:
         return ev.Reported(usage, self.response_id, inherited) if usage else None
 
     def count(self, info: UsageInfo, *, inherited: bool, answered: bool = False) -> list[ev.Event]:
-        """A `token_count`. `answered` says that it follows a response in a running turn."""
+        """Takes a `token_count`. `answered` says that it follows a response in a running turn."""
         spent, last = figures = info.total_token_usage, info.last_token_usage
         window = info.model_context_window
         previous, self._previous = self._previous, figures

@@ -1,4 +1,4 @@
-"""Which tools, servers and skills a rollout shows being used, in any of the ways it can."""
+"""A rollout shows in several ways which tools, servers and skills were used."""
 
 import re
 from collections import Counter
