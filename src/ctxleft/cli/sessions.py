@@ -1,5 +1,4 @@
 from datetime import datetime
-from pathlib import Path
 
 import click
 
@@ -25,11 +24,12 @@ def sessions(
     """Your sessions, and how their fixed cost has moved."""
     from ctxleft.analysis.sessions import list_sessions
     from ctxleft.codex.catalog import Catalog
+    from ctxleft.codex.home import working_directory
 
     catalog = Catalog.at_home()
     listing = list_sessions(
         catalog,
-        directory=None if everywhere else Path.cwd(),
+        directory=None if everywhere else working_directory(),
         subagents=subagents,
         since=since,
         limit=limit or (None if as_json else _SCREEN_ROWS),

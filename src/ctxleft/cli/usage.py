@@ -1,5 +1,4 @@
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -46,6 +45,7 @@ def usage(
     from ctxleft.analysis.usage.causes import Tally
     from ctxleft.analysis.usage.overview import GroupBy, about_unpriced, usage_of
     from ctxleft.analysis.usage.records import read_period, read_session_records
+    from ctxleft.codex.home import working_directory
     from ctxleft.session.locate import EXAMPLE
 
     if as_csv and (as_json or by):
@@ -57,7 +57,7 @@ def usage(
         period, records = common.EXAMPLE_TITLE, iter(read_session_records(EXAMPLE))
     else:
         period, since, end = _period(since, until)
-        directory = Path.cwd() if here else None
+        directory = working_directory() if here else None
         records = read_period(since, until, directory, common.progress_when_slow(), cautions)
         until = end
     if as_csv:

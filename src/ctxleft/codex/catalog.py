@@ -221,7 +221,12 @@ class Catalog:
             found += self._files_under(tree, earlier)
         # Resuming restores a plain file, so it is newer than its compressed twin.
         found.sort(key=lambda file: file.location.endswith(".zst"))
-        return {file.rollout_id: file for file in reversed(found)}
+        files: dict[str, RolloutFile] = {}
+        for file in found:
+            twin = files.get(file.rollout_id)
+            if not (twin and os.path.exists(twin.location)):  # noqa: PTH110
+                files[file.rollout_id] = file
+        return files
 
     def _files_under(self, tree: Path, earlier: dict[str, Listing]) -> Iterator[RolloutFile]:
         """Follows links, but to no folder twice, and not up to one that holds the tree."""
@@ -264,10 +269,9 @@ def _list_folder(folder: str, status: os.stat_result, earlier: Listing) -> Listi
     known = {file.location: file for file in earlier.files}
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         is_rollout = entry.name.endswith((".jsonl", ".jsonl.zst"))
-        if _is_broken_link(entry):
-            if not is_rollout:  # It may lead to a folder on a disk that is not mounted.
-                listing.folders.append(entry.path)
-        elif entry.is_dir():
+        # A broken link may lead to a disk that is not mounted, so it is kept for a warning.
+        is_folder = not is_rollout if _is_broken_link(entry) else entry.is_dir()
+        if is_folder:
             listing.folders.append(entry.path)
         elif is_rollout:
             listing.files.append(known.get(entry.path) or RolloutFile(entry.path, *_ids(entry)))

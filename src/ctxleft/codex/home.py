@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from ctxleft.errors import CtxleftError
+
 ROOT_MARKERS = (".git",)
 
 
@@ -13,10 +15,23 @@ def codex_home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
 
 
+def working_directory() -> Path:
+    """A deleted directory keeps the name that the shell has for it, and so its sessions."""
+    try:
+        return Path.cwd()
+    except OSError as error:
+        if (named := Path(os.environ.get("PWD", ""))).is_absolute():
+            return named
+        raise CtxleftError("the current directory no longer exists") from error
+
+
 def repository_root(directory: Path, markers: Sequence[str] = ROOT_MARKERS) -> Path | None:
     """Codex takes a project to end at the nearest folder that holds one of `markers`."""
-    folders = (directory, *directory.parents)
-    return next((d for d in folders if any((d / marker).exists() for marker in markers)), None)
+    for folder in (directory, *directory.parents):
+        # `Path` would raise in a folder that may not be searched.
+        if any(os.path.exists(folder / marker) for marker in markers):  # noqa: PTH110
+            return folder
+    return None
 
 
 def project_folders(directory: Path, markers: Sequence[str] = ROOT_MARKERS) -> list[Path]:
@@ -41,7 +56,7 @@ def main_checkout(root: Path) -> Path:
 
 def _git_folder(root: Path) -> Path:
     git = root / ".git"
-    if not git.is_file():
+    if not os.path.isfile(git):  # noqa: PTH113
         return git
     return root / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.codex.catalog import Catalog, Listing, RolloutFile, ids_in_name, newest_first
-from ctxleft.codex.home import repository_root
+from ctxleft.codex.home import repository_root, working_directory
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.store import cache
 
@@ -48,7 +48,7 @@ def locate(session: str | None, *, anywhere: bool = True) -> Located:
         return replace(_by_id(thread_id), note="This is the thread in $CODEX_THREAD_ID.")
     with _remembered(Catalog.at_home()) as catalog:
         files = catalog.by_thread.values()
-        located = _in_project(files, Path.cwd().resolve())
+        located = _in_project(files, here) if (here := _here()) else None
         if anywhere and not located and (newest := next(users_threads(files), None)):
             note = "No thread in this project; this is your newest anywhere."
             located = Located(newest.path, note, elsewhere=True)
@@ -84,14 +84,14 @@ def children_of(catalog: Catalog, thread_id: str) -> list[RolloutFile]:
 def _named(session: str) -> Located:
     path = Path(session)
     is_id, is_name = _ID_PREFIX.fullmatch(session), _AGENT_NAME.fullmatch(session)
-    if not (is_id or is_name) or path.is_file():
+    if not (is_id or is_name) or os.path.isfile(path):  # noqa: PTH113
         return Located(path)
     # "Ada" could also be the start of an id.
     if session[0].isalpha() and (agent := _by_agent_name(session)):
         return agent
     if is_id:
         return _by_id(session.lower())
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110
         raise CtxleftError(f"no such file, and no sub-agent is named {session}")
     return Located(path)
 
@@ -107,15 +107,23 @@ def _by_agent_name(name: str) -> Located | None:
         agents = newest_first(filter(has_name, catalog.by_thread.values()))
     if len(agents) < 2:
         return Located(agents[0].path, cautions=catalog.cautions) if agents else None
-    here = Path.cwd().resolve()
-    is_near = functools.partial(_is_near, here, repository_root(here))
-    near = next((file for file in agents if is_near(resolved(file.read_cwd()))), None)
+    near = None
+    if here := _here():
+        is_near = functools.partial(_is_near, here, repository_root(here))
+        near = next((file for file in agents if is_near(resolved(file.read_cwd()))), None)
     chosen, place = (near, "in this project") if near else (agents[0], "anywhere")
     message = (
         f"{len(agents):,} sub-agents are named {name}; this is the newest {place}, "
         f"{chosen.thread_id}."
     )
     return Located(chosen.path, cautions=[*catalog.cautions, Caution("name_ambiguous", message)])
+
+
+def _here() -> Path | None:
+    try:
+        return resolved(str(working_directory()))
+    except CtxleftError:
+        return None
 
 
 def _is_near(directory: Path, project: Path | None, place: Path | None) -> bool:

@@ -31,7 +31,9 @@ class Recordings:
         self._unjoined: deque[_Key] = deque(maxlen=_LATE_REPORTS)
 
     def files(self) -> list[Path]:
-        return [self._path, Path(f"{self._path}-wal")]
+        # A folder that is opened to us again changes only its own stamp.
+        locked = [self._path.parent] if self._is_out_of_reach() else []
+        return [self._path, Path(f"{self._path}-wal"), *locked]
 
     def join(self, events: Iterable[Event]) -> Iterator[Event]:
         self._load()
@@ -55,9 +57,16 @@ class Recordings:
         now = stamp(self._path)
         return now[-1] if now else None
 
+    def _is_out_of_reach(self) -> bool:
+        try:
+            self._path.stat()
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return False
+
     def _load(self) -> None:
         self.cautions, self._inode = [], self._inode_now()
-        if self._inode is None:
+        if self._inode is None and not self._is_out_of_reach():
             return
         from ctxleft.store.recordings import read_recordings
 

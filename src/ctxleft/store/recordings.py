@@ -111,8 +111,10 @@ class RecordingWriter:
 def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Recording]:
     """By row number, in order; only those after row `after`."""
     path = recordings_path()
+    with _explained(path):
+        has_log = Path(f"{path}-wal").exists()
     # With no log there is no writer, and this way needs no permission to write, even to the folder.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    mode = "mode=ro" if has_log else "immutable=1"
     uri = f"{path.absolute().as_uri()}?{mode}"
     with _explained(path), closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as db:
         db.execute("BEGIN")  # A writer cannot come between our queries.

@@ -188,7 +188,8 @@ def _may_overlap(file: RolloutFile, start: float, until: datetime | None) -> boo
         with suppress(OverflowError):
             if day[1] > (until + _ZONES_APART).date().isoformat():
                 return False
-    return start == -math.inf or file.modified_ns / 1e9 >= start
+    # A file that gives no time is tried, so that a warning names it.
+    return start == -math.inf or not 0 < file.modified_ns / 1e9 < start
 
 
 def _records(
@@ -204,12 +205,15 @@ def _records(
         place = directory and resolved(cwd)
         return not directory or bool(place and place.is_relative_to(directory))
 
+    def may_be_here(file: RolloutFile) -> bool:
+        return not (directory and file.read_origin()) or is_here(file.read_cwd())
+
     unread = []
     for file in files:
         if record := section.load(file.location, Record):
             if is_here(record.cwd):
                 yield record
-        elif _is_worth_reading(file, start) and (not directory or is_here(_cwd(file))):
+        elif _is_worth_reading(file, start) and may_be_here(file):
             unread.append(file.location)
     if len(unread) > 1:
         from ctxleft.tokens.tokenizer import load_tokenizer
@@ -219,7 +223,10 @@ def _records(
     results = map_on_cores(partial(_read_packed, section), unread, size // _BYTES_WORTH_A_PROCESS)
     for done, result in enumerate(results, 1):
         progress(f"Read {done:,} of {len(unread):,} sessions")
-        yield result if isinstance(result, Caution) else msgspec.msgpack.decode(result, type=Record)
+        if isinstance(result, Caution):
+            yield result
+        elif is_here((record := msgspec.msgpack.decode(result, type=Record)).cwd):
+            yield record
 
 
 def _is_worth_reading(file: RolloutFile, start: float) -> bool:
@@ -228,11 +235,6 @@ def _is_worth_reading(file: RolloutFile, start: float) -> bool:
         return True
     last_line_at = file.read_activity().last_line_at
     return not last_line_at or last_line_at >= start
-
-
-def _cwd(file: RolloutFile) -> str | None:
-    file.read_origin()
-    return file.read_cwd()
 
 
 def _read_packed(section: cache.Section, location: str) -> bytes | Caution:
