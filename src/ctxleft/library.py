@@ -140,7 +140,8 @@ def read_session(
     if not isinstance(request, Real | None):
         raise CtxleftError(f"request must be a number, not {type(request).__name__}")
     with _as_a_guest():
-        return reader.read_session(_path("path", path), baseline=cap, request=request)
+        snapshot = reader.read_session(_path("path", path), baseline=cap, request=request)
+        return sessions.with_subagents(snapshot) if request is None else snapshot
 
 
 def read_timeline(path: str | os.PathLike[str], *, baseline: str = "complete") -> Timeline:

@@ -76,6 +76,14 @@ def test_reading_a_rollout_equals_its_command(function, command, baseline, scrat
         assert as_json(function(spelling, baseline=baseline)) == printed
 
 
+def test_a_session_names_its_subagents_as_its_command_does(shop):
+    (parent,) = list_sessions(directory=shop).sessions
+    assert [each.id for each in read_session(parent.path).subagents] == [thread_id(4)]
+    assert as_json(read_session(parent.path)) == run_json("show", parent.path)
+    earlier = read_session(parent.path, request=2)
+    assert as_json(earlier) == run_json("show", parent.path, "--request", 2)
+
+
 @pytest.mark.parametrize(
     ("options", "flags", "sessions"),
     [
@@ -243,3 +251,15 @@ def test_the_manuals_pandas_example():
     _, _, day, _, _, first, second = map(str.split, printed.splitlines())
     assert day[1:3] == ["3", "65035"]
     assert (first, second) == (["1", "15045", "98"], ["2", "40000", "88"])
+
+
+def test_the_pandas_example_copes_with_an_idle_month_and_an_unanswered_session():
+    working_session(1, ago=timedelta(days=40))
+    unanswered = Rollout(thread_id(2)).user("Are you there?")
+    for line in unanswered.lines:
+        line["timestamp"] = datetime.now(UTC).isoformat()
+    unanswered.save()
+    assert list_sessions().sessions[0].id == thread_id(2)
+    printed = run_python(python_examples("library.md")[1])
+    assert printed.startswith("Empty DataFrame")
+    assert printed.split()[-3:] == ["2", "40000", "88"]

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ctxleft.codex.catalog import Catalog, Origin, RolloutFile, read_meta
 from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.session.locate import children_of, resolved
-from ctxleft.session.snapshot import SessionInfo, Summary
+from ctxleft.session.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.store import cache
 
 if TYPE_CHECKING:
@@ -87,7 +87,17 @@ def list_sessions(
     return Sessions(listed, len(recent), steps, **warning_fields(catalog.cautions + cautions))
 
 
-def list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[Caution]]:
+def with_subagents(snapshot: Snapshot) -> Snapshot:
+    subagents, cautions = _list_subagents(snapshot.session)
+    return replace(
+        snapshot,
+        subagents=subagents,
+        warnings=snapshot.warnings + [caution.message for caution in cautions],
+        warning_codes=snapshot.warning_codes + [caution.code for caution in cautions],
+    )
+
+
+def _list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[Caution]]:
     """The sessions that `parent` started, oldest first, as they stand now."""
     catalog = Catalog.around(Path(parent.path))
     if not (children := children_of(catalog, parent.id)):

@@ -1,8 +1,6 @@
 import click
-from msgspec.structs import replace
 
 from ctxleft.cli import common
-from ctxleft.session.snapshot import Snapshot
 from ctxleft.window.reading import BaselineBasis
 
 
@@ -32,10 +30,11 @@ def show(
     """
     path = common.session_path(session, example)
     if request is None:
+        from ctxleft.analysis.sessions import with_subagents
         from ctxleft.session.checkpoint import snapshot_of
 
         snapshot = snapshot_of(path, baseline)
-        snapshot = snapshot if example else _with_subagents(snapshot)
+        snapshot = snapshot if example else with_subagents(snapshot)
     else:
         from ctxleft.session.reader import read_session
 
@@ -51,15 +50,3 @@ def show(
         title = " · ".join(each for each in titles if each)
         common.print_screen(lambda width: show_screen(snapshot, width, height, title), wide=True)
     common.warn(snapshot.warnings)
-
-
-def _with_subagents(snapshot: Snapshot) -> Snapshot:
-    from ctxleft.analysis.sessions import list_subagents
-
-    subagents, cautions = list_subagents(snapshot.session)
-    return replace(
-        snapshot,
-        subagents=subagents,
-        warnings=snapshot.warnings + [caution.message for caution in cautions],
-        warning_codes=snapshot.warning_codes + [caution.code for caution in cautions],
-    )

@@ -58,4 +58,4 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     warning_codes: list[str] = []
     """Each warning's code, in the same order."""
     subagents: list[Summary] = []
-    """The sessions that this one started. Only `show`, without `--request`, looks for them."""
+    """The sessions that this one started. It is empty when a request is chosen."""
