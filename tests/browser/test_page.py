@@ -4,69 +4,29 @@ import re
 from collections import Counter
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from ctxleft.session.locate import EXAMPLE
-from ctxleft.views.page import document
+from ctxleft.views.page import report
+from ctxleft.views.words import NO_USAGE, row_name
 
 from support.cli import run, run_json
-from support.rollouts import Rollout, agents_md, message, namespace, thread_id, tool, words
-from support.tools import require_program
+from support.pages import cells, eventful, number, pick, picked, private_session
+from support.rollouts import Rollout, agents_md, message, thread_id, usage, words
 
 FIGURES = "percent_left", "used_tokens", "baseline_tokens", "tokens_until_compaction"
 ROWS = """rows => rows.map(row => [".label", ".number", ".basis"].map(
-    (cell) => row.querySelector(cell)?.[cell === ".label" ? "title" : "textContent"]))"""
+    (cell) => row.querySelector(cell).firstChild.textContent))"""
 TREE = """rows => rows.map(row => {
     let depth = row.matches(".total") ? 0 : 1;
     for (let above = row; (above = above.parentNode.closest(".children")); ) depth++;
-    const name = [row.querySelector(".label").title, row.querySelector("small")?.textContent];
     const tokens = row.querySelector(".number").textContent.replaceAll(",", "").replace("−", "-");
-    return [depth, name.filter(Boolean).join(" "), Number(tokens)];
+    return [depth, row.querySelector(".label").textContent, Number(tokens)];
 })"""
-
-
-# Not for the whole run: Playwright's event loop would be in the way of other tests.
-@pytest.fixture(scope="module")
-def browser():
-    chromium = require_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def open_report(browser, tmp_path):
-    """Every test also holds its page to no console message and no request."""
-    page, file, surprises = browser.new_page(), tmp_path / "report.html", []
-    page.on("console", lambda message: surprises.append(message.text))
-    page.on("pageerror", lambda error: surprises.append(error))
-    page.on("request", lambda sent: sent.url == file.as_uri() or surprises.append(sent.url))
-
-    def opened(path, *options):
-        run("report", path, "-o", file, *options)
-        page.goto(file.as_uri())
-        return page
-
-    yield opened
-    page.close()
-    assert surprises == []
-
-
-def number(text):
-    return int(text.replace(",", "").replace("−", "-").rstrip("%"))
 
 
 def rows(page, selector):
     found = page.eval_on_selector_all(selector, ROWS)
     return [(label, number(tokens), basis) for label, tokens, basis in found]
-
-
-def pick(page, index):
-    page.fill("#number", str(index))
-    page.press("#number", "Enter")
-
-
-def picked(page):
-    return page.text_content("#request-name")
 
 
 def assert_shows(page, document):
@@ -79,17 +39,9 @@ def assert_shows(page, document):
     sizes = Counter()
     for part in document["parts"]:
         sizes[part["category"], part["group"], part["label"], part["basis"]] += part["tokens"]
-    parts = [(label, tokens, basis) for (_, _, label, basis), tokens in sizes.items()]
+    parts = [(row_name(label), tokens, basis) for (_, _, label, basis), tokens in sizes.items()]
     assert sorted(rows(page, "#parts .leaf")) == sorted(parts)
     assert sum(row[1] for row in rows(page, "#parts .total")) == figures["used_tokens"]
-
-
-def eventful():
-    rollout = Rollout().tools(namespace("mcp__docs", tool("find"), tool("read"))).turn(20_000)
-    rollout.user().call("cat cart.py").report(20_100, 20).result(words(3_000)).say().report(23_200)
-    rollout.tools(namespace("mcp__docs", tool("find", "Finds more.")))
-    rollout.user(model="gpt-5.4").say().report(24_000).turn(24_100)
-    return rollout.compact_locally(24_200).turn(21_000).turn(21_100)
 
 
 @pytest.mark.parametrize("baseline", ["complete", "constant"])
@@ -135,8 +87,8 @@ def test_changes_are_those_of_the_timeline(open_report):
     page = open_report(path)
     for step in run_json("timeline", path)["requests"]:
         pick(page, step["index"])
-        expected = [(part["label"], part["tokens"]) for part in step["added"]]
-        expected += [(part["label"], -part["tokens"]) for part in step["dropped"]]
+        expected = [(row_name(part["label"]), part["tokens"]) for part in step["added"]]
+        expected += [(row_name(part["label"]), -part["tokens"]) for part in step["dropped"]]
         assert sorted(row[:2] for row in rows(page, "#changes .row:not(.total)")) == sorted(
             expected
         )
@@ -181,11 +133,13 @@ def test_consumers_sort_and_search(open_report):
     consumers = run_json("timeline", "--example")["consumers"]
 
     def labels():
-        return page.eval_on_selector_all("tbody .label", "all => all.map(label => label.title)")
+        return page.eval_on_selector_all(
+            "#consumer-rows .label", "all => all.map(label => label.firstChild.textContent)"
+        )
 
     assert labels()[:3] == [consumer["label"] for consumer in consumers[:3]]
-    page.get_by_role("button", name="Carried").press("Enter")
-    assert labels()[0] == max(consumers, key=lambda c: c["carried_tokens"])["label"]
+    page.get_by_role("button", name="Sent in all").press("Enter")
+    assert labels()[0] == row_name(max(consumers, key=lambda c: c["carried_tokens"])["label"])
     page.fill("#search", "GH diff")
     assert set(labels()) == {"gh pr diff 39"}
     page.fill("#search", "no such thing")
@@ -195,9 +149,24 @@ def test_consumers_sort_and_search(open_report):
 def test_markup_stays_text(open_report):
     markup = "</script><!--<img src=x> $data"
     rollout = Rollout(model=markup, cwd=f"/{markup}").user(markup).call({}, markup)
-    page = open_report(rollout.report(20_000, 5).save())
+    rollout.report(20_000, 5).result(words(900)).say().report(21_000, 5)
+    page = open_report(rollout.compact_remotely().turn(19_000).save())
+    page.click("#consumer-rows tr:has-text('img')")
+    pick(page, 2)
     assert page.locator("img").count() == 0
-    for place in ("header", "#request-tags", "#parts", "#changes", "tbody"):
+    for place in (
+        "header",
+        "#request-tags",
+        "#parts",
+        "#changes",
+        "#consumer-rows",
+        "#caption",
+        "#marked",
+        ".linked",
+        ".compaction",
+        "#spending",
+        "#cost",
+    ):
         assert markup in page.text_content(place)
 
 
@@ -223,7 +192,7 @@ def test_unusual_sessions_end_as_show_does(open_report, session, name, says):
 
 def test_no_request(open_report):
     page = open_report(Rollout().user().save())
-    assert page.inner_text("main").strip() == "No reading yet: the provider has reported no usage."
+    assert page.inner_text("main").strip() == NO_USAGE
 
 
 def test_inherited_requests_are_marked(open_report):
@@ -236,15 +205,15 @@ def test_inherited_requests_are_marked(open_report):
 
 
 def test_a_phone_needs_no_sideways_scrolling_and_thinning_is_announced(open_report, monkeypatch):
-    monkeypatch.setattr(document, "MOST_CONSUMERS", 3)
+    monkeypatch.setattr(report, "MOST_CONSUMERS", 3)
     rollout = Rollout(cwd="/" + "long" * 40).user().call("cat " + "deep/" * 20).result(words(900))
     for index in range(300):
         rollout.turn(20_000 + 20 * index)
     page = open_report(rollout.save())
-    assert "thinned" not in page.inner_text("#history")
+    assert "fullest of" not in page.inner_text("#history")
     page.set_viewport_size({"width": 340, "height": 700})
-    page.get_by_text("The chart is thinned").wait_for()
-    assert "thinned" in page.inner_text("#consumer-notes")
+    page.get_by_text("Each column shows the fullest").wait_for()
+    assert "leaves out" in page.inner_text("#consumer-notes")
     assert page.evaluate("document.documentElement.scrollWidth") == 340
 
 
@@ -276,3 +245,83 @@ def test_a_limit_beyond_an_unknown_window_is_not_drawn(open_report):
     page = open_report(rollout.save())
     assert page.locator("[data-field=percent_left], .line.limit").count() == 0
     assert page.get_attribute("path.reserve", "d") == ""
+
+
+@pytest.mark.parametrize(
+    ("ending", "mark"),
+    [
+        (lambda rollout: rollout.compact_remotely(message("user", "Hi")), "compaction"),
+        (lambda rollout: rollout.compact_locally(24_200), "compaction"),
+        (lambda rollout: rollout.roll_back(), "rollback"),
+    ],
+)
+def test_what_a_session_ends_in_is_marked(open_report, ending, mark):
+    page = open_report(ending(Rollout().turn(20_000).turn(24_000)).save())
+    assert picked(page) == "Now" and mark in page.inner_text("#request-tags")
+    assert page.locator(".event-sign").count() == 1 and mark in page.text_content("#plot")
+    assert page.is_visible(".compaction") == (mark == "compaction")
+
+
+def test_more_until_compaction_than_there_is_room_is_explained(open_report):
+    path = Rollout().turn(31_200).turn(135_200).compact_remotely().estimate(13_000).save()
+    reading, top = run_json("show", path)["reading"], open_report(path).inner_text(".overview")
+    assert reading["tokens_until_compaction"] > reading["window"] - reading["used_tokens"]
+    assert "Codex counts 13,000 of 244,800" in top
+    assert f"expect about {244_800 - reading['used_tokens']:,} until compaction" in top
+
+
+def test_the_top_and_the_last_request_have_one_until_compaction(open_report):
+    path = Rollout().turn(20_000).turn(24_000).user(words(400)).save()
+    until = run_json("show", path)["reading"]["tokens_until_compaction"]
+    assert until != run_json("show", path, "--request", 2)["reading"]["tokens_until_compaction"]
+    page = open_report(path)
+    assert f"{until:,}" in page.inner_text(".overview")
+    assert page.text_content("[data-field=tokens_until_compaction]") == f"{until:,}"
+
+
+def test_the_findings_are_those_of_explain(open_report):
+    path = private_session().save()
+    page, found = open_report(path), run_json("explain", path)
+    for heading, field, sizes in [
+        ("By activity", "activities", ("tokens", "added_tokens")),
+        ("By command", "commands", ("tokens", "added_tokens")),
+        ("By file", "files", ("tokens", "added_tokens")),
+        ("Read again", "read_again", ("tokens_in_window", "tokens")),
+    ]:
+        shown = cells(page, f"#spending [aria-label='{heading}']")
+        assert shown and [tuple(map(number, row[1:])) for row in shown] == [
+            tuple(each[size] for size in sizes) for each in found[field]
+        ]
+    assert cells(page, "#spending [aria-label='By file']")[0][0].startswith(
+        found["files"][0]["name"]
+    )
+
+
+def compacted_by_the_provider():
+    rollout = Rollout().turn(30_000, response_id="r1")
+    rollout.line("token_usage_record", {"response_id": "r2", "usage": usage(30_100, 900)})
+    return rollout.compact_remotely().turn(12_000, response_id="r3").save()
+
+
+def reverted():
+    first = Rollout().turn(10_005)
+    kept = first.continued(first.id).turn(12_005)
+    first.turn(11_005).save()
+    return kept.save(f"_{thread_id(9)}")
+
+
+@pytest.mark.parametrize(
+    ("session", "why"),
+    [
+        (compacted_by_the_provider, "includes 1 request for a compaction by the provider"),
+        (reverted, "includes 1 request that a revert abandoned"),
+    ],
+)
+def test_the_cost_is_that_of_usage_and_says_what_the_chart_lacks(open_report, session, why):
+    page = open_report(session())
+    totals = run_json("usage", "--since", "2026-01-01")["totals"]
+    assert totals["requests"] == 3 and "2 requests" in page.inner_text("header")
+    assert page.inner_text("#cost-total").startswith("3 requests")
+    assert f"${totals['cost_usd']:.2f}" in page.inner_text("#cost-total")
+    assert page.inner_text("#cost div.note").startswith(f"This {why}")
+    assert page.inner_text("#cost div.note").count("This ") == 1

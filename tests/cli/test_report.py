@@ -6,14 +6,15 @@ import webbrowser
 
 import pytest
 
-from ctxleft.analysis.report import anonymised, read_report
+from ctxleft.analysis.anonymous import anonymised
+from ctxleft.analysis.report import read_report
 from ctxleft.views.page.summary import verdict
 
 from support.cli import error_of, run
+from support.pages import private_session
 from support.rollouts import (
     THREAD,
     Rollout,
-    agents_md,
     message,
     namespace,
     thread_id,
@@ -28,28 +29,6 @@ def page_of(rollout, *options):
 
 def test_the_overview_gives_codexs_figure_where_it_differs():
     assert "<p>Codex shows 50%.</p>" in page_of(Rollout().turn(31_200).turn(135_200))
-
-
-def private_session():
-    """Every name in it holds "zebra"."""
-    lost_parent = {"thread_id": thread_id(9), "end_byte_offset": 10}
-    rollout = Rollout(
-        model="gpt-5.5-zebra",
-        cwd="/home/zebra",
-        cli_version="0.1.0-zebra",
-        history_base=lost_parent,
-    )
-    rollout.tools(tool("update_plan"), tool("zebra"), namespace("mcp__zebra", tool("a"), tool("b")))
-    rollout.inject(agents_md("Be brief.", "/home/zebra"), role="user")
-    rollout.inject("<tools>\n- mcp__zebra_deferred\n</tools>")
-    rollout.inject("Something new", kinds=["zebra.instructions"])
-    rollout.inject("<skill><name>zebra</name></skill>", role="user")
-    rollout.item({"type": "zebra_item", "text": "Something else"})
-    rollout.user("Feed the zebra").call("cat zebra.txt").report(20_000, 20).result("stripes")
-    rollout.call({"path": "zebra.png"}, "view_image").result("seen")
-    rollout.call({}, "mcp__zebra__a").result("ok").call({}, "update_plan zebra").result("ok")
-    rollout.call("zebra").result("ok").tools(tool("zebra", "Changed."))
-    return rollout.turn(21_000, model_context_window=258_400).user(model="zebra-2").turn(22_000)
 
 
 def test_writes_a_file_and_says_where(tmp_path, monkeypatch):
@@ -109,6 +88,15 @@ def test_anonymity_changes_no_figure_and_merges_no_parts():
     assert [(m.reading, m.changes) for m in hidden.moments] == [
         (m.reading, m.changes) for m in report.moments
     ]
+
+
+def test_an_anonymous_page_keeps_the_names_of_codexs_own_tools():
+    rollout = Rollout().tools(namespace("codex_app", tool("read_thread"), tool("zebra")))
+    rollout.inject("<tools>\n- mcp__codex_tui\n- mcp__zebra\n</tools>")
+    page = page_of(rollout.turn(20_000), "--anonymous")
+    for kept in ("codex_app__read_thread", "mcp__codex_tui (deferred)", "MCP server codex_tui"):
+        assert kept in page
+    assert "zebra" not in page
 
 
 @pytest.mark.parametrize("model", ["gpt-5.5", "gpt-6.3-astra"])

@@ -3,6 +3,8 @@
 import pytest
 
 from ctxleft import read_session
+from ctxleft.analysis.anonymous import anonymised
+from ctxleft.analysis.report import read_report
 
 from support.conversation import DEFAULT_MODEL
 from support.replies import call_tool, say
@@ -26,3 +28,14 @@ def test_a_script_s_commands_are_followed_through_its_cell(user):
         ("git --version + seq", "other"),
         ("git --version + seq", "waiting"),
     }
+
+
+@pytest.mark.parametrize("model", [DEFAULT_MODEL])
+def test_an_anonymous_report_keeps_the_name_of_every_built_in_tool(user):
+    user.says("Hello", say())
+    report = read_report(user.codex.rollouts()[0])
+    named, hidden = (
+        [each.label for each in either.subjects if each.category == "tools"]
+        for either in (report, anonymised(report))
+    )
+    assert len(named) > 10 and hidden == named

@@ -29,6 +29,13 @@ def require_tsc():
     return require_from_npm(shutil.which("tsc", path=NODE_MODULES / ".bin"), "tsc")
 
 
+def require_firefox():
+    """Returns Firefox and the driver that Selenium needs for it."""
+    firefox = shutil.which("firefox-esr") or require_program("firefox")
+    driver = shutil.which("geckodriver", path=TOOLS / "geckodriver" / "bin")
+    return Path(firefox), driver or require_program("geckodriver")
+
+
 def require_for_local_models(relative_path):
     """A model server or the tiny model, by its path under .tools."""
     path = TOOLS / relative_path

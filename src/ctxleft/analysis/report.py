@@ -1,20 +1,26 @@
-"""A session's window at every request, with its parts kept as changes from one to the next."""
+"""A session's window at every request, with what `timeline` and `explain` find, in one pass.
 
-import re
-from collections import defaultdict
-from collections.abc import Callable
+Its parts are kept as changes from one request to the next.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.analysis.explain.overview import Explainer
+from ctxleft.analysis.explain.records import Explanation
+from ctxleft.analysis.rates import Rates
 from ctxleft.analysis.timeline import Consumer, PartChange, Step, TimelineBuilder
-from ctxleft.errors import Caution, warning_fields
+from ctxleft.analysis.usage.records import read_session_records
+from ctxleft.analysis.usage_report import UsageReport, usage_report
 from ctxleft.session.reader import Session
-from ctxleft.session.snapshot import SessionInfo, Snapshot
-from ctxleft.tokens.models import identify
-from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part, server_group
-from ctxleft.window.reading import BaselineBasis, Reading
+from ctxleft.session.snapshot import Snapshot
+from ctxleft.window import events as ev
+from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
+from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -29,6 +35,19 @@ class Subject(msgspec.Struct, frozen=True):
     server: str | None
     is_poll: bool
 
+    @classmethod
+    def of(cls, part: Part) -> "Subject":
+        return cls(
+            part.category,
+            part.relabelled(stale=False).label,
+            part.group,
+            part.basis,
+            part.stale,
+            part.named_by,
+            part.server,
+            is_poll=part.category is Category.TOOL_CALLS and part.activity is Activity.WAITING,
+        )
+
 
 class Change(msgspec.Struct, frozen=True):
     subject: int
@@ -41,9 +60,13 @@ class Change(msgspec.Struct, frozen=True):
 
 class Moment(msgspec.Struct, frozen=True):
     request: Step | None
-    """None for an estimate or an overflow after the last request."""
+    """None for what has changed the window since the last request."""
     reading: Reading
+    """The last moment has the session's latest reading, so that the two never disagree."""
     changes: list[Change]
+    marks: list[Mark]
+    cause: str | None = None
+    """This is the label of what grew most."""
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):
@@ -53,6 +76,11 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     subjects: list[Subject]
     moments: list[Moment]
     consumers: list[Consumer]
+    explanation: Explanation
+    cost: UsageReport
+    """It counts the requests that `usage` does, which are not always those of the moments."""
+    remote_compactions: int
+    """This many requests in `cost` asked the provider for a compaction, and make no moment."""
     anonymous: bool = False
 
 
@@ -62,20 +90,74 @@ def read_report(
     progress: Callable[[str], object] = lambda _: None,
 ) -> Report:
     session = Session(path)
-    builder = TimelineBuilder(session, cap, progress)
+    builder, explainer = TimelineBuilder(session, cap, progress), Explainer(session)
+    between = _BetweenRequests()
     positions: dict[Part, int] = {}
-    changes = [_numbered(builder.record(each), positions) for each in session.requests()]
+    changes = []
+    for request in session.requests(lambda events: between.watch(explainer.watch(events))):
+        changes.append(_numbered(builder.record(request), positions))
+        explainer.record(request)
     timeline, latest = builder.timeline(), session.snapshot(cap)
+    explanation = explainer.explanation(progress=progress)
+    records = read_session_records(path, explainer.recorder.finish())
+    jumps = {jump.request: jump.cause for jump in explanation.jumps}
     moments = [
-        Moment(step, step.reading, changed)
+        Moment(step, step.reading, changed, step.marks, jumps.get(step.index) or _cause(step))
         for step, changed in zip(timeline.requests, changes, strict=True)
     ]
     if latest.reading:
         since = _numbered(builder.parts.changes(), positions)
-        if since or not moments or latest.reading.used_basis is not moments[-1].reading.used_basis:
-            moments.append(Moment(None, latest.reading, since))
-    subjects = list(map(_subject, positions))
-    return Report(latest=latest, subjects=subjects, moments=moments, consumers=timeline.consumers)
+        _end_with(moments, latest.reading, since, list(between.marks))
+    return Report(
+        latest=latest,
+        subjects=list(map(Subject.of, positions)),
+        moments=moments,
+        consumers=timeline.consumers,
+        explanation=explanation,
+        cost=usage_report(records, Rates.load_or_warn()[0], []),
+        remote_compactions=between.remote_compactions,
+    )
+
+
+class _BetweenRequests:
+    """The fold gives its marks to the next request, and a session may end before there is one."""
+
+    def __init__(self) -> None:
+        self.marks: dict[Mark, None] = {}
+        self.remote_compactions = 0
+
+    def watch(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
+        for event in events:
+            if isinstance(event, ev.Reported | ev.Restarted):
+                self.marks.clear()
+            elif isinstance(event, ev.Compacted):
+                self.marks[Mark.COMPACTION] = None
+                self.remote_compactions += bool(event.report and not event.report.inherited)
+            elif isinstance(event, ev.RolledBack):
+                self.marks[Mark.ROLLBACK] = None
+            yield event
+
+
+def _end_with(moments: list[Moment], now: Reading, since: list[Change], marks: list[Mark]) -> None:
+    """A message that only waits to be sent changes the forecast, but makes no moment of its own."""
+    if now.used_basis is UsedBasis.OVERFLOW:
+        marks = [*marks, Mark.OVERFLOW]
+    if moments and not (since or marks) and _fullness(moments[-1].reading) == _fullness(now):
+        moments[-1] = replace(moments[-1], reading=now)
+    else:
+        moments.append(Moment(None, now, since, marks))
+
+
+def _fullness(reading: Reading) -> tuple[object, ...]:
+    return reading.used_tokens, reading.used_basis, reading.window
+
+
+def _cause(step: Step) -> str | None:
+    """A call and its result share a label, and count as one."""
+    sizes: Counter[str] = Counter()
+    for each in step.added:
+        sizes[each.label] += each.tokens
+    return max(sizes, key=sizes.__getitem__, default=None)
 
 
 def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[Change]:
@@ -85,136 +167,3 @@ def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[Cha
         position = positions.setdefault(replace(part, tokens=0, count=0), len(positions))
         numbered.append(Change(position, part.tokens, part.count))
     return sorted(numbered, key=lambda change: change.subject)
-
-
-def _subject(part: Part) -> Subject:
-    label = part.relabelled(stale=False).label
-    is_poll = part.category is Category.TOOL_CALLS and part.activity is Activity.WAITING
-    return Subject(
-        part.category,
-        label,
-        part.group,
-        part.basis,
-        part.stale,
-        part.named_by,
-        part.server,
-        is_poll,
-    )
-
-
-_NOUNS = {
-    Category.TOOLS: "Tool",
-    Category.LOADED_TOOLS: "Tool",
-    Category.AGENTS_MD: "AGENTS.md file",
-    Category.TOOL_CALLS: "Command",
-    Category.TOOL_RESULTS: "Command",
-    Category.IMAGES: "Command",
-}
-_WARNINGS_WITHOUT_NAMES = {
-    "damaged_lines",
-    "unknown_lines",
-    "predictions_missed",
-    "no_input_count",
-    "only_a_total",
-    "search_in_first_request",
-}
-_RELEASED_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(-(alpha|beta)(\.[0-9]+)*)?")
-_PUBLIC_NAMERS = (NamedBy.CTXLEFT, NamedBy.CODEX)
-
-
-def anonymised(report: Report) -> Report:
-    names, latest = _Aliases(), report.latest
-    # First, so that numbers follow the order in which things entered the window.
-    subjects = [
-        replace(
-            s,
-            label=names.label(s),
-            server=(server := names.server(s.server)),
-            group=server and server_group(server),
-        )
-        for s in report.subjects
-    ]
-    return Report(
-        subjects=subjects,
-        moments=[_moment(moment, names) for moment in report.moments],
-        consumers=[
-            replace(c, label=names.label(c), server=names.server(c.server), file=None)
-            for c in report.consumers
-        ],
-        latest=Snapshot(
-            session=_session(latest.session, names),
-            reading=latest.reading,
-            context_baseline=latest.context_baseline,
-            parts=[_part(part, names) for part in latest.parts],
-            **warning_fields(_public_cautions(latest)),
-        ),
-        anonymous=True,
-    )
-
-
-class _Aliases:
-    """One name keeps one alias, so that a call still matches its result."""
-
-    def __init__(self) -> None:
-        self._numbers: defaultdict[str, dict[str, int]] = defaultdict(dict)
-
-    def label(self, row: Subject | Consumer) -> str:
-        if row.named_by in _PUBLIC_NAMERS:
-            return row.label
-        if row.named_by is NamedBy.USER:
-            return f"Message {self._number('Message', row.label)}"
-        noun = "Tool" if row.server else _NOUNS.get(row.category, "Item")
-        return f"{noun} {self._number(noun, row.label)}"
-
-    def server(self, server: str | None) -> str | None:
-        return server and str(self._number("Server", server))
-
-    def model(self, model: str | None) -> str | None:
-        return (
-            model
-            if not model or identify(model).is_public
-            else f"Model {self._number('Model', model)}"
-        )
-
-    def _number(self, noun: str, name: str) -> int:
-        numbers = self._numbers[noun]
-        return numbers.setdefault(name, len(numbers) + 1)
-
-
-def _session(session: SessionInfo, names: _Aliases) -> SessionInfo:
-    version = session.codex_version
-    return SessionInfo(
-        id="",
-        path="",
-        cwd=None,
-        model=names.model(session.model),
-        codex_version=version if version and _RELEASED_VERSION.fullmatch(version) else None,
-        updated_at=None,
-        requests=session.requests,
-        inherited_requests=session.inherited_requests,
-    )
-
-
-def _moment(moment: Moment, names: _Aliases) -> Moment:
-    step = moment.request
-    if step is None:
-        return moment
-    return replace(
-        moment, request=replace(step, model=names.model(step.model), at=None, added=[], dropped=[])
-    )
-
-
-def _part(part: Part, names: _Aliases) -> Part:
-    if part.named_by in _PUBLIC_NAMERS and not part.server:
-        return part
-    name, server = names.label(_subject(part)), names.server(part.server)
-    return part.relabelled(name=name, named_by=NamedBy.CTXLEFT, server=server, file=None)
-
-
-def _public_cautions(snapshot: Snapshot) -> list[Caution]:
-    cautions = map(Caution, snapshot.warning_codes, snapshot.warnings)
-    kept = [caution for caution in cautions if caution.code in _WARNINGS_WITHOUT_NAMES]
-    if hidden := len(snapshot.warnings) - len(kept):
-        message = f"Warnings left out because they may hold names: {hidden}."
-        kept.append(Caution("warnings_left_out", message))
-    return kept

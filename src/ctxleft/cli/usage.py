@@ -1,13 +1,16 @@
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ctxleft.analysis.period import USAGE_DAYS, usage_period
-from ctxleft.cli import common
+from ctxleft.cli import common, pages
 
 if TYPE_CHECKING:
     from ctxleft.errors import Caution
+
+_DEFAULT_FILE = "ctxleft-usage.html"
 
 
 @click.command()
@@ -27,6 +30,11 @@ if TYPE_CHECKING:
     help="Draw a bar for each, in place of the causes.",
 )
 @click.option("--csv", "as_csv", is_flag=True, help="A row for each session, day, model and cause.")
+@pages.output_option(
+    f"Write an HTML page; - for standard output. With --open, the default is {_DEFAULT_FILE}."
+)
+@pages.open_option
+@pages.anonymous_option
 @common.all_option
 @common.json_option
 @common.example_option
@@ -36,6 +44,9 @@ def usage(
     here: bool,
     by: str | None,
     as_csv: bool,
+    output: str | None,
+    opens: bool,
+    anonymous: bool,
     unfolded: bool,
     as_json: bool,
     example: bool,
@@ -50,6 +61,11 @@ def usage(
 
     if as_csv and (as_json or by):
         raise click.UsageError(f"give either --csv or {'--json' if as_json else '--by'}, not both")
+    output = output or (_DEFAULT_FILE if opens else None)
+    if output:
+        _check_page(output, opens, {"--csv": as_csv, "--json": as_json, "--by": by})
+    elif anonymous:
+        raise click.UsageError("--anonymous is only for the page: add -o FILE or --open")
     if example and (since or until or here):
         raise click.UsageError("--example is one whole session: it takes no period or directory")
     cautions: list[Caution] = []
@@ -60,6 +76,16 @@ def usage(
         directory = working_directory() if here else None
         records = read_period(since, until, directory, common.progress_when_slow(), cautions)
         until = end
+    if output:
+        from ctxleft.analysis.anonymous import anonymised_usage
+        from ctxleft.analysis.usage_report import usage_report
+        from ctxleft.views.page.usage import usage_page
+
+        report = usage_report(records, Rates.load(), cautions)
+        common.warn(report.usage.warnings)
+        page = usage_page(anonymised_usage(report) if anonymous else report, period)
+        pages.write_page(page, output, opens)
+        return
     if as_csv:
         from ctxleft.views.usage_csv import usage_csv
 
@@ -80,6 +106,15 @@ def usage(
             "Try a longer period, such as --since 90d, or `ctxleft usage --example`."
         )
     common.warn(result.warnings)
+
+
+def _check_page(output: str, opens: bool, other_forms: dict[str, object]) -> None:
+    for option, is_given in other_forms.items():
+        if is_given:
+            raise click.UsageError(f"give either {option} or a page (-o, --open), not both")
+    if (form := Path(output).suffix.lower()) in (".csv", ".json"):
+        raise click.UsageError(f"-o writes an HTML page: you may mean --{form[1:]} > {output}")
+    pages.check_output(output, opens)
 
 
 def _period(since: datetime | None, until: datetime | None) -> tuple[str, datetime, datetime]:

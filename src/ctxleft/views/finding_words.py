@@ -73,11 +73,11 @@ def consumer_name(consumer: UsageConsumer) -> str:
     return consumer.name
 
 
-def consumer_note(consumer: UsageConsumer) -> str:
-    sessions = f"in {counted(consumer.sessions, 'session')}"
+def consumer_note(consumer: UsageConsumer, *, with_sessions: bool = True) -> str:
+    sessions = f"in {counted(consumer.sessions, 'session')}" if with_sessions else ""
     if consumer.kind is ConsumerKind.PROJECT or consumer.cause not in _TIMES:
         return sessions
-    return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}"
+    return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}".rstrip()
 
 
 def weekly_limit(moves: list[WeekMove]) -> str:

@@ -21,10 +21,15 @@ _BUILT_IN_TOOLS = frozenset(
     shell shell_command spawn_agent tool_search update_goal update_plan view_image wait
     wait_agent wait_for_environment web_search write_stdin""".split()
 )
-_ONLY_IN_NAMESPACES = frozenset({"curr_time", "imagegen", "run", "sleep"})
-_BUILT_IN_NAMESPACES = frozenset(
-    "clock collaboration goals image_gen message_user multi_agent_v1 web".split()
+_ONLY_IN_NAMESPACES = frozenset(
+    """automation_update create_thread curr_time imagegen list_threads read_thread
+    read_thread_terminal run send_message_to_thread set_thread_archived set_thread_pinned
+    set_thread_title sleep""".split()
 )
+_BUILT_IN_NAMESPACES = frozenset(
+    "clock codex_app collaboration goals image_gen message_user multi_agent_v1 web".split()
+)
+BUILT_IN_SERVERS = frozenset({"codex_tui"})
 
 _DEFAULT_NAMESPACE = "functions"
 _MCP_NAME = re.compile(r"mcp__(.+?)(?:__|$)")
@@ -52,13 +57,16 @@ def tool_source(category: Category, name: str) -> Source:
     """A piece without a name is the wrapper that all declarations share."""
     if not name:
         return Source(category, "Tool wrapper")
-    named_by = NamedBy.CODEX if _is_built_in(name) else NamedBy.PROJECT
-    return Source(category, name, named_by, server_of(name))
+    return Source(category, name, _named_by(name), server_of(name))
+
+
+def _named_by(name: str) -> NamedBy:
+    return NamedBy.CODEX if _is_built_in(name) else NamedBy.PROJECT
 
 
 def _is_built_in(name: str) -> bool:
-    namespace, _, tool = name.partition("__")
-    if namespace in _BUILT_IN_NAMESPACES:
+    namespace, _, tool = name.removeprefix("mcp__").partition("__")
+    if namespace in (BUILT_IN_SERVERS if server_of(name) else _BUILT_IN_NAMESPACES):
         return not tool or tool in _BUILT_IN_TOOLS or tool in _ONLY_IN_NAMESPACES
     return name in _BUILT_IN_TOOLS
 
@@ -79,7 +87,7 @@ def label_deferred(text: str) -> Label:
     """A deferred server costs the line that announces it."""
     source = kinds.SOURCES[kinds.DEFERRED_TOOLS]
     lines = [
-        (replace(source, name=line[1], named_by=NamedBy.PROJECT, server=server), line[0])
+        (replace(source, name=line[1], named_by=_named_by(line[1]), server=server), line[0])
         for line in _LISTED_NAME.finditer(text)
         if (server := server_of(line[1]))
     ]

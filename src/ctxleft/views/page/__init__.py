@@ -1,1 +1,1 @@
-"""The report: one HTML page. Python computes and words the figures; the scripts draw them."""
+"""The HTML pages. Python computes and words the figures; the scripts draw the report's chart."""

@@ -1,133 +1,3 @@
-// The chart of the window over time: its frame, its legend, its columns and its cursor.
-
-const MARGIN = { top: 30, right: 2, bottom: 26, left: 40 };
-const GUTTER = 84; // for the names of the lines, where the chart is wide enough
-const COST_HEIGHT = 44; // of the strip under the chart, which shows what each request cost
-const FEWEST_COLUMNS = 8; // so that one request is a bar and not a wall
-const EVENT_SIGNS = {
-  compaction: "▼",
-  model_switch: "◆",
-  tool_change: "■",
-  rollback: "◀",
-  overflow: "▲",
-};
-const CHARACTER_WIDTH = 6.4;
-
-// From the bottom up. A summary is older than all the conversation that follows it.
-const layerOf = ({ id, half }) => (half === data.categories[0].half ? 0 : id === "summary" ? 1 : 2);
-const bands = data.categories
-  .filter(({ id }) => moments.some((moment) => moment.totals[id]))
-  .sort((a, b) => layerOf(a) - layerOf(b));
-const events = moments.flatMap((moment, position) => {
-  const marks = moment.used_basis === "overflow" ? ["overflow"] : moment.marks;
-  return marks.filter((mark) => mark in EVENT_SIGNS).map((mark) => ({ mark, position }));
-});
-const misses = moments.flatMap((moment, position) => (moment.missed_tokens ? [position] : []));
-const dearest = moments.reduce((most, moment) => Math.max(most, moment.cost_usd ?? 0), 0);
-
-const heightAbove = (moment) => sum(bands, ({ id }) => Math.max(0, moment.totals[id]));
-const depthBelow = (moment) => sum(bands, ({ id }) => Math.min(0, moment.totals[id]));
-const highest = moments.reduce(
-  (most, m) => Math.max(most, m.window ?? 0, m.baseline_tokens, heightAbove(m)),
-  1,
-);
-const lowest = moments.reduce((least, moment) => Math.min(least, depthBelow(moment)), 0);
-const showsNegatives = -lowest > highest / 300;
-// Over very many compactions, more lines would only hide the bands.
-const isBusy = events.length > 30;
-const showsCompared =
-  !isBusy && moments.some((m) => m.compared_tokens - m.used_tokens > highest / 50);
-
-function measure() {
-  const { width, height } = byId("plot").getBoundingClientRect();
-  const hasGutter = width > 640;
-  const left = MARGIN.left;
-  const right = Math.max(left + 1, width - (hasGutter ? GUTTER : MARGIN.right));
-  const [top, bottom] = [MARGIN.top, height - MARGIN.bottom - (dearest ? COST_HEIGHT : 0)];
-  const step = (right - left) / Math.max(moments.length, FEWEST_COLUMNS);
-  const ceiling = highest * 1.07;
-  return {
-    left,
-    right,
-    top,
-    bottom,
-    step,
-    gap: step >= 24 ? step * 0.12 : step >= 6 ? 0.75 : 0,
-    hasGutter,
-    stride: Math.ceil(1 / step),
-    x: (position) => left + (position + 0.5) * step,
-    y: (tokens) => bottom - ((tokens - lowest) / (ceiling - lowest)) * (bottom - top),
-    positionAt: (x) => clamp(Math.floor((x - left) / step), 0, lastPosition),
-  };
-}
-
-// With less than a pixel for each request, the fullest of each run stands for the run.
-function columnsOf(frame) {
-  const columns = [];
-  for (let start = 0; start < moments.length; start += frame.stride) {
-    const run = moments.slice(start, start + frame.stride);
-    const moment = run.reduce((a, b) => (b.used_tokens > a.used_tokens ? b : a));
-    const from = frame.left + start * frame.step;
-    const hasMiss = run.some((each) => each.missed_tokens);
-    columns.push({ moment, run, hasMiss, from, to: from + run.length * frame.step });
-  }
-  return columns;
-}
-
-// What explains the chart: its key, and notes on how it was drawn.
-
-function drawLegend() {
-  const highlight = (id) => {
-    for (const band of document.querySelectorAll(".band")) {
-      band.classList.toggle("dimmed", Boolean(id) && band.dataset.band !== id);
-    }
-  };
-  const key = (band) =>
-    Object.assign(html("li", "", swatch(band), band.name), {
-      onpointerenter: () => highlight(band.id),
-      onpointerleave: () => highlight(null),
-    });
-  const lineKey = (look, name) => html("li", "", html("i", `line-key ${look}`), name);
-  const signs = [...new Set(events.map(({ mark }) => mark))];
-  const halves = Object.groupBy(bands.toReversed(), (band) => band.half);
-  const rows = {
-    ...Object.fromEntries(Object.entries(halves).map(([name, half]) => [name, half.map(key)])),
-    Marks: [
-      lineKey("baseline", "Baseline"),
-      ...(showsCompared ? [lineKey("compared", "What Codex counts towards compaction")] : []),
-      ...signs.map((mark) => html("li", "", `${EVENT_SIGNS[mark]}\ufe0e ${data.mark_names[mark]}`)),
-      ...(misses.length ? [html("li", "", html("i", "miss-key"), "large cache miss")] : []),
-    ],
-  };
-  for (const [name, keys] of Object.entries(rows)) {
-    if (keys.length) byId("legend").append(html("b", "", name), html("ul", "legend", ...keys));
-  }
-}
-
-function describeCost() {
-  const own = moments.filter((moment) => moment.index && !moment.inherited);
-  const unpriced = own.filter((moment) => moment.cost_usd === null).length;
-  const whose = moments[0].inherited ? "This session's own requests" : "These requests";
-  const total = dollars(sum(own, (moment) => moment.cost_usd ?? 0));
-  const rest = unpriced ? `, without ${figure(unpriced)} unpriced` : "";
-  const inAll = unpriced < own.length ? ` ${whose} come to about ${total}${rest}.` : "";
-  return `Under the chart is each request's cost at API rates, which subscribers do not pay.${inAll}`;
-}
-
-function drawNotes(frame, isCrowded) {
-  const notes = [
-    frame.stride > 1 &&
-      `The chart is thinned: each column is the fullest of ${frame.stride} requests. Every request can still be picked, with the arrows or by its number.`,
-    isCrowded && "Events too close to draw apart share one sign.",
-    dearest && describeCost(),
-    moments[0].inherited &&
-      "Fainter columns are inherited from the thread that this one was forked from.",
-    showsNegatives &&
-      "Below zero is what we counted and the provider did not; the solid line is its total.",
-  ];
-  byId("chart-notes").replaceChildren(...notes.filter(Boolean).map((note) => html("p", "", note)));
-}
-
 // The window over time: a column for each request, stacked by category.
 
 function roundSteps(limit, most) {
@@ -224,7 +94,7 @@ function drawLevel(frame, columns, field, look, name, offset) {
     const [x, y] = [frame.right + 10, frame.y(tokens) + (offset < 0 ? -12 : 9)];
     return [line, callout(x, y, name), callout(x, y + 13, figure(tokens))];
   }
-  // Inside the chart, the baseline's name would cover the conversation.
+  // Inside the chart, the fixed cost's name would cover the conversation.
   if (field === "baseline_tokens") return [line];
   const first = levels[0].moment[field];
   return [line, callout(frame.left + 4, frame.y(first) + offset, `${name} ${figure(first)}`)];
@@ -248,6 +118,9 @@ function drawEvents(frame) {
   }
   const isCrowded = sum(placed, ({ marks }) => marks.length) < events.length;
   let taken = frame.left;
+  // A sign and its name are each one target, as tall as a finger needs.
+  const target = (position, x, width) =>
+    svg("rect", { class: "target", "data-position": position, x, y: 0, width, height: frame.top });
   const shapes = placed.flatMap(({ position, x, marks }, n) => {
     const y = frame.top - 10;
     const name = marks
@@ -271,10 +144,16 @@ function drawEvents(frame) {
         { class: "event-sign", x, y, "text-anchor": "middle" },
         EVENT_SIGNS[marks[0]] + "\ufe0e",
       ),
-      ...(fitsAfter || fitsBefore ? [svg("text", { y, ...side }, name)] : []),
+      ...(fitsAfter || fitsBefore
+        ? [svg("text", { y, ...side }, name), target(position, fitsAfter ? x : x - width, width)]
+        : []),
     ];
   });
-  return { shapes, isCrowded };
+  const signs = placed.map(({ position, x }, n) => {
+    const from = Math.max(x - 14, ((placed[n - 1]?.x ?? -Infinity) + x) / 2);
+    return target(position, from, x + 14 - from);
+  });
+  return { shapes: [...shapes, ...signs], isCrowded };
 }
 
 // The dearest request of a column stands for it, so that thinning hides no spike.
@@ -306,7 +185,16 @@ function drawMisses(frame, columns) {
     });
 }
 
-function drawChart() {
+function drawArrivals(frame, consumer) {
+  const columnOf = ({ position }) => Math.floor(position / frame.stride);
+  return [...Map.groupBy(arrivalsOf(consumer), columnOf).values()].map(([{ position }]) => {
+    const [x, y] = [frame.x(position), frame.y(heightAbove(moments[position]))];
+    const d = `M${x} ${frame.bottom}V${y}l-4 -8h8l-4 8`;
+    return svg("path", { class: "arrival", d });
+  });
+}
+
+function drawChart(consumer) {
   const frame = measure();
   const columns = columnsOf(frame);
   const compared = columns.filter(({ moment }) => moment.compared_tokens !== null);
@@ -321,7 +209,7 @@ function drawChart() {
     ...drawInherited(frame),
     ...(showsNegatives ? [drawLine(frame, columns, "used_tokens", "total")] : []),
     ...(showsCompared ? [drawLine(frame, compared, "compared_tokens", "compared")] : []),
-    ...shapes,
+    ...(consumer ? drawArrivals(frame, consumer) : []),
     svg("line", {
       id: "hover",
       class: "hover",
@@ -332,12 +220,12 @@ function drawChart() {
     svg("g", { id: "cursor", class: "cursor" }),
     ...drawLevel(frame, columns, "window", "window", "Window", -6),
     ...drawLevel(frame, columns, "compacts_at", "limit", "Compacts at", 15),
-    ...drawLevel(frame, columns, "baseline_tokens", "baseline", "Baseline", -6),
+    ...drawLevel(frame, columns, "baseline_tokens", "baseline", "Fixed cost", -6),
+    ...shapes,
   );
+  byId("plot").classList.toggle("marking", Boolean(consumer));
   drawNotes(frame, isCrowded);
 }
-
-// What moves over the chart: the picked request, and the tip under the mouse.
 
 function drawCursor(position) {
   const frame = measure();
@@ -355,42 +243,5 @@ function drawCursor(position) {
   for (const tick of document.querySelectorAll(".tick")) {
     const isCovered = Math.abs(tick.getAttribute("x") - middle) < width;
     tick.setAttribute("visibility", isCovered ? "hidden" : "visible");
-  }
-}
-
-function hideTip() {
-  byId("tip").hidden = true;
-  byId("hover").setAttribute("visibility", "hidden");
-}
-
-function showTip(position) {
-  const frame = measure();
-  const [moment, x, tip] = [moments[position], frame.x(position), byId("tip")];
-  const line = (tokens, ...name) => html("p", "", ...name, html("span", "", tokens));
-  const largest = bands
-    .filter(({ id }) => moment.totals[id] > 0)
-    .sort((a, b) => moment.totals[b.id] - moment.totals[a.id]);
-  tip.replaceChildren(
-    line(
-      moment.percent_left === null ? "" : `${moment.percent_left}% left`,
-      html("b", "", momentName(moment)),
-    ),
-    line(figure(moment.used_tokens), "Used"),
-    ...(moment.index ? [line(figure(moment.cached_input_tokens), "Cached")] : []),
-    ...(moment.cost_usd === null ? [] : [line(dollars(moment.cost_usd), "At API rates")]),
-    ...(moment.missed_tokens ? [html("p", "missed", describeMiss(moment))] : []),
-    ...largest
-      .slice(0, 4)
-      .map((band) => line(compact.format(moment.totals[band.id]), swatch(band), band.name)),
-  );
-  tip.hidden = false;
-  const fitsAfter = x + 14 + tip.offsetWidth < frame.right;
-  tip.style.left = `${fitsAfter ? x + 14 : Math.max(0, x - 14 - tip.offsetWidth)}px`;
-  for (const [name, value] of [
-    ["x1", x],
-    ["x2", x],
-    ["visibility", "visible"],
-  ]) {
-    byId("hover").setAttribute(name, value);
   }
 }

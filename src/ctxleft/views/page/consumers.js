@@ -1,4 +1,4 @@
-// The largest consumers over the whole session, sortable and searchable.
+// The largest consumers over the whole session, to sort, search and mark on the chart.
 
 const FIRST_CONSUMERS = 12;
 const MORE_CONSUMERS = 100;
@@ -20,24 +20,23 @@ function matchingConsumers() {
     .sort((a, b) => (descending ? -1 : 1) * compare(a[by], b[by]));
 }
 
-function drawConsumer({ category, label, kind, times, tokens, carried_tokens, basis }) {
+function drawConsumer(consumer) {
+  const { category, label, kind, times, tokens, carried_tokens, basis } = consumer;
   const sized = (size, scale) =>
     html("td", "number", html("span", "sized", figure(size), meter(category, size, scale)));
-  return html(
+  const name = html("button", "name", swatch(category), labelOf(label, category.note));
+  const row = html(
     "tr",
     "",
-    html(
-      "td",
-      "",
-      html("span", "name", swatch(category), labelOf(label, category.note)),
-      basisTag(basis),
-    ),
-    html("td", "kind optional", kind),
+    html("td", "", name, basisTag(basis)),
+    html("td", "kind wide", kind),
     html("td", "number optional", figure(times)),
     sized(tokens, mostAdded),
     sized(carried_tokens, mostCarried),
     html("td", "optional", basisTag(basis)),
   );
+  row.onclick = () => listing.onPick(consumer);
+  return row;
 }
 
 function drawConsumers() {
@@ -49,24 +48,24 @@ function drawConsumers() {
   byId("consumer-notes").textContent = [
     !matches.length && "Nothing matches.",
     data.consumers_left_out &&
-      `This list is thinned: it leaves out ${figure(data.consumers_left_out)} smaller consumers. Each request still shows all of its parts.`,
+      `This list leaves out ${figure(data.consumers_left_out)} smaller consumers. Each request still shows all of its parts.`,
   ]
     .filter(Boolean)
     .join(" ");
-  for (const heading of document.querySelectorAll("th")) {
+  for (const heading of document.querySelectorAll("#consumers th")) {
     if (heading.dataset.by === listing.by)
       heading.setAttribute("aria-sort", listing.descending ? "descending" : "ascending");
     else heading.removeAttribute("aria-sort");
   }
 }
 
-function startConsumers() {
+function startConsumers(onPick) {
   const relist = (changes) => {
     Object.assign(listing, changes);
     drawConsumers();
   };
   for (const consumer of consumers) consumer.kind = consumer.category.name;
-  for (const heading of document.querySelectorAll("th")) {
+  for (const heading of document.querySelectorAll("#consumers th")) {
     const by = heading.dataset.by;
     heading.onclick = () =>
       relist({
@@ -75,7 +74,11 @@ function startConsumers() {
       });
   }
   byId("search").oninput = () => relist({ shown: FIRST_CONSUMERS });
-  byId("more-consumers").onclick = () => relist({ shown: listing.shown + MORE_CONSUMERS });
+  byId("more-consumers").onclick = () => {
+    const { shown } = listing;
+    relist({ shown: shown + MORE_CONSUMERS });
+    byId("consumer-rows").rows[shown].querySelector("button").focus({ preventScroll: true });
+  };
   byId("consumers").hidden = false;
-  drawConsumers();
+  relist({ onPick });
 }

@@ -1,6 +1,5 @@
 // Building blocks. Text only ever enters the page as a text node, so a label cannot be markup.
 
-const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const sum = (items, size) => items.reduce((total, item) => total + size(item), 0);
 
@@ -35,21 +34,7 @@ function svg(tag, attributes, ...children) {
 const swatch = (category) => html("i", `swatch ${category.id}`);
 const basisTag = (basis) => html("span", `basis ${basis.split(" ").at(-1)}`, basis);
 
-// Where a label must be cut, its middle goes: the end of a path says the most.
-function labelOf(text, aside) {
-  const letters = [...text];
-  const cut = letters.length > 32 ? -18 : letters.length;
-  const [start, end] = [letters.slice(0, cut).join(""), letters.slice(cut).join("")];
-  const label = html(
-    "span",
-    "label",
-    html("span", "start", start),
-    end,
-    aside && html("small", "", aside),
-  );
-  label.title = text;
-  return label;
-}
+const labelOf = (text, aside) => html("span", "label", text, aside && html("small", "", ` ${aside}`));
 
 function meter(category, tokens, scale) {
   const bar = html("i", category?.id);
@@ -65,7 +50,8 @@ function firstFew(items, count, draw, describeRest) {
   more.onclick = () => {
     const rows = firstFew(rest, 200, draw, describeRest);
     more.replaceWith(...rows);
-    const first = rows[0].querySelector("summary") ?? Object.assign(rows[0], { tabIndex: -1 });
+    const first = rows[0].querySelector("summary") ?? rows[0];
+    if (first.matches("div")) first.tabIndex = -1;
     first.focus();
   };
   return [...items.slice(0, count).map(draw), more];

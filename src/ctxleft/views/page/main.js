@@ -1,32 +1,56 @@
-// Joins the mouse, the keyboard and the theme switch to what is drawn.
+// Joins the mouse, the keyboard and the address to what is drawn.
 
-let picked = lastPosition;
+const chosen = { position: lastPosition, consumer: undefined };
 
-function pick(position) {
-  picked = clamp(position, 0, lastPosition);
-  const moment = moments[picked];
-  drawCursor(picked);
-  drawRequest(picked);
-  byId("number").value = moment.index ?? "";
-  byId("previous").setAttribute("aria-disabled", picked === 0);
-  byId("next").setAttribute("aria-disabled", picked === lastPosition);
-  byId("chart").setAttribute("aria-valuenow", picked + 1);
-  byId("chart").setAttribute(
-    "aria-valuetext",
-    `${momentName(moment)}: ${figure(moment.used_tokens)} tokens used`,
-  );
+function pick(wanted) {
+  const position = (chosen.position = clamp(wanted, 0, lastPosition));
+  drawCursor(position);
+  drawCaption(position);
+  drawRequest(position);
+  byId("number").value = moments[position].index ?? "";
+  byId("previous").setAttribute("aria-disabled", position === 0);
+  byId("next").setAttribute("aria-disabled", position === lastPosition);
+  byId("chart").setAttribute("aria-valuenow", position + 1);
+  byId("chart").setAttribute("aria-valuetext", byId("caption").firstChild.textContent);
+}
+
+function show({ position, consumer }) {
+  chosen.consumer = consumer;
+  drawChart(consumer);
+  drawMarked(consumer);
+  pick(position);
+}
+
+// Brings what has changed onto the screen, and takes the keyboard there.
+function reveal(what) {
+  const card = what === "compaction" && document.querySelector(".compaction:not([hidden])");
+  (card || byId("chart")).focus({ preventScroll: true });
+  (card || byId("stage")).scrollIntoView({ block: "nearest" });
+}
+
+function go(place, what) {
+  show({ ...chosen, ...place });
+  writeAddress(chosen);
+  reveal(what);
+}
+
+function markConsumer(consumer) {
+  const largest = arrivalsOf(consumer).reduce((a, b) => (b.tokens > a.tokens ? b : a));
+  go({ consumer, position: largest.position }, "chart");
 }
 
 function positionAfterKey({ key, shiftKey }) {
   const page = Math.max(10, Math.round(moments.length / 20));
-  const stops = [...events.map(({ position }) => position), ...misses].sort((a, b) => a - b);
-  const earlierEvent = stops.findLast((position) => position < picked) ?? 0;
-  const laterEvent = stops.find((position) => position > picked) ?? lastPosition;
+  const positions = (some) => some.map(({ position }) => position);
+  const stops = chosen.consumer
+    ? positions(arrivalsOf(chosen.consumer))
+    : [...positions(events), ...misses].sort((a, b) => a - b);
+  const here = chosen.position;
   return {
-    ArrowLeft: shiftKey ? earlierEvent : picked - 1,
-    ArrowRight: shiftKey ? laterEvent : picked + 1,
-    PageDown: picked - page,
-    PageUp: picked + page,
+    ArrowLeft: shiftKey ? (stops.findLast((stop) => stop < here) ?? 0) : here - 1,
+    ArrowRight: shiftKey ? (stops.find((stop) => stop > here) ?? lastPosition) : here + 1,
+    PageDown: here - page,
+    PageUp: here + page,
     Home: 0,
     End: lastPosition,
   }[key];
@@ -35,53 +59,84 @@ function positionAfterKey({ key, shiftKey }) {
 // Left and right work anywhere but in a field. The keys that scroll work only on the chart.
 function onKey(event) {
   if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("input")) return;
+  if (event.key === "Escape" && chosen.consumer) return go({ consumer: undefined }, "chart");
   if (event.target !== byId("chart") && !event.key.startsWith("Arrow")) return;
   const position = positionAfterKey(event);
   if (position === undefined) return;
   event.preventDefault();
   hideTip();
   pick(position);
+  // Browsers refuse to change the address as fast as a held key repeats.
+  if (event.repeat) addEventListener("keyup", writeStep, { once: true });
+  else writeStep();
 }
 
-function startHistory() {
-  const chart = byId("chart");
+const writeStep = () => writeAddress(chosen, true);
+
+// The whole of a listed row leads where its link does.
+function onClick(event) {
+  const link = event.target.closest(".linked tr")?.querySelector("a") ?? event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go({ position: readAddress(link.hash).position }, link.dataset.shows);
+}
+
+function startChart(chart) {
+  const signUnder = (event) => event.target.closest("[data-position]")?.dataset.position;
   const positionOf = (event) =>
-    measure().positionAt(event.clientX - chart.getBoundingClientRect().left);
-  byId("history").hidden = byId("request").hidden = false;
+    Number(
+      signUnder(event) ?? measure().positionAt(event.clientX - chart.getBoundingClientRect().left),
+    );
   chart.setAttribute("aria-valuemax", moments.length);
-  byId("number").max = moments.length;
   chart.onpointerdown = (event) => {
-    if (event.button) return;
-    chart.setPointerCapture(event.pointerId);
-    pick(positionOf(event));
+    if (!event.button && !signUnder(event)) chart.setPointerCapture(event.pointerId);
   };
   chart.onpointermove = (event) => {
     const position = positionOf(event);
     if (event.pointerType === "mouse") showTip(position);
-    if (chart.hasPointerCapture(event.pointerId) && position !== picked) pick(position);
+    if (chart.hasPointerCapture(event.pointerId) && position !== chosen.position) pick(position);
   };
+  chart.onpointerup = (event) => {
+    if (!chart.hasPointerCapture(event.pointerId)) return;
+    pick(positionOf(event));
+    writeAddress(chosen);
+  };
+  // A finger that scrolls the page has picked nothing.
+  chart.onpointercancel = () => pick(readAddress(location.hash).position);
+  chart.onclick = (event) => signUnder(event) && go({ position: positionOf(event) }, "compaction");
   chart.onpointerleave = hideTip;
-  byId("previous").onclick = () => pick(picked - 1);
-  byId("next").onclick = () => pick(picked + 1);
-  byId("number").onchange = ({ target }) =>
-    pick(target.value ? Math.round(target.value) - 1 : picked);
-  document.onkeydown = onKey;
   byId("plot").classList.toggle("brief", moments.length < 4);
   drawLegend();
-  drawChart();
-  pick(picked);
   new ResizeObserver(() => {
-    drawChart();
-    drawCursor(picked);
+    drawChart(chosen.consumer);
+    drawCursor(chosen.position);
   }).observe(chart);
 }
 
-byId("theme").onclick = () => {
-  const { dataset } = document.documentElement;
-  const isDark = dataset.theme
-    ? dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
-};
+function startHistory() {
+  byId("history").hidden = byId("request").hidden = false;
+  startChart(byId("chart"));
+  for (const [id, step] of Object.entries({ previous: -1, next: 1 })) {
+    byId(id).onclick = () => {
+      pick(chosen.position + step);
+      writeStep();
+    };
+  }
+  byId("number").max = moments.length;
+  byId("number").onchange = ({ target }) => {
+    pick(target.value ? Math.round(target.value) - 1 : chosen.position);
+    writeAddress(chosen);
+  };
+  byId("to-request").onclick = () => {
+    byId("request").focus({ preventScroll: true });
+    byId("request").scrollIntoView();
+  };
+  byId("unmark").onclick = () => go({ consumer: undefined }, "chart");
+  document.onkeydown = onKey;
+  document.onclick = onClick;
+  window.onhashchange = () => show(readAddress(location.hash));
+  show(readAddress(location.hash));
+}
+
 if (moments.length) startHistory();
-if (consumers.length) startConsumers();
+if (consumers.length) startConsumers(markConsumer);

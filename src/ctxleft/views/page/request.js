@@ -13,7 +13,7 @@ function drawFigures(moment) {
   const derived = isGuess ? "estimated" : "derived";
   const predicted = moment.predicted_input_tokens;
   const prediction =
-    predicted === moment.input_tokens ? "as we predicted" : `we predicted ${figure(predicted)}`;
+    predicted === moment.input_tokens ? "as ctxleft predicted" : `ctxleft predicted ${figure(predicted)}`;
   const isMeasured = moment.baseline_basis === "complete";
   const figures = [
     [
@@ -40,20 +40,22 @@ function drawFigures(moment) {
       "output_tokens",
       "Output",
       "reported",
-      moment.pending_tokens && `then ${figure(moment.pending_tokens)} pending`,
+      moment.pending_tokens && `then ${figure(moment.pending_tokens)} more to be sent`,
     ],
     ["cost_usd", "Cost", "estimated", "at API rates"],
     [
       "baseline_tokens",
-      isMeasured ? "Fixed cost" : "Baseline",
+      "Fixed cost",
       isMeasured ? derived : "estimated",
-      isMeasured ? "sent with every request" : `a ${moment.baseline_basis}`,
+      data.fixed_cost_notes[moment.baseline_basis],
     ],
     [
       "tokens_until_compaction",
       "Until compaction",
       "estimated",
-      `limit ${figure(moment.compacts_at)}`,
+      moment.tokens_until_compaction && moment.compared_tokens !== moment.used_tokens
+        ? `Codex counts ${figure(moment.compared_tokens)} of ${figure(moment.compacts_at)}`
+        : `Codex compacts at ${figure(moment.compacts_at)}`,
     ],
   ];
   const formats = { percent_left: (percent) => `${percent}%`, cost_usd: dollars };
@@ -74,15 +76,16 @@ function drawFigures(moment) {
 }
 
 function drawTags(moment) {
-  const since = { estimated: "not yet counted by the provider", overflow: "overflow" };
+  const words = data.opening_words[moment.turn - 1];
+  const facts = [moment.model, moment.turn && `turn ${moment.turn}${words ? `: “${words}”` : ""}`];
   const happenings = [
     ...moment.marks.map((mark) => data.mark_names[mark]),
     moment.missed_tokens && describeMiss(moment),
     moment.inherited && "inherited",
-    !moment.index && since[moment.used_basis],
+    !moment.index && moment.used_basis === "estimated" && "not yet counted by the provider",
   ];
   byId("request-tags").replaceChildren(
-    ...(moment.model ? [html("li", "", moment.model)] : []),
+    ...facts.filter(Boolean).map((fact) => html("li", "", fact)),
     ...happenings.filter(Boolean).map((name) => html("li", "event", name)),
   );
 }
@@ -187,4 +190,7 @@ function drawRequest(position) {
   drawFigures(moment);
   drawParts(partsAt(position));
   drawChanges(position);
+  for (const card of document.querySelectorAll(".compaction")) {
+    card.hidden = Number(card.dataset.position) !== position;
+  }
 }

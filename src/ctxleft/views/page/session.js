@@ -1,4 +1,4 @@
-// Unpacks what document.py packed, and replays the changes to find the parts at any moment.
+// Unpacks what report.py packed, and replays the changes to find the parts at any moment.
 
 const data = JSON.parse(byId("data").textContent);
 
@@ -23,6 +23,7 @@ for (const subject of subjects) {
   subject.row ??= subject.label;
 }
 const consumers = unpack(data.consumers).map(withNames);
+consumers.forEach((consumer, position) => (consumer.number = position + 1));
 // One for each request, and one more, with no index, if the window has changed since the last.
 const moments = unpack(data.moments);
 const lastPosition = moments.length - 1;
@@ -73,6 +74,17 @@ function differencesAt(position) {
     }))
     .filter((difference) => difference.tokens)
     .sort((a, b) => Math.abs(b.tokens) - Math.abs(a.tokens));
+}
+
+// The requests at which a consumer grew. Their tokens add up to all that it added.
+function arrivalsOf(consumer) {
+  const isIts = ({ subject }) =>
+    subject.category === consumer.category && subject.label === consumer.label;
+  const growth = (moment) => sum(moment.changes.filter(isIts), (each) => each.tokens - each.before);
+  consumer.arrivals ??= moments
+    .map((moment, position) => ({ position, tokens: moment.index ? growth(moment) : 0 }))
+    .filter(({ tokens }) => tokens > 0);
+  return consumer.arrivals;
 }
 
 // A sum is only as sure as its least sure term.

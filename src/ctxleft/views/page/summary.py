@@ -1,25 +1,22 @@
-"""The top of the page, as markup: where the session stands now. It needs no script."""
+"""Where a session stands now and what it has cost, as markup that needs no script."""
 
 from collections import Counter
-from html import escape
 
 from ctxleft.analysis.report import Report
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.views import words
-from ctxleft.views.text import plain
+from ctxleft.views.finding_words import tokens_in_and_out, worth
+from ctxleft.views.page import markup
+from ctxleft.views.page.causes import causes_table
+from ctxleft.views.page.markup import figure
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
-_STRETCHES = (
-    ("fixed", "Fixed"),
-    ("conversation", "Conversation"),
-    ("free", "Free"),
-    ("reserve", "Past the compaction limit"),
-)
-_BASELINE_NOTES = {
+_STRETCHES = ("fixed", "conversation", "free", "reserve")
+FIXED_COST_NOTES = {
     BaselineBasis.COMPLETE: "sent with every request",
-    BaselineBasis.SUBTOTAL: "a subtotal: instructions, tools and schema",
-    BaselineBasis.CONSTANT: "Codex's constant, not a measurement",
+    BaselineBasis.SUBTOTAL: "roughly: instructions and tools",
+    BaselineBasis.CONSTANT: "what Codex assumes",
 }
 
 
@@ -28,18 +25,17 @@ def title(latest: Snapshot) -> str:
     return "ctxleft report" if left is None else f"{left}% left · ctxleft report"
 
 
-def facts(report: Report, title: str) -> str:
+def facts(report: Report, title: str) -> tuple[str | None, ...]:
     session = report.latest.session
-    known = (
+    return (
         session.model,
         session.cwd and words.short_path(session.cwd),
         words.requests_made(session),
         session.codex_version and f"Codex {session.codex_version}",
         title or (session.updated_at or "")[:10],
         None if title else session.id,
-        "anonymous: names are replaced by numbers" if report.anonymous else None,
+        markup.ANONYMOUS if report.anonymous else None,
     )
-    return "".join(f"<li>{_text(fact)}</li>" for fact in known if fact)
 
 
 def verdict(latest: Snapshot) -> str:
@@ -56,16 +52,64 @@ def overview(reading: Reading | None) -> str:
         return ""
     differs = reading.codex_percent_left not in (None, reading.percent_left)
     theirs = [f"Codex shows {reading.codex_percent_left}%."] if differs else []
-    notes = "".join(f"<p>{note}</p>" for note in theirs + words.explanations(reading))
+    notes = markup.notes([*theirs, *words.explanations(reading), _about_low_estimate(reading)])
     return (
         f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
-        f'<dl class="figures">{"".join(_figures(reading))}</dl>'
-        f'<div class="note">{notes}</div></section>'
+        f'<dl class="figures">{"".join(_figures(reading))}</dl>{notes}</section>'
     )
 
 
-def warnings(latest: Snapshot) -> str:
-    return "".join(f'<p class="warning">{_text(warning)}</p>' for warning in latest.warnings)
+def cost(report: Report) -> str:
+    whole = report.cost.usage.totals
+    if not whole.requests:
+        return ""
+    total = words.joined(words.counted(whole.requests, "request"), *tokens_in_and_out(whole))
+    rates = "A subscription does not pay API rates." if whole.cost_usd else "Shares are of tokens."
+    return markup.card(
+        "cost",
+        "What it cost",
+        f'<p id="cost-total">{markup.text(words.joined(total, worth(whole)))}</p>',
+        causes_table(report.cost),
+        markup.notes([*_about_requests_counted(report), rates]),
+    )
+
+
+def counted_by_codex(reading: Reading) -> int | None:
+    """Codex holds this figure against its limit, and it is not always what the window holds."""
+    if reading.compacts_at is None or reading.tokens_until_compaction is None:
+        return None
+    if not reading.tokens_until_compaction:
+        return max(reading.used_tokens, reading.compacts_at)
+    return reading.compacts_at - reading.tokens_until_compaction
+
+
+def _about_low_estimate(reading: Reading) -> str:
+    """Says why more seems to be left until compaction than the window has room for."""
+    theirs, used = counted_by_codex(reading), reading.used_tokens
+    if theirs is None or theirs >= used or reading.used_basis is not UsedBasis.ESTIMATED:
+        return ""
+    return (
+        f"Until the next request, Codex goes by its own lower estimate of {theirs:,} tokens. "
+        f"After it, expect about {max(0, (reading.compacts_at or 0) - used):,} until compaction."
+    )
+
+
+def _about_requests_counted(report: Report) -> list[str]:
+    """The cost counts what `usage` counts, so it says where the chart shows other requests."""
+    session, remote = report.latest.session, report.remote_compactions
+    own = session.requests - session.inherited_requests
+    abandoned = report.cost.usage.totals.requests - own - remote
+    differences = (
+        (remote, "includes {} for a compaction by the provider, which the chart does not show"),
+        (abandoned, "includes {} that a revert abandoned, which the chart does not show"),
+        (-abandoned, "counts only once {} that the session's file repeats"),
+        (session.inherited_requests, "leaves out {} made by the session that this one came from"),
+    )
+    return [
+        f"This {clause.format(words.counted(number, 'request'))}."
+        for number, clause in differences
+        if number > 0
+    ]
 
 
 def _what_is_left(reading: Reading) -> str:
@@ -96,7 +140,7 @@ def _mid_sentence(name: str) -> str:
 
 def _when_it_compacts(reading: Reading) -> str:
     if reading.tokens_until_compaction is None:
-        return "Codex reports no window, so there is no percentage or forecast"
+        return "Codex reports no window size, so there is no telling what is left"
     if reading.compacts_too_late or reading.dropped_tokens:
         return "Codex <b>will not compact in time</b>"
     if not reading.tokens_until_compaction:
@@ -110,10 +154,10 @@ def _gauge(reading: Reading) -> str:
     if not reading.window:
         return ""
     bars, keys, edges = "", "", words.bar_edges(reading, reading.window)
-    for (look, name), edge in zip(_STRETCHES, edges, strict=True):
+    for look, name, edge in zip(_STRETCHES, words.BAR_NAMES, edges, strict=True):
         # Every bar starts at zero, so a longer one is drawn behind the shorter ones.
         bars = f'<rect class="{look}" width="{max(0, edge)}" height="1"/>{bars}'
-        keys += f'<li><i class="swatch {look}"></i>{name}</li>'
+        keys += f"<li>{markup.swatch(look)}{name.capitalize()}</li>"
     return (
         f'<svg class="gauge" viewBox="0 0 {reading.window} 1" preserveAspectRatio="none" '
         f'aria-hidden="true">{bars}</svg><ul class="legend" aria-hidden="true">{keys}</ul>'
@@ -125,28 +169,20 @@ def _figures(reading: Reading) -> list[str]:
     guessed = reading.used_basis is UsedBasis.ESTIMATED
     derived = Basis.ESTIMATED if guessed else Basis.DERIVED
     of_window = f"of a window of {reading.window:,}" if reading.window else "window unknown"
-    used = _figure("Used", f"{reading.used_tokens:,}", reading.used_basis, of_window)
-    baseline = _figure(
-        "Fixed cost" if measured else "Baseline",
+    used = figure("Used", f"{reading.used_tokens:,}", reading.used_basis, of_window)
+    baseline = figure(
+        "Fixed cost",
         f"{reading.baseline_tokens:,}",
         derived if measured else Basis.ESTIMATED,
-        _BASELINE_NOTES[reading.baseline_basis],
+        FIXED_COST_NOTES[reading.baseline_basis],
     )
     if reading.window is None or reading.compacts_at is None:
         return [used, baseline]
     free, room = words.free_and_room(reading)
-    left = _figure("Left", f"{reading.percent_left}%", derived, f"{free:,} of {room:,} tokens")
+    left = figure("Left", f"{reading.percent_left}%", derived, f"{free:,} of {room:,} tokens")
     until = f"{reading.tokens_until_compaction:,}"
     limit = f"Codex compacts at {reading.compacts_at:,}"
-    return [left, used, baseline, _figure("Until compaction", until, Basis.ESTIMATED, limit)]
-
-
-def _figure(name: str, value: str, basis: str, note: str) -> str:
-    return (
-        f'<div><dt>{name}</dt><dd><b>{value}</b> <span class="basis {basis}">{basis}</span></dd>'
-        f'<dd class="note">{note}</dd></div>'
-    )
-
-
-def _text(text: str) -> str:
-    return escape(plain(text))
+    theirs = counted_by_codex(reading)
+    if reading.tokens_until_compaction and theirs != reading.used_tokens:
+        limit = f"Codex counts {theirs:,} of {reading.compacts_at:,}"
+    return [left, used, baseline, figure("Until compaction", until, Basis.ESTIMATED, limit)]
