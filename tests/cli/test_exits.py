@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from ctxleft.cli import main
+from ctxleft.codex.config import config_path
 
 from support.cli import CTXLEFT, error_of, run
 from support.rollouts import Rollout
@@ -16,6 +17,24 @@ from support.rollouts import Rollout
 @pytest.fixture
 def path():
     return str(Rollout().turn(31_200).turn(135_200).save())
+
+
+@pytest.fixture
+def broken_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    yield writer
+    os.close(writer)
+
+
+def interruptible(*words):
+    """A background job, as a test run may be, would pass on an ignored SIGINT."""
+    return subprocess.Popen(
+        [*CTXLEFT, *words],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 @pytest.mark.parametrize(("percent", "status"), [(0, 0), (54, 0), (55, 1)])
@@ -32,14 +51,23 @@ def test_fail_below_without_a_percentage():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe otherwise")
-@pytest.mark.parametrize("words", ["status {}", "status {} --json", "show {}", "--help", "show -h"])
-def test_a_broken_pipe_is_quiet(path, words):
-    reader, writer = os.pipe()
-    os.close(reader)
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("status {}", "status {} --fail-below 99", "show {}", "show {} --json", "watch {}"),
+        *("count", "usage --csv", "--help", "show -h"),
+    ],
+)
+def test_a_broken_pipe_is_quiet(path, broken_pipe, words):
     command = [*CTXLEFT, *(word.format(path) for word in words.split())]
-    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
-    os.close(writer)
+    request = b'{"model": "gpt-5.5", "input": "Hello"}'
+    result = subprocess.run(command, input=request, stdout=broken_pipe, stderr=subprocess.PIPE)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe otherwise")
+def test_an_error_that_meets_a_broken_pipe(broken_pipe):
+    assert subprocess.run([*CTXLEFT, "status", "absent"], stderr=broken_pipe).returncode == 141
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]], ids=["without click", "with click"])
@@ -59,11 +87,18 @@ def test_an_interruption_or_a_fault(path, monkeypatch, options, error, status):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
 def test_ctrl_c_ends_the_proxy(backend):
-    with subprocess.Popen(
-        [*CTXLEFT, "proxy", "--upstream", backend.base_url],
-        stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as proxy:
+    with interruptible("proxy", "--upstream", backend.base_url) as proxy:
         proxy.stdout.readline()
         proxy.send_signal(signal.SIGINT)
         assert proxy.wait(10) == 130
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
+@pytest.mark.parametrize("words", ["status {}", "status {} --fail-below 99", "show {}", "watch {}"])
+def test_ctrl_c_in_the_middle_of_a_command_is_quiet(path, words):
+    """The config is a named pipe, so the command waits there once we have both opened it."""
+    os.mkfifo(config_path())
+    with interruptible(*(word.format(path) for word in words.split())) as process:
+        with config_path().open("w"):
+            process.send_signal(signal.SIGINT)
+        assert (process.wait(10), process.stderr.read()) == (130, b"")
