@@ -43,6 +43,9 @@ def png(width, height, padding=64):
         ("gpt-6.3-astra", (4096, 512), "high", 2459),
         ("gpt-6.3-astra", (4096, 4096), "original", 19_662),
         ("gpt-5.5", (1, 1_000_000), "high", 78),
+        ("gpt-4o", (1414, 1887), "high", 85 + 4 * 170),  # 768 × 1024.9, rounded down
+        ("gpt-6", (825, 3507), "high", 2939),  # 768 × 3264.7, rounded down: 24 × 102 patches
+        ("gpt-5.5", (6144, 98), "high", 155),  # 2048 × 32.7, rounded to the nearest
     ],
 )
 def test_an_image_is_counted_by_its_pixels(model, size, detail, tokens):

@@ -3,6 +3,8 @@
 import binascii
 import io
 import math
+from collections.abc import Callable
+from fractions import Fraction
 
 from ctxleft.tokens.models import Cap, Patches, Rules, Tiles
 from ctxleft.tokens.pieces import Json, Kind, Piece, text_of
@@ -59,8 +61,8 @@ def _decode(base64: str) -> bytes:
 
 
 def _by_tiles(size: Size, rule: Tiles) -> int:
-    size = _shrink(size, 2048 / max(size))
-    size = _shrink(size, 768 / min(size))
+    size = _shrink(size, Fraction(2048, max(size)), round)
+    size = _shrink(size, Fraction(768, min(size)), math.floor)
     return rule.base + rule.per_tile * _squares_to_cover(size, _TILE)
 
 
@@ -70,20 +72,21 @@ def _by_patches(size: Size, detail: str, rule: Patches) -> int:
 
 
 def _patches(size: Size, cap: Cap) -> int:
-    width, height = size = _shrink(size, cap.side / max(size))
+    width, height = size = _shrink(size, Fraction(cap.side, max(size)), round)
     if (patches := _squares_to_cover(size, _PATCH)) <= cap.patches:
         return patches
     # The server shrinks to the cap's area, then a little more, until one side is whole patches.
     columns = max(1, math.isqrt(cap.patches * width // height))
     rows = max(1, math.isqrt(cap.patches * height // width))
-    scale = min(columns / width, rows / height) * _PATCH
-    return min(cap.patches, _squares_to_cover(_shrink(size, scale), _PATCH))
+    scale = min(Fraction(columns, width), Fraction(rows, height)) * _PATCH
+    return min(cap.patches, _squares_to_cover(_shrink(size, scale, math.floor), _PATCH))
 
 
-def _shrink(size: Size, scale: float) -> Size:
+def _shrink(size: Size, scale: Fraction, to_pixels: Callable[[Fraction], int]) -> Size:
+    """The scale is exact, since a float that fell just short would be rounded down a pixel."""
     if scale >= 1:
         return size
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+    return max(1, to_pixels(size[0] * scale)), max(1, to_pixels(size[1] * scale))
 
 
 def _squares_to_cover(size: Size, side: int) -> int:
