@@ -103,6 +103,77 @@ def test_what_cannot_be_known_is_an_estimate_and_not_zero(fields):
     assert sum(part.tokens for part in count.parts if part.basis == "estimated") > 100
 
 
+CALL = {"type": "function_call", "name": "read", "call_id": "1", "arguments": "{}"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"tools": [tool("read") | {"output_schema": {"type": "string"}}]}, "output_schema"),
+        ({"tools": [tool("read") | {"allowed_callers": ["programmatic"]}]}, "allowed_callers"),
+        ({"tools": [{"type": "custom", "name": "read", "async": True}]}, "async"),
+        ({"input": [{"type": "additional_tools", "tools": [tool("a") | {"novel": 1}]}]}, "novel"),
+        ({"input": [CALL | {"caller": {"type": "program", "caller_id": "2"}}]}, "program"),
+        ({"reasoning": {"mode": "pro"}}, "reasoning.mode"),
+        ({"reasoning": {"experimental": {"persistent": {}}}}, "reasoning.experimental"),
+        ({"image": {"context_compression": "enabled"}}, "image.context_compression"),
+        ({"personality": "friendly"}, "personality"),
+    ],
+)
+def test_a_field_that_was_never_measured_is_named(fields, named):
+    count = count_request(HELLO | fields)
+
+    assert (count.estimated, count.partial) == (True, False)
+    assert named in count.warnings[0]
+
+
+def test_such_a_field_at_its_default_changes_nothing():
+    defaults = {"output_schema": None, "allowed_callers": None, "async": False}
+
+    count = counted(
+        input=[CALL | {"caller": {"type": "direct"}}],
+        tools=[tool("read") | defaults],
+        reasoning={"mode": "standard"},
+        image={"context_compression": "disabled"},
+    )
+
+    assert count.parts == counted(input=[CALL], tools=[tool("read")]).parts
+    assert not count.estimated
+
+
+def test_an_output_schema_adds_to_its_own_tool_and_shares_a_warning():
+    schema = {"properties": {"text": {"type": "string", "description": words(300)}}}
+    tools = [tool(name) | {"output_schema": schema} for name in ("read", "list")]
+
+    count = counted(input="Hi", tools=[*tools, tool("write")])
+
+    assert tokens_in(count.parts, "tools", "read") == about(300, items=2)
+    assert {p.name for p in count.parts if p.basis == "estimated"} == {"read", "list"}
+    assert len(count.warnings) == 1
+
+
+@pytest.mark.parametrize(
+    ("item", "is_partial"),
+    [
+        ({"type": "item_reference", "id": "msg_1"}, True),
+        ({"id": "msg_1"}, True),
+        ({"type": None, "id": "msg_1"}, True),
+        ({"id": "msg_1", "role": "user", "content": "Hi"}, False),
+        ({"type": "reasoning", "id": "rs_1", "summary": []}, True),
+        ({"type": "reasoning", "id": "rs_1", "encrypted_content": "x" * 2_000}, False),
+        ({"type": "web_search_call", "id": "ws_1", "action": {"query": "tides"}}, True),
+        ({"type": "file_search_call", "id": "fs_1", "results": [{"text": "Tides"}]}, False),
+        ({"type": "image_generation_call", "id": "ig_1"}, True),
+    ],
+)
+def test_an_item_that_only_names_its_content_makes_the_count_partial(item, is_partial):
+    assert counted(input=[ASKED, item]).partial is is_partial
+
+
+def test_a_reference_reads_the_same_without_its_type():
+    assert counted(input=[{"id": "m"}]) == counted(input=[{"id": "m", "type": "item_reference"}])
+
+
 def test_a_model_with_another_tokenizer_is_named():
     result = run("count", input=lines(HELLO | {"model": "qwen3-coder"}))
 

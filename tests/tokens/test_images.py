@@ -91,6 +91,18 @@ def test_an_image_in_a_result_keeps_its_place_and_its_tool(pieces):
     assert (image.kind, image.slot, image.name, image.tokens) == (Kind.IMAGE, 1, "look", 3)
 
 
+@pytest.mark.parametrize(
+    ("url", "tokens"),
+    [(png(320, 320, padding=50_000), 121), ("data:audio/wav;base64," + "k3Jx" * 9_000, 1_000)],
+    ids=["image", "audio"],
+)
+def test_a_file_inside_an_unknown_item_is_not_counted_as_text(cost, url, tokens):
+    def holding(url):
+        return cost({"type": "code_interpreter_call", "outputs": [{"type": "image", "url": url}]})
+
+    assert holding(url) - holding("") == pytest.approx(tokens, abs=1)
+
+
 def test_only_the_header_is_decoded(monkeypatch):
     decode, lengths = images._decode, []
     monkeypatch.setattr(images, "_decode", lambda t: lengths.append(len(t)) or decode(t))

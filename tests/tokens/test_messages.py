@@ -82,5 +82,17 @@ def test_what_cannot_be_seen_is_an_estimate_that_says_why(pieces, item, kind):
     assert (piece.kind, piece.estimated, bool(piece.caveat)) == (kind, True, True)
 
 
+@pytest.mark.parametrize("field", ["fingerprint", "container_id", "approval_request_id"])
+def test_an_opaque_field_costs_nothing(cost, field):
+    program = {"type": "program", "code": "text(await tools.tide())"}
+    assert cost(program | {field: "k3Jx9Qz" * 1_000}) == cost(program) > cost({"type": "program"})
+
+
+def test_ciphertext_in_an_unknown_item_is_sized_as_a_summarys_is(cost):
+    secret = {"encrypted_content": "k3Jx9Qz" * 1_000}
+    added = cost({"type": "diary"} | secret) - cost({"type": "diary"})
+    assert added == cost({"type": "compaction"} | secret)
+
+
 def test_history_on_the_server_has_a_caveat(pieces):
     assert "previous_response_id" in pieces(previous_response_id="resp_1")[-1].caveat

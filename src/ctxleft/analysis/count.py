@@ -28,7 +28,7 @@ class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
     estimated: bool
     """Whether any part is an estimate, or something could not be seen at all."""
     partial: bool
-    """Whether the server holds input that the body only refers to, so the true count is higher."""
+    """Whether the server holds input that the body only refers to, which is not counted."""
     context_baseline: ContextBaseline
     parts: list[Part]
     warnings: list[str]

@@ -34,9 +34,12 @@ _NO_TEXT = {
     "image_generation_call": "A generated image is not counted.",
     "computer_call_output": "A screenshot of computer use is not counted.",
 }
+# The model reads none of these, nor a field whose name ends in `_id`.
 _BOOKKEEPING = frozenset(
-    {"type", "id", "call_id", "status", "internal_chat_message_metadata_passthrough"}
+    {"type", "id", "status", "caller", "fingerprint", "internal_chat_message_metadata_passthrough"}
 )
+# This matches a whole string of compact JSON that holds a file inline.
+_INLINE_FILE = re.compile(r'(?<!\\)"(data:[\w.+/=;-]*;base64,[\w+/=-]*)"')
 
 
 class Reasoning:
@@ -136,14 +139,39 @@ def count_opaque_item(item_type: str, item: Json, rules: Rules, count: TokenCoun
         return Piece(Kind.SUMMARY, _encrypted_tokens(item, rules), estimated=True, caveat=caveat)
     if item_type in _NO_TEXT:
         return Piece(Kind.FILE, 0, estimated=True, name=item_type, caveat=_NO_TEXT[item_type])
-    payload = {key: value for key, value in item.items() if key not in _BOOKKEEPING}
-    tokens = rules.call + count(compact_json(payload))
+    tokens = rules.call + _payload_tokens(item, rules, count)
     name = item_type.removesuffix("_output").removesuffix("_call")
     if item_type in _SERVER_SEARCHES:
         caveat = "Only the server holds the results of a search: they are not counted."
         return Piece(Kind.SEARCH, tokens, estimated=True, name=name, caveat=caveat)
     caveat = f"An item of type {item_type} is estimated from its JSON."
     return Piece(_kind(item_type), tokens, estimated=True, name=name, caveat=caveat)
+
+
+def is_held_by_server(item_type: str, item: Json) -> bool:
+    """Whether the item only names what the model will read."""
+    if item_type == "reasoning":
+        return bool(item.get("id")) and not (item.get("encrypted_content") or plain_reasoning(item))
+    if item_type == "image_generation_call":
+        return not item.get("result")
+    if item_type in _SERVER_SEARCHES:
+        return not item.get("results")
+    return item_type == "item_reference"
+
+
+def _payload_tokens(item: Json, rules: Rules, count: TokenCounter) -> int:
+    """Ciphertext and inline files are sized by their own rules, since as text they look huge."""
+    payload = {
+        key: value
+        for key, value in item.items()
+        if not (key in _BOOKKEEPING or key.endswith("_id") or key == "encrypted_content")
+    }
+    stretches = _INLINE_FILE.split(compact_json(payload))
+    tokens = count("".join(stretches[::2])) + _encrypted_tokens(item, rules)
+    for url in stretches[1::2]:
+        is_image = url.startswith("data:image/")
+        tokens += count_image({"image_url": url}, rules).tokens if is_image else rules.file
+    return tokens
 
 
 def _parts(content: object) -> list[Json]:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from ctxleft.errors import CtxleftError
+from ctxleft.tokens import unmeasured
 from ctxleft.tokens.calls import Calls
-from ctxleft.tokens.content import Reasoning, count_content, count_opaque_item
+from ctxleft.tokens.content import Reasoning, count_content, count_opaque_item, is_held_by_server
 from ctxleft.tokens.models import Rules, identify
 from ctxleft.tokens.pieces import Counted, Json, Kind, Piece, TokenCounter, object_of, text_of
 from ctxleft.tokens.schemas import comment, response_format_texts
@@ -79,13 +80,17 @@ class RequestCounter:
         """
         if not isinstance(item, dict):
             raise CtxleftError("an input item is not a JSON object")
-        item_type = _item_type(item)
+        item_type = type_of_item(item)
         if item_type != "function_call":
             self._calls.end_run()
         if item_type.endswith("_output") or item_type == "agent_message":
             self._reasoning.note_result()
         with _nesting_guard():
-            return self._count_item(item_type, item, reasoning_tokens)
+            counted = self._count_item(item_type, item, reasoning_tokens)
+        if caveat := unmeasured.about_item(item):
+            added = [replace(p, estimated=True, caveat=p.caveat or caveat) for p in counted.added]
+            return replace(counted, added=added)
+        return counted
 
     def description_tokens(self, text: str) -> int:
         """Count a stretch of a tool's description as it stands in the declaration."""
@@ -172,7 +177,7 @@ class RequestCounter:
         return Counted([replace(piece, estimated=by_server, name=SEARCH_NAMESPACE, namespace="")])
 
 
-def _item_type(item: Json) -> str:
+def type_of_item(item: Json) -> str:
     is_bare_reference = "id" in item and "role" not in item
     return text_of(item.get("type")) or ("item_reference" if is_bare_reference else "message")
 
@@ -197,12 +202,14 @@ def _count_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece
         if body.get(field):
             caveat = f"Only the server holds {what}: it is not counted."
             pieces.append(Piece(Kind.FRAMING, 0, estimated=True, caveat=caveat))
-    return pieces
+    caveats = unmeasured.about_settings(body)
+    return pieces + [Piece(Kind.FRAMING, 0, estimated=True, caveat=each) for each in caveats]
 
 
 def refers_to_server(body: Mapping[str, object], items: list[Json]) -> bool:
     """Whether some of the input is named, not sent."""
-    return any(map(body.get, _SERVER_HELD)) or any(i.get("type") == "item_reference" for i in items)
+    held = (is_held_by_server(type_of_item(item), item) for item in items)
+    return any(map(body.get, _SERVER_HELD)) or any(held)
 
 
 def _forced_tool(body: Json) -> str:

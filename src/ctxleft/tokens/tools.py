@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from ctxleft.tokens import unmeasured
 from ctxleft.tokens.models import Rules
 from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, list_of, object_of, text_of
 from ctxleft.tokens.schemas import TypeWriter, comment
@@ -139,7 +140,11 @@ def declare(tool: Json) -> Declaration:
         return Declaration(f"{comment(description)}type {name} = (FREEFORM) => any")
     writer = TypeWriter(object_of(tool.get("parameters")))
     arguments = f"_: {writer.write()}" if _has_arguments(tool) else ""
-    return Declaration(f"{comment(description)}type {name} = ({arguments}) => any", writer.abridged)
+    # That the server writes an output schema as the result's type is a guess.
+    output = TypeWriter(object_of(tool.get("output_schema")))
+    result = output.write() if tool.get("output_schema") else "any"
+    text = f"{comment(description)}type {name} = ({arguments}) => {result}"
+    return Declaration(text, writer.abridged or output.abridged)
 
 
 def _has_arguments(tool: Json) -> bool:
@@ -172,14 +177,15 @@ def _has_comment(leaf: Leaf) -> bool:
 def _declared(leaf: Leaf, count: TokenCounter) -> Piece:
     spec = {**leaf.spec, "name": SEARCH_FUNCTION} if leaf.is_client_search else leaf.spec
     declaration = declare(spec)
-    caveat = f"The schema of {leaf.name} is too deep or too large to count in full."
+    abridged = f"The schema of {leaf.name} is too deep or too large to count in full."
+    caveat = abridged if declaration.abridged else unmeasured.about_tool(leaf.spec)
     return Piece(
         Kind.TOOL,
         count(TERMINATOR + declaration.text),
-        estimated=declaration.abridged,
+        estimated=bool(caveat),
         name=leaf.name,
         namespace=leaf.namespace,
-        caveat=caveat if declaration.abridged else "",
+        caveat=caveat,
     )
 
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from ctxleft.codex.labels import kinds, messages, tools
 from ctxleft.codex.labels.agents_md import label_agents_md
 from ctxleft.codex.labels.calls import CallLabels, UnnamedCalls
-from ctxleft.tokens.pieces import Json, Kind, Piece, text_of
+from ctxleft.tokens.counter import type_of_item
+from ctxleft.tokens.pieces import Json, Kind, Piece
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import REASONING, SUMMARY, WEB_SEARCH, Category, NamedBy, Place, Source
 
@@ -61,7 +62,7 @@ class CodexLabeller:
         self._opening = _Opening()
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
-        kind = text_of(item.get("type")) or "message"
+        kind = type_of_item(item)
         if kind.endswith("_call") or kind == "reasoning" or item.get("role") == "assistant":
             self._opening.is_answered = True
         by_slot: list[Label] = []
