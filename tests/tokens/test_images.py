@@ -77,6 +77,15 @@ def test_a_strip_shrinks_to_the_longest_side_and_a_square_to_the_most_patches(
         assert piece.tokens == math.ceil(covered * rate / 100) + 1
 
 
+@pytest.mark.parametrize(
+    ("model", "height", "is_refused"),
+    [("gpt-6", 4800, False), ("gpt-6", 4801, True), ("gpt-5.5", 4801, False)],
+)
+def test_an_image_that_the_server_would_refuse_is_an_estimate(model, height, is_refused):
+    piece = count_image({"image_url": png(6400, height)}, identify(model).rules)
+    assert piece.estimated is ("too large" in piece.caveat) is is_refused
+
+
 def test_an_image_of_unknown_size_is_taken_for_1024_pixels_square():
     piece = count_image({"image_url": "https://example.com/a.png"}, identify("gpt-5.5").rules)
     assert (piece.tokens, piece.estimated) == (math.ceil(32 * 32 * 1.2) + 1, True)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from fractions import Fraction
 
-from ctxleft.tokens.models import Cap, Patches, Rules, Tiles
+from ctxleft.tokens.models import Patches, Rules, Tiles
 from ctxleft.tokens.pieces import Json, Kind, Piece, text_of
 
 Size = tuple[int, int]
@@ -22,15 +22,15 @@ _FIRST_HEADER_CHARACTERS = 4096
 def count_image(part: Json, rules: Rules) -> Piece:
     size, detail = read_size(text_of(part.get("image_url"))), text_of(part.get("detail"))
     if isinstance(rules.images, Patches):
-        tokens = _by_patches(size or _ASSUMED_SIZE, detail, rules.images)
+        piece = _by_patches(size or _ASSUMED_SIZE, detail, rules.images)
     elif detail == "low":
         return Piece(Kind.IMAGE, rules.images.base)
     else:
-        tokens = _by_tiles(size or _ASSUMED_SIZE, rules.images)
+        piece = Piece(Kind.IMAGE, _by_tiles(size or _ASSUMED_SIZE, rules.images))
     if size:
-        return Piece(Kind.IMAGE, tokens)
+        return piece
     caveat = "An image whose size cannot be read is counted as 1024 × 1024 pixels."
-    return Piece(Kind.IMAGE, tokens, estimated=True, caveat=caveat)
+    return Piece(Kind.IMAGE, piece.tokens, estimated=True, caveat=caveat)
 
 
 def read_size(url: str) -> Size | None:
@@ -66,20 +66,25 @@ def _by_tiles(size: Size, rule: Tiles) -> int:
     return rule.base + rule.per_tile * _squares_to_cover(size, _TILE)
 
 
-def _by_patches(size: Size, detail: str, rule: Patches) -> int:
+def _by_patches(size: Size, detail: str, rule: Patches) -> Piece:
     cap = {"low": rule.low, "high": rule.high, "original": rule.original}.get(detail, rule.auto)
-    return math.ceil(_patches(size, cap) * rule.tokens_per_hundred / 100) + 1
+    size = _shrink(size, Fraction(cap.side, max(size)), round)
+    tokens = math.ceil(_patches(size, cap.patches) * rule.tokens_per_hundred / 100) + 1
+    if cap.refuses_more and _squares_to_cover(size, _PATCH) > cap.patches:
+        caveat = "An image is too large for the server to take. It is counted as if shrunk to fit."
+        return Piece(Kind.IMAGE, tokens, estimated=True, caveat=caveat)
+    return Piece(Kind.IMAGE, tokens)
 
 
-def _patches(size: Size, cap: Cap) -> int:
-    width, height = size = _shrink(size, Fraction(cap.side, max(size)), round)
-    if (patches := _squares_to_cover(size, _PATCH)) <= cap.patches:
+def _patches(size: Size, most: int) -> int:
+    if (patches := _squares_to_cover(size, _PATCH)) <= most:
         return patches
     # The server shrinks to the cap's area, then a little more, until one side is whole patches.
-    columns = max(1, math.isqrt(cap.patches * width // height))
-    rows = max(1, math.isqrt(cap.patches * height // width))
+    width, height = size
+    columns = max(1, math.isqrt(most * width // height))
+    rows = max(1, math.isqrt(most * height // width))
     scale = min(Fraction(columns, width), Fraction(rows, height)) * _PATCH
-    return min(cap.patches, _squares_to_cover(_shrink(size, scale, math.floor), _PATCH))
+    return min(most, _squares_to_cover(_shrink(size, scale, math.floor), _PATCH))
 
 
 def _shrink(size: Size, scale: Fraction, to_pixels: Callable[[Fraction], int]) -> Size:

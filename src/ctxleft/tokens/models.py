@@ -17,6 +17,8 @@ class Cap(msgspec.Struct, frozen=True):
 
     side: int
     patches: int
+    refuses_more: bool = False
+    """The server refuses an image of more patches, instead of shrinking it."""
 
 
 class Patches(msgspec.Struct, frozen=True):
@@ -95,7 +97,7 @@ _SMALL = Cap(2048, 1536)
 _HIGH = Cap(2048, 2500)
 _LARGE = Cap(2048, 6144)
 _ORIGINAL = Cap(6000, 10_000)
-_UNSCALED = Cap(65_535, 30_000)  # The server refuses anything larger.
+_UNSCALED = Cap(65_535, 30_000, refuses_more=True)
 
 # These were seen on gpt-4o, gpt-4.1 and their mini and nano sizes.
 _GPT_4 = Rules(
