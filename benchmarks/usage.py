@@ -20,7 +20,7 @@ USAGE = [speed.CTXLEFT, "usage", "--since", "2020-01-01", "--json"]
 CCUSAGE_DAYS = [speed.CCUSAGE, "codex", "daily", "--json", "--offline"]
 CODEBURN_REPORT = [
     *(speed.NODE, speed.CODEBURN, "report"),
-    *("--provider", "codex", "-p", "all", "--format", "json"),
+    *("--provider", "codex", "--from", "2020-01-01", "--format", "json"),
 ]
 # ccusage has this many more tokens in, cached and out.
 EXPLAINED = {
