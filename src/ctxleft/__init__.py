@@ -1,4 +1,4 @@
-"""How much of the context window a Codex session really has left, and what fills it.
+"""ctxleft tells how much of the context window a Codex session has left, and what fills it.
 
 The names here are the library; every submodule is private. They load when one is first used, so
 that importing the package costs nothing.

@@ -1,4 +1,4 @@
-"""All that `import ctxleft` offers. Every name and argument here is promised for good.
+"""This is all that `import ctxleft` offers. Every name and argument is promised for good.
 
 The functions check what a caller passed, and then take the same path as their commands.
 """
@@ -115,7 +115,7 @@ def list_sessions(
     directory: str | os.PathLike[str] | None = None,
     subagents: bool = False,
 ) -> Sessions:
-    """The user's sessions, newest first, as `ctxleft sessions --all --json` gives them.
+    """Lists the user's sessions, newest first, as `ctxleft sessions --all --json` does.
 
     `since` keeps those last used from then on, and `directory` those working in exactly that one.
     `subagents` adds sub-agents and reviewers. Raises `CtxleftError` for bad input.
@@ -145,7 +145,7 @@ def read_session(
 
 
 def read_timeline(path: str | os.PathLike[str], *, baseline: str = "complete") -> Timeline:
-    """What each request of a rollout added and cost, as `ctxleft timeline --json` gives it.
+    """Reads what each request of a rollout added and cost, as `ctxleft timeline --json` does.
 
     `baseline` is as for `read_session`. Raises `CtxleftError` for bad input.
     """
@@ -161,7 +161,7 @@ def read_usage(
     directory: str | os.PathLike[str] | None = None,
     by: str | None = None,
 ) -> Usage:
-    """What a period's requests cost, and why, as `ctxleft usage --json` gives it.
+    """Reads what a period's requests cost, and why, as `ctxleft usage --json` does.
 
     The period ends now, or at `until`, and without `since` it is seven days long.
     `directory` keeps the sessions in or under it. `by` fills `groups` by "day", "project",

@@ -1,1 +1,1 @@
-"""The questions that ctxleft answers, as plain records for a view to draw."""
+"""This layer answers ctxleft's questions, as plain records for a view to draw."""

@@ -1,4 +1,4 @@
-"""What a Responses API request will cost."""
+"""This module counts what a Responses API request will cost."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -26,9 +26,9 @@ class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None
     input_tokens: int
     estimated: bool
-    """Whether any part is an estimate, or something could not be seen at all."""
+    """It is true if any part is an estimate, or something could not be seen at all."""
     partial: bool
-    """Whether the server holds input that the body only refers to, which is not counted."""
+    """It is true if the body refers to input that the server holds, which is not counted."""
     context_baseline: ContextBaseline
     parts: list[Part]
     warnings: list[str]

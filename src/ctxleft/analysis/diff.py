@@ -1,4 +1,4 @@
-"""How the fixed cost differs between two probes or sessions."""
+"""A diff says how the fixed cost differs between two probes or sessions."""
 
 import json
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ class Side(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     kind: Literal["probe", "session"]
     request: int | None
-    """Which of a session's requests it stands for."""
+    """It stands for this request of a session."""
     model: str | None
     codex_version: str | None
     fixed_tokens: int
@@ -32,7 +32,7 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
     group: str | None
     before: int | None
     after: int | None
-    """None on the side that lacks the part."""
+    """The side that lacks the part has None."""
     tokens: int
     basis: Basis
 
@@ -54,7 +54,7 @@ class _Setup(msgspec.Struct):
 
 
 class _Saved(_Setup, kw_only=True):
-    """As much of `probe --json` or `show --json` as every release has written."""
+    """Every release has written this much of `probe --json` or `show --json`."""
 
     schema_version: int
     parts: list[Part]
@@ -151,7 +151,7 @@ def _saved(path: Path) -> _Saved | None:
             raise CtxleftError(f"{path} is not JSON: {error}") from error
         return None
     if isinstance(document, dict) and "payload" in document:
-        return None  # a rollout of one line
+        return None  # It is a rollout of one line.
     try:
         return msgspec.convert(document, _Saved)
     except msgspec.ValidationError as error:

@@ -1,4 +1,4 @@
-"""Input that was sent before and that the provider's cache did not serve, and the likely reason."""
+"""A miss is input that was sent before, and that the provider's cache did not serve."""
 
 from datetime import datetime, timedelta
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""What has just happened in a session that its user would want to be told of.
+"""A notice tells a user what has just happened in a session, where they can act on it.
 
 Only the latest turn is news, and of that only what follows its last compaction. All before it is
 folded as quickly as for any reading.
@@ -73,7 +73,7 @@ class _Memory(msgspec.Struct):
 
 
 def take_notices(path: Path, wanted: Container[Kind] = tuple(Kind)) -> list[Notice]:
-    """The notices that no call has yet returned for this window, the largest of each kind."""
+    """Returns the largest notice of each kind that no call has yet given for this window."""
     section, key = cache.Section("notices", _MOST_SESSIONS), str(path.absolute())
     memory = section.load(key, _Memory) or _Memory()
     lookout = _Lookout(path, memory)

@@ -1,4 +1,4 @@
-"""Spreads the reading of many files over the machine's cores."""
+"""The reading of many files is spread over the machine's cores."""
 
 import os
 import signal
@@ -34,7 +34,7 @@ def in_this_process() -> Iterator[None]:
 def map_on_cores(
     function: Callable[[T], R], items: Sequence[T], worth: int | None = None
 ) -> Iterator[R]:
-    """Like `map`, and in order. Each process keeps one copy of `function`, which must pickle.
+    """Works like `map`, in order. Each process keeps one copy of `function`, which must pickle.
 
     `worth` is how many processes the work could keep busy, where its length does not tell.
     """

@@ -1,4 +1,4 @@
-"""Measures the fixed cost of a fresh session, by catching the first request of a real Codex."""
+"""A probe measures a fresh session's fixed cost, by catching a real Codex's first request."""
 
 import tempfile
 import time
@@ -79,7 +79,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Prober:
-    """Probes the current directory, one run at a time."""
+    """It probes the current directory, one run at a time."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What a probe tells beyond its parts: each server's cost, and what its request lacks."""
+"""Beyond its parts, a probe tells each server's cost, and what its request lacks."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,7 +30,7 @@ _MCP_TOOL = re.compile(r"mcp__\S+__\S+")
 
 class ServerState(StrEnum):
     DEFERRED = "deferred"
-    """Only announced: the model has to search for its tools."""
+    """The server is only announced, so the model has to search for its tools."""
     LOADED = "loaded"
     DROPPED = "dropped"
     """Codex sends its tools, but the model's server does not pass them on."""
@@ -40,19 +40,19 @@ class ServerState(StrEnum):
 
 class ServerCost(msgspec.Struct, frozen=True, kw_only=True):
     name: str
-    """As in the config."""
+    """It is spelled as in the config."""
     group: str
-    """The `group` of its parts."""
+    """Its parts have this `group`."""
     state: ServerState
     tokens: int
     tools: int
-    """How many have their schemas in the request."""
+    """This many have their schemas in the request."""
 
 
 def server_costs(
     names: Iterable[str], parts: list[Part], dropped: Sequence[Part] = ()
 ) -> list[ServerCost]:
-    """Those in `names`, but for ours, and any others that the request shows, largest first."""
+    """Returns those in `names` but ours, and any others in the request, largest first."""
     servers = {name: _as_in_tool_names(name) for name in names if name != SERVER_NAME}
     unlisted = {part.server for part in (*parts, *dropped) if part.server} - set(servers.values())
     servers |= {server: server for server in unlisted}
@@ -79,12 +79,12 @@ def _cost(name: str, server: str, parts: list[Part], dropped: Sequence[Part]) ->
 class Unseen(msgspec.Struct, frozen=True, kw_only=True):
     label: str
     estimated_tokens: int | None
-    """The median of `sessions` sessions, or None without any. Never part of `fixed_tokens`."""
+    """This median of `sessions` sessions is no part of `fixed_tokens`. Without any it is None."""
     sessions: int
 
 
 def recent_first_requests() -> Iterator[Snapshot]:
-    """Each session as its first request left it."""
+    """Returns each session as its first request left it."""
     for file in islice(users_threads(Catalog.at_home().by_thread.values()), RECENT_SESSIONS):
         try:
             if first := read_first_request(file.path):

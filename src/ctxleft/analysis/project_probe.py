@@ -1,4 +1,4 @@
-"""Probes for a team: a project without its user's config, and each directory of a project."""
+"""A team probes a project without its user's config, and each directory of a project."""
 
 import os
 import shutil

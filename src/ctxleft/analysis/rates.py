@@ -1,4 +1,4 @@
-"""What a request would cost at API rates: our dated table, under the user's own."""
+"""A request is priced at API rates by our dated table, or by the user's own."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ _Amount = Annotated[float, msgspec.Meta(ge=0, le=_MILLION)]
 
 
 class Rate(msgspec.Struct, frozen=True):
-    """Dollars for one token of each kind."""
+    """These are dollars for one token of each kind."""
 
     input: float
     cached: float
@@ -37,7 +37,7 @@ class Rate(msgspec.Struct, frozen=True):
         output_tokens: float = 0,
         cache_write_tokens: float = 0,
     ) -> float:
-        """One request's dollars. Its input includes what was cached or written to the cache."""
+        """Returns one request's dollars. Its input includes what was cached or written to cache."""
         cached = min(cached_tokens, input_tokens)
         written = min(cache_write_tokens, input_tokens - cached)
         return (
@@ -49,7 +49,7 @@ class Rate(msgspec.Struct, frozen=True):
 
 
 class _Prices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """Dollars for a million tokens. Input without a price of its own costs as any other does."""
+    """These are dollars for a million tokens. Input without its own price costs as any other."""
 
     input: _Amount
     output: _Amount
@@ -94,14 +94,14 @@ class Rates:
 
     @classmethod
     def load_or_warn(cls) -> tuple["Rates", list[Caution]]:
-        """For commands in which cost is an aside. A broken table leaves every model unpriced."""
+        """This suits commands in which cost is an aside: a broken table leaves models unpriced."""
         try:
             return cls.load(), []
         except CtxleftError as error:
             return cls(), [Caution("unusable_rates", f"No cost is given: {error}")]
 
     def of(self, model: str, input_tokens: float, service_tier: str | None = None) -> Rate | None:
-        """The rate for the whole of a request of that size. An unpriced model has none."""
+        """Returns the rate for the whole of a request of that size. An unpriced model has none."""
         entry = self._entry(model)
         if entry is None:
             return None

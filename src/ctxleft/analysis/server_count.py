@@ -1,4 +1,4 @@
-"""Has a llama.cpp server count a request, and gives each of its tokens to a part."""
+"""A llama.cpp server counts a request, and each of its tokens is given to a part."""
 
 import json
 from collections.abc import Iterator

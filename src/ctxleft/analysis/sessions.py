@@ -1,4 +1,4 @@
-"""Lists sessions, and finds where a project's fixed cost moved from one to the next."""
+"""This module lists sessions, and finds where a project's fixed cost moved between two."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -42,7 +42,7 @@ class CostStep(msgspec.Struct, frozen=True):
 class Sessions(msgspec.Struct, frozen=True):
     sessions: list[Summary]
     matches: int
-    """How many there were before the limit."""
+    """There were this many before the limit."""
     steps: list[CostStep]
     warnings: list[str]
     warning_codes: list[str] = []
@@ -72,7 +72,7 @@ def list_sessions(
     limit: int | None = None,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Sessions:
-    """Newest first; those of `directory`, or with None all."""
+    """Lists those of `directory`, or with None all, newest first."""
     _resolved.cache_clear()  # A link may have moved since a long-lived program last asked.
     is_wanted = partial(_is_wanted, directory and directory.resolve(), subagents)
     key = f"sessions {catalog.trees}"
@@ -98,7 +98,7 @@ def with_subagents(snapshot: Snapshot) -> Snapshot:
 
 
 def _list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[Caution]]:
-    """The sessions that `parent` started, oldest first, as they stand now."""
+    """Returns the sessions that `parent` started, oldest first, as they stand now."""
     catalog = Catalog.around(Path(parent.path))
     if not (children := children_of(catalog, parent.id)):
         return [], []
@@ -118,7 +118,7 @@ def _titled(catalog: Catalog, sessions: list[Summary]) -> list[Summary]:
 
 
 def cost_steps(sessions: list[Summary]) -> list[CostStep]:
-    """Newest first. A fork's first request is its parent's, and a sub-agent has other tools."""
+    """The newest is first. A fork's first request is its parent's; a sub-agent has other tools."""
     fresh = [s for s in sessions if s.first_fixed_tokens and not (s.is_fork or s.is_subagent)]
     fresh.sort(key=lambda s: (s.cwd or "", s.started_at or "", s.id))
     steps = []

@@ -1,4 +1,4 @@
-"""What each request of a session added, and what took the most over all of them."""
+"""A timeline says what each request of a session added, and what took the most over all."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -56,9 +56,9 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     marks: list[Mark]
     reading: Reading
     added: list[Addition]
-    """What grew since the request before, largest first."""
+    """These grew since the request before. The largest is first."""
     dropped: list[Addition]
-    """What shrank, and by how much."""
+    """These shrank by this much."""
 
 
 class Consumer(msgspec.Struct, frozen=True, kw_only=True):
@@ -71,10 +71,10 @@ class Consumer(msgspec.Struct, frozen=True, kw_only=True):
     activity: Activity | None = None
     file: str | None = None
     tokens: int = 0
-    """All that it ever added."""
+    """This is all that it ever added."""
     times: int = 0
     carried_tokens: int = 0
-    """Its size, summed over the requests that carried it."""
+    """This is its size, summed over the requests that carried it."""
 
 
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
@@ -142,7 +142,7 @@ class PartTracker:
 
 
 class _Presence(msgspec.Struct):
-    """A consumer's share of the window, over all its parts, stale or not."""
+    """This is a consumer's share of the window, over all its parts, stale or not."""
 
     consumer: Consumer
     tokens: int = 0
@@ -151,7 +151,7 @@ class _Presence(msgspec.Struct):
 
 
 class TimelineBuilder:
-    """Builds a timeline from a session that is paused at each request in turn.
+    """It builds a timeline from a session that is paused at each request in turn.
 
     A request costs in proportion to what it changed, however many parts the window holds.
     """
@@ -227,7 +227,7 @@ class TimelineBuilder:
         return CATEGORY_ORDER[key[0]], -self._presences[key].tokens, key[1]
 
     def _growth(self, changed: list[PartChange]) -> dict[_Key, tuple[int, int]]:
-        """How many tokens and items each consumer gained."""
+        """Returns how many tokens and items each consumer gained."""
         growth: dict[_Key, tuple[int, int]] = {}
         for change in changed:
             part = change.part

@@ -1,4 +1,4 @@
-"""Measures what each switch would save, and how often recent sessions used what it gives up."""
+"""Trim measures what each switch would save, and how often recent sessions used what it ends."""
 
 import re
 import time

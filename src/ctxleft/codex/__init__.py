@@ -1,1 +1,1 @@
-"""All that ctxleft knows of Codex: its files, its wording, its config and how to start it."""
+"""This layer holds all that ctxleft knows of Codex: its files, its config and how to start it."""

@@ -1,4 +1,4 @@
-"""Which rollouts there are, and which thread each belongs to."""
+"""The catalog knows which rollouts there are, and which thread each belongs to."""
 
 import os
 import re
@@ -28,7 +28,7 @@ _SETTLING_NS = 2_000_000_000
 
 
 class Origin(msgspec.Struct, frozen=True, array_like=True):
-    """Where a thread was started, and by whom. Appending to its rollout changes neither."""
+    """This says where a thread was started, and by whom. Appending to it changes neither."""
 
     cwd: str | None
     is_users: bool
@@ -41,7 +41,7 @@ class Origin(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Activity(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """What a rollout's end said, while the file had this size and time."""
+    """A rollout's end said this, while the file had this size and time."""
 
     size: int = 0
     modified_ns: int = 0
@@ -102,7 +102,7 @@ class RolloutFile(msgspec.Struct, array_like=True):
 
 
 class Listing(msgspec.Struct, array_like=True):
-    """What one folder held."""
+    """One folder held these."""
 
     changed_ns: int | None = None
     """This is None when the folder had changed too recently for its time to be trusted."""
@@ -167,7 +167,7 @@ def _seconds(timestamp: str | None) -> float:
 
 
 class Catalog:
-    """The rollouts under some folders, listed once and only when asked."""
+    """It lists the rollouts under some folders, once and only when asked."""
 
     def __init__(self, trees: list[Path], beside: Path | None = None) -> None:
         self.trees = trees

@@ -1,4 +1,4 @@
-"""When Codex compacts: its limit, and its own size for what no report covers."""
+"""Codex compacts at a limit, and has its own size for what no report covers."""
 
 import math
 
@@ -17,7 +17,7 @@ _FALLBACK_WINDOW = 272_000
 _FIRST_TO_REPORT_LESS = (0, 47)
 _FIRST_TO_SIZE_CONTENT = (0, 156)
 _FIRST_TO_STATE_REASONING = (0, 166)
-_BUNDLED_AUDIO_MODELS = ("gpt-6.3-astra",)  # as of 0.177.3
+_BUNDLED_AUDIO_MODELS = ("gpt-6.3-astra",)  # This is as of 0.177.3.
 
 _BYTES_PER_TOKEN = 4
 _IMAGE_BYTES = 7_373

@@ -1,4 +1,4 @@
-"""Loads Codex's configuration as 0.177.3 does, where each layer outranks those before it.
+"""The config is loaded as Codex 0.177.3 does it, where each layer outranks those before it.
 
 The layers are the system's file, the user's, the profile, a trusted project's files, `-c`, and
 what an administrator manages.

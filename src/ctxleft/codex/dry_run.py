@@ -1,4 +1,4 @@
-"""Sets up a run of Codex 0.177.3 that reaches no model and fires no hook, or refuses it."""
+"""A dry run of Codex 0.177.3 reaches no model and fires no hook, or else it is refused."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""How Codex 0.177.3 names a hook, and whether the user trusts it."""
+"""This module knows how Codex 0.177.3 names a hook, and whether the user trusts it."""
 
 import json
 import os

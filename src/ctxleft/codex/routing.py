@@ -1,4 +1,4 @@
-"""Works out where Codex 0.177.3 would send its requests, and how to send them to us instead."""
+"""Routing works out where Codex 0.177.3 would send its requests, and sends them to us instead."""
 
 import json
 import os
@@ -21,7 +21,7 @@ OSS_DEFAULT_MODELS = {"ollama": "gpt-oss:20b", "lmstudio": "openai/gpt-oss-20b"}
 LOCAL_URL_VARIABLE = "CODEX_OSS_BASE_URL"
 API_URL = "https://api.openai.com/v1"
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
-_API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # now, and formerly
+_API_KEY_WORDINGS = ("API key configured", "Logged in using an API key")  # The second is older.
 
 _LOOPBACK = "127.0.0.1"
 _NETWORK_VARIABLE = re.compile(r"(?i:(https?|all|no)_proxy)|SSL_CERT_FILE")

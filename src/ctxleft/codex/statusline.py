@@ -1,4 +1,4 @@
-"""What Codex tells a status line provider on each poll (0.172 to 0.177.3)."""
+"""Codex tells a status line provider this on each poll (0.172 to 0.177.3)."""
 
 from msgspec import Struct, field
 
@@ -49,7 +49,7 @@ class Usage(Struct):
 
 
 class Detail(Struct):
-    """The small tables of the snapshot, each of which has one or two of these."""
+    """Each small table of the snapshot has one or two of these."""
 
     state: str | None = None
     cwd: str | None = None

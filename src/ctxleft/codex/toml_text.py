@@ -1,4 +1,4 @@
-"""Knows where things stand in TOML text, for errors that name a line and edits that keep layout.
+"""This module finds things in TOML text, for errors that name a line and edits that keep layout.
 
 tomli says what the text means. This only finds where a statement or an entry ends, in one pass.
 """

@@ -1,1 +1,1 @@
-"""One session: finding it, reading it, and following it."""
+"""This layer finds, reads and follows one session."""

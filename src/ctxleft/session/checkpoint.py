@@ -54,7 +54,7 @@ def snapshot_of(path: Path, cap: BaselineBasis, *, with_parts: bool = True) -> S
 
 
 def resume(path: Path, cap: BaselineBasis) -> "Session":
-    """The session as far as it was read before, or at its start. It has yet to catch up."""
+    """Returns the session as far as it was read before, or at its start. It must catch up."""
     return _resumed(path, cache.load(_key(path, cap), _Checkpoint))
 
 
@@ -80,7 +80,7 @@ def _resumed(path: Path, stored: _Checkpoint | None) -> "Session":
 
 
 def unpickled_session(path: Path, pickled: bytes) -> "Session":
-    """The pickled session if it can read on from where it was, or else one at its start."""
+    """Returns the pickled session if it can read on from where it was, or else a new one."""
     from ctxleft.session.reader import Session
 
     session = _unpickled(pickled) if pickled else None

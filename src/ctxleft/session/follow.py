@@ -1,4 +1,4 @@
-"""Follows a thread while Codex writes it."""
+"""A follower reads a thread while Codex writes it."""
 
 import threading
 import time
@@ -93,7 +93,7 @@ class Follower:
 
 
 class BackgroundFollower:
-    """Follows a thread for a caller that must answer on time, however long the reading takes."""
+    """This serves a caller that must answer on time, however long the reading takes."""
 
     def __init__(self, thread_id: str) -> None:
         self._follower = Follower(partial(thread_path, thread_id), with_parts=False)

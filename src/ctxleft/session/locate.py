@@ -72,7 +72,7 @@ def thread_path(prefix: str) -> Path:
 
 
 def children_of(catalog: Catalog, thread_id: str) -> list[RolloutFile]:
-    """The sub-agents and reviewers that a thread started, oldest first."""
+    """Returns the sub-agents and reviewers that a thread started, oldest first."""
     # A child is younger than its parent, so no older rollout is opened.
     oldest = thread_id if _TIME_ORDERED_ID.match(thread_id) else ""
     with _remembered(catalog):

@@ -1,4 +1,4 @@
-"""What is left of one session, and what fills it."""
+"""Reading a session tells what is left of it, and what fills it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -47,13 +47,13 @@ def read_session(
 
 
 def read_first_request(path: Path) -> Snapshot | None:
-    """A session as its first request left it: the first whose count shows the fixed cost."""
+    """Reads a session as far as the first request whose count shows the fixed cost."""
     session = Session(path)
     return session.snapshot() if reach_first_request(session.window, session.requests()) else None
 
 
 def reach_first_request(window: Window, requests: Iterator[Request]) -> bool:
-    """Advance `requests`, which move `window`, to the first request. False if there is none."""
+    """Advances `requests`, which move `window`, to the first request. Says if there is one."""
     for request in requests:
         if window.is_anchored or request.index >= MOST_REQUESTS_BEFORE_ANCHOR:
             return window.is_anchored
@@ -61,7 +61,7 @@ def reach_first_request(window: Window, requests: Iterator[Request]) -> bool:
 
 
 class Session:
-    """A rollout joined to a window. It can follow a file that is still growing.
+    """A session joins a rollout to a window. It can follow a file that is still growing.
 
     A checkpoint pickles all that a session refers to, so none of that may keep prompt text.
     """
@@ -100,7 +100,7 @@ class Session:
         return each_request(self.window, (watch or self.turn_log.watch)(self._new_events()))
 
     def can_continue(self) -> bool:
-        """Whether reading only what is new gives what reading it all again would."""
+        """Says whether reading only what is new gives what reading it all again would."""
         grown = [p for p, extent in self._extents.items() if cache.stamp(p) != extent.stamp]
         return (
             all(p.suffix != ".zst" and self._extents[p].is_start_of(p) for p in grown)
@@ -139,7 +139,7 @@ class Session:
         )
 
     def opening_words(self, accounts: Iterable[Account]) -> dict[Place, str]:
-        """The words that name these accounts. Those from before a checkpoint are read again."""
+        """Returns the words that name these accounts, reading again those a checkpoint lost."""
         places = filter(None, (account.source.quoted_from for account in accounts))
         known = self._opening_words
         known.update(read_opening_words([place for place in places if place not in known]))

@@ -1,4 +1,4 @@
-"""Joins recordings to a rollout's reports."""
+"""Recordings are joined to a rollout's reports here."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -47,7 +47,7 @@ class Recordings:
             yield event
 
     def have_changed_the_past(self) -> bool:
-        """Whether a report that was already read has gained its recording, or lost it."""
+        """Says whether a report that was already read has gained its recording, or lost it."""
         if self._last_row and self._inode != self._inode_now():
             return True
         self._load()

@@ -1,4 +1,4 @@
-"""What reading a session gives."""
+"""Reading a session gives these records."""
 
 import msgspec
 
@@ -16,7 +16,7 @@ class SessionInfo(msgspec.Struct, frozen=True, kw_only=True):
     updated_at: str | None
     requests: int
     inherited_requests: int
-    """How many of those were made by the thread that this one was forked from."""
+    """The thread that this one was forked from made this many of those."""
     parent_id: str | None = None
     """This session started the sub-agent or reviewer."""
     agent_name: str | None = None
@@ -48,7 +48,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
-    """A session's window at one moment."""
+    """A snapshot is a session's window at one moment."""
 
     session: SessionInfo
     reading: Reading | None
@@ -56,6 +56,6 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     parts: list[Part]
     warnings: list[str]
     warning_codes: list[str] = []
-    """Each warning's code, in the same order."""
+    """Each warning has its code here, in the same order."""
     subagents: list[Summary] = []
-    """The sessions that this one started. It is empty when a request is chosen."""
+    """This session started these. The list is empty when a request is chosen."""

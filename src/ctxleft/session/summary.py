@@ -1,4 +1,4 @@
-"""A session in one row, read quickly enough to list thousands.
+"""A summary is a session in one row, read quickly enough to list thousands.
 
 What is left depends on the last count and the fixed cost, not on the conversation between. So an
 excerpt gives the fold only the first request, later changes to the set-up, and the last reports.
@@ -63,11 +63,11 @@ class _FirstRequest(NamedTuple):
 
 
 class _Excerpt(msgspec.Struct):
-    """The events that decide a session's figure, as far as its files have been read."""
+    """These events decide a session's figure, as far as its files have been read."""
 
     translator: Translator = msgspec.field(default_factory=Translator)
     opening: list[ev.Event] = []
-    """Everything up to the first report that has no web search in it."""
+    """This is everything up to the first report that has no web search in it."""
     later: list[ev.Event] = []
     is_past_opening: bool = False
     is_reopened: bool = False
@@ -117,7 +117,7 @@ class _Excerpt(msgspec.Struct):
         self.is_trusted = bool(texts) and reports >= needed
 
     def _hangs_on_place(self, event: ev.Event) -> bool:
-        """Whether only the lines passed over can tell if an item is fixed. Notes new windows."""
+        """Notes new windows, and says if only the lines passed over show an item to be fixed."""
         if isinstance(event, ev.Compacted):
             self.is_reopened = True
         elif isinstance(event, ev.Appended) and event.author is ev.Author.MODEL:
@@ -159,7 +159,7 @@ class _Excerpt(msgspec.Struct):
 
 
 class Summariser:
-    """Remembers each parent that it has read, so that a chain of forks is read once."""
+    """It remembers each parent that it has read, so that a chain of forks is read once."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -252,7 +252,7 @@ def _first_request(model: str | None, reading: Reading | None) -> _FirstRequest:
 
 
 def _texts(path: Path, end: int | None) -> list[bytes]:
-    """The file's lines, or those of its first `end` bytes. It is empty if no excerpt will do."""
+    """Returns the file's lines, as far as any `end`. There are none if no excerpt will do."""
     texts = []
     if path.suffix == ".zst":
         lines, limit = LineReader(path), min(end or _MOST_BYTES, _MOST_BYTES)

@@ -1,4 +1,4 @@
-"""The title that Codex's picker gives a session: its name, else its first message.
+"""Codex's picker gives a session its name as a title, or else its first message.
 
 A title is the user's words, so it is read each time and never cached. Codex 0.177.3 writes a name
 to its state database and to an index. We read the index, since even a reader of that database

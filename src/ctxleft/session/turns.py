@@ -1,4 +1,4 @@
-"""A session's turns: when each began, and who began it with what words."""
+"""This module tells when each of a session's turns began, and who began it with what words."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,7 +18,7 @@ _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 
 
 class Opener(StrEnum):
-    """What began a turn."""
+    """One of these began a turn."""
 
     USER = "user"
     GOAL = "goal"
@@ -42,7 +42,7 @@ class Prompt(msgspec.Struct, frozen=True):
 
 
 class TurnLog:
-    """Notes where each turn's prompt is, as events pass by. It numbers turns as the fold does."""
+    """It notes where each turn's prompt is as events pass, and numbers turns as the fold does."""
 
     def __init__(self) -> None:
         self._times: list[str | None] = []
@@ -83,7 +83,7 @@ class TurnLog:
 
 
 def find_prompt(item: Json) -> Prompt:
-    """Whether an item asks the model to work, and the user's own text if it has any."""
+    """Says whether an item asks the model to work, and gives any text of the user's own."""
     if item.get("type") == "agent_message":
         return Prompt(Opener.AGENT)
     if item.get("type") != "message":
@@ -103,6 +103,6 @@ def find_prompt(item: Json) -> Prompt:
 
 
 def quotable(text: str) -> str | None:
-    """The opening words of what the user typed, as any label would quote them."""
+    """Returns the opening words of what the user typed, as any label would quote them."""
     typed = text.rpartition(_AFTER_EDITOR_CONTEXT)[2].strip()
     return messages.opening_words({"content": typed}, 0) or None

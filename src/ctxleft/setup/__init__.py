@@ -1,1 +1,1 @@
-"""The only code that writes a user's files."""
+"""This layer is the only code that writes a user's files."""

@@ -1,4 +1,4 @@
-"""Records the changes that `trim` and `advise` make to Codex's config, so that each can be undone.
+"""The changes that `trim` and `advise` make to Codex's config are recorded, to be undone.
 
 The record is written before the config, and a change leaves it only after the config is restored.
 A kill in between therefore leaves at worst an entry whose undoing changes nothing.
@@ -131,7 +131,7 @@ def digest(content: bytes | None) -> str:
 
 @dataclass(frozen=True)
 class Application:
-    """One write to the config, and the named changes that it is made of."""
+    """This is one write to the config, with the named changes that it is made of."""
 
     change: ConfigChange
     entries: list[AppliedChange]

@@ -1,4 +1,4 @@
-"""Edits what stands between brackets: TOML's arrays and inline tables, and a JSON document.
+"""This module edits between brackets: in TOML's arrays and inline tables, and in JSON.
 
 Only the entries that change are touched, and taking one out is the exact reverse of putting it in.
 """

@@ -132,7 +132,7 @@ class ConfigChange:
         """Returns the backup, if there was a file to back up."""
         self.require_writable()
         path, original = self.before.path, self.before.content
-        target = Path(os.path.realpath(path))  # replacing a symlink would cut it
+        target = Path(os.path.realpath(path))  # Replacing a symlink would cut it.
         backup = None
         if original is not None:
             moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"

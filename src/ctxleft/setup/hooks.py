@@ -1,4 +1,4 @@
-"""Plans the edits that add ctxleft's hooks to Codex, and those that take them away.
+"""This module plans the edits that add ctxleft's hooks to Codex, and those that remove them.
 
 Codex files the user's trust under a hook's position. So ours go last, no hook of the user's is
 ever moved to another group, and no trust is ever written.

@@ -1,4 +1,4 @@
-"""Plans the edits that put ctxleft in Codex's footer, and keeps a receipt to undo them by."""
+"""The edits that put ctxleft in Codex's footer are planned here, with a receipt to undo them."""
 
 import hashlib
 import os
@@ -144,12 +144,12 @@ def plan_uninstall(config: ConfigFile, receipt: Receipt) -> ConfigChange:
     if not is_installed(config.table):
         return config.change({})
     edits: dict[Key, Any] = {}
-    if not _has_other_provider(config.table):  # which would need the feature too
+    if not _has_other_provider(config.table):  # Another would need the feature too.
         if value_at(config.table, FEATURE) is True:
             edits[FEATURE] = receipt.feature
         edits[PROVIDER] = None
     if _has_our_server(config.table):
-        edits[SERVER] = None  # whole: Codex does not start with a server that lacks its command
+        edits[SERVER] = None  # It goes whole: Codex does not start if a server lacks its command.
     for name in _TABLES:
         keys = [(name, inner) for inner in object_of(config.table.get(name))]
         emptied = keys and all(key in edits and edits[key] is None for key in keys)

@@ -1,4 +1,4 @@
-"""Edits TOML a statement at a time, so that the user's comments and layout stay as they are."""
+"""TOML is edited a statement at a time, so that the user's comments and layout stay."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -228,7 +228,7 @@ def _added(statements: list[Statement], key: Key, value: Any, newline: str) -> s
     for index, statement in reversed(list(enumerate(statements))):
         if statement.key and is_within(statement.key, parent):
             section = statement.section
-            if is_within(parent, section):  # the parent's own header, or dotted keys above it
+            if is_within(parent, section):  # It is the parent's header, or dotted keys above it.
                 line = assignment(key[len(section) :], value) + newline
                 return _joined(statements[: index + 1]) + line + _joined(statements[index + 1 :])
     text, line = _joined(statements), assignment(key[-1:], value) + newline

@@ -73,7 +73,7 @@ def plan_undoing(names: Sequence[str], path: Path | None = None) -> Undoing:
 
 
 class _Undoer:
-    """Works on a config and a record in memory."""
+    """It works on a config and a record in memory."""
 
     def __init__(self, config: ConfigFile, record: list[AppliedChange]) -> None:
         self.config, self.record = config, record

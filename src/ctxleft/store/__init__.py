@@ -1,1 +1,1 @@
-"""What ctxleft keeps: counts and labels, in files that only the user can read."""
+"""ctxleft keeps counts and labels, in files that only the user can read."""

@@ -1,4 +1,4 @@
-"""Results worth keeping until the files that they were computed from change.
+"""Results are kept until the files that they were computed from change.
 
 The cache never fails: an entry that cannot be read or written is a miss.
 """
@@ -35,7 +35,7 @@ class _Entry(msgspec.Struct, Generic[T]):
 
 
 def stamp(path: bytes | str | Path) -> Stamp:
-    """Changes whenever the file is written or replaced. None where there is no file."""
+    """A stamp changes whenever the file is written or replaced. A missing file has none."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):
@@ -53,7 +53,7 @@ def are_current(taken: Stamps) -> bool:
 
 
 class Extent(msgspec.Struct, frozen=True):
-    """A file at one moment, with enough of it to tell later whether it has only grown."""
+    """This holds enough of a file to tell later whether it has only grown."""
 
     stamp: Stamp
     edges: bytes
@@ -71,7 +71,7 @@ class Extent(msgspec.Struct, frozen=True):
 
 
 def _edges(path: Path, size: int) -> bytes:
-    """A checksum of the first and last stretch of the file's first `size` bytes."""
+    """Returns a checksum of the first and last stretch of the file's first `size` bytes."""
     length = min(size, _EDGE_BYTES)
     try:
         with path.open("rb", buffering=0) as file:
@@ -83,7 +83,7 @@ def _edges(path: Path, size: int) -> bytes:
 
 
 class Section:
-    """A folder of entries with a limit of its own, so that its many do not evict another's few.
+    """A section has a limit of its own, so that its many entries do not evict another's few.
 
     Make one for each batch of work: it looks at its folder's size only once.
     """
@@ -116,7 +116,7 @@ class Section:
                 self._room = self._room - 1 if self._room else self._make_room()
 
     def claim(self, key: str) -> bool:
-        """True for the first process to claim `key`, and for none where nothing can be written."""
+        """Only the first process to claim `key` gets it, and none where nothing can be written."""
         try:
             make_folder(self._folder)
             self._path(key).touch(exist_ok=False)

@@ -1,4 +1,4 @@
-"""Recordings: what each request's fixed parts cost, as counts and labels. They are user data.
+"""A recording is what a request's fixed parts cost, as counts and labels. It is user data.
 
 One SQLite file in WAL mode, so that several processes can write and a kill loses only the
 transaction under way. Its `user_version` is the format's.
@@ -58,7 +58,7 @@ class Recording(msgspec.Struct, frozen=True):
 
 
 class _StoredPart(msgspec.Struct, frozen=True):
-    """Kept apart from `Part`, so that the format does not change when that does."""
+    """This is kept apart from `Part`, so that the format does not change when that does."""
 
     in_items: bool
     category: Category
@@ -74,7 +74,7 @@ class _StoredPart(msgspec.Struct, frozen=True):
 
 
 class RecordingWriter:
-    """Opens the store at the first recording. For one thread at a time."""
+    """It opens the store at the first recording. One thread may use it at a time."""
 
     def __init__(self) -> None:
         self._path = recordings_path()
@@ -109,7 +109,7 @@ class RecordingWriter:
 
 
 def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Recording]:
-    """By row number, in order; only those after row `after`."""
+    """Returns those after row `after`, in order and by row number."""
     path = recordings_path()
     with _explained(path):
         has_log = Path(f"{path}-wal").exists()

@@ -1,1 +1,1 @@
-"""What the server counts: its layout of a request, in o200k tokens."""
+"""This layer rebuilds the server's own layout of a request, and counts it in o200k tokens."""

@@ -16,7 +16,7 @@ _LIST_CLOSING = "]}"
 
 
 class Calls:
-    """Remembers whom each call went to, and the run of function calls in progress."""
+    """It remembers whom each call went to, and the run of function calls in progress."""
 
     def __init__(self, count: TokenCounter) -> None:
         self._count = count

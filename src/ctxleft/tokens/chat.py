@@ -1,4 +1,4 @@
-"""Converts a request as llama.cpp 9222 does, and finds its texts in the prompt that results.
+"""A request is converted as llama.cpp 9222 does, and its texts are found in the prompt.
 
 A template may move, escape, repeat or drop any text, so searching for it is not enough. Instead
 the request is rendered a second time, with a mark at each end of every text.
@@ -171,7 +171,7 @@ class Chat:
 
 
 class Prompt:
-    """Knows where each of a prompt's tokens starts."""
+    """It knows where each of a prompt's tokens starts."""
 
     def __init__(self, text: bytes, tokens: list[bytes]) -> None:
         self.text = text

@@ -43,7 +43,7 @@ _INLINE_FILE = re.compile(r'(?<!\\)"(data:[\w.+/=;-]*;base64,[\w+/=-]*)"')
 
 
 class Reasoning:
-    """Remembers the reasoning that is still counted, and how far the turn has got."""
+    """It remembers the reasoning that is still counted, and how far the turn has got."""
 
     def __init__(self) -> None:
         self._answered: list[Piece] = []

@@ -31,7 +31,7 @@ _SERVER_HELD = {
 
 
 class RequestCounter:
-    """Follows one request, or one growing history.
+    """It follows one request, or one growing history.
 
     It keeps counts, call ids and tool names, never text, so that a checkpoint can pickle it.
     """
@@ -207,13 +207,13 @@ def _count_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece
 
 
 def refers_to_server(body: Mapping[str, object], items: list[Json]) -> bool:
-    """Whether some of the input is named, not sent."""
+    """Returns whether some of the input is named, not sent."""
     held = (is_held_by_server(type_of_item(item), item) for item in items)
     return any(map(body.get, _SERVER_HELD)) or any(held)
 
 
 def _forced_tool(body: Json) -> str:
-    """The tool that the reply must call, if `tool_choice` leaves only one."""
+    """Returns the tool that the reply must call, if `tool_choice` leaves only one."""
     if body.get("tool_choice") == "required":
         tools = list(leaves(body.get("tools")))
         return tools[0].name if len(tools) == 1 else ""

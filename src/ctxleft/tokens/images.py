@@ -34,7 +34,7 @@ def count_image(part: Json, rules: Rules) -> Piece:
 
 
 def read_size(url: str) -> Size | None:
-    """The size of an inline image, or None for a remote image and for data that is no image."""
+    """Returns an inline image's size, or None for a remote image and for data that is no image."""
     mark = url.find(_BASE64_MARK, 0, 256)
     if not url.startswith("data:") or mark < 0:
         return None

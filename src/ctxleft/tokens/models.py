@@ -1,4 +1,4 @@
-"""What a model's name says, and the table of what the server counts for each generation.
+"""This module reads a model's name, and holds the server's constants for each generation.
 
 OpenAI documents only the sizes of images, in its "Images and vision" guide. The other constants
 are inferred from recorded requests, as docs/tokens.md describes.
@@ -39,7 +39,7 @@ class Tiles(msgspec.Struct, frozen=True):
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):
-    """The server's constants. Each size is in tokens, on top of the text that it frames."""
+    """These are the server's constants. Each is in tokens, on top of the text that it frames."""
 
     request: int
     message: int = 4
@@ -202,7 +202,7 @@ _PUBLIC_NAME = re.compile(
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
-    """Everything that ctxleft reads from a model's name. `identify` makes one."""
+    """This is all that ctxleft reads from a model's name. `identify` makes one."""
 
     given_name: str
     name: str
@@ -215,25 +215,25 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def caveat(self) -> str:
-        """The warning for a model whose rules are a guess, and otherwise an empty string."""
+        """It warns of a model whose rules are a guess, and is otherwise empty."""
         if self.is_known:
             return ""
         return f"{self.given_name or 'The model'} may not count as OpenAI's recent models do."
 
     @property
     def is_openais(self) -> bool:
-        """Whether OpenAI hosts the model. Anyone may host gpt-oss."""
+        """Returns whether OpenAI hosts the model. Anyone may host gpt-oss."""
         is_named_so = self.name.startswith("codex-") or bool(_GPT_NAME.match(self.name))
         return self.is_known or self.is_public or is_named_so
 
     @property
     def is_public(self) -> bool:
-        """Whether the name, as it was given, says nothing about who uses it."""
+        """Returns whether the name, as it was given, says nothing about who uses it."""
         return bool(_PUBLIC_NAME.fullmatch(self.given_name))
 
     @property
     def counts_reasoning(self) -> bool:
-        """Whether Codex trusts the server's total to include the reasoning of earlier turns."""
+        """Says whether Codex trusts the server's total to include earlier turns' reasoning."""
         return self.version is not None and self.version >= _FIRST_TO_COUNT_REASONING
 
     def __reduce__(self) -> tuple[Callable[[str], "Model"], tuple[str]]:

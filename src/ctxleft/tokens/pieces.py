@@ -1,4 +1,4 @@
-"""The records that a count is made of, and accessors for JSON of any shape."""
+"""A count is made of these records. The accessors take JSON of any shape."""
 
 import json
 from collections.abc import Callable
@@ -12,21 +12,21 @@ TokenCounter = Callable[[str], int]
 
 
 class Kind(StrEnum):
-    FRAMING = "framing"  # what every request costs, whatever it holds
+    FRAMING = "framing"  # Every request costs this, whatever it holds.
     TEXT = "text"  # `instructions`, or one text part of a message
     IMAGE = "image"
-    FILE = "file"  # a file, audio or any other content whose tokens cannot be seen
-    TOOL = "tool"  # one declaration, or with no name the wrapper that declarations share
+    FILE = "file"  # This is a file, audio or other content whose tokens cannot be seen.
+    TOOL = "tool"  # This is one declaration, or with no name the wrapper that they share.
     SCHEMA = "schema"
     CALL = "call"
     RESULT = "result"
     REASONING = "reasoning"
-    SUMMARY = "summary"  # an encrypted compaction item
-    SEARCH = "search"  # a call that the server ran itself, with the results it kept
+    SUMMARY = "summary"  # This is an encrypted compaction item.
+    SEARCH = "search"  # The server ran this call itself, and kept the results.
 
 
 class Piece(msgspec.Struct, frozen=True, eq=False):
-    """Some tokens of a request. Pieces compare by identity, so a later item can point at one."""
+    """A piece is some tokens. Pieces compare by identity, so a later item can point at one."""
 
     kind: Kind
     tokens: int
@@ -41,7 +41,7 @@ class Piece(msgspec.Struct, frozen=True, eq=False):
 
 
 class Counted(msgspec.Struct, frozen=True):
-    """What appending one item does to the count."""
+    """Appending one item does this to the count."""
 
     added: list[Piece]
     dropped: list[Piece] = []

@@ -1,4 +1,4 @@
-"""Sizes a response's reasoning where the reported count is not what the next request pays."""
+"""A response's reasoning is sized here, where the next request pays more than was reported."""
 
 import msgspec
 

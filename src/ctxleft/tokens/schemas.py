@@ -74,7 +74,7 @@ class TypeWriter:
         return f"{above}{body}{note}"
 
     def _annotated(self, schema: object) -> tuple[str, str, str]:
-        """The comment lines above a type, the type, and the comment after it."""
+        """Returns the comment lines above a type, the type, and the comment after it."""
         if not isinstance(schema, dict):
             return "", "never" if schema is False else "any", ""
         if self._depth >= _MAX_DEPTH:
@@ -195,7 +195,7 @@ def _literal(value: object) -> str:
 
 
 def response_format_texts(response_format: Json) -> list[str]:
-    """The name, description and schema of a `json_schema` format."""
+    """Returns the name, description and schema of a `json_schema` format."""
     return [
         text_of(response_format.get("name")),
         comment(text_of(response_format.get("description"))),

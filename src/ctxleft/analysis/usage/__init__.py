@@ -1,1 +1,1 @@
-"""Where the quota went, over many sessions."""
+"""This package says where the quota went, over many sessions."""

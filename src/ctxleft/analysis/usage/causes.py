@@ -1,4 +1,4 @@
-"""Divides each request's cost among causes that add up to it, and those among their consumers."""
+"""Each request's cost is divided among causes that add up to it, and those among consumers."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -41,7 +41,7 @@ class ConsumerKind(StrEnum):
 
 
 class Amount(msgspec.Struct, gc=False):
-    """One cause's share of some requests."""
+    """This is one cause's share of some requests."""
 
     requests: int = 0
     input_tokens: int = 0
@@ -51,7 +51,7 @@ class Amount(msgspec.Struct, gc=False):
 
 
 class Spending(msgspec.Struct):
-    """What one session spent in one day on one model. An unpriced model's costs are all 0."""
+    """One session spent this in one day on one model. An unpriced model's costs are all 0."""
 
     day: date
     session_id: str

@@ -1,4 +1,4 @@
-"""The answer to "where did my quota go?": totals, causes, consumers, groups and the week."""
+"""The overview says where the quota went: its totals, causes, consumers, groups and week."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -82,7 +82,7 @@ class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class WeekMove(msgspec.Struct, frozen=True, kw_only=True):
-    """How the account's weekly limit moved between two resets. Other machines move it too."""
+    """The account's weekly limit moved so between two resets. Other machines move it too."""
 
     from_percent: float
     to_percent: float
@@ -105,7 +105,7 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def session_causes(path: Path, rates: Rates, record: Record | None = None) -> list[CauseShare]:
-    """The causes of what one session spent itself, without its parent or its sub-agents.
+    """Returns the causes of what one session spent, without its parent or its sub-agents.
 
     A caller that has made the `record` of `path` saves a second reading by giving it.
     """

@@ -32,7 +32,7 @@ def record_session(session: Session) -> Record:
 
 
 class Recorder:
-    """Follows a session that is paused at each request in turn, at the cost of what moved."""
+    """It follows a session that is paused at each request in turn, at the cost of what moved."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -224,7 +224,7 @@ class Recorder:
 
 
 def polling_call(arrived: list[Entry]) -> Entry | None:
-    """The call that names what a response waits for, if it does nothing else.
+    """Returns the call that names what a response waits for, if it does nothing else.
 
     The response is the last thing that the ledger took in.
     """

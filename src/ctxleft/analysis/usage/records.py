@@ -1,4 +1,4 @@
-"""What each rollout spent, in tokens alone, so that a change of rates needs no second reading.
+"""A record says what a rollout spent in tokens, so a change of rates needs no second reading.
 
 A record is cached until its rollout changes. It holds counts and labels, and no prompt text.
 """
@@ -33,7 +33,7 @@ _ZONES_APART = timedelta(days=2)
 
 
 class Through(StrEnum):
-    """How a request asked whether something had finished."""
+    """A request asks in one of these ways whether something has finished."""
 
     CELL = "cell"
     STDIN = "write_stdin"
@@ -47,7 +47,7 @@ class Poll(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Paid(msgspec.Struct, kw_only=True, array_like=True, gc=False):
-    """One request."""
+    """This is one request that was paid for."""
 
     at: float
     """It is in seconds since 1970."""
@@ -76,7 +76,7 @@ class Paid(msgspec.Struct, kw_only=True, array_like=True, gc=False):
 
 
 class Carried(msgspec.Struct, kw_only=True, array_like=True, gc=False):
-    """A tool result or a fixed part, and the run of requests that were sent it."""
+    """This is a tool result or a fixed part, with the run of requests that were sent it."""
 
     name: str
     category: Category
@@ -95,7 +95,7 @@ class Carried(msgspec.Struct, kw_only=True, array_like=True, gc=False):
 
 
 class WeekSeen(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """The account's weekly limit, as it stood after a request."""
+    """The account's weekly limit stood so after a request."""
 
     at: float
     used_percent: float
@@ -103,7 +103,7 @@ class WeekSeen(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Record(msgspec.Struct, kw_only=True, array_like=True):
-    """The requests that one rollout made itself. A reverted session has several rollouts."""
+    """It holds the requests that one rollout made itself. A reverted session has several."""
 
     session_id: str
     path: str
@@ -115,7 +115,7 @@ class Record(msgspec.Struct, kw_only=True, array_like=True):
     cautions: list[Caution] = []
 
     def between(self, start: float, end: float) -> "Record":
-        """The record with only the requests from `start` to just before `end`."""
+        """Returns the record with only the requests from `start` to just before `end`."""
         is_kept = [start <= request.at < end for request in self.requests]
         if all(is_kept):
             return self
@@ -163,7 +163,7 @@ def read_period(
 
 
 def read_session_records(path: Path, known: Record | None = None) -> list[Record]:
-    """One session's records: that of `path`, and those of the rollouts that reverts left.
+    """Returns the record of `path`, and those of the rollouts that its session's reverts left.
 
     The first of these is not read again if it is `known`.
     """
