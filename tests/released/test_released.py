@@ -2,12 +2,15 @@
 
 That release wrote the samples, from a made-up session. They are never to be made again or edited:
 a later format gets a folder of its own. `rollout.jsonl` is the session that was recorded and shown.
+Each `probe-MODEL.json` is its probe of `made_up_codex.py`.
 """
 
 import hashlib
 import json
 import os
+import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,6 +68,23 @@ def test_a_saved_probe_and_show_differ_as_they_did():
     for side in ("before", "after"):
         del then[side]["source"]
         assert_same_rows([now[side]], [then[side]])
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+@pytest.mark.parametrize("model", ["gpt-5.5", "gpt-6.3-astra"])
+def test_a_saved_probe_matches_a_new_one_however_its_rows_are_worded(model, tmp_path, monkeypatch):
+    codex, old, new = tmp_path / "codex", SAMPLES / f"probe-{model}.json", tmp_path / "new.json"
+    script = shlex.join([sys.executable, str(SAMPLES.parent / "made_up_codex.py")])
+    codex.write_text(f'#!/bin/sh\nexec {script} "$@"\n')
+    codex.chmod(0o755)
+    monkeypatch.chdir(tmp_path)
+    probe = "probe", "--codex", codex, "--model", model
+    new.write_text(run(*probe, "--json").stdout, encoding="utf-8")
+
+    assert "Tool wrapper" in old.read_text(encoding="utf-8")
+    assert "Tool wrapper" not in run(*probe, "--all").stdout
+    assert run_json("diff", old, new)["changes"] == []
+    assert "the same, part for part" in run("diff", new, old, "--all").stdout
 
 
 def test_the_record_of_an_install_puts_the_config_back():
