@@ -67,7 +67,7 @@ def test_two_sessions_are_too_few_and_old_ones_need_since():
 def test_short_sessions_need_no_change_but_point_to_trim():
     save_sessions(step=50)
 
-    assert "Change nothing: in a replay" in screen()
+    assert "Change nothing: no further change" in screen()
     assert "`ctxleft trim`" in screen()
 
 
@@ -121,7 +121,7 @@ def test_an_instruction_that_agents_md_has_is_not_given_again():
     save_sessions()
     at_home("AGENTS.md").write_text(advised("--example")["poll-less"]["agents_md"])
 
-    assert "You have already: poll-less." in screen()
+    assert "Already in place: poll-less." in screen()
 
 
 def test_apply_and_undo_leave_the_config_as_it_was():

@@ -109,12 +109,6 @@ def test_with_no_session_it_says_where_it_looked_and_offers_the_example():
     assert "made-up" in run("show", "--example").stdout
 
 
-def test_a_mistyped_command_is_not_taken_for_a_session():
-    assert "did you mean sessions?" in error_of("sesions")
-    assert "did you mean --help?" in error_of("help")
-    assert "ctxleft timeline --example" in error_of("--example", "timeline")
-
-
 @pytest.mark.parametrize("command", ["show", "timeline", "status", "report", "count"])
 def test_a_missing_file_is_worded_one_way(command):
     assert error_of(command, "gone.jsonl") == "Error: no such file: gone.jsonl"

@@ -45,7 +45,7 @@ def test_a_row():
     assert (row["first_fixed_tokens"], row["used_tokens"]) == (31_200, 135_200)
     assert (row["model"], row["window"], row["percent_left"]) == ("gpt-5.6", 258_400, 54)
     screen = run("sessions", "--all").stdout.splitlines()
-    assert "first request's fixed cost" in screen[0]
+    assert "fixed cost that a session began with" in screen[0]
     assert screen[2].split()[-6:] == ["shop", "Hello", "gpt-5.6", "31,200", "135,200", "54%"]
 
 
@@ -89,8 +89,17 @@ def test_a_step_in_the_fixed_cost_comes_with_the_diff_that_explains_it():
     screen = run("sessions", "--all").stdout
     *_, step, sides, command = screen.splitlines()
     assert step.split()[:2] == ["+6,000", "shop,"]
-    assert sides.strip() == "Codex 0.130.0, gpt-5.5 → Codex 0.177.3, gpt-5.6"
+    assert sides.strip() == "Codex 0.130.0 → 0.177.3, gpt-5.5 → gpt-5.6"
     assert "grew by 6,000" in run(*shlex.split(command)[1:]).stdout
+
+
+def test_a_step_that_names_no_change_is_kept_for_all_and_json(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    thread(1, cwd=str(tmp_path)).turn(14_010).save()
+    thread(2, cwd=str(tmp_path)).turn(20_010).save()
+    assert "+6,000" not in run("sessions").stdout
+    assert "same Codex and model" in run("sessions", "--all").stdout
+    assert [step["tokens"] for step in run_json("sessions")["steps"]] == [6_000]
 
 
 def test_one_bad_file_costs_one_warning():

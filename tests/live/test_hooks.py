@@ -72,7 +72,7 @@ def test_a_wrong_value_is_named():
 
 
 def test_a_rollout_that_is_not_there_yet(tmp_path):
-    assert "no rollout" in ask(Hooks(), tmp_path / "absent.jsonl", "ctxleft")["reason"]
+    assert "saved nothing" in ask(Hooks(), tmp_path / "absent.jsonl", "ctxleft")["reason"]
 
 
 def test_a_slow_screen_says_so_and_is_given_when_asked_again(monkeypatch):

@@ -151,7 +151,7 @@ def test_an_ephemeral_session_says_that_it_has_no_rollout(codex):
         client.wait_for("turn/completed")
     runs = [m["params"]["run"] for m in client.messages if m.get("method") == "hook/completed"]
     assert [run["status"] for run in runs] == ["completed", "completed", "blocked"]
-    assert "no rollout" in runs[-1]["entries"][0]["text"]
+    assert "saved nothing" in runs[-1]["entries"][0]["text"]
     assert len(codex.backend.scripted_requests) == 1
 
 

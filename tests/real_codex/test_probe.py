@@ -61,7 +61,7 @@ def test_the_total_is_that_of_a_real_turn(codex, model):
 def test_deferred_tools_are_not_charged_as_loaded(codex):
     codex.configure(mcp_servers={"many-tools": server_with_tools(48)})
     said = []
-    prober = Prober(ProbeOptions(timeout=60), said.append)
+    prober = Prober(ProbeOptions(timeout=60), print, announce=said.append)
     on, _ = prober.probe()
     off, _ = prober.probe(["mcp_servers.many-tools.enabled=false"])
     assert 0 < on.fixed_tokens - off.fixed_tokens < 100

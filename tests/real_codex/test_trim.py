@@ -152,7 +152,7 @@ def test_a_skill_is_turned_off_in_the_layer_that_works(codex):
 def test_it_says_so_when_a_project_overrides_the_change(codex):
     (codex.project / ".codex").mkdir()
     (codex.project / ".codex/config.toml").write_text('web_search = "cached"\n')
-    assert "did not arrive" in ctxleft(codex, "trim", "--apply", "web-search", "--yes").stdout
+    assert "It saved only" in ctxleft(codex, "trim", "--apply", "web-search", "--yes").stdout
 
 
 def test_a_profiles_server_is_listed_and_turned_off_in_the_profile(codex):

@@ -68,10 +68,10 @@ def diff(first: str, second: str) -> Diff:
     cautions = list(dict.fromkeys(one.cautions + other.cautions))
     if names_tools(old) != names_tools(new):
         old, new = _tools_as_one(old), _tools_as_one(new)
-        message = "Only one side names its tools, so they are compared as a whole."
+        message = "Only one side has a count for each tool, so the tools are compared as a whole."
         cautions.append(Caution("tools_not_named", message))
     if before.kind != after.kind:
-        message = "A probe cannot see hooks or what the server adds; a session includes them."
+        message = "A session also holds what hooks and the provider add, which a probe cannot see."
         cautions.append(Caution("probe_against_session", message))
     return Diff(
         before=before,

@@ -87,12 +87,17 @@ class Prober:
         progress: Callable[[str], object],
         rewrite: Callable[[Json], None] | None = None,
         asker: Asker | None = None,
+        announce: Callable[[str], object] = lambda _: None,
     ) -> None:
-        """`rewrite` may change a request before it is counted. Only an `asker` asks a server."""
+        """`rewrite` may change a request before it is counted. Only an `asker` asks a server.
+
+        `announce` is told which MCP servers will start, which a user must learn even in a pipe.
+        """
         self.asker = asker
         self._rewrite = rewrite
         self.options = options
         self._progress = progress
+        self._announce = announce
         self._announced = False
         self._added_later: dict[str | None, list[Unseen]] = {}
 
@@ -111,7 +116,7 @@ class Prober:
             launch = dry_run(self._binary, version, options, stand_in.base_url, Path(scratch))
             if self.servers and not self._announced:
                 self._announced = True
-                self._progress(f"Starting Codex and your MCP servers: {', '.join(self.servers)}")
+                self._announce(f"Starting Codex and your MCP servers: {', '.join(self.servers)}")
             with started(launch.command, launch.env) as codex:
                 _ = self._first_requests  # Loading any sooner would hold up the start.
                 self._await_request(codex, stand_in)

@@ -130,7 +130,7 @@ def _estimate(label: str, samples: list[int]) -> Unseen:
 
 def absent_servers(servers: list[ServerCost], version: str) -> list[Caution]:
     announces = version_numbers(version) >= _ANNOUNCES_DEFERRED_SERVERS
-    cause = "it failed," if announces else "it is deferred, failed,"
+    cause = "it failed," if announces else "its tools load on demand, or it failed,"
     return [
         Caution(
             "server_absent",

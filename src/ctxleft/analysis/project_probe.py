@@ -32,7 +32,11 @@ class DirectoryProbes(msgspec.Struct, frozen=True):
 
 
 def probe_project(
-    options: ProbeOptions, progress: Callable[[str], object], *, start_servers: bool
+    options: ProbeOptions,
+    progress: Callable[[str], object],
+    announce: Callable[[str], object],
+    *,
+    start_servers: bool,
 ) -> Probe:
     """Probes the current directory as a new user. Only `start_servers` runs what it names."""
     with as_new_user() as user:
@@ -41,7 +45,8 @@ def probe_project(
         if left_out:
             # Coming last, this table would replace the servers that a -c defines.
             overrides.insert(0, switching_off(left_out))
-        prober = Prober(replace(options, overrides=tuple(overrides)), progress, user.standardise)
+        options = replace(options, overrides=tuple(overrides))
+        prober = Prober(options, progress, user.standardise, announce=announce)
         if prober.servers and not start_servers:
             names = ", ".join(prober.servers)
             raise CtxleftError(f"MCP servers would start ({names}): allow it with --start-servers")

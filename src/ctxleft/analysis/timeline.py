@@ -171,7 +171,7 @@ class TimelineBuilder:
 
     def record(self, request: Request) -> list[PartChange]:
         """Returns the parts that the request changed."""
-        self._progress(f"Read {request.index:,} requests")
+        self._progress(f"Reading request {request.index:,}")
         reading = self._session.window.reading(self._cap)
         assert reading is not None
         changed = self.parts.changes()

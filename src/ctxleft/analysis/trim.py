@@ -152,8 +152,8 @@ class Trimmer:
             return self._single_skill(name.removeprefix("skill:"))
         switches = {switch.name: switch for switch in self._switches()}
         if name not in switches:
-            known = ", ".join(switches) or "nothing"
-            raise CtxleftError(f"{name} is not on, or is no switch; what is on here: {known}")
+            choice = f"choose from {', '.join(switches)}" if switches else "nothing else is on"
+            raise CtxleftError(f"{name} is already off, or `trim` cannot turn it off: {choice}")
         return switches[name]
 
     def require_writable(self, switch: Switch) -> None:

@@ -33,7 +33,11 @@ def advise(
     as_json: bool,
     example: bool,
 ) -> None:
-    """What to change to spend less, from a replay of your own sessions in all projects."""
+    """What to change to use less of your quota.
+
+    It works out what your past sessions, in all projects, would have cost with each change.
+    Nothing is sent to a model.
+    """
     from ctxleft.analysis.advice.adviser import Adviser
     from ctxleft.analysis.advice.history import example_history, read_history
     from ctxleft.analysis.rates import Rates
@@ -87,5 +91,8 @@ def _apply(adviser: "Adviser", name: str, *, yes: bool, dry_run: bool) -> None:
     notes = ["There is too little history to tell what it would save."]
     if adviser.has_enough_history():
         found = adviser.assess(change)
-        notes = [f"In a replay it saves an estimated {percent_range(found.saving)}.", found.costs]
+        notes = [
+            f"On past sessions it would have saved an estimated {percent_range(found.saving)}.",
+            found.costs,
+        ]
     changes.apply_named(MADE_BY, {name: change.edits}, yes=yes, dry_run=dry_run, notes=notes)

@@ -14,7 +14,7 @@ from ctxleft.cli import common
 def app_server(
     codex: str | None, upstream: str | None, ask_remote: bool, arguments: tuple[str, ...]
 ) -> None:
-    """`codex app-server`, with our figures added.
+    """`codex app-server`, with ctxleft's figures added.
 
     They go into its usage notifications. All other arguments go to Codex, and all other
     messages pass unchanged. Only the stdio transport is relayed.

@@ -1,8 +1,5 @@
 """Options and output that the commands share."""
 
-import os
-import sys
-import time
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from ctxleft.analysis import period
+from ctxleft.cli.progress import erase_progress
+from ctxleft.cli.progress import progress_when_slow as progress_when_slow
 from ctxleft.errors import CtxleftError
 from ctxleft.views.text import plain
 from ctxleft.window.reading import BaselineBasis
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from ctxleft.session.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
-_SLOW_SECONDS = 1.0
 
 # This type checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
@@ -33,13 +31,18 @@ codex_option = click.option(
 )
 example_option = click.option("--example", is_flag=True, help="Use a bundled, made-up session.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-all_option = click.option("--all", "unfolded", is_flag=True, help="Fold no rows away.")
+all_option = click.option("--all", "unfolded", is_flag=True, help="Show every row and detail.")
 baseline_option = click.option(
     "--baseline",
     type=click.Choice([basis.value for basis in BaselineBasis]),
     default=BaselineBasis.COMPLETE.value,
     callback=lambda _context, _option, value: BaselineBasis(value),
-    help="Use no better basis for the fixed cost than this.",
+    metavar="KIND",
+    help=(
+        "The fixed cost that the percentage leaves out. complete (the default): all of it, as "
+        "measured. subtotal: a rough estimate of the instructions and tools. constant: 12,000 "
+        "tokens, as Codex assumes."
+    ),
 )
 upstream_option = click.option(
     "--upstream", metavar="URL", help="The provider's base URL. Default: the one Codex would use."
@@ -47,7 +50,7 @@ upstream_option = click.option(
 ask_remote_option = click.option(
     "--ask-remote",
     is_flag=True,
-    help="Ask your provider for its window and count, even on another machine.",
+    help="Ask the model's server for its window size and token counts, even on another machine.",
 )
 port_option = click.option(
     "--port",
@@ -90,7 +93,21 @@ def session_path(session: str | None, example: bool) -> Path:
     return located.path
 
 
+def session_namer(example: bool) -> Callable[[str], str]:
+    """Returns a function that gives a session's short id and title, as `sessions` lists them."""
+    from ctxleft.codex.catalog import Catalog
+    from ctxleft.session.titles import Titles
+    from ctxleft.views.terminal.sessions import shortener
+
+    if example:
+        return lambda _: EXAMPLE_TITLE
+    catalog = Catalog.at_home()
+    short, titles = shortener(list(catalog.by_thread)), Titles(catalog)
+    return lambda thread_id: f"{short(thread_id)} {titles.of_id(thread_id) or ''}"
+
+
 def note(message: str) -> None:
+    erase_progress()
     click.echo(plain(message), err=True)
 
 
@@ -99,23 +116,10 @@ def warn(warnings: Iterable[str]) -> None:
         note(f"Warning: {warning}")
 
 
-def progress_when_slow() -> Callable[[str], None]:
-    """Returns a function that says at most one message a second, and none in the first."""
-    due = time.monotonic() + _SLOW_SECONDS
-
-    def progress(message: str) -> None:
-        nonlocal due
-        if time.monotonic() >= due and not os.environ.get("CTXLEFT_NO_PROGRESS"):
-            # On a terminal, what is printed next takes this line's place.
-            click.echo(message + ("\r" if sys.stderr.isatty() else "\n"), nl=False, err=True)
-            due = time.monotonic() + _SLOW_SECONDS
-
-    return progress
-
-
 def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:
     from ctxleft.views.text import to_json
 
+    erase_progress()
     click.echo(to_json(result, one_line=one_line))
 
 
@@ -125,5 +129,6 @@ def print_screen(draw: "Callable[[int], list[Text]]", *, wide: bool = False) -> 
 
     from ctxleft.views.terminal.lines import print_lines, screen_width
 
+    erase_progress()
     console = Console()
     print_lines(console, draw(screen_width(console, wide=wide)))

@@ -9,10 +9,10 @@ from ctxleft.cli import common
 @common.all_option
 @common.json_option
 def diff(before: str, after: str, unfolded: bool, as_json: bool) -> None:
-    """What came, went and grew in the fixed cost from A to B.
+    """How the fixed cost differs between two sessions or probes.
 
-    Each is a file saved from `probe --json` or `show --json`, or a session's path or id. A session
-    stands for its first request.
+    A and B are each a session's id or path, or a file saved from `probe --json` or `show --json`.
+    A session is compared as it was at its first request.
     """
     from ctxleft.analysis.diff import diff
 

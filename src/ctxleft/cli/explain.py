@@ -7,7 +7,7 @@ _SHORTEST_ID = 8  # This many digits are the start of a session's id.
 
 @click.command()
 @common.session_argument
-@click.option("--part", metavar="TEXT", help="List the calls behind the rows that match.")
+@click.option("--part", metavar="TEXT", help="List the tool calls for a command, file or activity.")
 @click.option(
     "--compaction",
     metavar="[N]",
@@ -26,7 +26,7 @@ def explain(
     as_json: bool,
     example: bool,
 ) -> None:
-    """Why a session is so full: by activity, by file, and what was read again.
+    """Why a session is so full: which commands, files and repeats.
 
     SESSION is as for `show`.
     """

@@ -14,12 +14,12 @@ _OFFER = "With `ctxleft install --hooks`, the prompt `ctxleft` shows the breakdo
 
 
 @click.command()
-@click.option("--hooks", is_flag=True, help="Also answer the prompt `ctxleft`, and give notices.")
+@click.option("--hooks", is_flag=True, help="Also add warnings, and a `ctxleft` prompt, to Codex.")
 @common.codex_option
 @changes.yes_option
 @changes.dry_run_option
 def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
-    """Show the reading in Codex's own footer.
+    """Show what is left in Codex's own footer.
 
     Adds a few lines to Codex's config.toml, after showing them and asking. Run again, it says
     what is in place.
@@ -58,7 +58,7 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
         common.note("The Codex feature that lets ctxleft draw the footer is experimental.")
     if plan.adds_first_server(config.table):
         common.note(
-            "With a first MCP server, Codex gives classic models such as gpt-5.5 three more tools: "
+            "With a first MCP server, Codex gives older models such as gpt-5.5 three more tools: "
             "about 300 tokens."
         )
     if not changes.confirmed(yes=yes, dry_run=dry_run):

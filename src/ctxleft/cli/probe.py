@@ -62,8 +62,8 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
                     "missing. ctxleft downloads nothing."
                 )
         with _signals_unwind():
-            asker = Asker(allow_remote=ask_remote)
-            command(prober=Prober(options, common.note, asker=asker), **given)
+            asker, progress = Asker(allow_remote=ask_remote), common.progress_when_slow()
+            command(prober=Prober(options, progress, asker=asker, announce=common.note), **given)
 
     return with_options
 
@@ -82,7 +82,7 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--start-servers", is_flag=True, help="With --project-only, run the project's MCP servers."
 )
-@click.option("--each-directory", is_flag=True, help="Probe every directory with an AGENTS.md.")
+@click.option("--each-directory", is_flag=True, help="Check each directory with an AGENTS.md.")
 @common.all_option
 @common.json_option
 def probe(
@@ -94,11 +94,11 @@ def probe(
     unfolded: bool,
     as_json: bool,
 ) -> None:
-    """What a fresh session will cost here.
+    """What a new session here uses before your first message.
 
-    Runs your Codex, with your config, against a stand-in on this machine. Nothing is sent to a
-    model and no hook fires, but your MCP servers really start. A local model's server is asked
-    for its window and its count.
+    It starts Codex with your config, and catches the first request on this machine. Nothing is
+    sent to a model and no hook fires, but your MCP servers really start. A local model's server
+    is asked for its window size and token count.
     """
     from ctxleft.analysis.probe import Prober
     from ctxleft.analysis.project_probe import probe_directories, probe_project
@@ -109,9 +109,10 @@ def probe(
         raise click.UsageError("--project-only leaves out your profiles: use -m or -c")
 
     def probe_here(options: "ProbeOptions") -> "Probe":
+        progress = common.progress_when_slow()
         if project_only:
-            return probe_project(options, common.note, start_servers=start_servers)
-        return Prober(options, common.note, asker=prober.asker).probe()[0]
+            return probe_project(options, progress, common.note, start_servers=start_servers)
+        return Prober(options, progress, asker=prober.asker, announce=common.note).probe()[0]
 
     if each_directory:
         _print_directories(probe_directories(probe_here, prober.options, budget), as_json)

@@ -9,7 +9,7 @@ from ctxleft.cli import common
 @common.port_option
 @common.ask_remote_option
 def proxy(codex: str | None, upstream: str | None, port: int, ask_remote: bool) -> None:
-    """The proxy of `run` alone, for a Codex that you start yourself.
+    """The proxy that `run` uses, for a Codex you start yourself.
 
     Prints its base URL, and serves until it is interrupted.
     """

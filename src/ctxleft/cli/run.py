@@ -12,9 +12,9 @@ from ctxleft.cli import common
 def run(
     codex: str | None, upstream: str | None, port: int, ask_remote: bool, arguments: tuple[str, ...]
 ) -> None:
-    """Start Codex, and measure each request as it is sent.
+    """Start Codex so that ctxleft can also count each tool.
 
-    Requests pass unchanged through a proxy on loopback, which keeps only counts and labels.
+    Requests pass unchanged through a proxy on this machine, which keeps only counts and names.
     """
     import asyncio
 

@@ -15,13 +15,17 @@ _SCREEN_ROWS = 15
     "--limit",
     type=click.IntRange(min=1),
     metavar="N",
-    help=f"The newest N. Default: {_SCREEN_ROWS}, or with --json all.",
+    help=f"List the newest N. Default: {_SCREEN_ROWS}, or with --json all.",
 )
 @common.json_option
 def sessions(
     everywhere: bool, subagents: bool, since: datetime | None, limit: int | None, as_json: bool
 ) -> None:
-    """Your sessions, and how their fixed cost has moved."""
+    """Your recent sessions, and how full each one is.
+
+    Below them is where the fixed cost changed with a new Codex version or model. --all adds the
+    changes that had another cause.
+    """
     from ctxleft.analysis.sessions import list_sessions
     from ctxleft.codex.catalog import Catalog
     from ctxleft.codex.home import working_directory
@@ -41,7 +45,9 @@ def sessions(
         from ctxleft.views.terminal.sessions import sessions_screen
 
         ids = [file.thread_id for file in catalog.threads()]
-        common.print_screen(lambda width: sessions_screen(listing, width, ids), wide=True)
+        common.print_screen(
+            lambda width: sessions_screen(listing, width, ids, everywhere), wide=True
+        )
     else:
         hint = "" if everywhere else " for this directory; --all lists every one"
         common.note(f"No matching session in {catalog.trees[0].parent}{hint}.")

@@ -6,7 +6,7 @@ from ctxleft.window.reading import BaselineBasis
 
 @click.command()
 @common.session_argument
-@click.option("--request", type=int, metavar="N", help="The reading as request N left it.")
+@click.option("--request", type=int, metavar="N", help="Show the window as it was after request N.")
 @common.baseline_option
 @common.all_option
 @common.json_option
@@ -19,14 +19,15 @@ def show(
     as_json: bool,
     example: bool,
 ) -> None:
-    """What is left, and what fills the window.
+    """How much of the context window is left, and what fills it.
 
-    SESSION is a rollout's path, a session's id or the start of one, or a sub-agent's name. By
-    default it is $CODEX_THREAD_ID, else your newest in this directory, this repository or anywhere.
+    SESSION is a session's id or the start of one, the path of its rollout-*.jsonl file, or a
+    sub-agent's name. By default it is $CODEX_THREAD_ID, else your newest in this directory, this
+    repository or anywhere.
 
-    The working room is the window less its fixed cost. The bar shows that cost, the
-    conversation, the room before compaction, and the rest. A figure is counted from the text
-    unless it is marked: reported by the provider, derived by subtraction, or estimated.
+    The fixed cost is what every request holds besides the conversation: instructions, tools,
+    AGENTS.md and skills. The working room is the rest of the window, and the percentage is how
+    much of that is free. An estimate is always marked as one.
     """
     path = common.session_path(session, example)
     if request is None:
@@ -46,7 +47,7 @@ def show(
         from ctxleft.views.terminal.show import show_screen
 
         height = None if unfolded else SCREEN_HEIGHT
-        titles = (request and f"as request {request} left it", example and common.EXAMPLE_TITLE)
+        titles = (request and f"after request {request}", example and common.EXAMPLE_TITLE)
         title = " · ".join(each for each in titles if each)
         common.print_screen(lambda width: show_screen(snapshot, width, height, title), wide=True)
     common.warn(snapshot.warnings)

@@ -11,9 +11,9 @@ from ctxleft.window.reading import BaselineBasis, Reading
     "--format",
     "template",
     metavar="TEMPLATE",
-    help="Such as '{approx}{percent_left}% of {room_tokens:k}'. Any field of the reading will do.",
+    help="Such as '{approx}{percent_left}% of {room_tokens:k}'. An unknown {name} lists the names.",
 )
-@click.option("--here", is_flag=True, help="Print nothing unless this project has a thread.")
+@click.option("--here", is_flag=True, help="Print nothing unless this project has a session.")
 @click.option(
     "--fail-below",
     type=click.IntRange(0, 100),
@@ -32,7 +32,7 @@ def status(
     as_json: bool,
     example: bool,
 ) -> None:
-    """The reading in one line, for a prompt or tmux.
+    """What is left, in one line for a shell prompt or tmux.
 
     SESSION is as for `show`.
     """

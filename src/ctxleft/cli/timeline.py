@@ -13,10 +13,9 @@ from ctxleft.window.reading import BaselineBasis
 def timeline(
     session: str | None, baseline: BaselineBasis, unfolded: bool, as_json: bool, example: bool
 ) -> None:
-    """What each turn added, and the largest consumers.
+    """How the window filled, turn by turn, and what that cost.
 
     --all gives each request a row.
-    Ends with how many of the session's requests ctxleft predicted to the token.
     SESSION is as for `show`.
     """
     from ctxleft.analysis.timeline import read_timeline

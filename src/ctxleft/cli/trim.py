@@ -40,10 +40,10 @@ def trim(
     unfolded: bool,
     as_json: bool,
 ) -> None:
-    """What could go from the fixed cost, unused and largest first.
+    """What you could turn off, and how many tokens each would save.
 
-    Each saving is measured by a second probe with that switch off. Like `probe`, this spends no
-    tokens, but it does start your MCP servers.
+    What you do not use comes first. Each saving is measured by starting Codex with that one thing
+    off. Like `probe`, this spends no tokens, but it does start your MCP servers.
     """
     from ctxleft.analysis.trim import Trimmer, config_to_edit
 
@@ -58,7 +58,7 @@ def trim(
         path = config_to_edit(profile) if profile else None
         changes.undo_named(*to_undo, yes=yes, dry_run=dry_run, path=path)
         return
-    trimmer = Trimmer(prober, common.note)
+    trimmer = Trimmer(prober, common.progress_when_slow())
     if to_apply:
         _apply(trimmer, to_apply, yes=yes, dry_run=dry_run)
         return

@@ -30,7 +30,9 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     if receipt is None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
     if hooks.moves_users_hook:
-        common.note("A hook of yours shares a group with ours, so Codex will ask about it again.")
+        common.note(
+            "A hook of yours shares a group with ctxleft's, so Codex will ask about it again."
+        )
     if changes.confirmed(yes=yes, dry_run=dry_run):
         for change in planned:
             change.require_writable()

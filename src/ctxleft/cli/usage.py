@@ -27,9 +27,9 @@ _DEFAULT_FILE = "ctxleft-usage.html"
 @click.option(
     "--by",
     type=click.Choice(["day", "project", "session", "model"]),
-    help="Draw a bar for each, in place of the causes.",
+    help="Split the total this way, instead of by cause.",
 )
-@click.option("--csv", "as_csv", is_flag=True, help="A row for each session, day, model and cause.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, by session, day, model and cause.")
 @pages.output_option(
     f"Write an HTML page; - for standard output. With --open, the default is {_DEFAULT_FILE}."
 )
@@ -99,7 +99,10 @@ def usage(
     elif result.totals.requests:
         from ctxleft.views.terminal.usage import usage_screen
 
-        common.print_screen(lambda width: usage_screen(result, period, width, unfolded), wide=True)
+        name = common.session_namer(example) if by == "session" else str
+        common.print_screen(
+            lambda width: usage_screen(result, period, width, unfolded, name), wide=True
+        )
     else:
         common.note(
             f"{period}: no requests{' in this directory' if here else ''}. "

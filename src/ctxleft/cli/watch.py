@@ -10,7 +10,7 @@ from ctxleft.window.reading import BaselineBasis
 def watch(session: str | None, baseline: BaselineBasis) -> None:
     """The `show` screen, live. Ctrl-C ends it.
 
-    SESSION is as for `show`. Without one, it moves on to a newer thread when you start one.
+    SESSION is as for `show`. Without one, it moves on to a newer session when you start one.
     """
     from ctxleft.live.watch import watch_session
     from ctxleft.session.follow import Follower

@@ -175,10 +175,12 @@ def _require_unmanaged(requirements: Table) -> None:
     """An administrator's settings outrank ours, as do requirements from the user's workspace."""
     for place, table in [("your Codex requirements", requirements), *managed_layers()]:
         if any(table.get(key) for key in _ROUTING_KEYS):
-            raise CtxleftError(f"no probe: the provider is set in {place}, so it may reach a model")
+            raise CtxleftError(
+                f"not starting Codex: {place} sets the provider, so it may reach a model"
+            )
         features = object_of(table.get("features") or table.get("featureRequirements"))
         if table.get("notify") or features.get("hooks") or features.get("codex_hooks"):
-            raise CtxleftError(f"no probe: a hook or notifier is kept on in {place}")
+            raise CtxleftError(f"not starting Codex: a hook or notifier is kept on in {place}")
 
 
 class _Cache(msgspec.Struct):

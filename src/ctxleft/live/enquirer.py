@@ -71,7 +71,7 @@ class Enquirer:
             counts = replace(counts, items=self._unless_recorded(thread_id, counts.items))
             return replace(measurement, parts=_counted_tools(count), server_counts=counts)
         if count:
-            self._warn("The model's server gave two counts of one request: parts are estimates.")
+            self._warn("The model's server gave two counts of one request, so ctxleft estimates.")
         return replace(measurement, parts=_estimated_tools(answer))
 
     def _unless_recorded(self, thread_id: str, items: ItemCounts) -> ItemCounts:
@@ -87,7 +87,7 @@ class Enquirer:
             yield
         except UnansweredError as error:
             self._rests_until = time.monotonic() + _REST_SECONDS
-            self._warn(f"The model's server {error}: parts are estimates.")
+            self._warn(f"The model's server {error}, so ctxleft estimates.")
 
 
 def _estimated_tools(answer: Answer) -> RecordedParts:

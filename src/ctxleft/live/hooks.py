@@ -46,7 +46,7 @@ _LONGEST_COMMAND = 200
 _LONGEST_RUN_SECONDS = 600
 _REFUSED = 2  # With this status, a command has said what was wrong in one line.
 _NO_ROLLOUT = (
-    "This session has no rollout to read: it is ephemeral, or has not begun. "
+    "Codex has saved nothing of this session: it is ephemeral, or has not begun. "
     "Try `ctxleft usage` here, or `ctxleft probe` in a terminal for a new session's fixed cost."
 )
 _SENT_ON = (
@@ -54,7 +54,7 @@ _SENT_ON = (
     "To wait for a turn's end, send them with Tab."
 )
 # Codex indents an answer by four columns.
-_ENVIRONMENT = {"COLUMNS": "76", "PYTHONIOENCODING": "utf-8", "CTXLEFT_NO_PROGRESS": "1"}
+_ENVIRONMENT = {"COLUMNS": "76", "PYTHONIOENCODING": "utf-8"}
 
 
 def command_in(prompt: str) -> list[str] | None:

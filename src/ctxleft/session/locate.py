@@ -28,6 +28,10 @@ class NoSessionError(CtxleftError):
         self.cautions = list(cautions)
 
 
+class UnknownSessionError(CtxleftError):
+    """No session has the id or the name that was given."""
+
+
 class Located(msgspec.Struct, frozen=True):
     path: Path
     note: str | None = None
@@ -45,12 +49,12 @@ def locate(session: str | None, *, anywhere: bool = True) -> Located:
     if session:
         return _named(session)
     if thread_id := os.environ.get("CODEX_THREAD_ID"):
-        return replace(_by_id(thread_id), note="This is the thread in $CODEX_THREAD_ID.")
+        return replace(_by_id(thread_id), note="This is the session in $CODEX_THREAD_ID.")
     with _remembered(Catalog.at_home()) as catalog:
         files = catalog.by_thread.values()
         located = _in_project(files, here) if (here := _here()) else None
         if anywhere and not located and (newest := next(users_threads(files), None)):
-            note = "No thread in this project; this is your newest anywhere."
+            note = "No session in this project; this is your newest anywhere."
             located = Located(newest.path, note, elsewhere=True)
     if located is None:
         raise NoSessionError(
@@ -92,7 +96,7 @@ def _named(session: str) -> Located:
     if is_id:
         return _by_id(session.lower())
     if not os.path.exists(path):  # noqa: PTH110
-        raise CtxleftError(f"no such file, and no sub-agent is named {session}")
+        raise UnknownSessionError(f"no such file, and no sub-agent is named {session}")
     return Located(path)
 
 
@@ -135,11 +139,11 @@ def _by_id(prefix: str) -> Located:
         matches = [file for file in catalog.by_thread.values() if file.thread_id.startswith(prefix)]
     if not matches:
         places = _places(catalog)
-        raise CtxleftError(f"no such file, and no thread id starts with {prefix} in {places}")
+        raise UnknownSessionError(f"no session's id starts with {prefix} in {places}")
     if len(matches) > 1:
         some = ", ".join(sorted((file.thread_id for file in matches), reverse=True)[:3])
         some += ", …" if len(matches) > 3 else ""
-        raise CtxleftError(f"the id {prefix} is ambiguous: {len(matches)} threads match ({some})")
+        raise CtxleftError(f"the id {prefix} is ambiguous: {len(matches)} sessions match ({some})")
     return Located(matches[0].path, cautions=catalog.cautions)
 
 
@@ -172,9 +176,9 @@ def _in_project(files: Iterable[RolloutFile], directory: Path) -> Located | None
     in_repository = None
     for file in newest_first(f for f in files if _is_users(f) and is_near(f.read_cwd())):
         if resolve(file.read_cwd()) == directory:
-            return Located(file.path, "This is your newest thread in this directory.")
+            return Located(file.path, "This is your newest session in this directory.")
         if in_repository is None:
-            note = "No thread in this directory; this is your newest in this repository."
+            note = "No session in this directory; this is your newest in this repository."
             in_repository = Located(file.path, note)
     return in_repository
 

@@ -74,7 +74,11 @@ class Recordings:
             rows = read_recordings(self._thread_ids, self._last_row)
         except CtxleftError as error:
             rows = {}
-            self.cautions = [Caution("recordings_unreadable", f"Recordings are left out: {error}.")]
+            self.cautions = [
+                Caution(
+                    "recordings_unreadable", f"What `ctxleft run` measured is left out: {error}."
+                )
+            ]
         self._last_row = max(rows, default=self._last_row)
         upgraded = cache(_upgraded)
         for recording in rows.values():

@@ -38,6 +38,14 @@ class Titles:
     def of(self, thread_id: str, path: Path) -> str | None:
         return quotable(self._names.get(thread_id, "")) or self._first_message(path)
 
+    def of_id(self, thread_id: str) -> str | None:
+        """A sub-agent goes by its name, since its first message is often its parent's."""
+        if (file := self._catalog.by_thread.get(thread_id)) is None:
+            return None
+        if (origin := file.read_origin()) and not origin.is_users:
+            return f"sub-agent {origin.agent_name or ''}".rstrip()
+        return self.of(thread_id, file.path)
+
     def _first_message(self, path: Path, end: int | None = None, depth: int = 0) -> str | None:
         lines = LineReader(path)
         with suppress(CtxleftError, *UNDECODABLE):

@@ -218,7 +218,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """It warns of a model whose rules are a guess, and is otherwise empty."""
         if self.is_known:
             return ""
-        return f"{self.given_name or 'The model'} may not count as OpenAI's recent models do."
+        return (
+            f"{self.given_name or 'The model'} may not count tokens as OpenAI's recent models do."
+        )
 
     @property
     def is_openais(self) -> bool:

@@ -195,5 +195,5 @@ def _hosted(leaf: Leaf, rules: Rules) -> Piece:
 
 
 def _written_by_server(name: str, tokens: int) -> Piece:
-    caveat = f"The server writes the definition of {name}, so its size is an estimate."
+    caveat = f"The provider writes the definition of {name}, so its size is an estimate."
     return Piece(Kind.TOOL, tokens, estimated=True, name=name, caveat=caveat)

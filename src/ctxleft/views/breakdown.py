@@ -98,7 +98,7 @@ def folded(halves: list[Row], height: int) -> list[Row]:
 
 
 def _earns_a_line(category: Row, whole: int) -> bool:
-    if category.parts[0].category is Category.UNEXPLAINED:
+    if category.parts[0].category in (Category.UNEXPLAINED, Category.HIDDEN):
         return any(is_notable(part.tokens, whole) for part in category.parts)
     return category.tokens != 0
 

@@ -7,10 +7,12 @@ from ctxleft.analysis.usage.overview import UsageConsumer, UsageTotals, WeekMove
 from ctxleft.views.words import (
     CATEGORY_NAMES,
     abbreviated,
+    cached_share,
     clock,
     counted,
     dollars,
     joined,
+    row_name,
     runs,
     short_path,
 )
@@ -26,7 +28,7 @@ SHARE_NAMES: dict[str, str] = {
     Activity.EDITS: "Edits",
     Activity.WAITING: "Waiting",
     Activity.MCP: "MCP tools",
-    Activity.OTHER: "Other, or several kinds",
+    Activity.OTHER: "Other or mixed work",
 }
 CAUSE_NAMES = {
     Cause.WAITING: "Waiting for commands",
@@ -42,24 +44,24 @@ _REASONS: dict[str, str] = {
     MissReason.MODEL_CHANGE: "likely a change of model",
     MissReason.EFFORT_CHANGE: "likely a change of effort",
     MissReason.UNKNOWN: "no known reason",
-    SMALL_MISSES: "small ones, from rounding",
+    SMALL_MISSES: "small, routine ones",
 }
 _TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "result", Cause.CACHE_MISS: "request"}
 _LATEST_WEEKS = 3
 
 
 def tokens_in_and_out(totals: UsageTotals) -> tuple[str, str]:
-    cached = totals.cached_input_tokens / max(1, totals.input_tokens)
-    sent = f"{abbreviated(totals.input_tokens)} tokens in, {cached:.0%} cached"
+    cached = cached_share(totals.cached_input_tokens, totals.input_tokens)
+    sent = f"{abbreviated(totals.input_tokens)} tokens in, {cached} cached"
     return sent, f"{abbreviated(totals.output_tokens)} out"
 
 
 def worth(totals: UsageTotals) -> str:
     if totals.cost_usd is None:
-        return "unpriced"
+        return "no price known"
     worth = f"about {dollars(totals.cost_usd)} at API rates"
     unpriced = totals.unpriced_requests
-    return f"{worth}, and {counted(unpriced, 'unpriced request')}" if unpriced else worth
+    return f"{worth}; no price for {counted(unpriced, 'request')}" if unpriced else worth
 
 
 def consumer_name(consumer: UsageConsumer) -> str:
@@ -70,7 +72,7 @@ def consumer_name(consumer: UsageConsumer) -> str:
             return server_group(consumer.name)
         case ConsumerKind.PROJECT:
             return f"in {short_path(consumer.name)}"
-    return consumer.name
+    return row_name(consumer.name)
 
 
 def consumer_note(consumer: UsageConsumer, *, with_sessions: bool = True) -> str:

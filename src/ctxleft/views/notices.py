@@ -51,6 +51,6 @@ def _sentences(notice: Notice) -> str:
             )
         case Kind.FIXED_COST:
             return (
-                f"Requests grew by {tokens} that the rollout does not show, likely new tools. "
+                f"Requests grew by {tokens} that Codex does not save to disk, likely new tools. "
                 "Check /mcp for a server that you do not need."
             )

@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxleft.analysis.misses import MissReason
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.session.snapshot import SessionInfo
-from ctxleft.window.parts import HIDDEN, Category
+from ctxleft.window.parts import HIDDEN, OVERFLOW, Category
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
 CATEGORY_NAMES = {
@@ -53,7 +53,14 @@ MOST_SENT = "Sent the most tokens, over all requests"
 NO_USAGE = "Nothing to show yet: the provider has not reported any token counts."
 
 # Programs may look for a label in the JSON, so it is reworded only where people read it.
-_ROW_NAMES = {HIDDEN.name: CATEGORY_NAMES[Category.HIDDEN]}
+_ROW_NAMES = {
+    HIDDEN.name: CATEGORY_NAMES[Category.HIDDEN],
+    OVERFLOW.name: "Rest of the refused request",
+    "Request framing": "Overhead of a request",
+    "Tool wrapper": "Text around the tools",
+    "List of deferred tools": "List of on-demand tools",
+    "What the server adds": "Provider overhead",
+}
 _NOTABLE_SHARE = 0.005
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
 
@@ -70,6 +77,11 @@ def is_notable(tokens: int, whole: int) -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cached_share(cached: int, sent: int) -> str:
+    """Only a whole is called 100%."""
+    return f"{min(cached / max(1, sent), 1 if cached >= sent else 0.99):.0%}"
 
 
 def runs(results: int, polls: int) -> int:
@@ -122,7 +134,7 @@ def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
     Figures too small to move the percentage are mentioned only when `unfolded`.
     """
     scale = 0 if unfolded else reading.window or reading.used_tokens
-    fixed, reasoning = reading.baseline_tokens, reading.earlier_reasoning_tokens
+    reasoning = reading.earlier_reasoning_tokens
     sentences = _about_window(reading)
     if reading.used_basis is UsedBasis.OVERFLOW and reading.tokens_until_compaction:
         sentences.append("The server refused the last request. Enlarge its window, or start /new.")
@@ -130,25 +142,28 @@ def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
         sentences.append("The last request overflowed the window. Run /compact, or start /new.")
     elif reading.used_basis is UsedBasis.ESTIMATED:
         sentences.append("This is an estimate: the provider has not counted what the window holds.")
-    if reading.baseline_basis is BaselineBasis.CONSTANT:
-        sentences.append(f"The percentage assumes a fixed cost of {fixed:,} tokens, as Codex does.")
-    elif reading.baseline_basis is BaselineBasis.SUBTOTAL:
-        sentences.append(f"The percentage uses a rough estimate of the fixed cost: {fixed:,}.")
-    elif (
-        not sentences
-        and reading.codex_percent_left not in (None, reading.percent_left)
-        and is_notable(fixed - LEGACY_CONTEXT_BASELINE_TOKENS, scale)
-    ):
-        sentences.append(
-            f"Codex's {reading.codex_percent_left}% assumes a fixed cost of "
-            f"{LEGACY_CONTEXT_BASELINE_TOKENS:,} tokens; this session's is {fixed:,}."
-        )
+    if reading.percent_left is not None:
+        sentences += _about_fixed_cost(reading, scale, is_alone=not sentences)
     if reading.compacts_at and is_notable(reasoning, scale):
         early = counted(reasoning, "token")
         sentences.append(f"Compaction comes about {early} early: Codex still counts old reasoning.")
     if is_notable(reading.pending_tokens, scale):
         sentences.append(f"The next request will add {counted(reading.pending_tokens, 'token')}.")
     return sentences
+
+
+def _about_fixed_cost(reading: Reading, scale: int, *, is_alone: bool) -> list[str]:
+    """The fixed cost is blamed for a gap to Codex's percentage only where nothing else may be."""
+    fixed, theirs = reading.baseline_tokens, reading.codex_percent_left
+    if reading.baseline_basis is BaselineBasis.CONSTANT:
+        return [f"The percentage assumes a fixed cost of {fixed:,} tokens, as Codex does."]
+    if reading.baseline_basis is BaselineBasis.SUBTOTAL:
+        return [f"The percentage uses a rough estimate of the fixed cost: {fixed:,}."]
+    differs = is_alone and theirs not in (None, reading.percent_left)
+    if differs and is_notable(fixed - LEGACY_CONTEXT_BASELINE_TOKENS, scale):
+        assumed = f"a fixed cost of {LEGACY_CONTEXT_BASELINE_TOKENS:,} tokens"
+        return [f"Codex's {theirs}% assumes {assumed}; this session's is {fixed:,}."]
+    return []
 
 
 def window_setting(reading: Reading) -> str:

@@ -19,7 +19,7 @@ _NO_INPUT_COUNT = Caution(
     "compact in time.",
 )
 _ONLY_A_TOTAL = Caution(
-    "only_a_total", "The provider reports only a total, so the parts are ctxleft's own count."
+    "only_a_total", "The provider reports only a total, so the breakdown is ctxleft's own count."
 )
 
 
@@ -30,13 +30,13 @@ def about_request(request: Request, counts: ServerCounts | None) -> Iterator[Cau
     if counts:
         yield from about_dropped_parts(counts.dropped)
     elif model and not identify(model).is_known:
-        message = f"The parts are estimates: ctxleft lacks the tokenizer of {model}."
+        message = f"The breakdown is an estimate: ctxleft does not know how {model} counts tokens."
         yield Caution("unknown_tokenizer", message)
 
 
 def about_dropped_parts(names: Collection[str]) -> Iterator[Caution]:
     if listed := ", ".join(names):
-        message = f"The server or its template drops these, so the model never sees them: {listed}."
+        message = f"The model's server drops these, so the model never sees them: {listed}."
         yield Caution("parts_dropped", message)
 
 
@@ -56,9 +56,9 @@ def about_predictions(recent_gaps: Collection[int]) -> Iterator[Caution]:
     if len(misses) >= 0.75 * RECENT_PREDICTIONS:
         typical = misses[len(misses) // 2]
         message = (
-            f"Our predictions missed {len(misses)} of the last {len(recent_gaps)} requests, "
-            f"typically by {typical:,} {'token' if typical == 1 else 'tokens'}. "
-            "Codex or the server may count differently now: "
-            "the total is still the provider's, but the parts are less sure."
+            f"ctxleft's count differed from the provider's in {len(misses)} of the last "
+            f"{len(recent_gaps)} requests, typically by {typical:,} "
+            f"{'token' if typical == 1 else 'tokens'}. The total is still the provider's, but the "
+            "breakdown is less sure."
         )
         yield Caution("predictions_missed", message)

@@ -173,7 +173,8 @@ class Adviser:
 
     def _unpriced_cautions(self) -> list[Caution]:
         names = ", ".join(sorted(model or "an unnamed model" for model in self._unpriced))
-        message = f"Left out, since there is no rate for {names}. Add one to {user_rates_path()}."
+        message = f"No price is known for {names}, so that use is left out. Add one to "
+        message += f"{user_rates_path()}."
         return [Caution("model_unpriced", message)] if names else []
 
 

@@ -19,8 +19,8 @@ _ROWS_NAMED = 5
 _OTHER_NAMES = {
     "reading files": "reading",
     "mcp tools": "mcp",
-    "other, or several kinds": "other",
-    "several kinds": "other",
+    "other or mixed work": "other",
+    "mixed work": "other",
 }
 
 

@@ -42,7 +42,7 @@ def read_explanation(
     session = Session(path)
     explainer = Explainer(session)
     for request in session.requests(explainer.watch):
-        progress(f"Read {request.index:,} requests")
+        progress(f"Reading request {request.index:,}")
         explainer.record(request)
     return explainer.explanation(part=part, compaction=compaction, progress=progress)
 

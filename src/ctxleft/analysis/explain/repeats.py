@@ -44,7 +44,7 @@ class Repeat(msgspec.Struct, frozen=True):
 def find_repeats(stays: list[Stay], cwd: str, progress: Callable[[str], object]) -> list[Repeat]:
     seen, labels, repeats = SeenText(), CallLabels(cwd), []
     for sharers, place, item in calls_and_results(stays):
-        progress(f"Compared the results of {sharers[0].request:,} requests")
+        progress(f"Looking for repeats in request {sharers[0].request:,}")
         if sharers[0].part.category is Category.TOOL_CALLS:
             labels.of_call(item, place)
             continue

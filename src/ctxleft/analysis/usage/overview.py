@@ -147,8 +147,8 @@ def usage_of(
 def about_unpriced(spendings: list[Spending]) -> list[Caution]:
     if not (models := _unpriced_models(spendings)):
         return []
-    message = f"Unpriced, and so counted only in tokens: {', '.join(models)}."
-    return [Caution("unpriced_models", f"{message} Rates can be added in {user_rates_path()}.")]
+    message = f"No price is known for {', '.join(models)}, so the costs leave that use out."
+    return [Caution("unpriced_models", f"{message} Add one to {user_rates_path()}.")]
 
 
 def _unpriced_models(spendings: list[Spending]) -> list[str]:

@@ -107,8 +107,8 @@ class RolloutReader:
 
     def _lose(self, base: HistoryBase, cause: str) -> None:
         message = (
-            f"This thread continues {base.thread_id}, whose file {cause}: "
-            "what it inherited is unexplained."
+            f"This session continues {base.thread_id}, whose file {cause}: "
+            "what it inherited shows as Unexplained."
         )
         self._lost.append(Caution("parent_lost", message))
 

@@ -17,7 +17,7 @@ from ctxleft.views.words import counted, joined
 
 _INDENT = "  "
 _REASONS = {
-    Verdict.ALREADY_SET: "You have already",
+    Verdict.ALREADY_SET: "Already in place",
     Verdict.MAY_COST_MORE: "Could cost more than it saves",
     Verdict.LITTLE_GAIN: "Little or nothing to gain",
 }
@@ -49,16 +49,16 @@ def _verdict(result: Suggestions) -> str:
             f"and {FEWEST_REQUESTS} requests. Try an earlier --since, or --example."
         )
     if not result.advice:
-        return "Change nothing: in a replay of these sessions, no further change clearly saves."
+        return "Change nothing: no further change would clearly have made these sessions cheaper."
     saving = percent_range(result.together or result.advice[0].saving)
     changes = counted(len(result.advice), "change")
     overlap = " together" if result.together else ""
-    return f"In a replay, {changes} would have saved an estimated {saving}{overlap}."
+    return f"On these sessions, {changes} would have saved an estimated {saving}{overlap}."
 
 
 def _suggestion(each: Suggestion, width: int) -> list[Text]:
     lines = paragraph(f"{each.name}: saves {percent_range(each.saving)}", width, "bold")
-    sentences = [f"{each.title}.", f"Assumes: {each.assumes}", f"Costs: {each.costs}"]
+    sentences = [f"{each.title}.", f"Assumes: {each.assumes}", f"Downside: {each.costs}"]
     if each.rests_on_model:
         sentences.append("It saves nothing unless the model follows this, in AGENTS.md:")
     else:
@@ -103,7 +103,8 @@ def _comparison(each: Comparison) -> str:
         )
     change = after.cost_per_step_usd / before.cost_per_step_usd - 1
     return (
-        f"{opening}. The cost of a step of work has moved by {change:+.0%} since. "
+        f"{opening}. The cost per request, with waiting and compactions spread over the other "
+        f"requests, has moved by {change:+.0%} since. "
         f"Before: {_side(before)}. After: {_side(after)}. "
         "Your tasks and models may differ too, so this is no proof."
     )
@@ -111,7 +112,7 @@ def _comparison(each: Comparison) -> str:
 
 def _side(side: PeriodSpending) -> str:
     return (
-        f"${side.cost_per_step_usd:.3f} a step in {counted(side.sessions, 'session')}, with "
+        f"${side.cost_per_step_usd:.3f} a request in {counted(side.sessions, 'session')}, with "
         f"{counted(side.polls, 'poll')} and {counted(side.compactions, 'compaction')} "
         f"in {counted(side.requests, 'request')}"
     )

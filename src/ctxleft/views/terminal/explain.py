@@ -13,10 +13,10 @@ from ctxleft.analysis.explain.records import (
     Share,
 )
 from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
-from ctxleft.views.terminal.lines import fitted, paragraph, percent_style
+from ctxleft.views.terminal.lines import fitted, paragraph, percent_style, quotation
 from ctxleft.views.terminal.show import heading
 from ctxleft.views.terminal.usage import cause_summary
-from ctxleft.views.words import NO_USAGE, clock, counted, joined
+from ctxleft.views.words import NO_USAGE, clock, counted, joined, row_name
 from ctxleft.window.parts import Activity
 from ctxleft.window.reading import Reading, UsedBasis
 
@@ -54,7 +54,7 @@ def overview_screen(found: Explanation, width: int, unfolded: bool, title: str =
     lines += _section("By command", [_share_row(each, width) for each in commands[:most]])
     lines += _section("By file", [_share_row(each, width) for each in found.files[:most]])
     again = [
-        _row(_times(each), [f"~{each.tokens_in_window:,}", f"~{each.tokens:,}"], width)
+        _row(_times(each), [_figure(n, True) for n in (each.tokens_in_window, each.tokens)], width)
         for each in found.read_again[:most]
     ]
     lines += _section("Read again: the same lines came back", again)
@@ -82,7 +82,7 @@ def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:
     added = sum(each.added_tokens for each in found.activities)
     again = sum(each.tokens for each in found.read_again)
     if again and again >= _NOTABLE_SHARE * added:
-        findings.append(f"About {again:,} of the {added:,} tokens ever added had come before.")
+        findings.append(f"About {again:,} of the {added:,} tokens ever added were repeats.")
     requests = found.session.requests
     if found.waits >= max(_MANY_WAITS, _NOTABLE_WAITING * requests):
         findings.append(f"In {requests:,} requests, {found.waits:,} calls did nothing but wait.")
@@ -136,7 +136,7 @@ def _share_row(share: Share, width: int, name: str = "") -> Text:
 def _jumps(found: Explanation, width: int, most: int | None) -> list[Text]:
     return [
         _row(
-            joined(f"turn {jump.turn}", jump.cause),
+            joined(f"turn {jump.turn}", jump.cause and row_name(jump.cause)),
             ["yes" if jump.in_window else "no", f"+{jump.tokens:,}"],
             width,
         )
@@ -171,14 +171,14 @@ def _call_lines(call: Call, width: int, unfolded: bool) -> list[Text]:
     facts = joined(
         f"turn {call.turn}",
         clock(call.at),
-        f"carried by {counted(call.carried_by, 'request')}",
+        f"sent in {counted(call.carried_by, 'request')}",
         "polled" if call.polled else None,
-        None if call.in_window else "dropped since",
+        None if call.in_window else "no longer in the window",
     )
     indent, command = " " * 9, " ".join(call.command.split())
     room = width - len(indent)
     first, *rest = paragraph(facts, room, "dim")
-    rest += paragraph(command, room) if unfolded else [Text(fitted(command, room))]
+    rest += quotation(command, room) if unfolded else [Text(fitted(command, room))]
     tokens = Text.assemble((f"{call.tokens:>7,}  ", "bold"), first)
     return [tokens, *(Text(indent) + line for line in rest)]
 
@@ -192,7 +192,7 @@ def compaction_screen(
     lines += paragraph(when_compacted(effect), width, "bold")
     for turn in found.turns[effect.turn - 1 : effect.turn]:
         if turn.opening_words:
-            lines += paragraph(f"That turn began “{turn.opening_words}”", width, "dim")
+            lines += quotation(f"That turn began “{turn.opening_words}”", width, "dim")
     after = f"{'about ' if effect.after_is_estimated else ''}{effect.after_tokens:,}"
     lines += paragraph(f"It took the window from {effect.before_tokens:,} to {after}.", width)
     if again := sum(each.tokens for each in effect.read_again):

@@ -17,6 +17,7 @@ from ctxleft.window.parts import Basis, Part
 USUAL_WIDTH = 80
 READABLE_WIDTH = 100  # Past this, the eye loses its way from a label to its figure.
 SCREEN_HEIGHT = 28  # A note above it and the prompt below make 30.
+WIDTH_FOR_NOTES = 60
 FIXED_STYLE = "blue"
 CONVERSATION_STYLE = "cyan"
 
@@ -24,7 +25,6 @@ _BAR_LOOKS = (("█", FIXED_STYLE), ("▓", CONVERSATION_STYLE), ("░", "dim"),
 _FIGURE_WIDTH = len("  1,000,000")
 _NOTE_WIDTH = len("   partly estimated")
 _WIDEST_TABLE = 130
-_WIDTH_FOR_NOTES = 60
 _BASIS_MEANINGS = {
     Basis.REPORTED: "the provider's count",
     Basis.DERIVED: "found by subtraction",
@@ -134,11 +134,21 @@ def basis_key(bases: Iterable[Basis], width: int) -> list[Text]:
     return [line for meaning in meanings for line in paragraph(meaning, width, "dim")]
 
 
+def parts_key(parts: list[Part], width: int) -> list[Text]:
+    """Explains the marks on an unfolded table of parts."""
+    lines = basis_key((part.basis for part in parts), width)
+    if any(part.stale for part in parts):
+        lines += paragraph("stale: replaced by a newer copy, but still sent", width, "dim")
+    if any(part.deferred and part.server for part in parts):
+        lines += paragraph("deferred: only named; its tools load on demand", width, "dim")
+    return lines
+
+
 def parts_table(parts: list[Part], width: int, height: int | None) -> list[Text]:
     """The table is folded to `height` lines, or whole when there is no height."""
-    unfolded, is_narrow = height is None, width < _WIDTH_FOR_NOTES
+    unfolded, is_narrow = height is None, width < WIDTH_FOR_NOTES
     halves = breakdown(parts) if height is None else folded(breakdown(parts), height)
-    key = basis_key((part.basis for part in parts), width) if unfolded else []
+    key = parts_key(parts, width) if unfolded else []
     lines, width = [], table_width(_indented_labels(halves), width)
     if not is_narrow:
         width -= _NOTE_WIDTH

@@ -15,21 +15,25 @@ from ctxleft.setup.switches import WINDOW_SWITCH
 from ctxleft.views.breakdown import breakdown, folded
 from ctxleft.views.terminal.lines import (
     FIXED_STYLE,
+    WIDTH_FOR_NOTES,
     basis_note,
     fitted,
     paragraph,
+    parts_key,
     table_line,
     tree_lines,
 )
 from ctxleft.views.text import plain
-from ctxleft.views.words import counted, short_path
+from ctxleft.views.words import counted, row_name, short_path
 from ctxleft.window.parts import Basis, Category, Part
 
 _NOTE_WIDTH = len("   estimated from 8 sessions")
+_SHORT_NOTE_WIDTH = len("   est.")
 _MOST_SERVERS = 6
 _INDENT = " " * 9
 _FOLDED_TOML_LINES = 6
 _FOLDED_SECTIONS = 5
+_EACH_SAVING = "Turning each of these off saves the tokens shown. Some savings overlap."
 _MAY_OVERRIDE = (
     "A project's .codex/config.toml, a profile or a -c option may override this setting."
 )
@@ -38,23 +42,36 @@ _MAY_OVERRIDE = (
 def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
     place = f"{probe.model} · Codex {probe.codex_version} · {short_path(probe.cwd)}"
     about = "About " if all(part.basis is Basis.ESTIMATED for part in probe.parts) else ""
-    beside = f"Codex assumes {LEGACY_CONTEXT_BASELINE_TOKENS:,}"
-    if window := probe.server_window:
-        beside = f"{probe.fixed_tokens / window:.0%} of the server's {window:,}"
-    head = [
-        Text(fitted(place, width), "dim"),
-        Text(),
-        Text.assemble(
-            (f"{about}{counted(probe.fixed_tokens, 'token')} before your first word", "bold"),
-            (f"   {beside}", "dim"),
-        ),
-        Text(),
-    ]
-    cure = _cure(probe.cure, width)
-    width -= _NOTE_WIDTH
-    foot = [*_servers(probe.servers, width, height is None), *_not_counted(probe, width), *cure]
+    verdict = f"{about}{counted(probe.fixed_tokens, 'token')} before your first word"
+    unfolded = height is None
+    beside = _comparison(probe, unfolded)
+    head = [Text(fitted(place, width), "dim"), Text()]
+    if len(verdict + beside) + 3 <= width:
+        head += [Text.assemble((verdict, "bold"), (f"   {beside}", "dim")), Text()]
+    else:
+        head += [*paragraph(verdict, width, "bold"), *paragraph(beside, width, "dim"), Text()]
+    foot = _servers(probe.servers, width, unfolded) + _not_counted(probe, width, unfolded)
+    if unfolded and (key := parts_key(probe.parts, width)):
+        foot += [Text(), *key]
+    foot += _cure(probe.cure, width)
     room = None if height is None else height - len(head) - len(foot)
     return [*head, *_parts(probe.parts, width, room), *foot]
+
+
+def _comparison(probe: Probe, unfolded: bool) -> str:
+    if window := probe.server_window:
+        return f"{probe.fixed_tokens / window:.0%} of the server's {window:,}"
+    assumed = LEGACY_CONTEXT_BASELINE_TOKENS
+    is_far_off = abs(probe.fixed_tokens - assumed) >= assumed / 10
+    return f"Codex assumes {assumed:,}" if unfolded or is_far_off else ""
+
+
+def _noted(label: str, figure: int | str, note: str, width: int, style: str = "") -> list[Text]:
+    """On a narrow screen the note stands under its row."""
+    if width >= WIDTH_FOR_NOTES:
+        return [table_line(f"  {label}", figure, note, width - _NOTE_WIDTH, style)]
+    row = table_line(f"  {label}", figure, "", width - _SHORT_NOTE_WIDTH, style)
+    return [row, Text(f"    {note}", "dim")] if note else [row]
 
 
 def directories_screen(result: DirectoryProbes, width: int) -> list[Text]:
@@ -71,7 +88,7 @@ def directories_screen(result: DirectoryProbes, width: int) -> list[Text]:
             gap = abs(result.budget - tokens)
             note = f"over by {gap:,}" if row.over_budget else f"{gap:,} to spare"
         style = "red" if row.over_budget else ""
-        lines.append(table_line(f"  {row.directory}", tokens, note, width - _NOTE_WIDTH, style))
+        lines += _noted(row.directory, tokens, note, width, style)
     return lines
 
 
@@ -84,17 +101,20 @@ def _parts(parts: list[Part], width: int, height: int | None) -> list[Text]:
         room = height + 1 - sum(1 + len(row.children) for row in files.values())
         rows = [row for half in folded(breakdown(others), room) for row in half.children]
         rows = sorted([*rows, *files.values()], key=lambda row: -row.tokens)
-    return list(tree_lines(rows, width, partial(basis_note, unfolded=height is None)))
+    is_narrow = width < WIDTH_FOR_NOTES
+    note_of = partial(basis_note, unfolded=height is None, is_short=is_narrow)
+    width -= _SHORT_NOTE_WIDTH if is_narrow else _NOTE_WIDTH
+    return list(tree_lines(rows, width, note_of))
 
 
 def _servers(servers: list[ServerCost], width: int, unfolded: bool) -> list[Text]:
     if not servers:
         return []
     shown = servers if unfolded or len(servers) <= _MOST_SERVERS else servers[: _MOST_SERVERS - 1]
-    lines = [table_line(f"  {each.name}", each.tokens, _state(each), width) for each in shown]
+    lines = [line for each in shown for line in _noted(each.name, each.tokens, _state(each), width)]
     if rest := servers[len(shown) :]:
         tokens = sum(server.tokens for server in rest)
-        lines.append(table_line(f"  {counted(len(rest), 'other')}", tokens, "", width))
+        lines += _noted(counted(len(rest), "other"), tokens, "", width)
     return [Text(), Text("MCP servers, counted under Tools", f"bold {FIXED_STYLE}"), *lines]
 
 
@@ -103,25 +123,26 @@ def _state(server: ServerCost) -> str:
         return f"loaded, {counted(server.tools, 'tool')}"
     if server.state is ServerState.DROPPED:
         return "never reaches the model"
-    return "deferred until needed" if server.state is ServerState.DEFERRED else "absent"
+    return "loaded only on demand" if server.state is ServerState.DEFERRED else "adds nothing"
 
 
-def _not_counted(probe: Probe, width: int) -> list[Text]:
-    lines = [Text(), Text("Not counted, as a probe cannot see it", f"bold {FIXED_STYLE}")]
+def _not_counted(probe: Probe, width: int, unfolded: bool) -> list[Text]:
+    lines = []
     for each in probe.unseen:
         if each.estimated_tokens is None:
-            lines.append(table_line(f"  {each.label}", "?", "no recent session tells", width))
-        else:
+            lines += _noted(row_name(each.label), "?", "no session to judge by", width)
+        elif each.estimated_tokens or unfolded:
             note = f"estimated from {counted(each.sessions, 'session')}"
-            lines.append(table_line(f"  {each.label}", each.estimated_tokens, note, width))
-    return lines
+            lines += _noted(row_name(each.label), each.estimated_tokens, note, width)
+    title = Text("A real session also has, on top of that", f"bold {FIXED_STYLE}")
+    return [Text(), title, *lines] if lines else []
 
 
 def _cure(cure: Cure | None, width: int) -> list[Text]:
     if cure is None:
         return []
     problem = (
-        f"Codex will not compact in time: it takes the window for {cure.assumed_window:,} tokens, "
+        f"Codex will not compact in time: it assumes a window of {cure.assumed_window:,} tokens, "
         f"and the server has {cure.window:,}."
     )
     path, toml = short_path(cure.config_path), [cure.toml]
@@ -141,12 +162,12 @@ def _cure(cure: Cure | None, width: int) -> list[Text]:
 def cure_outcome(now: Probe) -> str:
     if now.cure is None:
         return "Codex will now compact before the server's window is full."
-    return f"Codex still takes the window for {now.cure.assumed_window:,} tokens. {_MAY_OVERRIDE}"
+    return f"Codex still assumes a window of {now.cure.assumed_window:,} tokens. {_MAY_OVERRIDE}"
 
 
 def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
-    opening = f"A fresh session on {trim.model} costs {counted(trim.fixed_tokens, 'fixed token')}."
-    verdict = "Each saving was measured alone; some overlap." if trim.advice else "No switch helps."
+    opening = f"A new session on {trim.model} starts with {counted(trim.fixed_tokens, 'token')}."
+    verdict = _EACH_SAVING if trim.advice else "No setting would save much."
     lines = paragraph(f"{opening} {verdict}", width, "bold")
     if trim.agents_md:
         lines += [Text(), *_agents_md(trim.agents_md, width, unfolded)]
@@ -208,6 +229,4 @@ def outcome(promised: int, saved: int, changes: int = 1) -> str:
     if saved >= 0.98 * promised:
         subject = "it saves" if changes == 1 else "together they save"
         return f"Measured again: {subject} {counted(saved, 'token')}."
-    return (
-        f"The saving did not arrive: {saved:,} of the {promised:,} tokens expected. {_MAY_OVERRIDE}"
-    )
+    return f"It saved only {saved:,} of the {promised:,} tokens expected. {_MAY_OVERRIDE}"

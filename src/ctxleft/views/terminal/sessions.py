@@ -7,13 +7,14 @@ from pathlib import PureWindowsPath
 from rich.cells import cell_len
 from rich.text import Text
 
-from ctxleft.analysis.sessions import CostStep, Sessions, StepSide
+from ctxleft.analysis.sessions import CostStep, Sessions
 from ctxleft.session.snapshot import Summary
 from ctxleft.views.terminal.lines import clipped, fitted, paragraph
 from ctxleft.views.terminal.show import used_and_left
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted
 
+_KEY = "Fixed is the fixed cost that a session began with. A ~ means about."
 _MOST_STEPS = 3
 _ID_WIDTH = 13  # An id's first 13 characters are its time, to the millisecond.
 _FIGURES = f"{'Used':>9}{'Left':>6}"
@@ -22,21 +23,21 @@ _WIDEST_NAME = 28
 _DEEPEST_INDENT = 4
 
 
-def sessions_screen(listing: Sessions, width: int, all_ids: list[str]) -> list[Text]:
-    short = _shortener(all_ids)
-    lines = paragraph(
-        "Fixed is the first request's fixed cost. A ~ marks an approximate figure.", width, "dim"
-    )
+def sessions_screen(
+    listing: Sessions, width: int, all_ids: list[str], unfolded: bool = False
+) -> list[Text]:
+    short = shortener(all_ids)
+    lines = paragraph(_KEY, width, "dim")
     lines += _table(list(_under_parents(listing.sessions)), width, short)
     if more := listing.matches - len(listing.sessions):
         lines += paragraph(f"{counted(more, 'older session')}: --limit shows more.", width, "dim")
-    if listing.steps:
-        lines += [Text(), Text("Where the fixed cost moved", "bold")]
-        for step in listing.steps[:_MOST_STEPS]:
+    if steps := [step for step in listing.steps if unfolded or _what_changed(step)]:
+        lines += [Text(), Text("Where the fixed cost changed", "bold")]
+        for step in steps[:_MOST_STEPS]:
             lines += _step(step, width, short)
-        if more := len(listing.steps[_MOST_STEPS:]):
+        if more := len(steps[_MOST_STEPS:]):
             lines += paragraph(
-                f"{counted(more, 'earlier step')}: --json has them all.", width, "dim"
+                f"{counted(more, 'earlier change')}: --json has them all.", width, "dim"
             )
     return lines
 
@@ -118,22 +119,23 @@ def _step(step: CostStep, width: int, short: Callable[[str], str]) -> list[Text]
             (f"{step.tokens:>+8,}", "red" if step.tokens > 0 else "green"),
             f"  {fitted(place, width - 10)}",
         ),
-        Text(" " * 10 + fitted(f"{_setup(step.before)} → {_setup(step.after)}", width - 10)),
+        Text(" " * 10 + fitted(_what_changed(step) or "same Codex and model", width - 10)),
         # The command is never cut, since it is there to be copied.
         Text(" " * min(10, width - len(command)) + command, "cyan"),
     ]
 
 
-def _setup(side: StepSide) -> str:
-    version = side.codex_version and f"Codex {side.codex_version}"
-    return ", ".join(filter(None, (version, side.model)))
+def _what_changed(step: CostStep) -> str:
+    before, after = step.before, step.after
+    sides = ("Codex ", before.codex_version, after.codex_version), ("", before.model, after.model)
+    return ", ".join(f"{of}{was} → {now}" for of, was, now in sides if was and now and was != now)
 
 
 def _project(cwd: str | None) -> str:
     return PureWindowsPath(cwd or "").name  # This class splits at either kind of slash.
 
 
-def _shortener(all_ids: list[str]) -> Callable[[str], str]:
+def shortener(all_ids: list[str]) -> Callable[[str], str]:
     """Cuts ids as short as still names one thread, and makes them safe to paste into a shell."""
     openings = Counter(each[:_ID_WIDTH] for each in all_ids)
 

@@ -30,6 +30,7 @@ from ctxleft.views.words import (
     MOST_ADDED,
     MOST_SENT,
     bar_edges,
+    cached_share,
     counted,
     dollars,
     joined,
@@ -268,7 +269,7 @@ def _cost(run: _Run) -> float | None:
 
 def _cached_share(run: _Run) -> str:
     sent = sum(step.input_tokens for step in run)
-    return f"{100 * sum(step.cached_input_tokens for step in run) // sent}%" if sent else ""
+    return cached_share(sum(step.cached_input_tokens for step in run), sent) if sent else ""
 
 
 def _spending(steps: list[Step]) -> str:

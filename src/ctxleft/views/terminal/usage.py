@@ -1,5 +1,6 @@
 """The screens of `usage`: the causes with their consumers, or a bar for each group."""
 
+from collections.abc import Callable
 from datetime import date, timedelta
 
 from rich.text import Text
@@ -10,7 +11,6 @@ from ctxleft.analysis.usage.overview import (
     GroupBy,
     Usage,
     UsageConsumer,
-    UsageGroup,
     UsageTotals,
 )
 from ctxleft.views.finding_words import (
@@ -22,7 +22,7 @@ from ctxleft.views.finding_words import (
     weekly_limit,
     worth,
 )
-from ctxleft.views.terminal.lines import CONVERSATION_STYLE, fitted, paragraph
+from ctxleft.views.terminal.lines import CONVERSATION_STYLE, clipped, fitted, paragraph
 from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
 
 _FOLDED_CAUSES = 3
@@ -30,21 +30,33 @@ _FOLDED_CONSUMERS = 3
 _FOLDED_GROUPS = 20
 _NOTABLE_SHARE = 0.005
 _LONGEST_GAP_DRAWN = timedelta(days=7)
+_NO_PRICE = "no price"
 _BAR_WIDTH = 10
+_WIDTH_FOR_BARS = 60
 _SHARE_WIDTH = len("  100%")
 _COST_WIDTH = len("  $1,000")
+_BESIDE_TITLE = len("  100%   $1,000  ██████   47.5M in")
 
 
-def usage_screen(usage: Usage, period: str, width: int, unfolded: bool) -> list[Text]:
+def usage_screen(
+    usage: Usage, period: str, width: int, unfolded: bool, name_session: Callable[[str], str] = str
+) -> list[Text]:
     totals = usage.totals
     counts = counted(totals.sessions, "session"), counted(totals.requests, "request")
     lines = paragraph(joined(period, *counts), width, "bold")
     lines += [*paragraph(joined(*tokens_in_and_out(totals), worth(totals)), width), Text()]
-    lines += _groups(usage, width, unfolded) if usage.by else _causes(usage, width, unfolded)
+    if usage.by:
+        lines += _groups(usage, width, unfolded, name_session)
+    else:
+        lines += _causes(usage, width, unfolded)
     lines.append(Text())
     if usage.weekly_limit:
         lines += paragraph(weekly_limit(usage.weekly_limit), width)
-    basis = "A subscription does not pay API rates." if totals.cost_usd else "Shares are of tokens."
+    basis = (
+        "A subscription does not pay API rates."
+        if totals.cost_usd
+        else "These are shares of the tokens."
+    )
     return lines + paragraph(f"{basis} `ctxleft advise` says what to change.", width, "dim")
 
 
@@ -54,23 +66,24 @@ def cause_summary(causes: list[CauseShare], width: int, unfolded: bool) -> list[
     if not ranked:
         return []
     cost = sum(each.cost_usd or 0 for each in causes)
-    opening = f"About {dollars(cost)} at API rates" if cost else "Unpriced; of its tokens"
+    opening = f"About {dollars(cost)} at API rates" if cost else "No price is known. By tokens"
     shown = ranked if unfolded else ranked[:_FOLDED_CAUSES]
     shares = (f"{each.cause.replace('_', ' ')} {percentage(each.share)}" for each in shown)
     return paragraph(f"{opening}: {', '.join(shares)}.", width)
 
 
 def _causes(usage: Usage, width: int, unfolded: bool) -> list[Text]:
-    lines = []
+    lines, room = [], _name_width(width)
     causes = sorted((each for each in usage.causes if each.share), key=lambda each: -each.share)
     for cause in causes:
         figure = _figure(cause.cost_usd, cause.tokens, usage.totals)
-        line = _row(CAUSE_NAMES[cause.cause], cause.share, figure, width, "bold")
-        line.append(_bar(cause.share / causes[0].share, _BAR_WIDTH), CONVERSATION_STYLE)
+        line = _row(fitted(CAUSE_NAMES[cause.cause], room), cause.share, figure, "bold")
+        if width >= _WIDTH_FOR_BARS:
+            line.append(_bar(cause.share / causes[0].share, _BAR_WIDTH), CONVERSATION_STYLE)
         lines.append(_with_note(line, _cause_note(cause), width))
         for each in _consumers_of(cause.cause, usage.consumers, unfolded):
             figure = _figure(each.cost_usd, each.tokens, usage.totals)
-            line = _row(f"  {consumer_name(each)}", each.share, figure, width)
+            line = _row(fitted(f"  {consumer_name(each)}", room), each.share, figure)
             lines.append(_with_note(line, consumer_note(each), width))
     return lines
 
@@ -95,7 +108,9 @@ def _cause_note(cause: CauseShare) -> str:
     return f"  {counted(cause.requests, 'request')}" if is_whole else ""
 
 
-def _groups(usage: Usage, width: int, unfolded: bool) -> list[Text]:
+def _groups(
+    usage: Usage, width: int, unfolded: bool, name_session: Callable[[str], str]
+) -> list[Text]:
     def size(group: UsageTotals) -> float:
         if usage.totals.cost_usd:
             return group.cost_usd or 0
@@ -108,10 +123,17 @@ def _groups(usage: Usage, width: int, unfolded: bool) -> list[Text]:
         if is_daily and position:
             lines += _idle_days(shown[position - 1].key, group.key)
         figure = _figure(group.cost_usd, group.input_tokens + group.output_tokens, usage.totals)
-        name, share = _group_name(group, usage.by), size(group) / whole
-        line = _row(name, share, figure, width, name_width=len(name) if is_daily else None)
+        if usage.by is GroupBy.SESSION:
+            name = clipped(name_session(group.key), max(_name_width(width), width - _BESIDE_TITLE))
+        elif is_daily:
+            name = _day_name(date.fromisoformat(group.key))
+        else:
+            name = fitted(short_path(group.key), _name_width(width))
+        line = _row(name, size(group) / whole, figure)
         note = f"  {abbreviated(group.input_tokens):>6} in"
-        line.append(_bar(size(group) / largest, width - len(line) - len(note)), CONVERSATION_STYLE)
+        line.append(
+            _bar(size(group) / largest, width - line.cell_len - len(note)), CONVERSATION_STYLE
+        )
         lines.append(_with_note(line, note, width))
     if rest := len(usage.groups) - len(shown):
         lines.append(Text(f"{rest:,} more; --all lists them", "dim"))
@@ -130,23 +152,19 @@ def _day_name(day: date) -> str:
     return f"{day:%a} {day}"
 
 
-def _group_name(group: UsageGroup, by: GroupBy | None) -> str:
-    if by is GroupBy.DAY:
-        return _day_name(date.fromisoformat(group.key))
-    return group.key if by is GroupBy.SESSION else short_path(group.key)
-
-
 def _figure(cost: float | None, tokens: int, totals: UsageTotals) -> str:
     if not totals.cost_usd:
         return abbreviated(tokens)
-    return "unpriced" if cost is None else dollars(cost)
+    return _NO_PRICE if cost is None else dollars(cost)
 
 
-def _row(
-    name: str, share: float, figure: str, width: int, style: str = "", name_width: int | None = None
-) -> Text:
-    percent = "" if figure == "unpriced" else percentage(share)
-    label = fitted(name, name_width or width * 9 // 20)
+def _name_width(width: int) -> int:
+    """On a narrow screen a name takes the room of the bar."""
+    return width * 9 // 20 if width >= _WIDTH_FOR_BARS else width - _SHARE_WIDTH - _COST_WIDTH - 1
+
+
+def _row(label: str, share: float, figure: str, style: str = "") -> Text:
+    percent = "" if figure == _NO_PRICE else percentage(share)
     return Text.assemble((f"{label}{percent:>{_SHARE_WIDTH}} {figure:>{_COST_WIDTH}}  ", style))
 
 
@@ -157,4 +175,4 @@ def _bar(share: float, width: int) -> str:
 def _with_note(line: Text, note: str, width: int) -> Text:
     """A note is left out where it does not fit."""
     line.truncate(width)
-    return line.append(note, "dim") if len(line) + len(note) <= width else line
+    return line.append(note, "dim") if line.cell_len + len(note) <= width else line
