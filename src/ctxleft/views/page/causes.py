@@ -31,7 +31,7 @@ def amount(cost: float | None, tokens: int, whole: UsageTotals) -> str:
     """Where nothing has a price, amounts are in tokens."""
     if not whole.cost_usd:
         return abbreviated(tokens)
-    return "unpriced" if cost is None else dollars(cost).replace("<", "&lt;")
+    return "no price" if cost is None else dollars(cost).replace("<", "&lt;")
 
 
 def share_cell(share: float) -> str:
