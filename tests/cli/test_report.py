@@ -28,7 +28,7 @@ def page_of(rollout, *options):
 
 
 def test_the_overview_gives_codexs_figure_where_it_differs():
-    assert "<p>Codex shows 50%.</p>" in page_of(Rollout().turn(31_200).turn(135_200))
+    assert "· Codex shows 50%<" in page_of(Rollout().turn(31_200).turn(135_200))
 
 
 def test_writes_a_file_and_says_where(tmp_path, monkeypatch):

@@ -34,7 +34,8 @@ function svg(tag, attributes, ...children) {
 const swatch = (category) => html("i", `swatch ${category.id}`);
 const basisTag = (basis) => html("span", `basis ${basis.split(" ").at(-1)}`, basis);
 
-const labelOf = (text, aside) => html("span", "label", text, aside && html("small", "", ` ${aside}`));
+const labelOf = (text, aside) =>
+  html("span", "label", text, aside && " ", aside && html("small", "", aside));
 
 function meter(category, tokens, scale) {
   const bar = html("i", category?.id);

@@ -10,7 +10,7 @@ from ctxleft.analysis.explain.records import (
 )
 from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
 from ctxleft.views.page.markup import card, folded, label, notes, row, side_by_side, table, text
-from ctxleft.views.words import counted, joined, row_name
+from ctxleft.views.words import joined, row_name
 
 _FIRST_LANDMARKS = 3
 _FIRST_ACTIVITIES = 8
@@ -84,10 +84,10 @@ def _both_sides(effect: CompactionEffect) -> tuple[str, str]:
 
 def _compaction_card(effect: CompactionEffect, found: Explanation) -> str:
     turns = found.turns[effect.turn - 1 : effect.turn]
-    sentences = [f"That turn began “{each.opening_words}”." for each in turns if each.opening_words]
+    sentences = [f"That turn began “{each.opening_words}”" for each in turns if each.opening_words]
     if again := sum(each.tokens for each in effect.read_again):
-        sentences.append(f"The agent then read about {counted(again, 'token')} of it again.")
-    sentences.append("“Before” includes what arrived after the last request.")
+        sentences.append(f"The agent then read about {again:,} of the dropped tokens again.")
+    sentences.append("“Before” includes what had arrived since the request before it.")
     if effect.after_is_estimated:
         sentences.append("No request has followed, so “After” is an estimate.")
     sides = ["Before", "After"]

@@ -50,9 +50,7 @@ def verdict(latest: Snapshot) -> str:
 def overview(reading: Reading | None) -> str:
     if reading is None:
         return ""
-    differs = reading.codex_percent_left not in (None, reading.percent_left)
-    theirs = [f"Codex shows {reading.codex_percent_left}%."] if differs else []
-    notes = markup.notes([*theirs, *words.explanations(reading), _about_low_estimate(reading)])
+    notes = markup.notes([*words.explanations(reading), _about_low_estimate(reading)])
     return (
         f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
         f'<dl class="figures">{"".join(_figures(reading))}</dl>{notes}</section>'
@@ -179,7 +177,11 @@ def _figures(reading: Reading) -> list[str]:
     if reading.window is None or reading.compacts_at is None:
         return [used, baseline]
     free, room = words.free_and_room(reading)
-    left = figure("Left", f"{reading.percent_left}%", derived, f"{free:,} of {room:,} tokens")
+    differs = reading.codex_percent_left not in (None, reading.percent_left)
+    footer = f"Codex shows {reading.codex_percent_left}%" if differs else None
+    left = figure(
+        "Left", f"{reading.percent_left}%", derived, words.joined(f"{free:,} of {room:,}", footer)
+    )
     until = f"{reading.tokens_until_compaction:,}"
     limit = f"Codex compacts at {reading.compacts_at:,}"
     theirs = counted_by_codex(reading)
