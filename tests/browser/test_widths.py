@@ -10,7 +10,8 @@ FEWEST_PIXELS_FOR_A_NAME = 120
 # A name is too narrow where it is cut, or wraps in less room than the least that we allow.
 CRAMPED = """least => [...document.querySelectorAll(".label")].filter(label => {
     const { width, height } = label.getBoundingClientRect();
-    return label.scrollWidth > width + 1 || (height > 30 && width < least);
+    const isCut = [label, ...label.children].some(each => each.scrollWidth > each.clientWidth + 1);
+    return isCut || (height > 30 && width < least);
 }).map(label => label.textContent)"""
 UNFOLD = """() => {
     for (const button of document.querySelectorAll(".fold button")) button.click();
