@@ -134,7 +134,7 @@ def _not_counted(probe: Probe, width: int, unfolded: bool) -> list[Text]:
         elif each.estimated_tokens or unfolded:
             note = f"estimated from {counted(each.sessions, 'session')}"
             lines += _noted(row_name(each.label), each.estimated_tokens, note, width)
-    title = Text("A real session also has, on top of that", f"bold {FIXED_STYLE}")
+    title = Text("Not counted: a real session may add", f"bold {FIXED_STYLE}")
     return [Text(), title, *lines] if lines else []
 
 
