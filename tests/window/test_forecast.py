@@ -46,7 +46,7 @@ def test_a_short_message_after_a_long_turn_compacts_with_a_third_left():
     assert reading.tokens_until_compaction == 0
     screen = run("show", rollout.save()).stdout
     assert "due now" in screen
-    assert "earlier reasoning" in screen
+    assert "still counts old reasoning" in screen
 
 
 def test_this_turns_reasoning_is_not_counted_twice():
