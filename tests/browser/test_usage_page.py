@@ -17,7 +17,7 @@ SINCE = ("--since", "2026-01-01")
 def save_days(*days, **meta):
     for day in days:
         rollout = Rollout(thread_id(day), **{"cwd": f"/work/shop{day % 2}"} | meta)
-        rollout.user().call("cat cart.py").report(10_000 * day, 20).result(words(5_000))
+        rollout.user(f"Day {day}").call("cat cart.py").report(10_000 * day, 20).result(words(5_000))
         rollout.say().report(10_000 * day + 5_030, 100, cached=9_984)
         for line in rollout.lines:
             line["timestamp"] = f"2026-01-{day:02}T12:00:00Z"
@@ -30,7 +30,8 @@ def test_each_table_has_the_figures_of_the_json(open_page, by):
     page, groups = open_page("usage", *SINCE), run_json("usage", *SINCE, "--by", by)["groups"]
     shown = cells(page, f"[aria-label={by.capitalize()}]")
     for row, group in zip(shown[::-1] if by == "day" else shown, groups, strict=True):
-        assert group["key"] in row[0] and row[-1] == dollars(group["cost_usd"])
+        name = f"Day {int(group['key'][-2:], 16)}" if by == "session" else group["key"]
+        assert name in row[0] and row[-1] == dollars(group["cost_usd"])
 
 
 def test_the_columns_are_to_scale_and_leave_room_for_idle_days(open_page):

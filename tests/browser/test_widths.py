@@ -9,7 +9,7 @@ WIDTHS = 360, 480, 601, 667, 761, 844, 861, 1_024, 1_025, 1_280, 1_920
 FEWEST_PIXELS_FOR_A_NAME = 120
 # A name is too narrow where it is cut, or wraps in less room than the least that we allow.
 CRAMPED = """least => [...document.querySelectorAll(".label")].filter(label => {
-    const { width, height } = label.getBoundingClientRect();
+    const [width, height] = [label.closest("th, td, .name").offsetWidth, label.offsetHeight];
     const isCut = [label, ...label.children].some(each => each.scrollWidth > each.clientWidth + 1);
     return isCut || (height > 30 && width < least);
 }).map(label => label.textContent)"""

@@ -83,7 +83,9 @@ def usage(
 
         report = usage_report(records, Rates.load(), cautions)
         common.warn(report.usage.warnings)
-        page = usage_page(anonymised_usage(report) if anonymous else report, period)
+        page = usage_page(
+            anonymised_usage(report) if anonymous else report, period, common.session_namer(example)
+        )
         pages.write_page(page, output, opens)
         return
     if as_csv:

@@ -1,5 +1,7 @@
 """The page of `usage`: a period's cost by day, by cause and consumer, and by project."""
 
+from collections.abc import Callable
+
 from ctxleft.analysis.usage.causes import Cause
 from ctxleft.analysis.usage.overview import Usage, UsageGroup, UsageTotals
 from ctxleft.analysis.usage_report import Day, UsageReport
@@ -8,7 +10,7 @@ from ctxleft.views.page import markup
 from ctxleft.views.page.causes import amount, causes_table, colour_of, headings, ranked, share_cell
 from ctxleft.views.page.document import document
 from ctxleft.views.page.markup import card, figure, folded, label, meter, row, table, text
-from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
+from ctxleft.views.words import abbreviated, cached_share, counted, dollars, joined, short_path
 from ctxleft.window.parts import Basis
 
 _FIRST_DAYS = 7
@@ -16,8 +18,8 @@ _FEWEST_COLUMNS = 7  # One day is then a bar and not a wall.
 _NARROWEST_COLUMN = 0.003
 
 
-def usage_page(report: UsageReport, period: str) -> str:
-    """An anonymous page does not name its `period`, which may hold dates."""
+def usage_page(report: UsageReport, period: str, name_session: Callable[[str], str]) -> str:
+    """An anonymous page has neither the `period`, which may hold dates, nor sessions' names."""
     usage, whole = report.usage, report.usage.totals
     sections = [f"<h1>{_verdict(usage)}</h1>", markup.warnings(usage.warnings)]
     if whole.requests:
@@ -25,7 +27,11 @@ def usage_page(report: UsageReport, period: str) -> str:
             _overview(usage),
             card("days", "Day by day", _days_chart(report), _days_table(report)),
             card("causes", "Where it went", causes_table(report)),
-            card("groups", "By project, model and session", *_groups(report)),
+            card(
+                "groups",
+                "By project, model and session",
+                *_groups(report, str if report.anonymous else name_session),
+            ),
         ]
     return document(
         "".join(sections),
@@ -57,10 +63,10 @@ def _verdict(usage: Usage) -> str:
 
 def _overview(usage: Usage) -> str:
     whole = usage.totals
-    cached = whole.cached_input_tokens / max(1, whole.input_tokens)
+    cached = cached_share(whole.cached_input_tokens, whole.input_tokens)
     figures = [
         figure("Tokens in", abbreviated(whole.input_tokens), Basis.REPORTED, "cached ones too"),
-        figure("Cached", f"{cached:.0%}", Basis.REPORTED, "of the tokens in"),
+        figure("Cached", text(cached), Basis.REPORTED, "of the tokens in"),
         figure("Tokens out", abbreviated(whole.output_tokens), Basis.REPORTED, "reasoning too"),
     ]
     sentences = [weekly_limit(usage.weekly_limit)] if usage.weekly_limit else []
@@ -130,22 +136,22 @@ def _day_name(day: Day) -> str:
     return f"{day.date:%a} {day.date}" if day.date else f"Day {day.number:,}"
 
 
-def _groups(report: UsageReport) -> list[str]:
+def _groups(report: UsageReport, name_session: Callable[[str], str]) -> list[str]:
     whole = report.usage.totals
 
-    def listed(heading: str, groups: list[UsageGroup]) -> str:
+    def listed(heading: str, groups: list[UsageGroup], name_of: Callable[[str], str]) -> str:
         largest, rows = max(_size(each, whole) for each in groups) or 1, []
         for each in groups:
             project = each.project and short_path(each.project)
-            name = label(short_path(each.key), joined(counted(each.requests, "request"), project))
+            name = label(name_of(each.key), joined(counted(each.requests, "request"), project))
             bar = meter([("conversation", _size(each, whole) / largest)])
             rows.append(row(name, bar, *_share_and_amount(each, whole)))
         return table(headings(heading, whole), folded(rows), "metered")
 
     return [
-        listed("Project", report.projects),
-        listed("Model", report.models),
-        listed("Session", report.sessions),
+        listed("Project", report.projects, short_path),
+        listed("Model", report.models, str),
+        listed("Session", report.sessions, name_session),
     ]
 
 
