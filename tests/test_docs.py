@@ -31,7 +31,12 @@ def test_python_examples(page):
     ],
 )
 def test_command_examples(command, output):
-    assert run(*shlex.split(command), env={"COLUMNS": "80"}).stdout == output
+    """A line of three dots stands for one or more lines that the page leaves out."""
+    printed = run(*shlex.split(command), env={"COLUMNS": "80"}).stdout
+    pattern = "".join(
+        r"(?:.*\n)+" if line == "...\n" else re.escape(line) for line in output.splitlines(True)
+    )
+    assert re.fullmatch(pattern, printed), printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
