@@ -1,4 +1,4 @@
-"""The command line: one small module a command, loaded only when it is asked for."""
+"""The command line has one small module for each command, loaded only when it is asked for."""
 
 import gc
 import io

@@ -1,4 +1,4 @@
-"""Options and output that the commands share."""
+"""The commands share these options and ways to print."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The `ctxleft` command itself: it finds the subcommand, and turns an error into one line."""
+"""The `ctxleft` command itself finds the subcommand, and turns an error into one line."""
 
 import os
 import re

@@ -164,7 +164,7 @@ def _signals_unwind() -> Iterator[None]:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:
-            with suppress(ValueError):  # not the main thread
+            with suppress(ValueError):  # This may not be the main thread.
                 previous[number] = signal.signal(number, leave)
     try:
         yield

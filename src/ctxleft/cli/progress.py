@@ -1,4 +1,4 @@
-"""The line that a slow command keeps on a terminal. A pipe or a log gets none of it."""
+"""A slow command keeps a line of progress on a terminal. A pipe or a log gets none of it."""
 
 import sys
 import time

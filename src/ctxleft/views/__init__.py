@@ -1,1 +1,1 @@
-"""Draws what the analyses found: on a terminal, as JSON, as a page. Nothing here measures."""
+"""This layer draws what was found, on a terminal, as JSON or as a page. It measures nothing."""

@@ -1,4 +1,4 @@
-"""The tree of parts: fixed or conversation, then category, then group, then label.
+"""Parts form a tree: fixed or conversation, then category, then group, then label.
 
 `branch_of` decides where every row stands and what stands above it. The terminal and the page only
 gather the parts that share a heading, and add them up.
@@ -18,7 +18,7 @@ _SMALLEST_SHARE = 0.01
 
 
 class Branch(msgspec.Struct, frozen=True):
-    """The place of a part in the tree."""
+    """This is the place of a part in the tree."""
 
     headings: tuple[str, ...]
     lasting: int

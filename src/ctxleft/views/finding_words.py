@@ -1,4 +1,4 @@
-"""The wording of what `explain` and `usage` find, which the terminal and the pages share."""
+"""The terminal and the pages share this wording of what `explain` and `usage` find."""
 
 from ctxleft.analysis.explain.records import CompactionEffect, Share
 from ctxleft.analysis.misses import MissReason

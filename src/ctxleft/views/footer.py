@@ -1,4 +1,4 @@
-"""Codex's footer: our reading first, then the items that the user configured there.
+"""Codex's footer has our reading first, and then the items that the user configured there.
 
 The result is a tree in the grammar of Codex 0.177.3. A narrow terminal cuts it from the right.
 """

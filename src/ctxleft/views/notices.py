@@ -1,4 +1,4 @@
-"""Words each notice as one line that ends in what to do."""
+"""Each notice is worded as one line that ends in what to do."""
 
 from ctxleft.analysis.misses import MissReason
 from ctxleft.analysis.notices import Kind, Notice

@@ -1,4 +1,4 @@
-"""What the relay adds to `tokenUsage` in Codex's app-server protocol, which is in camelCase."""
+"""The relay adds these to `tokenUsage` in Codex's app-server protocol, which is in camelCase."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The records that other programs may rely on, as JSON Schema and as TypeScript."""
+"""Other programs may rely on these records, given as JSON Schema and as TypeScript."""
 
 import inspect
 import json

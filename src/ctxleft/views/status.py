@@ -1,4 +1,4 @@
-"""The reading in one line, for Codex's footer, a prompt or tmux."""
+"""The status is the reading in one line, for Codex's footer, a prompt or tmux."""
 
 import string
 from collections.abc import Mapping
@@ -70,7 +70,7 @@ def remedy(reading: Reading) -> str | None:
 
 
 def is_urgent(reading: Reading) -> bool:
-    """Whether the window has overflowed, or compaction is imminent."""
+    """Says whether the window has overflowed, or compaction is imminent."""
     turns = reading.turns_until_compaction
     return (
         reading.used_basis is UsedBasis.OVERFLOW

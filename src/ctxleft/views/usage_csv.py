@@ -1,4 +1,4 @@
-"""Usage as CSV: a row for each session, day, model and cause, whose figures can be summed."""
+"""The CSV has a row for each session, day, model and cause, whose figures can be summed."""
 
 import csv
 import io

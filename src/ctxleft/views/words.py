@@ -1,4 +1,4 @@
-"""The wording and the figures that the terminal, the footer and the page share."""
+"""The terminal, the footer and the page share this wording and these figures."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -85,7 +85,7 @@ def cached_share(cached: int, sent: int) -> str:
 
 
 def runs(results: int, polls: int) -> int:
-    """How often a command ran. A poll brings one more result of the same run."""
+    """Says how often a command ran. A poll brings one more result of the same run."""
     return max(results - polls, min(results, 1))
 
 
@@ -167,7 +167,7 @@ def _about_fixed_cost(reading: Reading, scale: int, *, is_alone: bool) -> list[s
 
 
 def window_setting(reading: Reading) -> str:
-    """The line of config.toml that makes Codex compact before the server's window is full."""
+    """This line of config.toml makes Codex compact before the server's window is full."""
     return f"model_context_window = {reading.window}"
 
 

@@ -1,1 +1,1 @@
-"""Screens. Each is a list of rich `Text` lines, so that a session's text is never markup."""
+"""Each screen is a list of rich `Text` lines, so that a session's text is never markup."""

@@ -1,4 +1,4 @@
-"""The screen of `advise`: the changes worth making, the rest, and how applied ones turned out."""
+"""`advise` shows the changes worth making, the rest, and how applied ones turned out."""
 
 from rich.text import Text
 

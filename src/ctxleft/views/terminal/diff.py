@@ -1,4 +1,4 @@
-"""The screen of `diff`."""
+"""This module draws the screen of `diff`."""
 
 from rich.text import Text
 

@@ -1,4 +1,4 @@
-"""The screens of `explain`: the overview, the calls behind a row, and one compaction."""
+"""`explain` shows an overview, the calls behind a row, or one compaction."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -77,7 +77,7 @@ def _verdict(found: Explanation, reading: Reading, width: int) -> list[Text]:
 
 
 def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:
-    """The few facts that a user is most likely to act on."""
+    """Picks the few facts that a user is most likely to act on."""
     findings = _largest(found, max(1, reading.used_tokens), width)
     added = sum(each.added_tokens for each in found.activities)
     again = sum(each.tokens for each in found.read_again)

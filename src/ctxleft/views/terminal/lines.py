@@ -1,4 +1,4 @@
-"""The pieces that every screen is built from: fitted text, and the table of parts."""
+"""Every screen is built from these pieces: fitted text, and the table of parts."""
 
 import re
 import textwrap

@@ -1,4 +1,4 @@
-"""The screens of `probe` and `trim`."""
+"""This module draws the screens of `probe` and `trim`."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The screen of `sessions`."""
+"""This module draws the screen of `sessions`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -43,7 +43,7 @@ def sessions_screen(
 
 
 def _under_parents(sessions: list[Summary]) -> Iterator[tuple[Summary, int]]:
-    """Each session with its depth. A sub-agent whose parent is not listed stands by itself."""
+    """Gives each session its depth. A sub-agent whose parent is not listed stands by itself."""
     listed = {session.id for session in sessions}
     children = defaultdict(list)
     for session in sessions:

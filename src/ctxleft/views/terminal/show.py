@@ -1,4 +1,4 @@
-"""The screens of `show`, `watch` and `count`."""
+"""This module draws the screens of `show`, `watch` and `count`."""
 
 from typing import TYPE_CHECKING
 

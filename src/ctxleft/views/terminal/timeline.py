@@ -1,4 +1,4 @@
-"""The screen of `timeline`."""
+"""This module draws the screen of `timeline`."""
 
 import math
 from collections import Counter
@@ -85,7 +85,7 @@ def _unfolded(steps: list[Step]) -> list[list[_Run]]:
 
 
 def _folded(steps: list[Step]) -> list[list[_Run]]:
-    """Each turn's runs. With too many turns the small ones merge; with few, the long ones split."""
+    """With too many turns the small ones merge into one run; with few, the long ones split."""
     turns = _by_turn(steps)
     if len(turns) >= _FOLDED_ROWS:
         return [[run] for run in _merged(turns)]

@@ -1,4 +1,4 @@
-"""The screens of `usage`: the causes with their consumers, or a bar for each group."""
+"""`usage` shows the causes with their consumers, or a bar for each group."""
 
 from collections.abc import Callable
 from datetime import date, timedelta
@@ -61,7 +61,7 @@ def usage_screen(
 
 
 def cause_summary(causes: list[CauseShare], width: int, unfolded: bool) -> list[Text]:
-    """One session's causes, as a sentence. Folded, it names the largest."""
+    """Words one session's causes as a sentence. Folded, it names the largest."""
     ranked = sorted((each for each in causes if each.share > 0), key=lambda each: -each.share)
     if not ranked:
         return []
