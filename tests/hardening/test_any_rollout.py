@@ -49,7 +49,7 @@ def test_odd_values_anywhere(changes):
         assert_answered([*command, path])
     for options in ([], ["--part=e"], ["--compaction=1"]):
         assert_answered(["explain", *options, path])
-    for options in ([], ["--by", "day"], ["--csv"]):
+    for options in ([], ["--by", "day"], ["--csv"], ["-o-"], ["-o-", "--anonymous"]):
         assert_answered(["usage", "--since", "1971-01-01", *options])
     assert_answered(["sessions", "--all"])
 

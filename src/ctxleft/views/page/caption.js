@@ -11,7 +11,7 @@ function describeGrowth(position) {
   return `${signed(growth)} tokens${hasCause ? `, most from ${data.labels[moment.cause]}` : ""}`;
 }
 
-const describeLeft = (moment) => (moment.percent_left === null ? "" : `${moment.percent_left}% left`);
+const describeLeft = ({ percent_left }) => (percent_left === null ? "" : `${percent_left}% left`);
 
 function drawCaption(position) {
   const moment = moments[position];

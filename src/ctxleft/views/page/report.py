@@ -23,7 +23,7 @@ from ctxleft.window.parts import Basis, Category, Part
 MOST_CONSUMERS = 1_000
 
 # Each script uses only those before it.
-_SCRIPTS = "elements session key chart caption request consumers address main".split()
+_SCRIPTS = "elements session plot legend chart caption request consumers address main".split()
 _REQUEST_FIELDS = (
     "index",
     "input_tokens",
