@@ -81,6 +81,8 @@ def survey(binary: Path, options: Sequence[str], timeout: float) -> Survey:
             if not child.ends_within(deadline - time.monotonic()):
                 raise CtxleftError(f"{binary} gave no answer in {timeout:g} s; see --timeout")
         release = version_in(version.output(), binary)
+        if listing.process.returncode:
+            _require_readable_config(options)
         servers = _answer(listing, list[_Server], "list of MCP servers")
         is_older = startup.process.returncode == _UNKNOWN_OPTION_STATUS
         reported = {} if is_older else _answer(startup, Table, "requirements")
@@ -160,6 +162,12 @@ def _definition(provider: str, config: Table) -> Table:
     if not definition:
         raise CtxleftError(f"the provider {provider} is not among your model_providers")
     return definition
+
+
+def _require_readable_config(options: Sequence[str]) -> None:
+    """Names a broken file as every other command does. Codex's own error says the cause twice."""
+    arguments = read_arguments(["exec", *options])
+    load_config(Path.cwd(), arguments.options.get("--profile"), arguments.overrides)
 
 
 def _answer(child: Child, shape: type[T], subject: str) -> T:

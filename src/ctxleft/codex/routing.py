@@ -260,6 +260,8 @@ def _url_for_login(arguments: Arguments, codex: str | None) -> str:
         return CHATGPT_URL
     if any(wording in status for wording in _API_KEY_WORDINGS):
         return API_URL
+    if "Error loading configuration" in status:
+        raise CtxleftError("Codex cannot load its config: `codex login status` says why")
     raise CtxleftError(
         "`codex login status` names neither ChatGPT nor an API key: "
         "log in, or say where requests go with --upstream URL"
