@@ -211,3 +211,19 @@ def test_many_files_are_read_by_several_processes_to_the_same_result(monkeypatch
     monkeypatch.setattr(parallel, "_ITEMS_WORTH_A_PROCESS", 2)
     monkeypatch.setattr(parallel, "_BATCH", 2)
     assert run_json("sessions", "--all") == alone
+
+
+@pytest.mark.parametrize(
+    "arguments", [["sessions", "--all"], ["usage", "--by", "session", "--since", "2020-01-01"]]
+)
+def test_ids_of_one_millisecond_are_only_as_long_as_tells_them_apart(arguments):
+    for ending in ("7a00", "7b00"):
+        rollout = Rollout(f"01a00000-0001-{ending}-8000-000000000000")
+        rollout.user("Mend the garden gate").say().report(20_000).save()
+
+    screen = run(*arguments, env={"COLUMNS": "80"}).stdout
+
+    for short in ("01a00000-0001-7a", "01a00000-0001-7b"):
+        (row,) = (line for line in screen.splitlines() if line.startswith(f"{short} "))
+        assert "Mend the garden gate" in row
+        assert run_json("show", short)["session"]["id"].startswith(short)

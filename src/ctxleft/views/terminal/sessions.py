@@ -1,7 +1,8 @@
 """This module draws the screen of `sessions`."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from os.path import commonprefix
 from pathlib import PureWindowsPath
 
 from rich.cells import cell_len
@@ -17,6 +18,7 @@ from ctxleft.views.words import age, counted
 _KEY = "Fixed is the fixed cost that a session began with. A ~ means about."
 _MOST_STEPS = 3
 _ID_WIDTH = 13  # An id's first 13 characters are its time, to the millisecond.
+_WHOLE_ID_WIDTH = 36
 _FIGURES = f"{'Used':>9}{'Left':>6}"
 _LEAST_TITLE = 24
 _WIDEST_NAME = 28
@@ -137,10 +139,14 @@ def _project(cwd: str | None) -> str:
 
 def shortener(all_ids: list[str]) -> Callable[[str], str]:
     """Cuts ids as short as still names one thread, and makes them safe to paste into a shell."""
-    openings = Counter(each[:_ID_WIDTH] for each in all_ids)
+    alike = defaultdict(set)
+    for each in all_ids:
+        alike[each[:_ID_WIDTH]].add(each)
 
     def short(thread_id: str) -> str:
-        opening = thread_id[:_ID_WIDTH] if openings[thread_id[:_ID_WIDTH]] == 1 else thread_id[:36]
+        others = alike[thread_id[:_ID_WIDTH]] - {thread_id}
+        shared = (len(commonprefix([thread_id, other])) for other in others)
+        opening = thread_id[: min(max(shared, default=_ID_WIDTH - 1) + 1, _WHOLE_ID_WIDTH)]
         return "".join(c if c.isalnum() or c in "-." else "_" for c in opening)
 
     return short
