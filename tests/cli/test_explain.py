@@ -241,7 +241,7 @@ def test_the_first_lines_name_the_largest_command_and_how_much_of_it_repeats():
 
     screen = work.answers().screen()
 
-    assert re.search(r"% of the window is cargo test.\nAbout 7[45]% of that is repeats", screen)
+    assert re.search(r"cargo test is \d+% of those tokens.\nAbout 7[45]% of that is", screen)
 
 
 def test_the_overview_fits_a_screen_until_it_is_unfolded():
@@ -268,3 +268,8 @@ def test_a_poll_is_not_counted_as_a_run(command, row):
 def test_every_screen_fits_a_narrow_terminal(options):
     screen = run("explain", "--example", *options, env={"COLUMNS": "40"}).stdout
     assert max(map(len, screen.splitlines())) <= 40
+
+
+def test_the_causes_of_the_cost_are_named_as_in_usage():
+    screen = " ".join(run("explain", "--example", "--all").stdout.split())
+    assert "cache misses 14%, fixed cost 13%" in screen

@@ -93,8 +93,8 @@ def _largest(found: Explanation, used: int, width: int) -> list[str]:
     largest = max([*found.files[:1], *found.commands[:1]], key=attrgetter("tokens"), default=None)
     if largest is None or largest.tokens < _NOTABLE_SHARE * used:
         return [_MOSTLY_FIXED] if found.fixed_tokens > used / 2 else []
-    opening = f"{largest.tokens / used:.0%} of the window is "
-    sentences = [f"{opening}{fitted(largest.name, width - len(opening) - 1).rstrip()}."]
+    ending = f" is {largest.tokens / used:.0%} of those tokens."
+    sentences = [fitted(largest.name, width - len(ending)).rstrip() + ending]
     again = sum(each.tokens_in_window for each in found.read_again if each.name == largest.name)
     share = again / largest.tokens
     repeats = f"About {share:.0%} of that is repeats." if share >= _NOTABLE_SHARE else ""

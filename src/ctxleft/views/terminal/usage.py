@@ -68,8 +68,13 @@ def cause_summary(causes: list[CauseShare], width: int, unfolded: bool) -> list[
     cost = sum(each.cost_usd or 0 for each in causes)
     opening = f"About {dollars(cost)} at API rates" if cost else "No price is known. By tokens"
     shown = ranked if unfolded else ranked[:_FOLDED_CAUSES]
-    shares = (f"{each.cause.replace('_', ' ')} {percentage(each.share)}" for each in shown)
+    shares = (f"{_short_name(each.cause)} {percentage(each.share)}" for each in shown)
     return paragraph(f"{opening}: {', '.join(shares)}.", width)
+
+
+def _short_name(cause: Cause) -> str:
+    is_short = cause in (Cause.FIXED, Cause.CACHE_MISS, Cause.COMPACTION)
+    return CAUSE_NAMES[cause].lower() if is_short else cause.replace("_", " ")
 
 
 def _causes(usage: Usage, width: int, unfolded: bool) -> list[Text]:
