@@ -4,7 +4,7 @@ from rich.text import Text
 
 from ctxleft.analysis.diff import Change, Diff, Side
 from ctxleft.views.breakdown import least_sure
-from ctxleft.views.terminal.lines import basis_key, basis_note, fitted, paragraph
+from ctxleft.views.terminal.lines import basis_key, basis_note, fitted, fitted_facts, paragraph
 from ctxleft.views.words import counted, joined, row_name
 
 _FOLDED_ROWS = 20
@@ -31,8 +31,10 @@ def diff_screen(diff: Diff, width: int, unfolded: bool) -> list[Text]:
 def _side(name: str, side: Side, width: int) -> Text:
     kind = side.kind if side.request is None else f"session at request {side.request:,}"
     version = side.codex_version and f"Codex {side.codex_version}"
-    facts = joined(kind, side.model, version, side.source)
-    return Text.assemble(f"{name:<7}{side.fixed_tokens:>8,}  ", (fitted(facts, width - 17), "dim"))
+    facts, room = joined(kind, side.model, version, side.source), width - 17
+    if width < _WIDTH_FOR_SIDES:
+        facts = fitted_facts([side.source, side.model], room)
+    return Text.assemble(f"{name:<7}{side.fixed_tokens:>8,}  ", (fitted(facts, room), "dim"))
 
 
 def _rows(changes: list[Change], *, by_group: bool) -> list[tuple[str, list[Change]]]:

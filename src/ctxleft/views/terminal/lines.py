@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ctxleft.views.breakdown import Row, breakdown, folded, least_sure
 from ctxleft.views.text import plain
-from ctxleft.views.words import BAR_NAMES
+from ctxleft.views.words import BAR_NAMES, joined
 from ctxleft.window.parts import Basis, Part
 
 USUAL_WIDTH = 80
@@ -30,6 +30,8 @@ _BASIS_MEANINGS = {
     Basis.DERIVED: "found by subtraction",
 }
 _CODE_SPAN = re.compile(r"`[^`]+`")
+_COUNT = re.compile(r" ×\d+( of \d+)?$")
+_LEAST_NAME = 10
 _UNBREAKABLE = "\0"  # `plain` leaves none of these in a text.
 
 
@@ -55,11 +57,24 @@ def fitted(text: str, width: int) -> str:
     """Fills `width` cells. A long label loses its middle, since paths differ at their end."""
     text = plain(text[: 4 * width] + text[4 * width :][-width:])
     if cell_len(text) > width:
+        count = _COUNT.search(text)
+        if count and count.start():
+            # A count that lost a digit would be a wrong one, so it stays whole or goes.
+            kept = count[0] if width - len(count[0]) >= _LEAST_NAME else ""
+            return fitted(fitted(text[: count.start()], width - len(kept)).rstrip() + kept, width)
         head, tail = text[: width // 2], text[-(width - width // 2 - 1) :]
         while cell_len(head + tail) >= width and tail:
             head, tail = head[:-1], tail[1:]
-        text = f"{head}…{tail}"
+        text = f"{head.rstrip('…')}…{tail.lstrip('…')}"
     return text + " " * (width - cell_len(text))
+
+
+def fitted_facts(facts: Sequence[str | None], width: int) -> str:
+    """Joins as many of the first facts as fit whole."""
+    shown = list(filter(None, facts))
+    while len(shown) > 1 and cell_len(plain(joined(*shown))) > width:
+        shown.pop()
+    return fitted(joined(*shown), width)
 
 
 def clipped(text: str, width: int) -> str:

@@ -11,6 +11,7 @@ from ctxleft.views.terminal.lines import (
     bar,
     bar_legend,
     fitted,
+    fitted_facts,
     paragraph,
     parts_table,
     percent_style,
@@ -43,10 +44,12 @@ def heading(session: SessionInfo, width: int, title: str = "") -> Text:
     """`title` stands in for the session's age."""
     agent = session.agent_name and f"sub-agent {session.agent_name[:40]}"
     start = plain(words.joined(agent, (session.model or "unknown model")[:40]))
-    ending = words.joined(words.requests_made(session), title or words.age(session.updated_at))
-    room = width - len(start) - len(ending) - 6
+    ending = [words.requests_made(session), title or words.age(session.updated_at)]
+    room = width - len(start) - len(words.joined(*ending)) - 6
     place = session.cwd and fitted(words.short_path(session.cwd), max(8, room)).rstrip()
-    return Text(fitted(words.joined(start, place if room > 8 else None, ending), width), "dim")
+    if title and room < -3:  # What a title says matters more than the number of requests.
+        ending.reverse()
+    return Text(fitted_facts([start, place if room > 8 else None, *ending], width), "dim")
 
 
 def used_and_left(session: Summary) -> Text:
