@@ -258,7 +258,8 @@ def test_the_overview_fits_a_screen_until_it_is_unfolded():
 
 
 @pytest.mark.parametrize(
-    ("command", "row"), [("show", "pytest ×2 "), ("explain", "pytest ×2 of 8")]
+    ("command", "row"),
+    [("show", "pytest ×2 "), ("explain", "pytest ×2 of 8"), ("timeline", "pytest ×8 ")],
 )
 def test_a_poll_is_not_counted_as_a_run(command, row):
     assert row in run(command, "--example").stdout

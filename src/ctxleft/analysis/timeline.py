@@ -1,5 +1,6 @@
 """A timeline says what each request of a session added, and what took the most over all."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -73,6 +74,8 @@ class Consumer(msgspec.Struct, frozen=True, kw_only=True):
     tokens: int = 0
     """This is all that it ever added."""
     times: int = 0
+    polls: int = 0
+    """This many of a command's `times` only fetched more output of a run."""
     carried_tokens: int = 0
     """This is its size, summed over the requests that carried it."""
 
@@ -167,6 +170,7 @@ class TimelineBuilder:
         self._previous: Request | None = None
         self._steps: list[Step] = []
         self._presences: dict[_Key, _Presence] = {}
+        self._polls: Counter[str] = Counter()
         self._requests_without_tools = 0
 
     def record(self, request: Request) -> list[PartChange]:
@@ -209,7 +213,7 @@ class TimelineBuilder:
     def timeline(self) -> Timeline:
         for presence in self._presences.values():
             self._resize(presence, 0, 0)
-        everything = (presence.consumer for presence in self._presences.values())
+        everything = (self._with_polls(each.consumer) for each in self._presences.values())
         consumers = [c for c in everything if c.tokens and c.category is not Category.UNEXPLAINED]
         steps = self._steps
         if not any(step.cached_input_tokens for step in steps):
@@ -223,6 +227,11 @@ class TimelineBuilder:
             **warning_fields([*self._session.cautions(), *self._about_rates]),
         )
 
+    def _with_polls(self, consumer: Consumer) -> Consumer:
+        is_output = consumer.category is Category.TOOL_RESULTS
+        polls = min(consumer.times, self._polls[consumer.label]) if is_output else 0
+        return replace(consumer, polls=polls)
+
     def _rank(self, key: _Key) -> tuple[int, int, str]:
         return CATEGORY_ORDER[key[0]], -self._presences[key].tokens, key[1]
 
@@ -234,6 +243,8 @@ class TimelineBuilder:
             key = part.category, part.relabelled(stale=False).label if part.stale else part.label
             if key not in self._presences:
                 self._presences[key] = _Presence(_consumer(part, label=key[1]))
+            if part.category is Category.TOOL_CALLS and part.activity is Activity.WAITING:
+                self._polls[part.label] += max(0, change.items)
             tokens, items = growth.get(key, (0, 0))
             growth[key] = tokens + change.tokens, items + change.items
         return growth

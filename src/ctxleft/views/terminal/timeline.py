@@ -35,6 +35,7 @@ from ctxleft.views.words import (
     dollars,
     joined,
     row_name,
+    runs,
 )
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
@@ -323,8 +324,8 @@ def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
 def _name(consumer: Consumer) -> str:
     note = CATEGORY_NOTES.get(consumer.category)
     name = f"{consumer.label} ({note})" if note else row_name(consumer.label)
-    repeated = consumer.times > 1 and consumer.category is Category.TOOL_RESULTS
-    return f"{name} ×{consumer.times}" if repeated else name
+    times = runs(consumer.times, consumer.polls)
+    return f"{name} ×{times}" if times > 1 and consumer.category is Category.TOOL_RESULTS else name
 
 
 def _accuracy(steps: list[Step], unfolded: bool) -> str:
