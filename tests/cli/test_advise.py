@@ -177,3 +177,10 @@ def test_later_runs_compare_the_sessions_before_and_after():
 def test_bad_input_gets_one_line(arguments, cause):
     assert cause in error_of("advise", *arguments)
     assert not at_home("config.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("saving", "said"), [((-0.003, 0.11), "just under 0 to 11%"), ((0.003, 0.11), "0 to 11%")]
+)
+def test_a_small_loss_is_not_rounded_away(saving, said):
+    assert percent_range(saving) == said

@@ -13,7 +13,7 @@ from ctxleft.analysis.advice.adviser import (
 from ctxleft.analysis.advice.comparison import SESSIONS_TO_COMPARE, Comparison, PeriodSpending
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
-from ctxleft.views.words import counted, joined
+from ctxleft.views.words import counted, dollars, joined
 
 _INDENT = "  "
 _REASONS = {
@@ -28,7 +28,7 @@ def advice_screen(result: Suggestions, width: int, title: str = "") -> list[Text
         f"Since {result.since.astimezone():%Y-%m-%d}" if result.since else title,
         counted(result.sessions, "session"),
         counted(result.requests, "request"),
-        f"about ${result.cost_usd:,.2f} at API rates" if result.cost_usd else None,
+        f"about {dollars(result.cost_usd)} at API rates" if result.cost_usd else None,
     )
     blocks = [paragraph(heading, width), paragraph(_verdict(result), width, "bold")]
     blocks += [_suggestion(each, width) for each in result.advice]
@@ -39,6 +39,8 @@ def advice_screen(result: Suggestions, width: int, title: str = "") -> list[Text
 
 def percent_range(saving: Range) -> str:
     least, most = (round(100 * share) for share in saving)
+    if saving[0] < 0 and least == 0 and most > 0:
+        return f"just under 0 to {most}%"
     return f"{most}%" if least == most else f"{least} to {most}%"
 
 
@@ -81,7 +83,9 @@ def _closing(result: Suggestions) -> list[str]:
         sentences += [f"{reason}: {', '.join(names)}."] if names else []
     if result.suggests_trim:
         share = f"{result.fixed_share:.0%}"
-        sentences.append(f"The fixed cost took about {share}: `ctxleft trim` shows what can go.")
+        sentences.append(
+            f"The fixed cost took about {share}, polls included: `ctxleft trim` shows what can go."
+        )
     if any(each.config for each in result.advice):
         sentences.append("`ctxleft advise --apply NAME` edits config.toml, and never AGENTS.md.")
     return sentences
