@@ -92,7 +92,7 @@ def test_a_sub_agent_is_found_by_name(command, name):
 
     assert (session["id"], session["parent_id"]) == (thread_id(2), thread_id(1))
     assert session["agent_name"] == name
-    assert error_of(command, "Gauss") == "Error: no such file, and no sub-agent is named Gauss"
+    assert "no session, sub-agent or file is named Gauss; " in error_of(command, "Gauss")
 
 
 def test_of_several_with_one_name_this_project_s_newest_is_chosen(tmp_path, monkeypatch):

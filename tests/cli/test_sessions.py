@@ -132,7 +132,10 @@ def test_the_middle_is_not_folded_and_an_unchanged_file_not_at_all(monkeypatch):
 
 def test_with_nothing_to_list_it_says_where_it_looked():
     assert os.environ["CODEX_HOME"] in run("sessions").stderr
-    assert "no span" in error_of("sessions", "--since", "lately")
+    assert "--all" not in run("sessions").stderr
+    thread(1, cwd="/elsewhere").user("Hi").say().report(20_000).save()
+    assert "--all lists every one" in run("sessions").stderr
+    assert "not a span" in error_of("sessions", "--since", "lately")
 
 
 def assert_agrees_with_show(path, catalog):

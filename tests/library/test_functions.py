@@ -150,9 +150,9 @@ def test_a_span_counts_back_from_now(span):
 
 
 BAD_MOMENTS = [
-    ("soon", "'soon' is no span"),
-    ("", "'' is no span"),
-    ("7d\n", "is no span"),
+    ("soon", "'soon' is not a span"),
+    ("", "'' is not a span"),
+    ("7d\n", "is not a span"),
     (7, "not int"),
     (timedelta(days=-7), "negative"),
     (timedelta.max, "out of range"),

@@ -68,7 +68,7 @@ def test_each_command_gives_a_screen_that_fits_80_columns(command):
 
 
 def test_a_wrong_value_is_named():
-    assert "is no span" in ask(Hooks(), None, "ctxleft usage --since soon")["reason"]
+    assert "is not a span" in ask(Hooks(), None, "ctxleft usage --since soon")["reason"]
 
 
 def test_a_rollout_that_is_not_there_yet(tmp_path):

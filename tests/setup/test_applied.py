@@ -138,10 +138,10 @@ def test_a_record_that_is_newer_or_damaged_is_left_untouched(record, reason):
 
 def test_an_unknown_name_lists_what_this_codex_home_can_undo(monkeypatch, tmp_path):
     apply("early", {LIMIT: 5})
-    with pytest.raises(CtxleftError, match=r"what can be undone: early$"):
+    with pytest.raises(CtxleftError, match=r"you can undo early$"):
         undo("late")
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
-    with pytest.raises(CtxleftError, match=r"what can be undone: nothing$"):
+    with pytest.raises(CtxleftError, match=r"there is nothing to undo$"):
         undo("early")
 
 
@@ -165,6 +165,6 @@ def test_a_record_of_format_1_is_undone():
 def test_trim_undoes_without_codex(monkeypatch):
     monkeypatch.setenv("PATH", "")
     apply("early", {LIMIT: 5})
-    assert error_of("trim", "--undo", "late").endswith("what can be undone: early")
+    assert error_of("trim", "--undo", "late").endswith("you can undo early")
     run("trim", "--undo", "early", "--yes")
     assert read() is None

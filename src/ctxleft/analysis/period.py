@@ -68,5 +68,5 @@ def _parsed(text: str) -> datetime | timedelta:
         return datetime.fromisoformat(text)
     except ValueError:
         raise CtxleftError(
-            f"{text!r} is no span such as 12h or 7d, and no date such as 2026-01-31"
+            f"{text!r} is not a span such as 12h or 7d, or a date such as 2026-01-31"
         ) from None

@@ -49,6 +49,10 @@ def sessions(
             lambda width: sessions_screen(listing, width, ids, everywhere), wide=True
         )
     else:
-        hint = "" if everywhere else " for this directory; --all lists every one"
-        common.note(f"No matching session in {catalog.trees[0].parent}{hint}.")
+        home = catalog.trees[0].parent
+        if catalog.by_thread:
+            hint = "" if everywhere else " for this directory; --all lists every one"
+            common.note(f"No matching session in {home}{hint}.")
+        else:
+            common.note(f"There is no Codex session in {home}; try `ctxleft show --example`.")
     common.warn(listing.warnings)

@@ -96,7 +96,9 @@ def _named(session: str) -> Located:
     if is_id:
         return _by_id(session.lower())
     if not os.path.exists(path):  # noqa: PTH110
-        raise UnknownSessionError(f"no such file, and no sub-agent is named {session}")
+        raise UnknownSessionError(
+            f"no session, sub-agent or file is named {session}; `ctxleft sessions` lists ids"
+        )
     return Located(path)
 
 

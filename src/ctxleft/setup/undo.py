@@ -57,8 +57,8 @@ def plan_undoing(names: Sequence[str], path: Path | None = None) -> Undoing:
     file_of = {change.name: change.config_path for change in known}
     for name in names:
         if name not in file_of:
-            choice = ", ".join(file_of) or "nothing"
-            raise CtxleftError(f"no change named {name} was applied; what can be undone: {choice}")
+            choice = f"you can undo {', '.join(file_of)}" if file_of else "there is nothing to undo"
+            raise CtxleftError(f"no change named {name} was applied; {choice}")
     file, *others = {file_of[name] for name in names}
     if others:
         raise CtxleftError("these changes are in different files: undo them one at a time")
