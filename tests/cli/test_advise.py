@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ctxleft.views.terminal.advise import percent_range
+
 from support.cli import error_of, run, run_json
 from support.rollouts import Rollout, thread_id
 from support.schema import validate

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from os.path import commonprefix
 from pathlib import PureWindowsPath
 
 from rich.cells import cell_len
@@ -145,8 +144,10 @@ def shortener(all_ids: list[str]) -> Callable[[str], str]:
 
     def short(thread_id: str) -> str:
         others = alike[thread_id[:_ID_WIDTH]] - {thread_id}
-        shared = (len(commonprefix([thread_id, other])) for other in others)
-        opening = thread_id[: min(max(shared, default=_ID_WIDTH - 1) + 1, _WHOLE_ID_WIDTH)]
+        for length in range(_ID_WIDTH, _WHOLE_ID_WIDTH + 1):
+            opening = thread_id[:length]
+            if not any(other.startswith(opening) for other in others):
+                break
         return "".join(c if c.isalnum() or c in "-." else "_" for c in opening)
 
     return short

@@ -35,8 +35,8 @@ from ctxleft.views.words import (
     dollars,
     joined,
     row_name,
-    runs,
 )
+from ctxleft.views.words import runs as runs_of_command
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
 
@@ -324,7 +324,7 @@ def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
 def _name(consumer: Consumer) -> str:
     note = CATEGORY_NOTES.get(consumer.category)
     name = f"{consumer.label} ({note})" if note else row_name(consumer.label)
-    times = runs(consumer.times, consumer.polls)
+    times = runs_of_command(consumer.times, consumer.polls)
     return f"{name} ×{times}" if times > 1 and consumer.category is Category.TOOL_RESULTS else name
 
 
