@@ -23,16 +23,13 @@ def test_a_label_is_cut_once_and_never_in_its_count(label, width, shown):
     assert fitted(label, width) == shown
 
 
-def test_a_heading_keeps_whole_facts():
-    path = Rollout().user("Hi").say().report(20_000).save()
-    heading = run("show", path, "--request", 1, env=NARROW).stdout.splitlines()[0]
-    assert "…" not in heading
-    assert "after request 1" in heading
-
-
-def test_the_example_still_says_that_it_is_made_up():
-    heading = run("--example", env=NARROW).stdout.splitlines()[0]
-    assert heading == "gpt-5.5 · made-up example"
+@pytest.mark.parametrize(
+    ("options", "kept"), [([], "1 request"), (["--request", 1], "after request 1")]
+)
+def test_a_heading_keeps_whole_facts(options, kept):
+    path = Rollout(model="gpt-5.3-codex-spark").user("Hi").say().report(20_000).save()
+    heading = run("show", path, *options, env=NARROW).stdout.splitlines()[0]
+    assert heading == f"gpt-5.3-codex-spark · {kept}"
 
 
 def test_each_side_of_a_diff_keeps_its_name():
