@@ -3,7 +3,7 @@
 from ctxleft.analysis.rates import user_rates_path
 
 from support.cli import error_of, run, run_json
-from support.rollouts import Rollout
+from support.rollouts import Rollout, message
 
 
 def with_a_miss(model="gpt-5.5"):
@@ -52,3 +52,13 @@ def test_the_screen_marks_the_miss_and_gives_the_sum():
     assert "  19,968  $0.02 " in screen and "   1,000  $0.11!" in screen
     assert "63,000 tokens in, 33% cached · about $0.23 at API rates" in screen
     assert "Request 3 missed the cache by 20,000 tokens, likely from sitting idle." in screen
+
+
+def test_the_total_says_that_it_lacks_a_remote_compaction():
+    rollout = Rollout().turn(20_000)
+    assert "not counting" not in run("timeline", rollout.save()).stdout
+
+    rollout.compact_remotely(message("user", "Go on"))
+    screen = run("timeline", rollout.turn(21_000).save()).stdout
+
+    assert "not counting 1 compaction" in " ".join(screen.split())

@@ -278,10 +278,14 @@ def _spending(steps: list[Step]) -> str:
     own = [step for step in steps if not step.inherited]
     sent, cost = sum(step.input_tokens for step in own), _cost(own)
     unpriced = sum(step.cost_usd is None for step in own)
+    marks = Counter(mark for step in own for mark in step.marks)
+    # A remote compaction's request has no row, though `explain` and `usage` may count it.
+    remote = marks[Mark.COMPACTION] - marks[Mark.WROTE_SUMMARY]
     return joined(
         f"{sent:,} tokens in" + (f", {_cached_share(own)} cached" if sent else ""),
         None if cost is None else f"about {dollars(cost)} at API rates",
         f"no price for {counted(unpriced, 'request')}" if unpriced else None,
+        f"not counting {counted(remote, 'compaction')}" if remote > 0 else None,
         "not counting requests from before the fork" if len(own) < len(steps) else None,
     )
 
