@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import random
 import shlex
@@ -9,6 +10,7 @@ import pytest
 
 from ctxleft import read_session
 from ctxleft.analysis import parallel
+from ctxleft.analysis.usage import records
 from ctxleft.codex.catalog import Catalog, read_meta
 from ctxleft.session.reader import read_first_request
 from ctxleft.session.summary import Summariser
@@ -205,15 +207,38 @@ def test_a_fork_started_when_it_was_forked():
     assert listed("--all", field="first_fixed_tokens") == [None]
 
 
-def test_many_files_are_read_by_several_processes_to_the_same_result(monkeypatch, tmp_path):
+@pytest.mark.parametrize("start_method", multiprocessing.get_all_start_methods())
+@pytest.mark.parametrize(
+    "arguments",
+    [["sessions", "--all"], ["usage", "--since", "2020-01-01", "--until", "2100-01-01"]],
+    ids=lambda arguments: arguments[0],
+)
+def test_many_files_are_read_by_several_processes_to_the_same_result(
+    arguments, start_method, monkeypatch, tmp_path
+):
+    """macOS, Windows and Python 3.14 do not fork, so there the work has to pickle."""
     for number in range(6):
         thread(number).turn(20_000 + number).save()
     thread(7).save().write_text("not a rollout\n")
-    alone = run_json("sessions", "--all")
+    alone = run_json(*arguments)
     monkeypatch.setenv("CTXLEFT_HOME", str(tmp_path))
+    context, workers = multiprocessing.get_context(start_method), []
+
+    def worker(**options):
+        workers.append(context.Process(**options))
+        return workers[-1]
+
+    monkeypatch.setattr(multiprocessing, "Process", worker)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(records, "_BYTES_WORTH_A_PROCESS", 1)
     monkeypatch.setattr(parallel, "_ITEMS_WORTH_A_PROCESS", 2)
     monkeypatch.setattr(parallel, "_BATCH", 2)
-    assert run_json("sessions", "--all") == alone
+
+    assert run_json(*arguments) == alone
+
+    (started,) = workers
+    started.join()
+    assert started.exitcode <= 0  # It finished, or was ended once its results were in.
 
 
 @pytest.mark.parametrize(

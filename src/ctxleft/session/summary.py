@@ -9,7 +9,7 @@ import codecs
 import pickle
 import re
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate, islice, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -164,7 +164,7 @@ class Summariser:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._parents: dict[tuple[str, int | None], _Excerpt] = {}
-        self._sending = cache(Sending.configured)
+        self._sending_in: dict[str | None, Sending] = {}
 
     def summarise(
         self, path: Path, meta: SessionMeta | None, *, is_growing: bool = False
@@ -213,7 +213,9 @@ class Summariser:
 
     def _inherited(self, meta: SessionMeta) -> _Excerpt:
         unread: list[tuple[Path, tuple[str, int | None]]] = []
-        excerpt, base = _Excerpt(Translator(self._sending(meta.cwd))), meta.history_base
+        if meta.cwd not in self._sending_in:
+            self._sending_in[meta.cwd] = Sending.configured(meta.cwd)
+        excerpt, base = _Excerpt(Translator(self._sending_in[meta.cwd])), meta.history_base
         while base:
             if known := self._parents.get(key := (base.thread_id, base.end_byte_offset)):
                 excerpt = known.copy()
