@@ -59,6 +59,20 @@ def test_the_total_says_that_it_lacks_a_remote_compaction():
     assert "not counting" not in run("timeline", rollout.save()).stdout
 
     rollout.compact_remotely(message("user", "Go on"))
+    at_once = " ".join(run("timeline", rollout.save()).stdout.split())
+    assert "Since the last request: compaction." in at_once
+    assert "not counting 1 compaction" in at_once
+
     screen = run("timeline", rollout.turn(21_000).save()).stdout
 
     assert "not counting 1 compaction" in " ".join(screen.split())
+    assert "Since the last request" not in screen
+
+
+def test_show_says_why_compaction_seems_further_off_than_the_room_allows():
+    rollout = Rollout().turn(30_000).compact(message("user", "Go on")).estimate(9_000)
+    reading = run_json("show", rollout.save())["reading"]
+    screen = run("show", rollout.save()).stdout
+
+    assert "Codex goes by its own lower estimate: 9,000 tokens." in screen
+    assert f"expect about {reading['compacts_at'] - reading['used_tokens']:,} until" in screen

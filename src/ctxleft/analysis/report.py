@@ -20,7 +20,7 @@ from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.window import events as ev
 from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
-from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis
+from ctxleft.window.reading import BaselineBasis, Mark, Reading
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -91,10 +91,18 @@ def read_report(
 ) -> Report:
     session = Session(path)
     builder, explainer = TimelineBuilder(session, cap, progress), Explainer(session)
-    between = _BetweenRequests()
+    remote_compactions = 0
+
+    def watch(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
+        nonlocal remote_compactions
+        for event in explainer.watch(events):
+            if isinstance(event, ev.Compacted) and event.report and not event.report.inherited:
+                remote_compactions += 1
+            yield event
+
     positions: dict[Part, int] = {}
     changes = []
-    for request in session.requests(lambda events: between.watch(explainer.watch(events))):
+    for request in session.requests(watch):
         changes.append(_numbered(builder.record(request), positions))
         explainer.record(request)
     timeline, latest = builder.timeline(), session.snapshot(cap)
@@ -107,7 +115,7 @@ def read_report(
     ]
     if latest.reading:
         since = _numbered(builder.parts.changes(), positions)
-        _end_with(moments, latest.reading, since, list(between.marks))
+        _end_with(moments, latest.reading, since, timeline.later_marks)
     return Report(
         latest=latest,
         subjects=list(map(Subject.of, positions)),
@@ -115,33 +123,12 @@ def read_report(
         consumers=timeline.consumers,
         explanation=explanation,
         cost=usage_report(records, Rates.load_or_warn()[0], []),
-        remote_compactions=between.remote_compactions,
+        remote_compactions=remote_compactions,
     )
-
-
-class _BetweenRequests:
-    """The fold gives its marks to the next request, and a session may end before there is one."""
-
-    def __init__(self) -> None:
-        self.marks: dict[Mark, None] = {}
-        self.remote_compactions = 0
-
-    def watch(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
-        for event in events:
-            if isinstance(event, ev.Reported | ev.Restarted):
-                self.marks.clear()
-            elif isinstance(event, ev.Compacted):
-                self.marks[Mark.COMPACTION] = None
-                self.remote_compactions += bool(event.report and not event.report.inherited)
-            elif isinstance(event, ev.RolledBack):
-                self.marks[Mark.ROLLBACK] = None
-            yield event
 
 
 def _end_with(moments: list[Moment], now: Reading, since: list[Change], marks: list[Mark]) -> None:
     """A message that only waits to be sent changes the forecast, but makes no moment of its own."""
-    if now.used_basis is UsedBasis.OVERFLOW:
-        marks = [*marks, Mark.OVERFLOW]
     if moments and not (since or marks) and _fullness(moments[-1].reading) == _fullness(now):
         moments[-1] = replace(moments[-1], reading=now)
     else:

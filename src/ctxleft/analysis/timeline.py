@@ -85,6 +85,8 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     turns: list[Turn]
     requests: list[Step]
     consumers: list[Consumer]
+    later_marks: list[Mark] = []
+    """These happened after the last request."""
     warnings: list[str]
     warning_codes: list[str] = []
 
@@ -224,6 +226,7 @@ class TimelineBuilder:
             turns=self._session.turn_log.turns(),
             requests=steps,
             consumers=sorted(consumers, key=lambda consumer: -consumer.tokens),
+            later_marks=self._session.window.marks_since_request,
             **warning_fields([*self._session.cautions(), *self._about_rates]),
         )
 

@@ -142,6 +142,7 @@ def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
         sentences.append("The last request overflowed the window. Run /compact, or start /new.")
     elif reading.used_basis is UsedBasis.ESTIMATED:
         sentences.append("This is an estimate: the provider has not counted what the window holds.")
+        sentences += _about_low_estimate(reading, scale)
     if reading.percent_left is not None:
         sentences += _about_fixed_cost(reading, scale, is_alone=not sentences)
     if reading.compacts_at and is_notable(reasoning, scale):
@@ -150,6 +151,26 @@ def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
     if is_notable(reading.pending_tokens, scale):
         sentences.append(f"The next request will add {counted(reading.pending_tokens, 'token')}.")
     return sentences
+
+
+def counted_by_codex(reading: Reading) -> int | None:
+    """Codex holds this figure against its limit, and it is not always what the window holds."""
+    if reading.compacts_at is None or reading.tokens_until_compaction is None:
+        return None
+    if not reading.tokens_until_compaction:
+        return max(reading.used_tokens, reading.compacts_at)
+    return reading.compacts_at - reading.tokens_until_compaction
+
+
+def _about_low_estimate(reading: Reading, scale: int) -> list[str]:
+    """Says why more seems to be left until compaction than the window has room for."""
+    theirs, used = counted_by_codex(reading), reading.used_tokens
+    if theirs is None or theirs >= used or not is_notable(used - theirs, scale):
+        return []
+    return [
+        f"Until the next request, Codex goes by its own lower estimate: {theirs:,} tokens.",
+        f"After it, expect about {max(0, (reading.compacts_at or 0) - used):,} until compaction.",
+    ]
 
 
 def _about_fixed_cost(reading: Reading, scale: int, *, is_alone: bool) -> list[str]:

@@ -110,6 +110,11 @@ class Window:
         return self._has_report
 
     @property
+    def marks_since_request(self) -> list[Mark]:
+        """The next request will take these, if there is one."""
+        return list(self._marks)
+
+    @property
     def turn(self) -> int:
         """Returns how many of the user's turns this history holds."""
         return self._history.turn

@@ -15,6 +15,7 @@ from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
     MISS_REASONS,
+    counted_by_codex,
     free_and_room,
     row_name,
 )
@@ -131,7 +132,7 @@ def _moment(moment: Moment) -> _Record:
         "miss_reason": miss and miss.likely_reason,
         "free_tokens": free,
         "room_tokens": room,
-        "compared_tokens": summary.counted_by_codex(reading),
+        "compared_tokens": counted_by_codex(reading),
         "changes": [n for c in moment.changes for n in (c.subject, c.tokens, c.count)],
     }
 

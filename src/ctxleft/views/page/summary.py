@@ -50,7 +50,7 @@ def verdict(latest: Snapshot) -> str:
 def overview(reading: Reading | None) -> str:
     if reading is None:
         return ""
-    notes = markup.notes([*words.explanations(reading), _about_low_estimate(reading)])
+    notes = markup.notes(words.explanations(reading))
     return (
         f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
         f'<dl class="figures">{"".join(_figures(reading))}</dl>{notes}</section>'
@@ -69,26 +69,6 @@ def cost(report: Report) -> str:
         f'<p id="cost-total">{markup.text(words.joined(total, worth(whole)))}</p>',
         causes_table(report.cost),
         markup.notes([*_about_requests_counted(report), rates]),
-    )
-
-
-def counted_by_codex(reading: Reading) -> int | None:
-    """Codex holds this figure against its limit, and it is not always what the window holds."""
-    if reading.compacts_at is None or reading.tokens_until_compaction is None:
-        return None
-    if not reading.tokens_until_compaction:
-        return max(reading.used_tokens, reading.compacts_at)
-    return reading.compacts_at - reading.tokens_until_compaction
-
-
-def _about_low_estimate(reading: Reading) -> str:
-    """Says why more seems to be left until compaction than the window has room for."""
-    theirs, used = counted_by_codex(reading), reading.used_tokens
-    if theirs is None or theirs >= used or reading.used_basis is not UsedBasis.ESTIMATED:
-        return ""
-    return (
-        f"Until the next request, Codex goes by its own lower estimate of {theirs:,} tokens. "
-        f"After it, expect about {max(0, (reading.compacts_at or 0) - used):,} until compaction."
     )
 
 
@@ -184,7 +164,7 @@ def _figures(reading: Reading) -> list[str]:
     )
     until = f"{reading.tokens_until_compaction:,}"
     limit = f"Codex compacts at {reading.compacts_at:,}"
-    theirs = counted_by_codex(reading)
+    theirs = words.counted_by_codex(reading)
     if reading.tokens_until_compaction and theirs != reading.used_tokens:
         limit = f"Codex counts {theirs:,} of {reading.compacts_at:,}"
     return [left, used, baseline, figure("Until compaction", until, Basis.ESTIMATED, limit)]

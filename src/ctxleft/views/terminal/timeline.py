@@ -69,8 +69,10 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
         return [*lines, Text("No request has been counted yet.")]
     table = _Table(timeline, width, unfolded)
     lines += table.lines(_unfolded(steps) if unfolded else _folded(steps))
+    if later := ", ".join(MARK_NAMES[mark] for mark in timeline.later_marks):
+        lines += paragraph(f"◆ Since the last request: {later}.", width)
     lines += _consumers(timeline, width, unfolded)
-    lines += [Text(), *paragraph(_spending(steps), width)]
+    lines += [Text(), *paragraph(_spending(steps, timeline.later_marks), width)]
     for sentence in _misses(steps, unfolded):
         lines += paragraph(sentence, width, "yellow")
     lines += paragraph("`ctxleft explain` shows what was read again.", width, "dim")
@@ -273,12 +275,12 @@ def _cached_share(run: _Run) -> str:
     return cached_share(sum(step.cached_input_tokens for step in run), sent) if sent else ""
 
 
-def _spending(steps: list[Step]) -> str:
+def _spending(steps: list[Step], later_marks: list[Mark]) -> str:
     """A fork's inherited requests were paid for by its parent."""
     own = [step for step in steps if not step.inherited]
     sent, cost = sum(step.input_tokens for step in own), _cost(own)
     unpriced = sum(step.cost_usd is None for step in own)
-    marks = Counter(mark for step in own for mark in step.marks)
+    marks = Counter(mark for step in own for mark in step.marks) + Counter(later_marks)
     # A remote compaction's request has no row, though `explain` and `usage` may count it.
     remote = marks[Mark.COMPACTION] - marks[Mark.WROTE_SUMMARY]
     return joined(
