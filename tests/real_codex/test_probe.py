@@ -130,7 +130,9 @@ def test_what_the_server_adds_is_sized_from_sessions_and_kept_apart(codex, optio
     real_first_request(codex, *options, total=before["fixed_tokens"] + 3_000)
     after = run_json("probe", *options)
     additions, hooks = after["unseen"]
-    assert additions["estimated_tokens"] == pytest.approx(3_000, abs=150)
+    prompt = sum(part["tokens"] for part in run_json("show")["parts"] if part["category"] == "user")
+    sent = run_json("timeline")["requests"][0]["input_tokens"]
+    assert additions["estimated_tokens"] == sent - prompt - before["fixed_tokens"]
     assert (additions["sessions"], hooks["estimated_tokens"]) == (1, 0)
     assert after["fixed_tokens"] == before["fixed_tokens"]
 

@@ -19,6 +19,7 @@ from ctxleft.errors import Caution, CtxleftError
 from ctxleft.session.locate import users_threads
 from ctxleft.session.reader import read_first_request
 from ctxleft.session.snapshot import Snapshot
+from ctxleft.tokens.models import identify
 from ctxleft.window.parts import HIDDEN, Basis, Category, Part, server_group, total
 
 RECENT_SESSIONS = 8
@@ -112,7 +113,8 @@ def _server_additions(first: Snapshot, version: str, usual: list[Part] | None) -
     if any(part.basis is Basis.ESTIMATED for part in hidden):
         return None
     if first.context_baseline:
-        return total(part for part in hidden if part.name == HIDDEN.name)
+        framing = identify(first.session.model).rules.request  # A probe counts this already.
+        return total(part for part in hidden if part.name == HIDDEN.name) - framing
     # This rollout holds no tools, so they are among what it hides. The probe's stand in for them.
     if usual and hidden and first.session.codex_version == version:
         return _tools_and_hidden(first.parts) - _tools_and_hidden(usual)
