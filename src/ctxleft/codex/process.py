@@ -127,6 +127,13 @@ def _text_of(output: IO[bytes]) -> str:
     return output.read().decode(errors="replace")
 
 
+def _session_leader(pid: int) -> int:
+    """Windows has no sessions, so there each process stands for itself."""
+    if sys.platform == "win32":
+        return pid
+    return os.getsid(pid)
+
+
 def _end_family(process: "subprocess.Popen[bytes]") -> None:
     """Codex gives each MCP server a process group of its own, so one signal is not enough."""
     import psutil
@@ -136,8 +143,7 @@ def _end_family(process: "subprocess.Popen[bytes]") -> None:
         found = set()
         for each in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                leader = each.pid if sys.platform == "win32" else os.getsid(each.pid)
-                is_member = leader == process.pid or each in known
+                is_member = _session_leader(each.pid) == process.pid or each in known
                 if is_member and each.status() != psutil.STATUS_ZOMBIE:
                     found |= {each, *each.children(recursive=True)}
         return found
