@@ -66,6 +66,20 @@ def test_a_title_is_quoted_as_any_message_is_and_never_cached():
     assert b"unicycle" not in stored
 
 
+@pytest.mark.parametrize("rules", ["Be kind.", words(3_000)], ids=["shorter", "longer"])
+def test_a_title_is_found_again_when_a_rewrite_moves_the_first_message(rules):
+    def save(rules, prompt):
+        rollout = Rollout(thread_id(1)).inject(agents_md(rules), role="user")
+        rollout.turn(20_000, prompt).turn(21_000, "And the tax").save()
+
+    save(words(1_000), "Mend the cart")
+    assert titles() == titles() == {thread_id(1): "Mend the cart"}
+
+    save(rules, "Mend the till")
+
+    assert titles() == titles() == {thread_id(1): "Mend the till"}
+
+
 def test_show_lists_its_own_children_and_sees_them_move_on():
     parent = Rollout(thread_id(1)).turn(20_000).save()
     harvey = agent(2, "Harvey", parent=1).turn(20_000)

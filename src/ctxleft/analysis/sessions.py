@@ -20,6 +20,7 @@ from ctxleft.store import cache
 
 if TYPE_CHECKING:
     from ctxleft.session.summary import Summariser
+    from ctxleft.session.titles import Titles
 
 SMALLEST_STEP = 500
 
@@ -58,6 +59,8 @@ class _CachedRow(msgspec.Struct, frozen=True, array_like=True):
     """This is None until a listing includes the session."""
     base_id: str | None = None
     """The thread's history begins in this other rollout."""
+    title_offset: int = 0
+    """The title is the user's words, so only its place is stored. A fork's is in its parent."""
 
 
 _IsWanted = Callable[[_CachedRow], bool]
@@ -83,7 +86,7 @@ def list_sessions(
     # A first request shows the fixed cost of the directory that the thread was started in.
     as_started = [replace(row.summary, cwd=row.origin.cwd) for row in rows if row.summary]
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
-    listed = _titled(catalog, recent[:limit])
+    listed = _titled(catalog, recent[:limit], rows)
     return Sessions(listed, len(recent), steps, **warning_fields(catalog.cautions + cautions))
 
 
@@ -107,13 +110,15 @@ def _list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[Caution]]:
     return [row.summary for row in rows if row.summary], cautions
 
 
-def _titled(catalog: Catalog, sessions: list[Summary]) -> list[Summary]:
+def _titled(catalog: Catalog, sessions: list[Summary], rows: list[_CachedRow]) -> list[Summary]:
     """A sub-agent has no title: its first message is often a copy of its parent's."""
     from ctxleft.session.titles import Titles
 
     titles = Titles(catalog)
+    offsets = {row.summary.path: row.title_offset for row in rows if row.summary}
     return [
-        s if s.is_subagent else replace(s, title=titles.of(s.id, Path(s.path))) for s in sessions
+        s if s.is_subagent else replace(s, title=titles.of(s.id, Path(s.path), offsets[s.path]))
+        for s in sessions
     ]
 
 
@@ -185,15 +190,16 @@ def _read_all(
 ) -> Iterator[_CachedRow | Caution]:
     from ctxleft.analysis.parallel import map_on_cores
     from ctxleft.session.summary import Summariser
+    from ctxleft.session.titles import Titles
     from ctxleft.tokens.tokenizer import load_tokenizer
 
     if len(files) > 1:
         load_tokenizer()  # Forked processes share it.
-    return map_on_cores(partial(_read, Summariser(catalog), is_wanted), files)
+    return map_on_cores(partial(_read, Summariser(catalog), Titles(catalog), is_wanted), files)
 
 
 def _read(
-    summariser: "Summariser", is_wanted: _IsWanted, file: tuple[bytes, bool]
+    summariser: "Summariser", titles: "Titles", is_wanted: _IsWanted, file: tuple[bytes, bool]
 ) -> _CachedRow | Caution:
     from ctxleft.codex.rollout.ending import read_ending
 
@@ -210,7 +216,8 @@ def _read(
         return Caution("rollout_unreadable", f"Left out: {error}.")
     base_id = meta.history_base.thread_id if meta and meta.history_base else None
     summary = replace(summary, cwd=row.cwd)
-    return _CachedRow(stamp if is_settled else None, origin, row.cwd, summary, base_id)
+    offset = 0 if base_id or summary.is_subagent else titles.offset_in(path)
+    return _CachedRow(stamp if is_settled else None, origin, row.cwd, summary, base_id, offset)
 
 
 def _moment(timestamp: str | None) -> datetime:

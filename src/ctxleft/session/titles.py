@@ -6,8 +6,10 @@ leaves files beside it.
 """
 
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -29,14 +31,28 @@ class _Naming(msgspec.Struct):
     thread_name: str
 
 
+class _Message(NamedTuple):
+    words: str
+    offset: int
+    """Its line begins here, or at 0 the rollout inherits it."""
+
+
 class Titles:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._names = _read_names(codex_home() / _NAMES_FILE)
         self._inherited: dict[tuple[str, int | None], str | None] = {}
 
-    def of(self, thread_id: str, path: Path) -> str | None:
-        return quotable(self._names.get(thread_id, "")) or self._first_message(path)
+    def of(self, thread_id: str, path: Path, offset: int = 0) -> str | None:
+        """A caller that has kept `offset_in(path)` saves reading the set-up before it."""
+        if thread_id in self._names and (name := quotable(self._names[thread_id])):
+            return name
+        message = self._first_message(LineReader(path, offset))
+        return message.words if message else None
+
+    def offset_in(self, path: Path) -> int:
+        """Returns where the search for the first message may start. This much can be cached."""
+        message = self._first_message(LineReader(path))
+        return message.offset if message else 0
 
     def of_id(self, thread_id: str) -> str | None:
         """A sub-agent goes by its name, since its first message is often its parent's."""
@@ -46,8 +62,13 @@ class Titles:
             return f"sub-agent {origin.agent_name or ''}".rstrip()
         return self.of(thread_id, file.path)
 
-    def _first_message(self, path: Path, end: int | None = None, depth: int = 0) -> str | None:
-        lines = LineReader(path)
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return _read_names(codex_home() / _NAMES_FILE)
+
+    def _first_message(
+        self, lines: LineReader, end: int | None = None, depth: int = 0
+    ) -> _Message | None:
         with suppress(CtxleftError, *UNDECODABLE):
             for line, text in islice(lines, _MOST_LINES):
                 if end is not None and lines.offset > end:
@@ -55,10 +76,10 @@ class Titles:
                 if line.type == "session_meta" and not lines.line_offset:
                     base = decode_session_meta(text).history_base
                     if base and (inherited := self._first_inherited(base, depth + 1)):
-                        return inherited
+                        return _Message(inherited, 0)
                 is_prompt = line.type == "response_item" and line.payload.role == "user"
                 if is_prompt and (words := quotable(find_prompt(load_item(text)).text)):
-                    return words
+                    return _Message(words, lines.line_offset)
         return None
 
     def _first_inherited(self, base: HistoryBase, depth: int) -> str | None:
@@ -66,9 +87,8 @@ class Titles:
         key = base.thread_id, base.end_byte_offset
         if key not in self._inherited and depth <= _MOST_FORKS:
             path = self._catalog.rollout(base.thread_id)
-            self._inherited[key] = (
-                self._first_message(path, base.end_byte_offset, depth) if path else None
-            )
+            message = path and self._first_message(LineReader(path), base.end_byte_offset, depth)
+            self._inherited[key] = message.words if message else None
         return self._inherited.get(key)
 
 

@@ -49,9 +49,12 @@ def kind_at(message: Json, slot: int) -> str:
 
 def opening_words(message: Json, slot: int) -> str:
     """Returns how a message begins, without whatever does not read as words."""
-    words = " ".join(plain_words(text_at(message, slot)[:_READ_CHARACTERS]))
-    if len(words) > _OPENING_CHARACTERS:
-        words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0].removesuffix(HIDDEN).rstrip() + HIDDEN
+    words = ""
+    for word in plain_words(text_at(message, slot)[:_READ_CHARACTERS]):
+        words = f"{words} {word}".lstrip()
+        if len(words) > _OPENING_CHARACTERS:
+            whole_words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0]
+            return whole_words.removesuffix(HIDDEN).rstrip() + HIDDEN
     return words
 
 

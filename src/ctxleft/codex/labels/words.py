@@ -1,6 +1,7 @@
 """This module tells what a person wrote from what a machine made up, such as a key."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 HIDDEN = "…"
@@ -72,18 +73,16 @@ def reads_as_words(text: str) -> bool:
     return all(run.isalpha() or _TERM.fullmatch(run) for run in runs) and not looks_like_key(text)
 
 
-def plain_words(text: str) -> list[str]:
-    """Returns a sentence's words, with one `…` for each stretch that may hold a secret."""
-    kept: list[str] = []
-    is_announced = False
+def plain_words(text: str) -> Iterator[str]:
+    """Yields a sentence's words, with one `…` for each stretch that may hold a secret."""
+    last, is_announced = "", False
     for word in text.split():
         is_link = word.lower() in ("is", "=", ":")
         if _PROSE.fullmatch(word) and reads_as_words(word) and (is_link or not is_announced):
-            kept.append(word)
-        elif kept[-1:] != [HIDDEN]:
-            kept.append(HIDDEN)
+            yield (last := word)
+        elif last != HIDDEN:
+            yield (last := HIDDEN)
         is_announced = (is_announced and is_link) or _announces_secret(word)
-    return kept
 
 
 def _announces_secret(word: str) -> bool:
