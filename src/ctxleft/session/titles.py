@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -31,12 +30,6 @@ class _Naming(msgspec.Struct):
     thread_name: str
 
 
-class _Message(NamedTuple):
-    words: str
-    offset: int
-    """Its line begins here, or at 0 the rollout inherits it."""
-
-
 class Titles:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -46,13 +39,12 @@ class Titles:
         """A caller that has kept `offset_in(path)` saves reading the set-up before it."""
         if thread_id in self._names and (name := quotable(self._names[thread_id])):
             return name
-        message = self._first_message(LineReader(path, offset))
-        return message.words if message else None
+        return self._first_message(LineReader(path, offset))
 
     def offset_in(self, path: Path) -> int:
         """Returns where the search for the first message may start. This much can be cached."""
-        message = self._first_message(LineReader(path))
-        return message.offset if message else 0
+        lines = LineReader(path)
+        return lines.line_offset if self._first_message(lines) else 0
 
     def of_id(self, thread_id: str) -> str | None:
         """A sub-agent goes by its name, since its first message is often its parent's."""
@@ -68,7 +60,7 @@ class Titles:
 
     def _first_message(
         self, lines: LineReader, end: int | None = None, depth: int = 0
-    ) -> _Message | None:
+    ) -> str | None:
         with suppress(CtxleftError, *UNDECODABLE):
             for line, text in islice(lines, _MOST_LINES):
                 if end is not None and lines.offset > end:
@@ -76,10 +68,10 @@ class Titles:
                 if line.type == "session_meta" and not lines.line_offset:
                     base = decode_session_meta(text).history_base
                     if base and (inherited := self._first_inherited(base, depth + 1)):
-                        return _Message(inherited, 0)
+                        return inherited
                 is_prompt = line.type == "response_item" and line.payload.role == "user"
                 if is_prompt and (words := quotable(find_prompt(load_item(text)).text)):
-                    return _Message(words, lines.line_offset)
+                    return words
         return None
 
     def _first_inherited(self, base: HistoryBase, depth: int) -> str | None:
@@ -87,8 +79,9 @@ class Titles:
         key = base.thread_id, base.end_byte_offset
         if key not in self._inherited and depth <= _MOST_FORKS:
             path = self._catalog.rollout(base.thread_id)
-            message = path and self._first_message(LineReader(path), base.end_byte_offset, depth)
-            self._inherited[key] = message.words if message else None
+            self._inherited[key] = (
+                self._first_message(LineReader(path), base.end_byte_offset, depth) if path else None
+            )
         return self._inherited.get(key)
 
 
