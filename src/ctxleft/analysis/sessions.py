@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.analysis.early_limits import with_early_limits
 from ctxleft.codex.catalog import Catalog, Origin, RolloutFile, read_meta
 from ctxleft.errors import Caution, CtxleftError, warning_fields
 from ctxleft.session.locate import children_of, resolved
@@ -86,7 +87,7 @@ def list_sessions(
     # A first request shows the fixed cost of the directory that the thread was started in.
     as_started = [replace(row.summary, cwd=row.origin.cwd) for row in rows if row.summary]
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
-    listed = _titled(catalog, recent[:limit], rows)
+    listed = _titled(catalog, with_early_limits(recent[:limit], progress), rows)
     return Sessions(listed, len(recent), steps, **warning_fields(catalog.cautions + cautions))
 
 
@@ -107,7 +108,7 @@ def _list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[Caution]]:
         return [], []
     key = f"subagents {parent.path}"
     rows, cautions = _wanted_rows(catalog, children, key, _is_any, lambda _: None)
-    return [row.summary for row in rows if row.summary], cautions
+    return with_early_limits([row.summary for row in rows if row.summary]), cautions
 
 
 def _titled(catalog: Catalog, sessions: list[Summary], rows: list[_CachedRow]) -> list[Summary]:

@@ -87,6 +87,8 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     consumers: list[Consumer]
     later_marks: list[Mark] = []
     """These happened after the last request."""
+    reading: Reading | None = None
+    """The session stands so now, as `show` gives it."""
     warnings: list[str]
     warning_codes: list[str] = []
 
@@ -226,6 +228,7 @@ class TimelineBuilder:
             turns=self._session.turn_log.turns(),
             requests=steps,
             consumers=sorted(consumers, key=lambda consumer: -consumer.tokens),
+            reading=self._session.window.reading(self._cap),
             later_marks=self._session.window.marks_since_request,
             **warning_fields([*self._session.cautions(), *self._about_rates]),
         )

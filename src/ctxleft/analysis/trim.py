@@ -3,8 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -49,15 +48,20 @@ class RecentUse:
 
     def __init__(self) -> None:
         since_ns = (time.time() - RECENT_DAYS * 86_400) * 1e9
-        recent = takewhile(lambda file: file.modified_ns >= since_ns, Catalog.at_home().threads())
+        catalog = Catalog.at_home()
+        recent = takewhile(lambda file: file.modified_ns >= since_ns, catalog.threads())
+        self.cautions = list(catalog.cautions)
         self._sessions: list[Uses] = []
         own = 0
-        for file in islice(recent, _MOST_FILES):
-            with suppress(CtxleftError):
+        for file in takewhile(lambda _: len(self._sessions) < _MOST_FILES, recent):
+            try:
                 meta, uses = read_meta(file.path), read_uses(file.path)
-                if uses.has_requests or uses.counts:
-                    self._sessions.append(uses)
-                    own += bool(meta and meta.is_users)
+            except CtxleftError as error:
+                self.cautions.append(Caution("rollout_unreadable", f"Left out: {error}."))
+                continue
+            if uses.has_requests or uses.counts:
+                self._sessions.append(uses)
+                own += bool(meta and meta.is_users)
         self.is_enough = own >= _FEWEST_SESSIONS
 
     def of(self, pattern: str) -> Use:
@@ -121,7 +125,7 @@ class Trimmer:
     def trim(self) -> Trim:
         candidates = self._switches()
         measured = []
-        cautions = []
+        cautions = list(self._history.cautions)
         for number, switch in enumerate(candidates, 1):
             self._progress(f"Measuring {switch.name} ({number} of {len(candidates)})")
             try:

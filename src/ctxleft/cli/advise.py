@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @click.option("--undo", "to_undo", metavar="NAME", help="Take an applied change back.")
 @changes.yes_option
 @changes.dry_run_option
+@click.option("--all", "unfolded", is_flag=True, help="Name each file that could not be read.")
 @common.json_option
 @common.example_option
 def advise(
@@ -30,6 +31,7 @@ def advise(
     to_undo: str | None,
     yes: bool,
     dry_run: bool,
+    unfolded: bool,
     as_json: bool,
     example: bool,
 ) -> None:
@@ -67,7 +69,7 @@ def advise(
         from ctxleft.views.terminal.advise import advice_screen
 
         common.print_screen(lambda width: advice_screen(result, width, common.EXAMPLE_TITLE))
-    common.warn(result.warnings)
+    common.warn_of(result, unfolded)
 
 
 def _require_setting(name: str) -> None:

@@ -1,16 +1,17 @@
 """The commands share these options and ways to print."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import click
 
 from ctxleft.analysis import period
 from ctxleft.cli.progress import erase_progress
 from ctxleft.cli.progress import progress_when_slow as progress_when_slow
-from ctxleft.errors import CtxleftError
+from ctxleft.errors import Caution, CtxleftError
 from ctxleft.views.text import plain
 from ctxleft.window.reading import BaselineBasis
 
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
     from ctxleft.session.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
+# A warning with one of these codes is about one file, so there may be any number of them.
+_COUNTED_WARNINGS = {
+    "rollout_unreadable": "Left out {:,} rollouts that are empty or cannot be read.",
+    "folder_unreadable": "Left out {:,} folders that cannot be read.",
+    "damaged_lines": "Skipped damaged lines in {:,} rollouts.",
+    "parent_lost": "{:,} sessions continue one whose file is missing or damaged.",
+}
 
 # This type checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
@@ -81,7 +89,7 @@ def locate_session(session: str | None, example: bool, *, anywhere: bool = True)
     if example:
         return Located(EXAMPLE, "This session is made up.")
     located = locate(session, anywhere=anywhere)
-    warn(caution.message for caution in located.cautions)
+    warn_by_kind(located.cautions, named_by="`ctxleft sessions --all`")
     return located
 
 
@@ -114,6 +122,29 @@ def note(message: str) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
         note(f"Warning: {warning}")
+
+
+class _Document(Protocol):
+    @property
+    def warnings(self) -> list[str]: ...
+    @property
+    def warning_codes(self) -> list[str]: ...
+
+
+def warn_of(document: _Document, unfolded: bool) -> None:
+    warn_by_kind(list(map(Caution, document.warning_codes, document.warnings)), unfolded)
+
+
+def warn_by_kind(cautions: list[Caution], unfolded: bool = False, named_by: str = "--all") -> None:
+    """Files with the same fault share one line, so that they do not bury the answer."""
+    counts = Counter(code for code, _ in cautions if code in _COUNTED_WARNINGS and not unfolded)
+    lines = (
+        f"{_COUNTED_WARNINGS[code].format(counts[code])} {named_by} names them."
+        if counts[code] > 1
+        else message
+        for code, message in cautions
+    )
+    warn(dict.fromkeys(lines))
 
 
 def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:

@@ -24,7 +24,7 @@ def sessions(
     """Your recent sessions, and how full each one is.
 
     Below them is where the fixed cost changed with a new Codex version or model. --all adds the
-    changes that had another cause.
+    changes that had another cause, and names each file that could not be read.
     """
     from ctxleft.analysis.sessions import list_sessions
     from ctxleft.codex.catalog import Catalog
@@ -55,4 +55,4 @@ def sessions(
             common.note(f"No matching session in {home}{hint}.")
         else:
             common.note(f"There is no Codex session in {home}; try `ctxleft show --example`.")
-    common.warn(listing.warnings)
+    common.warn_of(listing, everywhere)

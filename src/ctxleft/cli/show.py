@@ -50,4 +50,4 @@ def show(
         titles = (request and f"after request {request}", example and common.EXAMPLE_TITLE)
         title = " · ".join(each for each in titles if each)
         common.print_screen(lambda width: show_screen(snapshot, width, height, title), wide=True)
-    common.warn(snapshot.warnings)
+    common.warn_of(snapshot, unfolded)

@@ -44,7 +44,7 @@ def status(
         located = common.locate_session(session, example, anywhere=not here)
     except NoSessionError as error:
         if here:
-            common.warn(caution.message for caution in error.cautions)
+            common.warn_by_kind(error.cautions, named_by="`ctxleft sessions --all`")
             return
         raise
     if located.elsewhere:

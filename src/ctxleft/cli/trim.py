@@ -69,7 +69,7 @@ def trim(
         from ctxleft.views.terminal.probe import trim_screen
 
         common.print_screen(lambda width: trim_screen(result, width, unfolded))
-    common.warn(result.warnings)
+    common.warn_of(result, unfolded)
 
 
 def _apply(trimmer: "Trimmer", names: tuple[str, ...], *, yes: bool, dry_run: bool) -> None:

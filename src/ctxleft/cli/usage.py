@@ -82,7 +82,7 @@ def usage(
         from ctxleft.views.page.usage import usage_page
 
         report = usage_report(records, Rates.load(), cautions)
-        common.warn(report.usage.warnings)
+        common.warn_of(report.usage, unfolded)
         page = usage_page(
             anonymised_usage(report) if anonymous else report, period, common.session_namer(example)
         )
@@ -93,7 +93,7 @@ def usage(
 
         spendings = Tally(Rates.load(), records).spendings()
         click.echo(usage_csv(spendings), nl=False)
-        common.warn(caution.message for caution in sorted(cautions) + about_unpriced(spendings))
+        common.warn_by_kind(sorted(cautions) + about_unpriced(spendings), unfolded)
         return
     result = usage_of(records, since, until, GroupBy(by) if by else None, cautions)
     if as_json:
@@ -110,7 +110,7 @@ def usage(
             f"{period}: no requests{' in this directory' if here else ''}. "
             "Try a longer period, such as --since 90d, or `ctxleft usage --example`."
         )
-    common.warn(result.warnings)
+    common.warn_of(result, unfolded)
 
 
 def _check_page(output: str, opens: bool, other_forms: dict[str, object]) -> None:

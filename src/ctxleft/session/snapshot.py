@@ -38,6 +38,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     percent_left: int | None
     is_approximate: bool = False
     """`percent_left` may be a point from `show`'s. Otherwise the two are the same."""
+    tokens_until_early_limit: int | None = None
+    """This is `show`'s distance to compaction, where the limit is well before the window's end."""
     is_subagent: bool
     is_fork: bool
     parent_id: str | None = None

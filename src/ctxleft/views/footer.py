@@ -38,10 +38,10 @@ def footer(state: State, reading: Reading | None, branch: str | None = None) -> 
 
 
 def _our_figures(reading: Reading) -> list[Tree]:
-    alert = status.alert(reading)
+    figure, alert = status.figure(reading), status.alert(reading)
     color = "red" if status.is_urgent(reading) else "yellow"
-    fields = [_text(status.figure(reading), color if alert else "status-usage")]
-    if alert:
+    fields = [_text(figure, color if alert else "status-usage")]
+    if alert and alert != figure:
         fields.append(_text(alert, color))
     if counts := status.counts(reading):
         fields.append(_text(counts, "status-usage"))

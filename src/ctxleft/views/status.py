@@ -27,6 +27,8 @@ class Status(msgspec.Struct, frozen=True):
 
 def figure(reading: Reading) -> str:
     """Returns a text such as `54% left`, with a tilde when it is an estimate."""
+    if reading.tokens_until_early_limit is not None:
+        return _compaction(reading)
     if reading.percent_left is None:
         return f"{_tilde(reading)}{abbreviated(reading.used_tokens)} used"
     return f"{_tilde(reading)}{reading.percent_left}% left"
@@ -35,8 +37,10 @@ def figure(reading: Reading) -> str:
 def counts(reading: Reading) -> str | None:
     """Returns the two figures that the percentage is made of.
 
-    Near compaction they are left out, since Codex will not let that room be used.
+    Near compaction or under an early limit, Codex will not let that room be used.
     """
+    if reading.tokens_until_early_limit is not None:
+        return f"limit {abbreviated(reading.compacts_at or 0)}"
     if reading.used_basis is UsedBasis.OVERFLOW and reading.window_source is WindowSource.SERVER:
         return f"window {reading.window:,}"
     if _is_near_compaction(reading):
@@ -48,7 +52,6 @@ def counts(reading: Reading) -> str | None:
 
 
 def alert(reading: Reading) -> str | None:
-    until = reading.tokens_until_compaction
     if reading.used_basis is UsedBasis.OVERFLOW:
         return "overflowed"
     if reading.dropped_tokens:
@@ -56,7 +59,7 @@ def alert(reading: Reading) -> str | None:
     if reading.compacts_too_late:
         return "will not compact in time"
     if _is_near_compaction(reading):
-        return f"compacts in {abbreviated(until)}" if until else "compaction due"
+        return _compaction(reading)
     return "estimated" if reading.used_basis is UsedBasis.ESTIMATED else None
 
 
@@ -84,7 +87,9 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
     reading = snapshot.reading
     if reading is None:
         return NO_READING
-    line = joined(figure(reading), counts(reading), alert(reading), remedy(reading))
+    # Under an early limit, the figure may be the alert too.
+    facts = dict.fromkeys([figure(reading), counts(reading), alert(reading), remedy(reading)])
+    line = joined(*facts)
     if template is None:
         return line
     free, room = (None, None) if reading.window is None else free_and_room(reading)
@@ -101,6 +106,11 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
         return _Template().vformat(template, (), fields)
     except (ValueError, TypeError) as error:
         raise CtxleftError(f"bad --format: {error}") from error
+
+
+def _compaction(reading: Reading) -> str:
+    until = reading.tokens_until_compaction
+    return f"compacts in {_tilde(reading)}{abbreviated(until)}" if until else "compaction due"
 
 
 def _is_near_compaction(reading: Reading) -> bool:

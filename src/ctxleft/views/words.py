@@ -114,6 +114,15 @@ def bar_edges(reading: Reading, window: int) -> tuple[int, int, int, int]:
     return min(reading.baseline_tokens, used), used, free_until, window
 
 
+def until_early_limit(reading: Reading) -> str | None:
+    """Returns what a screen leads with in place of the percentage, if anything."""
+    until = reading.tokens_until_early_limit
+    if until is None:
+        return None
+    about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
+    return f"{about}{counted(until, 'token')} until compaction" if until else "compaction due now"
+
+
 def forecast(reading: Reading) -> str:
     if reading.compacts_at is None:
         return "Codex reports no window size, so there is no telling when it compacts"

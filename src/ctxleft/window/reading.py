@@ -6,6 +6,14 @@ import msgspec
 
 from ctxleft.baseline.meter import TokenUsage
 
+# Codex's own limit is at 90% of the window or later.
+_EARLY_PERCENT = 85
+
+
+def is_early_limit(limit: int, window: int) -> bool:
+    """Says whether a compaction limit comes well before the window's end."""
+    return 100 * limit <= _EARLY_PERCENT * window
+
 
 class BaselineBasis(StrEnum):
     """This says how the fixed cost is known. The best way is first."""
@@ -61,6 +69,15 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
         """Returns whether the server's window fills before Codex's limit is reached."""
         is_servers = self.window_source is WindowSource.SERVER
         return is_servers and (self.compacts_at or 0) >= (self.window or 0)
+
+    @property
+    def tokens_until_early_limit(self) -> int | None:
+        """Screens lead with this distance, since an early limit makes the percentage mislead."""
+        is_full = self.used_basis is UsedBasis.OVERFLOW or self.dropped_tokens
+        if is_full or self.window is None or self.compacts_at is None:
+            return None
+        is_early = is_early_limit(self.compacts_at, self.window)
+        return self.tokens_until_compaction if is_early else None
 
 
 class Mark(StrEnum):

@@ -21,6 +21,8 @@ FIXED_COST_NOTES = {
 
 
 def title(latest: Snapshot) -> str:
+    if latest.reading and (distance := words.until_early_limit(latest.reading)):
+        return f"{distance} · ctxleft report"
     left = latest.reading.percent_left if latest.reading else None
     return "ctxleft report" if left is None else f"{left}% left · ctxleft report"
 
@@ -43,7 +45,10 @@ def verdict(latest: Snapshot) -> str:
     reading = latest.reading
     if reading is None:
         return words.NO_USAGE
-    clauses = [_what_is_left(reading), *_what_took_most(latest.parts)]
+    most = _what_took_most(latest.parts)
+    if (until := reading.tokens_until_early_limit) is not None:
+        return f"{', and '.join([_what_the_limit_leaves(reading, until), *most])}."
+    clauses = [_what_is_left(reading), *most]
     return f"{', '.join(clauses)}, and {_when_it_compacts(reading)}."
 
 
@@ -97,6 +102,16 @@ def _what_is_left(reading: Reading) -> str:
     if reading.used_basis is UsedBasis.OVERFLOW:
         return f"<b>{reading.percent_left}%</b> is left after an overflow"
     return f"{about}<b>{reading.percent_left}%</b> of the working room is left"
+
+
+def _what_the_limit_leaves(reading: Reading, until: int) -> str:
+    limit = f"at your limit of {reading.compacts_at:,}"
+    if not until:
+        return f"Compaction is <b>due now</b>, {limit}"
+    about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
+    span = reading.turns_until_compaction
+    pace = f" (about {words.turns(*span)})" if span else ""
+    return f"Codex compacts in {about}<b>{words.counted(until, 'token')}</b>{pace}, {limit}"
 
 
 def _what_took_most(parts: list[Part]) -> list[str]:
@@ -167,4 +182,7 @@ def _figures(reading: Reading) -> list[str]:
     theirs = words.counted_by_codex(reading)
     if reading.tokens_until_compaction and theirs != reading.used_tokens:
         limit = f"Codex counts {theirs:,} of {reading.compacts_at:,}"
-    return [left, used, baseline, figure("Until compaction", until, Basis.ESTIMATED, limit)]
+    distance = figure("Until compaction", until, Basis.ESTIMATED, limit)
+    if reading.tokens_until_early_limit is not None:
+        return [distance, used, baseline, left]
+    return [left, used, baseline, distance]

@@ -13,8 +13,8 @@ from ctxleft.analysis.explain.records import (
     Share,
 )
 from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
-from ctxleft.views.terminal.lines import fitted, paragraph, percent_style, quotation
-from ctxleft.views.terminal.show import heading
+from ctxleft.views.terminal.lines import fitted, paragraph, quotation
+from ctxleft.views.terminal.show import heading, lead
 from ctxleft.views.terminal.usage import cause_summary
 from ctxleft.views.words import NO_USAGE, clock, counted, joined, row_name
 from ctxleft.window.parts import Activity
@@ -71,9 +71,8 @@ def _verdict(found: Explanation, reading: Reading, width: int) -> list[Text]:
         used += f", after {counted(len(found.compactions), 'compaction')}"
     if reading.percent_left is None:
         return paragraph(used, width, "bold")
-    left = f"{about}{reading.percent_left}% left", percent_style(reading.percent_left)
-    line = Text.assemble(left, f"   {used}")
-    return [line] if len(line) <= width else [Text(*left), *paragraph(used, width)]
+    line = lead(reading) + f"   {used}"
+    return [line] if len(line) <= width else [lead(reading), *paragraph(used, width)]
 
 
 def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:

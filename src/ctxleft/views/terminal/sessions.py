@@ -10,7 +10,7 @@ from rich.text import Text
 from ctxleft.analysis.sessions import CostStep, Sessions
 from ctxleft.session.snapshot import Summary
 from ctxleft.views.terminal.lines import clipped, fitted, paragraph
-from ctxleft.views.terminal.show import used_and_left
+from ctxleft.views.terminal.show import limit_key, used_and_left
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted
 
@@ -28,7 +28,7 @@ def sessions_screen(
     listing: Sessions, width: int, all_ids: list[str], unfolded: bool = False
 ) -> list[Text]:
     short = shortener(all_ids)
-    lines = paragraph(_KEY, width, "dim")
+    lines = paragraph(_KEY, width, "dim") + limit_key(listing.sessions, width)
     lines += _table(list(_under_parents(listing.sessions)), width, short)
     if more := listing.matches - len(listing.sessions):
         lines += paragraph(f"{counted(more, 'older session')}: --limit shows more.", width, "dim")

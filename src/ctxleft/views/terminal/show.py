@@ -52,13 +52,39 @@ def heading(session: SessionInfo, width: int, title: str = "") -> Text:
     return Text(fitted_facts([start, place if room > 8 else None, *ending], width), "dim")
 
 
+def lead(reading: Reading) -> Text:
+    """A screen opens with what is left: of the window, or before an early compaction limit."""
+    if distance := words.until_early_limit(reading):
+        style = _limit_style(reading.tokens_until_early_limit or 0, reading.used_tokens)
+        return Text.assemble((distance, style))
+    about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
+    style = percent_style(reading.percent_left or 0)
+    return Text.assemble((f"{about}{reading.percent_left}% left", style))
+
+
+def _limit_style(until: int, used: int) -> str:
+    return percent_style(100 * until // max(1, used + until))
+
+
+def limit_key(sessions: list[Summary], width: int) -> list[Text]:
+    """Explains the Left column, where a row has tokens in it."""
+    if all(session.tokens_until_early_limit is None for session in sessions):
+        return []
+    return paragraph("Left, in tokens, is the room before your compaction limit.", width, "dim")
+
+
 def used_and_left(session: Summary) -> Text:
     """These fill 15 cells. A ~ marks an approximate figure."""
     tilde = "~" if session.used_basis is UsedBasis.ESTIMATED else ""
     used = "" if session.used_tokens is None else f"{tilde}{session.used_tokens:,}"
-    about = "~" if session.is_approximate else tilde
-    left = "" if session.percent_left is None else f"{about}{session.percent_left}%"
-    return Text.assemble(f"{used:>9}", (f"{left:>6}", percent_style(session.percent_left or 0)))
+    if (until := session.tokens_until_early_limit) is not None:
+        left = tilde + words.abbreviated(round(until, -3) if tilde else until)
+        style = _limit_style(until, session.used_tokens or 0)
+    else:
+        about = "~" if session.is_approximate else tilde
+        left = "" if session.percent_left is None else f"{about}{session.percent_left}%"
+        style = percent_style(session.percent_left or 0)
+    return Text.assemble(f"{used:>9}", (f"{left:>6}", style))
 
 
 def _subagents(agents: list[Summary], width: int, *, is_folded: bool) -> list[Text]:
@@ -77,7 +103,7 @@ def _subagents(agents: list[Summary], width: int, *, is_folded: bool) -> list[Te
         lines.append(Text(name) + used_and_left(agent))
     if more := len(agents) - len(shown):
         lines.append(Text(f"  {more:,} more: --all lists them.", "dim"))
-    return lines
+    return lines + limit_key(shown, width)
 
 
 def _verdict(reading: Reading, width: int) -> list[Text]:
@@ -89,11 +115,11 @@ def _verdict(reading: Reading, width: int) -> list[Text]:
             return paragraph(verdict, width) + paragraph(words.forecast(reading), width)
         return paragraph(f"{used} Codex reports no window, so there is no percentage.", width)
     free, room = words.free_and_room(reading)
-    ours = Text.assemble(
-        (f"{about}{reading.percent_left}% left", percent_style(reading.percent_left)),
-        f"   {free:,} of {room:,} tokens of working room",
-    )
-    if reading.used_basis is UsedBasis.OVERFLOW and reading.window_source is WindowSource.SERVER:
+    ours = lead(reading) + f"   {free:,} of {room:,} tokens of working room"
+    ending = words.forecast(reading)
+    if reading.tokens_until_early_limit is not None:
+        ours, ending = lead(reading), _about_early_limit(reading)
+    elif reading.used_basis is UsedBasis.OVERFLOW and reading.window_source is WindowSource.SERVER:
         ours = Text.assemble(("0% left", percent_style(0)), f" of {reading.window:,} tokens")
     elif len(ours) > width:
         ours.right_crop(len(" tokens of working room"))
@@ -103,7 +129,15 @@ def _verdict(reading: Reading, width: int) -> list[Text]:
     lines = [ours + Text(" " * gap) + theirs] if gap > 1 else [ours, theirs]
     edges = words.bar_edges(reading, reading.window)
     lines += [bar(edges, reading.window, width), *bar_legend(edges, width)]
-    return lines + paragraph(words.forecast(reading), width)
+    return lines + paragraph(ending, width)
+
+
+def _about_early_limit(reading: Reading) -> str:
+    span = reading.turns_until_compaction
+    away = f", about {words.turns(*span)} away" if span else ""
+    about = "about " if reading.used_basis is UsedBasis.ESTIMATED else ""
+    whole = f"The whole window has {about}{reading.percent_left}% left."
+    return f"Your limit is {reading.compacts_at:,}{away}. {whole}"
 
 
 def count_screen(count: "RequestCount", width: int, height: int | None) -> list[Text]:

@@ -22,7 +22,7 @@ from ctxleft.views.terminal.lines import (
     table_line,
     table_width,
 )
-from ctxleft.views.terminal.show import heading
+from ctxleft.views.terminal.show import heading, lead
 from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
@@ -50,6 +50,7 @@ _WIDTH_FOR_COSTS = 80
 _WIDTH_FOR_CAUSES = 70
 _NOTE_WIDTH = len("   estimated")
 _MARK_KEY = "◆ compaction, rollback or other change"
+_LEFT_KEY = "Left is of the whole window, and your compaction limit comes sooner."
 _WITHOUT_WORDS = {
     Opener.USER: "(an attachment)",
     Opener.GOAL: "(goal continues)",
@@ -67,6 +68,8 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
     steps = timeline.requests
     if not steps:
         return [*lines, Text("No request has been counted yet.")]
+    if timeline.reading and timeline.reading.tokens_until_early_limit is not None:
+        lines += [lead(timeline.reading), *paragraph(_LEFT_KEY, width, "dim")]
     table = _Table(timeline, width, unfolded)
     lines += table.lines(_unfolded(steps) if unfolded else _folded(steps))
     if later := ", ".join(MARK_NAMES[mark] for mark in timeline.later_marks):
