@@ -151,3 +151,11 @@ def test_a_request_gains_no_more_than_install_says(codex, model, added):
 
 def texts_of(body):
     return [(item.get("content"), item.get("tools")) for item in body["input"]]
+
+
+def test_the_footer_counts_down_to_the_users_own_limit(codex):
+    codex.configure(model_auto_compact_token_limit=130_000)
+    ctxleft(codex, "install")
+    with Tui(codex) as tui:
+        tui.take_turn("Hello", say(total=90_000))
+        tui.wait_for_footer(r"^compacts in 40K · limit 130K")

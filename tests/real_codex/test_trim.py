@@ -232,3 +232,11 @@ def test_a_large_agents_md_is_shown_by_section_and_not_stored(codex, monkeypatch
     stored = [path for path in data_directory().rglob("*") if path.is_file()]
     assert not any(b"Zebra" in path.read_bytes() for path in stored)
     assert (codex.project / "AGENTS.md").read_text() == text
+
+
+def test_empty_rollouts_share_one_warning(codex):
+    (codex.codex_home / "sessions").mkdir(exist_ok=True)
+    for number in range(3):
+        (codex.codex_home / f"sessions/rollout-01a00000-0000-7000-8000-{number:012}.jsonl").touch()
+    (warning,) = ctxleft(codex, "trim").stderr.splitlines()
+    assert "Left out 3 rollouts" in warning
