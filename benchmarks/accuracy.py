@@ -88,6 +88,8 @@ class Sessions:
     unexplained: list[float] = field(default_factory=list)
     readings: list[tuple] = field(default_factory=list)
     """Each request's place and reading, and whether Codex compacted before the next."""
+    redacted: int = 0
+    """This many steps are set aside, since their publisher replaced some of the text."""
     ranges: list[bool] = field(default_factory=list)
 
 
@@ -142,14 +144,16 @@ def by_model(item):
     return item.get("role") == "assistant" or item.get("type", "").endswith(("_call", "reasoning"))
 
 
-def step_kind(step, items):
+def is_redacted(items):
+    """Reasoning is counted by its reported size, so its redaction does no harm."""
+    return any("REDACTED" in compact_json(i) for i in items if i.get("type") != "reasoning")
+
+
+def step_kind(step):
     if set(step.marks) - {Mark.WEB_SEARCH}:
         return "compaction, model switch"
     if step.predicted_input_tokens is None:
         return "not predicted"
-    # Reasoning is counted by its reported size, so its redaction does no harm.
-    if any("REDACTED" in compact_json(item) for item in items if item.get("type") != "reasoning"):
-        return "redacted text"
     return "predictable" if step.predictable else "web search or other estimate"
 
 
@@ -158,11 +162,18 @@ def score_session(path, into):
     builder = timeline.TimelineBuilder(session, BaselineBasis.COMPLETE, lambda _: None)
     name, turns, outcome = path.stem[-6:], [], Outcome()
     into.outcomes.append(outcome)
-    for request in session.requests():
+    items = list(items_by_request(path))
+    redacted = [False, *(is_redacted(old + new) for (_, old), (new, _) in pairwise(items))]
+    booked = set_aside = 0
+    for request, is_set_aside in zip(session.requests(), redacted, strict=False):
         builder.record(request)
         parts = session.snapshot().parts
         unexplained = sum(part.tokens for part in parts if part.category is Category.UNEXPLAINED)
-        into.unexplained.append(100 * abs(unexplained) / request.usage.total_tokens)
+        if Mark.COMPACTION in request.marks:
+            booked = set_aside = 0
+        set_aside += unexplained - booked if is_set_aside else 0
+        booked = unexplained
+        into.unexplained.append(100 * abs(unexplained - set_aside) / request.usage.total_tokens)
         outcome.unexplained = into.unexplained[-1]
         outcome.warned |= any(c.code == "predictions_missed" for c in session.window.cautions())
         if request.index == 1:
@@ -176,16 +187,17 @@ def score_session(path, into):
         ranges = {tokens: session.window.turns_to_use(tokens) for tokens in HORIZONS}
         turns.append((session.window.turn, ranges))
     steps = builder.timeline().requests
-    for (last, (_, response)), (step, (new, _)) in pairwise(
-        zip(steps, items_by_request(path), strict=True)
-    ):
+    for (last, _), (step, (new, _)) in pairwise(zip(steps, items, strict=True)):
         total = last.input_tokens + last.output_tokens
         guesses = {OURS: step.predicted_input_tokens or 0} | {
             rival: total + sum(count(compact_json(item)) for item in new)
             for rival, count in RIVALS.items()
         }
-        kind = step_kind(step, response + new)
-        into.steps.append(Case(f"{name}, request {step.index}", kind, step.input_tokens, guesses))
+        if redacted[step.index - 1]:
+            into.redacted += 1
+        else:
+            place = f"{name}, request {step.index}"
+            into.steps.append(Case(place, step_kind(step), step.input_tokens, guesses))
         if last.reading.compacts_at and not last.inherited and Mark.WROTE_SUMMARY not in last.marks:
             compacted = bool({Mark.COMPACTION, Mark.WROTE_SUMMARY} & set(step.marks))
             into.readings.append((f"{name}, request {last.index}", last.reading, compacted))
@@ -272,14 +284,14 @@ def headline(requests, sessions, more):
         ("gpt-5 and later, all: near", *compared(near, recent), (96.5, 100)),
         ("Every model: exact", *compared(exact, requests), (86, 100)),
         ("Codex's own requests: median error", *compared(median_error, codex), (0, 0.05)),
-        ("Session steps, all: exact", *compared(exact, sessions.steps), (95.3, 100)),
+        ("Session steps, all: exact", *compared(exact, sessions.steps), (95.6, 100)),
         ("Session steps, predictable: exact", *compared(exact, predictable), (97.3, 100)),
         ("`unexplained` share, 95th percentile", *unexplained, (0, 0.8)),
         ("Compactions forecast, within 2%", *said_due(True, DUE_WITHIN), (4, 4)),
         ("False alarms, within 2%", *said_due(False, DUE_WITHIN), (0, 2)),
         ('False alarms, "due now"', *said_due(False, 0), (0, 0)),
         ("Range of turns held", *held, (65, 100)),
-        ("More sessions: steps exact", *compared(exact, more.steps), (94.3, 100)),
+        ("More sessions: steps exact", *compared(exact, more.steps), (95.8, 100)),
         ("More sessions: over 1% unexplained at the end", *how_many(unsettled), (0, 1)),
         ("More sessions: fixed cost spoilt by a first search", *how_many(spoilt), (0, 0)),
         ("More sessions: false warning of a change in counting", *how_many(warned), (0, 0)),
@@ -293,6 +305,7 @@ def report(requests, sessions, more, rows):
 
     summary = [[name, cases, *cells(figures, unit)] for name, cases, figures, unit, _ in rows]
     print_table("Results", ["", "Cases", *METHODS], summary)
+    print(f"\nRedacted steps set aside: {sessions.redacted}; of more sessions, {more.redacted}.")
     recent = [case for case in requests if "gpt5plus" in case.tags]
     print_groups("Requests by model", requests, "family")
     print_groups("Requests to gpt-5 and later, by kind", recent, "kind")

@@ -70,7 +70,7 @@ def test_a_call_that_was_answered_or_compacted_away_is_not_aborted():
     assert tokens_in(compacted.read().parts, "tool_results") == 0
 
 
-def test_old_output_is_cut_at_the_configured_limit_even_after_a_checkpoint():
+def test_output_that_is_still_to_be_sent_is_cut_at_todays_limit():
     rollout = Rollout(cli_version="0.154.0").user().call("cat log").report(20_000, 20)
     path = rollout.result(words(20_000)).save()
 
@@ -81,6 +81,33 @@ def test_old_output_is_cut_at_the_configured_limit_even_after_a_checkpoint():
     assert pending() == about(12_000 * 4 / 5, 2)
     configure("tool_output_token_limit = 4000")
     assert pending() == about(4_800 * 4 / 5, 2)
+
+
+def session_cut_at(*limits):
+    """Each request is sent one more long result, which Codex cut at that limit."""
+    rollout = Rollout(cli_version="0.154.0").user().call("ls").report(20_000, 18)
+    for limit in limits:
+        configure(f"tool_output_token_limit = {limit}")
+        reading = rollout.result(words(30_000)).read().reading
+        sent = reading.used_tokens + reading.pending_tokens
+        rollout.call("ls").report(sent + 1, 18)  # A call costs one more as input than as output.
+    return rollout
+
+
+@pytest.mark.parametrize("today", ["", "tool_output_token_limit = 2000"])
+@pytest.mark.parametrize("limits", [(10_000,), (4_000, 4_000), (25_000,), (2_048, 10_000, 6_500)])
+def test_the_counts_show_the_limit_that_was_in_force_whatever_today_says(limits, today):
+    rollout = session_cut_at(*limits)
+    configure(today)
+    parts = rollout.read().parts
+    assert tokens_in(parts, "tool_results") == about(sum(limits) * 1.2 * 4 / 5, 2 * len(limits))
+    assert tokens_in(parts, "unexplained") == 0
+
+
+def test_a_shortfall_that_no_round_limit_gives_is_unexplained():
+    rollout = session_cut_at(4_050)
+    configure("")
+    assert tokens_in(rollout.read().parts, "unexplained") == about(-5_950 * 1.2 * 4 / 5)
 
 
 def test_a_lines_own_limit_outranks_the_config():
@@ -96,9 +123,9 @@ def test_a_lines_own_limit_outranks_the_config():
         ("0.152.0", "model", "", KEPT),
         ("0.151.0", "model", "", KEPT + PLANNING),
         ("0.177.3", "custom", "", KEPT + PLANNING),
-        ("0.177.3", "model", "tools.update_plan.enabled = true", KEPT + PLANNING),
+        ("0.177.3", "model", "tools.update_plan.enabled = true", KEPT),
     ],
-    ids=["stripped", "old", "the-users-own", "tool-on"],
+    ids=["stripped", "old", "the-users-own", "whatever-today-says"],
 )
 def test_instructions_for_a_plan_tool_that_is_off_are_not_sent(version, provenance, config, sent):
     configure(config)

@@ -18,4 +18,7 @@ def test_instructions_are_counted_as_sent(codex, monkeypatch, model, has_plan_to
     (path,) = codex.rollouts()
     sent = count_request(codex.backend.requests[-1].body).parts
     counted = read_session(path).parts
-    assert tokens_in(counted, "instructions") == tokens_in(sent, "instructions") > 0
+    # No rollout says whether the tool was on, and today's config is no evidence.
+    unseen = tokens_in(sent, "instructions") - tokens_in(counted, "instructions")
+    assert tokens_in(counted, "instructions") > 0
+    assert unseen > 0 if has_plan_tool else unseen == 0

@@ -4,6 +4,7 @@ import pytest
 
 from ctxleft import count_request
 from ctxleft.session.reader import Session
+from ctxleft.tokens.tokenizer import count_tokens
 
 from support.rollouts import Rollout, about, message, tokens_in, tool, words
 
@@ -109,10 +110,11 @@ def test_the_reasoning_of_a_dropped_stream_is_sent_with_the_retry():
     assert booked(answered(rollout.user(), 23_009 + 102 + 7 + 5)) == (3_104, 0)
 
 
-@pytest.mark.parametrize(("output", "unexplained"), [("REDACTED", 0), ("ok", 4_000)])
-def test_a_redacted_result_takes_the_tokens_that_its_text_lacks(output, unexplained):
+@pytest.mark.parametrize("output", ["REDACTED", "ok"])
+def test_no_word_in_a_result_makes_it_take_a_gap(output):
     rollout = Rollout().user().call("ls").report(20_000, CALL - 1).result(output)
-    assert booked(answered(rollout, 20_000 + CALL + RESULT + 4_000)) == (0, unexplained)
+    extra = count_tokens(output) - 1
+    assert booked(answered(rollout, 20_000 + CALL + RESULT + extra + 9_000)) == (0, 9_000)
 
 
 @pytest.mark.parametrize(("gap", "unexplained"), [(300, 0), (900, 900)])

@@ -10,7 +10,7 @@ from ctxleft.codex.home import version_numbers
 from ctxleft.tokens.images import read_size
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
-from ctxleft.window.events import Configured, WindowSized
+from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Configured, WindowSized
 
 COMPACTION_PERCENT = 90
 _FALLBACK_WINDOW = 272_000
@@ -31,6 +31,11 @@ _AUDIO_CHARACTERS_PER_TOKEN = 4_267
 class CodexPolicy:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    @property
+    def output_limit(self) -> int:
+        limit = self.settings.tool_output_token_limit
+        return DEFAULT_OUTPUT_LIMIT if limit is None else limit
 
     def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
         settings, model = self.settings, self._catalog_entry(setup)

@@ -64,6 +64,7 @@ class Settings(msgspec.Struct, frozen=True):
     model_auto_compact_token_limit: int | None = None
     model_auto_compact_token_limit_scope: str = "total"
     model_post_turn_compact_threshold_percent: Annotated[int, msgspec.Meta(ge=0, le=100)] = 0
+    tool_output_token_limit: Annotated[int, msgspec.Meta(ge=0)] | None = None
     catalog: ModelCatalog = ModelCatalog()
 
 

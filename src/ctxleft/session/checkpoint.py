@@ -25,6 +25,7 @@ _OWN_PACKAGES = ("baseline", "codex", "session", "store", "tokens", "window")
 _OTHER_NAMES = {
     "builtins": {"list", "set"},
     "collections": {"Counter", "defaultdict", "deque"},
+    "ctxleft.codex.rollout.items": {"read_result"},
     "ctxleft.tokens.models": {"identify"},
     "ctxleft.tokens.tokenizer": {"count_tokens"},
     "functools": {"partial"},

@@ -106,7 +106,6 @@ class Session:
             all(p.suffix != ".zst" and self._extents[p].is_start_of(p) for p in grown)
             and not (grown and self._has_moved())
             and cache.are_current(self._agents_md)
-            and self.reader.follows_config
             and not self._recordings.have_changed_the_past()
             and (self.reader.is_whole or self._parent_is_still_lost(grown))
         )

@@ -25,7 +25,6 @@ from ctxleft.codex.labels.messages import fixed_parts
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import MAX_ANCESTORS
 from ctxleft.codex.rollout.records import UNDECODABLE, SessionMeta, decode_line
-from ctxleft.codex.rollout.sending import Sending
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.errors import CtxleftError
 from ctxleft.session.checkpoint import snapshot_of
@@ -164,7 +163,6 @@ class Summariser:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._parents: dict[tuple[str, int | None], _Excerpt] = {}
-        self._sending_in: dict[str | None, Sending] = {}
 
     def summarise(
         self, path: Path, meta: SessionMeta | None, *, is_growing: bool = False
@@ -213,9 +211,7 @@ class Summariser:
 
     def _inherited(self, meta: SessionMeta) -> _Excerpt:
         unread: list[tuple[Path, tuple[str, int | None]]] = []
-        if meta.cwd not in self._sending_in:
-            self._sending_in[meta.cwd] = Sending.configured(meta.cwd)
-        excerpt, base = _Excerpt(Translator(self._sending_in[meta.cwd])), meta.history_base
+        excerpt, base = _Excerpt(), meta.history_base
         while base:
             if known := self._parents.get(key := (base.thread_id, base.end_byte_offset)):
                 excerpt = known.copy()

@@ -11,6 +11,8 @@ from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.tokens.pieces import Json
 from ctxleft.window.parts import Category, Part, Place
 
+DEFAULT_OUTPUT_LIMIT = 10_000
+
 
 class RecordedParts(msgspec.Struct, frozen=True):
     """A recording saw these fixed parts of a request, which a rollout may lack."""
@@ -99,6 +101,8 @@ class Appended(msgspec.Struct, frozen=True):
     searches: bool = False
     sampled_through: int | None = None
     """The items of one response share this number."""
+    cut_at: Callable[[int], Json] | None = None
+    """A result whose line names no output limit can be loaded as any limit would have cut it."""
 
 
 class Reported(msgspec.Struct, frozen=True):

@@ -21,7 +21,7 @@ from ctxleft.baseline.meter import Meter
 from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count, context_baseline_tokens
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.tokens.counter import RequestCounter
-from ctxleft.tokens.pieces import Json, TokenCounter
+from ctxleft.tokens.pieces import TokenCounter
 from ctxleft.window import cautions
 from ctxleft.window import events as ev
 from ctxleft.window.forecast import CompactionPolicy, Pace, Prefix
@@ -145,7 +145,8 @@ class Window:
         """There is none before any usage: nothing is known then, which is not the same as 100%."""
         if self._used_basis is None:
             return None
-        size, pending = self._sizing.codex.window, self._history.pending
+        size = self._sizing.codex.window
+        pending, codex_pending = self._history.pending_sizes(self.setup)
         window, source = self._window()
         basis, baseline = self._baseline(cap)
         used = self._used_tokens(basis)
@@ -155,14 +156,14 @@ class Window:
         limit = until = None
         if size:
             limit = self._prefix.limit(partial(self._policy.limit, size, self.setup), codex_used)
-            compared = codex_used + earlier_reasoning + sum(i.codex_estimate for i in pending)
+            compared = codex_used + earlier_reasoning + codex_pending
             is_due = self._used_basis is UsedBasis.OVERFLOW and self._codex_knows_overflow
             until = 0 if is_due else max(0, limit - compared)
         return Reading(
             window=window,
             used_tokens=used,
             used_basis=self._used_basis,
-            pending_tokens=sum(item.cost.tokens for item in pending),
+            pending_tokens=pending,
             baseline_tokens=baseline,
             baseline_basis=basis,
             percent_left=0 if window and dropped else _percent(used, window, baseline),
@@ -249,7 +250,7 @@ class Window:
                 self._reconciler.keep()
                 self._count_request(event.report, predicted=0)
             case ev.Appended():
-                self._append(event.author, event.load, event.place, event.sampled_through)
+                self._append(event)
             case ev.Reported() if event.usage.input_tokens:
                 self._report(event)
             case ev.Reported():
@@ -319,16 +320,10 @@ class Window:
         self._instructions = InstructionsSize(tokens, approx_token_count(text))
         self._history.set_instructions(self._instructions)
 
-    def _append(
-        self,
-        author: ev.Author,
-        load: Callable[[], Json],
-        place: Place,
-        sampled_through: int | None = None,
-    ) -> None:
+    def _append(self, event: ev.Appended) -> None:
         try:
-            item = load()
-            self._history.append(author, item, place, self.setup, sampled_through)
+            item = event.load()
+            self._history.append(event, item, self.setup)
         except CtxleftError:
             self.unreadable_items += 1
         else:
@@ -347,7 +342,8 @@ class Window:
         if self._server_counts:
             history.exact.apply(self._server_counts, self._reconciler.hidden)
         request = self._count_request(event, predicted=history.ledger.total)
-        was_in_doubt = bool(history.doubts)
+        was_recut = history.output_limit.settle(usage.input_tokens - history.ledger.total)
+        was_in_doubt = was_recut or bool(history.doubts)
         gap = history.doubts.settle(usage.input_tokens - history.ledger.total)
         searches = [e for item in response for e in item.cost.entries if e.source == WEB_SEARCH]
         if searches:
@@ -424,7 +420,9 @@ class Window:
         except CtxleftError:
             items, self.unreadable_items = [], 1
         for number, item in enumerate(items):
-            self._append(ev.Author.CLIENT, item.copy, replace(event.place, item=number))
+            self._append(
+                ev.Appended(ev.Author.CLIENT, item.copy, replace(event.place, item=number))
+            )
         self._history.book_pending()
         # A reset keeps the set-up alone, without the user's messages or a summary.
         if self._history.turn or not items:

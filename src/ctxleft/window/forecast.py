@@ -21,6 +21,10 @@ _WIDEST_GAP = 10
 class CompactionPolicy(Protocol):
     """A policy says how Codex decides when to compact."""
 
+    @property
+    def output_limit(self) -> int:
+        """Returns the tokens at which it cuts the results that it has yet to send."""
+
     def limit(self, window: int, setup: Configured, prefix_tokens: int) -> int:
         """Returns the figure at which it compacts. `Prefix` tells what the prefix is."""
 

@@ -5,7 +5,7 @@ report before, between or after a response's items. So items wait here until a r
 into the request's input, its response, and what came too late for either.
 """
 
-import sys
+from collections.abc import Callable
 from copy import deepcopy
 
 import msgspec
@@ -19,12 +19,13 @@ from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.tokens.replay import MOST_FRAMING, Response, reasoning_surplus
 from ctxleft.window.dividing import Divider
 from ctxleft.window.doubts import Doubts, HeldBack
-from ctxleft.window.events import Author, Configured
+from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Appended, Author, Configured
 from ctxleft.window.exact import ExactCounts
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.media import Media
+from ctxleft.window.output_limit import OutputLimit
 from ctxleft.window.parts import BASE_INSTRUCTIONS, REASONING, SUMMARY, Basis, Category, Place
 
 
@@ -51,6 +52,7 @@ class PendingItem(msgspec.Struct):
     """The server may count this many more tokens for it than we can."""
     sampled_through: int | None = None
     """The items of one response share this number."""
+    cut_at: Callable[[int], Json] | None = None
 
 
 class History:
@@ -59,6 +61,7 @@ class History:
         self.doubts = Doubts(self.ledger)
         self.divider = Divider(self.ledger)
         self.exact = ExactCounts(self.ledger)
+        self.output_limit = OutputLimit(self.ledger, itemiser, self.divider)
         self.is_divided = False
         """The model is not OpenAI's, so its reports size the parts, and our count only weighs."""
         self.turn = 0
@@ -119,19 +122,26 @@ class History:
         """Old versions write a report before the response that it is about."""
         return self._awaits_response and author is Author.MODEL
 
-    def append(
-        self,
-        author: Author,
-        item: Json,
-        place: Place,
-        setup: Configured,
-        sampled_through: int | None,
-    ) -> None:
+    def pending_sizes(self, setup: Configured) -> tuple[int, int]:
+        """Returns our size and Codex's for what is still to be sent, under today's output limit."""
+        ours = theirs = 0
+        limit, guess = self._policy.output_limit, self._itemiser.guess
+        for item in self.pending:
+            tokens, estimate = item.cost.tokens, item.codex_estimate
+            if item.cut_at and limit != DEFAULT_OUTPUT_LIMIT:
+                sent = item.cut_at(limit)
+                tokens += guess(sent) - guess(item.cut_at(DEFAULT_OUTPUT_LIMIT))
+                estimate = self._policy.estimate(sent, setup)
+            ours, theirs = ours + tokens, theirs + estimate
+        return ours, theirs
+
+    def append(self, event: Appended, item: Json, setup: Configured) -> None:
+        author, sampled_through = event.author, event.sampled_through
         follows_model = self.pending and self.pending[-1].author is Author.MODEL
         if follows_model and self.pending[-1].sampled_through != sampled_through:
             self._itemiser.counter.end_response()
-        arrived = self._size_up(author, item, place, setup)
-        arrived.sampled_through = sampled_through
+        arrived = self._size_up(author, item, event.place, setup)
+        arrived.sampled_through, arrived.cut_at = sampled_through, event.cut_at
         if self.joins_last_response(author):
             self._book_response([arrived], self._take_unreplayed(arrived))
             return
@@ -239,8 +249,6 @@ class History:
                 arrived.codex_reasoning = self._policy.estimate_reasoning(item)
             case "tool_search_output":  # The server writes some schemas at greater length.
                 arrived.may_lack = cost.tokens // 2
-            case _ if author is Author.TOOL and _was_redacted(item):
-                arrived.may_lack = sys.maxsize
             case "web_search_call":  # One that searched for nothing keeps nothing.
                 arrived.is_replayed = bool(item.get("action"))
             case _ if cost.entries and cost.entries[0].source == BASE_INSTRUCTIONS:
@@ -270,6 +278,8 @@ class History:
                     self._guesses.append(entry)
             self.doubts.about_presence(item.cost.doubtful)
             item.cost.book(self.ledger)
+            if item.cut_at and not self._lacks_tokenizer:
+                self.output_limit.add(item.cost.entries, item.cut_at)
             if item.may_lack and item.cost.entries:
                 largest = max(item.cost.entries, key=lambda entry: entry.tokens)
                 self.doubts.about_size(largest, 0, item.may_lack)
@@ -335,13 +345,6 @@ class History:
         unreplayed, self._unreplayed = self._unreplayed, []
         self.ledger.remove(unreplayed)
         return sum(entry.tokens for entry in unreplayed)
-
-
-def _was_redacted(result: Json) -> bool:
-    """Tools that publish rollouts put this word in place of any length of text."""
-    output = result.get("output")
-    texts = [output, *(object_of(part).get("text") for part in list_of(output))]
-    return any("REDACTED" in text_of(text) for text in texts)
 
 
 def _first_text(message: Json) -> str:

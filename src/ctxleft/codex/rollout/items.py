@@ -15,10 +15,10 @@ from ctxleft.codex.rollout.records import (
     decode_item_line,
     decode_line,
 )
-from ctxleft.codex.rollout.sending import RESULT_TYPES, Sending, aborted_result, agent_message
+from ctxleft.codex.rollout.sending import RESULT_TYPES, aborted_result, agent_message, sent_output
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, text_of
-from ctxleft.window.events import Author
+from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Author
 from ctxleft.window.parts import Place
 
 # Seen in 0.45 to 0.177.3. A message's author depends on its role.
@@ -44,10 +44,9 @@ AUTHORS = {
 }
 NEVER_SENT = frozenset({"ghost_snapshot", "other"})
 AGENT_MESSAGE_LINE = "inter_agent_communication"
-_BY_DEFAULT = Sending()
 
 
-def load_item(line: bytes, sending: Sending = _BY_DEFAULT) -> Json:
+def load_item(line: bytes, output_limit: int = DEFAULT_OUTPUT_LIMIT) -> Json:
     try:
         stored = decode_item_line(line)
     except UNDECODABLE as error:
@@ -57,8 +56,13 @@ def load_item(line: bytes, sending: Sending = _BY_DEFAULT) -> Json:
         return agent_message(item)
     if "output" in item:
         limit = stored.metadata.fallback_token_limit_override if stored.metadata else None
-        item["output"] = sending.output(item["output"], limit)
+        item["output"] = sent_output(item["output"], limit, output_limit)
     return item
+
+
+def read_result(place: Place, output_limit: int) -> Json:
+    ((_, line),) = lines_at(place.path, [place.offset])
+    return load_item(line, output_limit)
 
 
 def load_history(compaction: Compaction) -> list[Json]:
@@ -71,9 +75,7 @@ def load_history(compaction: Compaction) -> list[Json]:
     return [item for item in items if text_of(item.get("type")) not in NEVER_SENT]
 
 
-def read_items(
-    places: Iterable[Place], sending: Sending = _BY_DEFAULT
-) -> Iterator[tuple[Place, Json]]:
+def read_items(places: Iterable[Place]) -> Iterator[tuple[Place, Json]]:
     """Read items again from their files, in the order that they lie there."""
     wanted: dict[str, dict[int, list[Place]]] = defaultdict(lambda: defaultdict(list))
     for place in places:
@@ -81,18 +83,18 @@ def read_items(
     for path, by_offset in wanted.items():
         for offset, line in lines_at(path, by_offset):
             try:
-                items = _items_of(line, sending)
+                items = _items_of(line)
                 found = [(place, items[place.item]) for place in by_offset[offset]]
             except (*UNDECODABLE, IndexError) as error:
                 raise CtxleftError(f"{path} was rewritten while it was read") from error
             yield from found
 
 
-def _items_of(line: bytes, sending: Sending) -> list[Json]:
+def _items_of(line: bytes) -> list[Json]:
     """A call's line is also the place of the result that Codex makes up if it gets none."""
     if decode_line(line).type == "compacted":
         return load_history(decode_compaction(line))
-    item = load_item(line, sending)
+    item = load_item(line)
     if (item_type := text_of(item.get("type"))) in RESULT_TYPES:
         return [item, aborted_result(item_type, text_of(item.get("call_id")))]
     return [item]

@@ -6,7 +6,6 @@ from pathlib import Path
 from ctxleft.codex.catalog import Catalog, ids_in_name, read_meta
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
-from ctxleft.codex.rollout.sending import Sending
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.errors import Caution, CtxleftError
 from ctxleft.window.events import Event, Orphaned
@@ -22,7 +21,7 @@ class RolloutReader:
         self.meta = read_meta(path)
         self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
         self.lines = LineReader(path.absolute())
-        self._translator = Translator(self._configured_sending())
+        self._translator = Translator()
         self._lost: list[Caution] = []
         self._ancestors = self._find_ancestors(path, catalog)
         self._unread = list(self._ancestors)
@@ -54,11 +53,6 @@ class RolloutReader:
     def is_whole(self) -> bool:
         return not self._lost
 
-    @property
-    def follows_config(self) -> bool:
-        """It is false once the config changes what Codex would send of the lines already read."""
-        return self._translator.sending == self._configured_sending()
-
     def thread_ids(self) -> list[str]:
         """These threads each made a request in this history."""
         metas = [self.meta, *(meta for _, meta, _ in self._ancestors)]
@@ -79,9 +73,6 @@ class RolloutReader:
             for kind, count in skipped.items()
             if count
         ]
-
-    def _configured_sending(self) -> Sending:
-        return Sending.configured(self.meta.cwd if self.meta else None)
 
     def _ancestor_events(self, path: Path, meta: SessionMeta, base: HistoryBase) -> Iterator[Event]:
         self._translator.start_file(inherited=meta.id != self.thread_id)

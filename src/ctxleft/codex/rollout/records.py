@@ -57,7 +57,8 @@ class UsageInfo(msgspec.Struct):
     last_usage_includes_reasoning: bool | None = None
 
 
-class _Sampling(msgspec.Struct):
+class _Metadata(msgspec.Struct):
+    fallback_token_limit_override: Count | None = None
     sampled_through_sequence: int | None = None
 
 
@@ -66,7 +67,7 @@ class Line(msgspec.Struct):
     payload: Heading
     timestamp: str | None = None
     ordinal: int | None = None
-    metadata: _Sampling | None = None
+    metadata: _Metadata | None = None
 
 
 class HistoryBase(msgspec.Struct):
@@ -152,14 +153,10 @@ class _CompactedLine(msgspec.Struct):
     payload: Compaction
 
 
-class _ItemMetadata(msgspec.Struct):
-    fallback_token_limit_override: Count | None = None
-
-
 class ItemLine(msgspec.Struct):
     payload: dict[str, Any]
     type: str = ""
-    metadata: _ItemMetadata | None = None
+    metadata: _Metadata | None = None
 
 
 class _BareHeader(msgspec.Struct):

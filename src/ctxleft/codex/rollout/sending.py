@@ -2,16 +2,13 @@
 
 import math
 import re
-from pathlib import Path
 
 import msgspec
 
 from ctxleft.baseline.subtotal import approx_token_count, approx_tokens_in
-from ctxleft.codex.config import load_config
 from ctxleft.codex.home import version_numbers
 from ctxleft.codex.rollout.records import UNDECODABLE, Instructions
-from ctxleft.errors import CtxleftError
-from ctxleft.tokens.pieces import Json, object_of, text_of
+from ctxleft.tokens.pieces import Json, text_of
 
 RESULT_TYPES = {
     "function_call": "function_call_output",
@@ -20,7 +17,6 @@ RESULT_TYPES = {
     "tool_search_call": "tool_search_output",
 }
 
-_BUNDLED_OUTPUT_TOKENS = 10_000
 _OUTPUT_ALLOWANCE = 1.2
 
 _PLAN_TOOL_IS_OPTIONAL = (0, 152)
@@ -43,39 +39,21 @@ class _StoredResult(msgspec.Struct):
     metadata: _Outcome
 
 
-class Sending(msgspec.Struct, frozen=True):
-    """No rollout records these settings, so they are those of today's config."""
+def sent_output(stored: object, stated_limit: int | None, configured_limit: int) -> object:
+    """Tool output is stored whole and cut as it is sent. From 0.177 its line has the limit."""
+    limit = stated_limit or math.ceil(configured_limit * _OUTPUT_ALLOWANCE)
+    return _cut_output(_as_text(stored), limit)
 
-    output_tokens: int = _BUNDLED_OUTPUT_TOKENS
-    keeps_planning: bool = False
 
-    @classmethod
-    def configured(cls, cwd: str | None) -> "Sending":
-        try:
-            config = load_config(Path(cwd) if cwd else None)
-        except (CtxleftError, OSError, ValueError):
-            return cls()  # `read_settings` gives the warning.
-        limit = config.get("tool_output_token_limit")
-        plan_tool = object_of(object_of(config.get("tools")).get("update_plan"))
-        return cls(
-            output_tokens=limit
-            if isinstance(limit, int) and limit >= 0
-            else _BUNDLED_OUTPUT_TOKENS,
-            keeps_planning=bool(plan_tool.get("enabled") or config.get("model_catalog_json")),
-        )
+def sent_instructions(stored: Instructions, codex_version: str) -> str:
+    """Codex drops what its own instructions say of the plan tool, which is off by default.
 
-    def output(self, stored: object, stated_limit: int | None) -> object:
-        """Tool output is stored whole and cut as it is sent. From 0.177 its line has the limit."""
-        limit = stated_limit or math.ceil(self.output_tokens * _OUTPUT_ALLOWANCE)
-        return _cut_output(_as_text(stored), limit)
-
-    def instructions(self, stored: Instructions, codex_version: str) -> str:
-        """Codex drops what its own instructions say of the plan tool, unless that tool is on."""
-        is_optional = version_numbers(codex_version) >= _PLAN_TOOL_IS_OPTIONAL
-        if self.keeps_planning or not (is_optional and stored.are_the_models):
-            return stored.text
-        sections = _BEFORE_HEADING.split(stored.text)
-        return _PLAN_BULLET.sub("", "".join(s for s in sections if not _PLAN_HEADING.match(s)))
+    No rollout says whether that tool was on. Where it was, those lines are part of `hidden`.
+    """
+    if not (version_numbers(codex_version) >= _PLAN_TOOL_IS_OPTIONAL and stored.are_the_models):
+        return stored.text
+    sections = _BEFORE_HEADING.split(stored.text)
+    return _PLAN_BULLET.sub("", "".join(s for s in sections if not _PLAN_HEADING.match(s)))
 
 
 def aborted_result(call_type: str, call_id: str) -> Json:

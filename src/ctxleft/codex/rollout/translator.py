@@ -23,7 +23,7 @@ from ctxleft.codex.rollout.records import (
     decode_session_meta,
 )
 from ctxleft.codex.rollout.refusals import refusal_in
-from ctxleft.codex.rollout.sending import RESULT_TYPES, Sending, aborted_result
+from ctxleft.codex.rollout.sending import RESULT_TYPES, aborted_result, sent_instructions
 from ctxleft.codex.rollout.usage import UsageLines
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import list_of, object_of, text_of
@@ -36,8 +36,7 @@ _MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item 
 
 
 class Translator:
-    def __init__(self, sending: Sending | None = None) -> None:
-        self.sending = sending or Sending()
+    def __init__(self) -> None:
         self.meta: SessionMeta | None = None
         """This is the latest file's first. Any that follow it are copies of its parents'."""
         self.setup = ev.Configured()
@@ -110,10 +109,7 @@ class Translator:
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
-        load, searches = (
-            partial(items.load_item, text, self.sending),
-            item.type == "web_search_call",
-        )
+        load, searches = partial(items.load_item, text), item.type == "web_search_call"
         if item.call_id and item.type in RESULT_TYPES:
             self._open_calls[item.call_id] = item.type, place
         elif item.call_id:
@@ -122,7 +118,10 @@ class Translator:
         self._reported_last = self._reported_last and self._answered
         self._last_reply = place if self._answered else None
         sampled_through = line.metadata.sampled_through_sequence if line.metadata else None
-        return (ev.Appended(author, load, place, len(text), searches, sampled_through),)
+        states_limit = line.metadata and line.metadata.fallback_token_limit_override
+        may_be_cut = item.type.endswith("_call_output") and not states_limit
+        cut_at = partial(items.read_result, place) if may_be_cut else None
+        return (ev.Appended(author, load, place, len(text), searches, sampled_through, cut_at),)
 
     def _event(self, event: Heading) -> Sequence[ev.Event]:
         match event.type:
@@ -208,7 +207,7 @@ class Translator:
     def _adopt(self, meta: SessionMeta, stored: Instructions) -> list[ev.Event]:
         self._usage.provider = text_of(meta.model_provider)
         events = self._configure(codex_version=meta.cli_version or self.setup.codex_version)
-        instructions = self.sending.instructions(stored, self.setup.codex_version)
+        instructions = sent_instructions(stored, self.setup.codex_version)
         checksum = zlib.crc32(instructions.encode())
         if instructions and checksum != self._instructions_checksum:
             self._instructions_checksum = checksum
