@@ -51,7 +51,7 @@ def test_after_a_refusal_the_real_footer_shows_none_left_of_the_true_window(code
 def test_after_the_cure_codex_compacts_and_finishes(codex, backend, window):
     ctxleft(codex, "trim", "--apply", "context-window", "--yes")
 
-    recorded_turn(codex, ["Count."], *script())
+    recorded_turn(codex, ["-p", "local", "Count."], *script())
 
     assert not backend.refusals
     assert "compaction" in [request.kind for request, _ in backend.counted]

@@ -73,9 +73,9 @@ def test_the_cure_is_printed_applied_and_undone(codex):
     before = codex.config_path.read_bytes()
     assert "  model_context_window = 16384" in run("probe").stdout.splitlines()
     assert "will now compact" in run("trim", "--apply", "context-window", "--yes").stdout
-    assert run_json("probe")["cure"] is None
-    assert "already compacts" in error_of("trim", "--apply", "context-window", "--yes")
-    first_request(codex)
+    assert run_json("probe", "-p", "local")["cure"] is None
+    assert "already compacts" in error_of("trim", "-p", "local", "--apply", "context-window", "-y")
+    codex.exec(PROMPT, options=["-p", "local"])
     assert f'"model_context_window":{16_384 * 95 // 100}' in codex.rollouts()[-1].read_text()
     run("trim", "--undo", "context-window", "--yes")
     assert codex.config_path.read_bytes() == before

@@ -1,6 +1,7 @@
 """What `probe` and `trim` ask of a model's server, and where they may write its window."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -88,13 +89,10 @@ def test_a_silent_server_is_waited_for_once(ollama):
 
 
 def test_the_profile_that_probe_suggests_works(codex, ollama):
-    before = codex.config_path.read_bytes()
-    assert "local.config.toml" in error_of(*APPLY, *OSS, "-m", MODEL)
     cure = run_json("probe", *OSS, "-m", MODEL)["cure"]
-    (codex.codex_home / "local.config.toml").write_text("\n".join(cure["profile_lines"]))
+    Path(cure["config_path"]).write_text("\n".join(cure["profile_lines"]))
     probe = run_json("probe", "-p", cure["new_profile"])
     assert (probe["model"], probe["server_window"], probe["cure"]) == (MODEL, 32768, None)
-    assert codex.config_path.read_bytes() == before
 
 
 def test_the_window_goes_to_the_profile_alone(codex, ollama):
@@ -107,30 +105,76 @@ def test_the_window_goes_to_the_profile_alone(codex, ollama):
     assert LINE not in profile.read_text()
 
 
-def a_profile(codex):
-    (codex.codex_home / "work.config.toml").write_text('model = "gpt-5.5"')
+def reading_of(codex, *options):
+    codex.exec("Hello", say("Hi"), options=[*options, "-c", "model_provider=openai"])
+    reading = run_json("show", codex.rollouts()[-1])["reading"]
+    return reading["window"], reading["compacts_at"]
 
 
-def a_project(codex):
-    other = codex.home / "work"
-    (other / ".codex").mkdir(parents=True)
-    (other / ".codex" / "config.toml").write_text('model = "gpt-5.5"')
-    codex.configure(projects={str(other): {"trust_level": "trusted"}})
-
-
-def a_session(codex):
-    codex.exec("Hello", say("Hi"), options=["-m", "gpt-5.5"])
-
-
-@pytest.mark.parametrize(
-    ("use_openai", "named"),
-    [(a_profile, "profile work"), (a_project, "project"), (a_session, "gpt-5.5")],
-)
-def test_the_window_of_an_openai_model_is_never_shrunk(codex, ollama, use_openai, named):
-    use_openai(codex)
+def test_the_window_reaches_only_the_local_model(codex, ollama):
     codex.configure(model=MODEL, model_provider="ollama")
     before = codex.config_path.read_bytes()
-    error = error_of(*APPLY)
-    assert named in error
-    assert "make a profile" in error
+    assert "Start it with `codex -p local`" in run(*APPLY).stdout
     assert codex.config_path.read_bytes() == before
+    assert reading_of(codex, "-m", "gpt-5.5") == (258_400, 244_800)
+    assert reading_of(codex, "-p", "local") == (31_129, 29_491)
+
+    assert "To use the window in" in run("probe").stdout
+    assert "Start it with `codex -p local`" in run(*APPLY).stdout
+    run("trim", "--undo", "context-window", "--yes")
+    assert not list(codex.codex_home.glob("*.config.toml"))
+
+
+def test_no_profile_of_the_users_is_taken_over(codex, ollama):
+    theirs = f'model = "{MODEL}"\nmodel_provider = "ollama"\napproval_policy = "never"\n'
+    (codex.codex_home / "local.config.toml").write_text(theirs)
+    (codex.codex_home / "local2.config.toml").write_text("not TOML")
+    codex.configure(profiles={"local3": {"model": "gpt-5.5"}})
+    before = codex.config_path.read_bytes()
+    assert "`codex -p local4`" in run(*APPLY, "--apply", "skill-list", *OSS, "-m", MODEL).stdout
+    assert (codex.codex_home / "local.config.toml").read_text() == theirs
+    run("trim", "--undo", "context-window", "--undo", "skill-list", "--yes")
+    assert codex.config_path.read_bytes() == before
+
+
+def test_an_address_that_only_the_command_line_gives_is_left_to_the_user(codex, ollama):
+    provider = f'model_providers.own={{name="own",base_url="{ollama.base_url}"}}'
+    error = error_of(*APPLY, "-c", provider, "-c", "model_provider=own", "-m", MODEL)
+    assert "address" in error and "local.config.toml" in error
+    assert not list(codex.codex_home.glob("*.config.toml"))
+
+
+def write_the_window_for_every_model(codex):
+    """The last release wrote this line, and this record of it."""
+    codex.config_path.write_text(f"{LINE}\n{codex.config_path.read_text()}")
+    change = {
+        "made_by": "trim",
+        "name": "context-window",
+        "config_path": str(codex.config_path.resolve()),
+        "time": "2026-12-01T10:00:00Z",
+        "keys": [{"key": ["model_context_window"], "before": None, "after": "32768"}],
+    }
+    record = Path(codex.env["CTXLEFT_HOME"], "applied.json")
+    record.parent.mkdir(exist_ok=True)
+    record.write_text(json.dumps({"format_version": 1, "changes": [change]}))
+
+
+def test_a_line_that_was_written_for_every_model_is_moved(codex, ollama):
+    codex.configure(model=MODEL, model_provider="ollama")
+    before = codex.config_path.read_bytes()
+    write_the_window_for_every_model(codex)
+    assert "holds for every model" in run("probe").stdout
+    assert "window_reaches_every_model" in run_json("probe", "-m", "gpt-5.5")["warning_codes"]
+    assert f"- {LINE}" in run(*APPLY, "--dry-run").stdout
+    assert reading_of(codex, "-m", "gpt-5.5") == (31_129, 29_491)
+
+    assert "will now compact" in run(*APPLY).stdout
+    assert codex.config_path.read_bytes() == before
+    assert reading_of(codex, "-m", "gpt-5.5") == (258_400, 244_800)
+    assert reading_of(codex, "-p", "local") == (31_129, 29_491)
+
+
+def test_a_line_that_the_user_has_changed_since_stays(codex, ollama):
+    write_the_window_for_every_model(codex)
+    codex.configure(model=MODEL, model_provider="ollama", model_context_window=30_000)
+    assert "already compacts" in error_of(*APPLY)

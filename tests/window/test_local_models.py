@@ -56,7 +56,7 @@ def test_the_fallback_window_gives_no_percentage(model):
     assert (reading.window, reading.percent_left, reading.window_source) == (None, None, "fallback")
     assert (reading.codex_window, reading.compacts_at) == (258_400, 244_800)
     assert run("status", rollout.save()).stdout == (
-        "6K used · compacts at 245K · set model_context_window for a percentage\n"
+        "6K used · compacts at 245K · set model_context_window in a profile for a percentage\n"
     )
     assert [session["percent_left"] for session in listed()] == [None]
 
@@ -132,7 +132,9 @@ def test_every_surface_gives_the_cure():
     path, cure = rollout.save(), "model_context_window = 8192"
     screen = run("show", path).stdout
     assert "0% left of 8,192" in screen and "will not compact in time" in screen and cure in screen
-    assert run("status", path).stdout == f"0% left · window 8,192 · overflowed · set {cure}\n"
+    line = f"0% left · window 8,192 · overflowed · set {cure} in a profile\n"
+    assert run("status", path).stdout == line
+    assert "config.toml" not in screen
     assert cure in json.dumps(footer(State(), rollout.read().reading))
 
 

@@ -1,26 +1,28 @@
 """Says whether Codex would compact before a server's window is full, and how to make it.
 
-Codex has one `model_context_window` for all models, so the line is safe only in a file that no
-other model reads.
+Codex has one `model_context_window` for all models, so the line goes in a profile that selects the
+model. A catalogue cannot hold it: one of the user's own replaces Codex's, with every model in it.
 """
 
-from collections.abc import Iterator, Sequence
+import os
+import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import msgspec
+import tomli
 
 from ctxleft.analysis.asking import Tally
 from ctxleft.codex.compaction import COMPACTION_PERCENT, CodexPolicy
 from ctxleft.codex.config import Settings, Table, config_path, load_config, read_catalog, read_table
-from ctxleft.codex.home import codex_home
 from ctxleft.codex.routing import configured_url, provider_id
 from ctxleft.errors import Caution, CtxleftError
-from ctxleft.session.snapshot import Snapshot
+from ctxleft.setup.applied import applied_changes, recorded_path
+from ctxleft.setup.switches import WINDOW_SWITCH
 from ctxleft.setup.toml_edit import Edits, assignment
-from ctxleft.tokens.models import identify
-from ctxleft.tokens.pieces import object_of, text_of
+from ctxleft.tokens.pieces import object_of
 from ctxleft.window.events import Configured
 
 _KEY = "model_context_window"
@@ -34,18 +36,27 @@ class Cure(msgspec.Struct, frozen=True, kw_only=True):
     """Codex goes by this window now."""
     toml: str
     config_path: str
-    """The line belongs in this file, which is a new profile's where there is an `obstacle`."""
+    """The line belongs in this file, which is a profile's."""
     profile: str | None = None
     """This profile was probed."""
     obstacle: str | None = None
-    """This says why `trim --apply` will not write the line."""
+    """This says why `trim --apply` will not write the profile."""
     new_profile: str | None = None
+    """Codex must be started with this profile, where the one that was probed will not do."""
     profile_lines: list[str] = []
-    """They are all that the new profile needs."""
+    """They are all that the profile needs."""
+    is_written: bool = False
+    """The profile already has these lines."""
+    moves_line: bool = False
+    """`trim --apply` also takes back the line that ctxleft once wrote to config.toml."""
 
     @property
     def edits(self) -> Edits:
-        return {(_KEY,): self.window}
+        return {(key,): value for key, value in tomli.loads("\n".join(self.profile_lines)).items()}
+
+    @property
+    def start_command(self) -> str:
+        return shlex.join(["codex", "-p", self.new_profile or self.profile or ""])
 
     @property
     def compacts_at(self) -> int:
@@ -65,33 +76,48 @@ def about_fit(fixed_tokens: int, tally: Tally) -> list[Caution]:
     return [Caution(_NO_ROOM if fits else _DOES_NOT_FIT, message)]
 
 
-def cure_for(
-    window: int, model: str, profile: str | None, overrides: Sequence[str], recent: list[Snapshot]
-) -> Cure | None:
-    """`profile` and `overrides` are the probe's, and `recent` the user's newest sessions."""
-    config = load_config(Path.cwd(), profile, overrides)
-    assumed = _assumed_window(config, model)
-    if assumed <= window:
+def about_shared_window(cure: Cure | None) -> list[Caution]:
+    """A cure that moves the line makes the offer itself."""
+    if (cure and cure.moves_line) or (window := _shared_window()) is None:
+        return []
+    message = (
+        f"The window of {window:,} tokens that ctxleft wrote to config.toml holds for every model. "
+        f"`ctxleft trim --apply {WINDOW_SWITCH}`, on your local model, moves it to a profile."
+    )
+    return [Caution("window_reaches_every_model", message)]
+
+
+def cure_for(window: int, model: str, profile: str | None, overrides: Sequence[str]) -> Cure | None:
+    """`profile` and `overrides` are the probe's."""
+    assumed = _assumed_window(load_config(Path.cwd(), profile, overrides), model)
+    probed, usual = load_config(None, profile, overrides) | {"model": model}, load_config()
+    shared = _shared_window()
+    moves_line = shared is not None and (shared == window or _choice(usual) == _choice(probed))
+    if assumed <= window and not moves_line:
         return None
-    probed = load_config(None, profile, overrides) | {"model": model}
-    line = assignment((_KEY,), window)
-    cure = Cure(
+    provider = provider_id(probed)
+    wanted = {_KEY: window, "model": model, "model_provider": provider}
+    lines = [assignment((key,), value) for key, value in wanted.items()]
+    obstacle = None
+    if profile and config_path(profile).is_file() and _selects(profile, probed):
+        name = profile
+    else:
+        name = _spare_profile(wanted, usual)
+        # A provider's definition is not copied, since it may hold a key.
+        if configured_url(provider, load_config(None, name)) != configured_url(provider, probed):
+            obstacle = "your config.toml does not have this provider's address"
+            lines.append("# Add the provider's address here too.")
+    return Cure(
         window=window,
         assumed_window=assumed,
-        toml=line,
-        config_path=str(config_path(profile)),
-        profile=profile,
-    )
-    if (obstacle := next(_obstacles(probed, profile, recent), None)) is None:
-        return cure
-    names = (f"local{n}" if n > 1 else "local" for n in count(1))
-    name = next(name for name in names if not config_path(name).exists())
-    return msgspec.structs.replace(
-        cure,
+        toml=lines[0],
         config_path=str(config_path(name)),
+        profile=profile,
         obstacle=obstacle,
-        new_profile=name,
-        profile_lines=[line, *_selecting(probed)],
+        new_profile=None if name == profile else name,
+        profile_lines=lines,
+        is_written=not obstacle and wanted.items() <= read_table(config_path(name)).items(),
+        moves_line=moves_line,
     )
 
 
@@ -105,43 +131,33 @@ def _assumed_window(config: Table, model: str) -> int:
     return CodexPolicy(settings).assumed_window(setup)
 
 
-def _obstacles(probed: Table, profile: str | None, recent: list[Snapshot]) -> Iterator[str]:
-    """Yields each reason why the line would reach a model other than the one probed."""
-    if profile and not config_path(profile).is_file():
-        yield f"the profile {profile} has no file of its own"
-    if _choice(load_config(None, profile)) != _choice(probed):
-        chooser = f"the profile {profile}" if profile else "your config"
-        yield f"{chooser} selects another model or server"
-    if profile:
-        return
-    for name, own in _profiles(probed):
-        if _KEY not in own and _choice(load_config(None, name)) != _choice(probed):
-            yield f"the line would also reach your profile {name}"
-    for folder in object_of(probed.get("projects")):
-        with suppress(CtxleftError, OSError, ValueError):
-            if identify(text_of(load_config(Path(folder)).get("model"))).is_openais:
-                yield f"the line would also reach the model of your project {folder}"
-    for model in (each.session.model or "" for each in recent):
-        if identify(model).is_openais:
-            yield f"the line would also shrink the window of {model}, which you used lately"
+def _shared_window() -> int | None:
+    """Returns the window that `trim --apply` once wrote to config.toml, if it still stands."""
+    place = (WINDOW_SWITCH, recorded_path(config_path()))
+    with suppress(CtxleftError):  # A probe needs no record, and `--apply` names a damaged one.
+        for change in applied_changes():
+            if (change.name, change.config_path) == place and change.is_in_force():
+                return int(change.keys[0].new)
+    return None
 
 
 def _choice(config: Table) -> tuple[object, str]:
     return config.get("model"), configured_url(provider_id(config), config)
 
 
-def _profiles(config: Table) -> Iterator[tuple[str, Table]]:
-    for path in sorted(codex_home().glob("*.config.toml")):
-        with suppress(CtxleftError):  # Codex cannot start on a profile that we cannot read.
-            yield path.name.removesuffix(".config.toml"), read_table(path)
-    for name, table in object_of(config.get("profiles")).items():
-        yield name, object_of(table)
+def _selects(profile: str, probed: Table) -> bool:
+    return _choice(load_config(None, profile)) == _choice(probed)
 
 
-def _selecting(probed: Table) -> list[str]:
-    """A provider's definition is not repeated, since it may hold a key."""
-    provider = provider_id(probed)
-    lines = [assignment(("model",), probed["model"]), assignment(("model_provider",), provider)]
-    if configured_url(provider, load_config()) != configured_url(provider, probed):
-        lines.append("# Add the provider's address here too: your config.toml does not have it.")
-    return lines
+def _spare_profile(wanted: Table, usual: Table) -> str:
+    """Returns the first name that is free, or whose file says no more than which window this is."""
+
+    def is_spare(name: str) -> bool:
+        if name in object_of(usual.get("profiles")):
+            return False  # Codex refuses a profile that config.toml has a table for.
+        with suppress(CtxleftError):
+            own = read_table(config_path(name)) | {_KEY: wanted[_KEY]}
+            return own == wanted or not os.path.lexists(config_path(name))
+        return False
+
+    return next(filter(is_spare, (f"local{n}" if n > 1 else "local" for n in count(1))))

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.analysis.asking import Asker, Tally, own_tally
-from ctxleft.analysis.cure import Cure, about_fit, cure_for
+from ctxleft.analysis.cure import Cure, about_fit, about_shared_window, cure_for
 from ctxleft.analysis.probe_findings import (
     SERVER_ADDITIONS,
     ServerCost,
@@ -135,7 +135,6 @@ class Prober:
     def result_of(self, body: Json, extra_overrides: Sequence[str] = ()) -> Probe:
         """Counts a body that was captured with `extra_overrides`."""
         options, request = self.options, Body.of(body)
-        recent = self._first_requests.result()
         config = load_config(None, options.profile, options.overrides)
         tally = self.asker.tally(body, config) if self.asker else own_tally(body)
         parts = [part for part in tally.parts if part.fixed]
@@ -146,9 +145,8 @@ class Prober:
         misfit = about_fit(total(parts), tally)
         cure = None
         if tally.window and not misfit:
-            cure = cure_for(
-                tally.window, request.model or "", options.profile, options.overrides, recent
-            )
+            cure = cure_for(tally.window, request.model or "", options.profile, options.overrides)
+        cautions = [*tally.cautions, *missing, *unsent_agents_md(parts, Path.cwd()), *misfit]
         return Probe(
             model=request.model,
             codex_version=version,
@@ -162,9 +160,7 @@ class Prober:
             counted_by_server=tally.is_servers,
             dropped=[part.name for part in tally.dropped],
             cure=cure,
-            **warning_fields(
-                [*tally.cautions, *missing, *unsent_agents_md(parts, Path.cwd()), *misfit]
-            ),
+            **warning_fields([*cautions, *about_shared_window(cure)]),
         )
 
     def _unseen(self, model: str | None, tally: Tally, *, as_usual: bool) -> list[Unseen]:

@@ -216,14 +216,20 @@ class Trimmer:
         now, _ = self._probe_again()
         return now, self.probe.fixed_tokens - now.fixed_tokens
 
+    def probe_profile(self, profile: str | None) -> Probe:
+        """Returns a fresh probe under `profile`, or else under the one that was probed."""
+        options = self._prober.options
+        options = msgspec.structs.replace(options, profile=profile or options.profile)
+        return Prober(options, self._progress, asker=self._prober.asker).probe()[0]
+
     def cure_to_apply(self) -> Cure:
-        """Raises `CtxleftError` where there is none, or it would reach other models."""
+        """Raises `CtxleftError` where there is none, or only the user can write it."""
         probe = self.probe
         if probe.cure and probe.cure.obstacle:
             steps = "; ".join(probe.cure.profile_lines)
             raise CtxleftError(
                 f"{probe.cure.obstacle}, so make a profile: write `{steps}`, a line each, to "
-                f"{probe.cure.config_path}, and use `codex -p {probe.cure.new_profile}`"
+                f"{probe.cure.config_path}, and use `{probe.cure.start_command}`"
             )
         if probe.cure:
             return probe.cure

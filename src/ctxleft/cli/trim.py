@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -6,6 +7,7 @@ from ctxleft.cli import changes, common
 from ctxleft.cli.probe import probe_options
 
 if TYPE_CHECKING:
+    from ctxleft.analysis.cure import Cure
     from ctxleft.analysis.probe import Prober
     from ctxleft.analysis.trim import Trimmer
     from ctxleft.setup.switches import Switch
@@ -46,6 +48,7 @@ def trim(
     off. Like `probe`, this spends no tokens, but it does start your MCP servers.
     """
     from ctxleft.analysis.trim import Trimmer, config_to_edit
+    from ctxleft.setup.switches import WINDOW_SWITCH
 
     if to_apply and to_undo:
         raise click.UsageError("give --apply or --undo, not both")
@@ -56,11 +59,18 @@ def trim(
     if to_undo:
         profile = prober.options.profile
         path = config_to_edit(profile) if profile else None
-        changes.undo_named(*to_undo, yes=yes, dry_run=dry_run, path=path)
+        if others := [name for name in to_undo if name != WINDOW_SWITCH]:
+            changes.undo_named(*others, yes=yes, dry_run=dry_run, path=path)
+        if WINDOW_SWITCH in to_undo:  # The window is in a file of its own.
+            changes.undo_named(WINDOW_SWITCH, yes=yes, dry_run=dry_run, path=path)
         return
     trimmer = Trimmer(prober, common.progress_when_slow())
     if to_apply:
-        _apply(trimmer, to_apply, yes=yes, dry_run=dry_run)
+        cure = trimmer.cure_to_apply() if WINDOW_SWITCH in to_apply else None
+        if others := [name for name in dict.fromkeys(to_apply) if name != WINDOW_SWITCH]:
+            _apply(trimmer, others, yes=yes, dry_run=dry_run)
+        if cure:
+            _apply_cure(trimmer, cure, yes=yes, dry_run=dry_run)
         return
     result = trimmer.trim()
     if as_json:
@@ -72,31 +82,45 @@ def trim(
     common.warn_of(result, unfolded)
 
 
-def _apply(trimmer: "Trimmer", names: tuple[str, ...], *, yes: bool, dry_run: bool) -> None:
+def _apply(trimmer: "Trimmer", names: list[str], *, yes: bool, dry_run: bool) -> None:
     from ctxleft.analysis.asking import ESTIMATE_CODES
     from ctxleft.setup.change import ConfigFile
-    from ctxleft.setup.switches import WINDOW_SWITCH
-    from ctxleft.views.terminal.probe import cure_outcome, outcome
+    from ctxleft.views.terminal.probe import outcome
 
-    cure = trimmer.cure_to_apply() if WINDOW_SWITCH in names else None
-    chosen = [trimmer.switch_named(name) for name in dict.fromkeys(names) if name != WINDOW_SWITCH]
+    chosen = [trimmer.switch_named(name) for name in names]
     promised, notes = _promise(trimmer, chosen)
     named, path = {switch.name: switch.edits for switch in chosen}, trimmer.config_path
     config = ConfigFile.read(path)
-    if cure:
-        named = {WINDOW_SWITCH: cure.edits} | named  # A key of no table is shown first.
-        notes.append(f"Codex will compact at {cure.compacts_at:,} tokens.")
-    elif not any(config.change(edits).edits for edits in named.values()):
+    if not any(config.change(edits).edits for edits in named.values()):
         common.note("Your config already says so. " + outcome(promised, 0))
-        return
-    if changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
+    elif changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
         now, saved = trimmer.probe_now()
-        if chosen:
-            click.echo(outcome(promised, saved, len(chosen)))
-        if cure:
-            click.echo(cure_outcome(now))
+        click.echo(outcome(promised, saved, len(chosen)))
         cautions = zip(now.warning_codes, now.warnings, strict=True)
         common.warn(message for code, message in cautions if code in ESTIMATE_CODES)
+
+
+def _apply_cure(trimmer: "Trimmer", cure: "Cure", *, yes: bool, dry_run: bool) -> None:
+    """The profile is written before the old line goes, so that a failure loses no setting."""
+    from ctxleft.codex.config import config_path
+    from ctxleft.setup.switches import WINDOW_SWITCH
+    from ctxleft.setup.undo import plan_undoing
+    from ctxleft.views.terminal.probe import cure_outcome
+
+    if cure.moves_line:
+        changes.show_change(plan_undoing([WINDOW_SWITCH], config_path()).change)
+    if not cure.is_written:
+        named, path = {WINDOW_SWITCH: cure.edits}, Path(cure.config_path)
+        notes = [
+            f"Under `{cure.start_command}`, Codex will compact at {cure.compacts_at:,} tokens."
+        ]
+        if not changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
+            return
+    elif cure.moves_line and not changes.confirmed(yes=yes, dry_run=dry_run):
+        return
+    if cure.moves_line:
+        changes.mention_backup(plan_undoing([WINDOW_SWITCH], config_path()).apply())
+    click.echo(cure_outcome(cure, trimmer.probe_profile(cure.new_profile)))
 
 
 def _promise(trimmer: "Trimmer", chosen: "list[Switch]") -> tuple[int, list[str]]:

@@ -197,13 +197,13 @@ def _about_fixed_cost(reading: Reading, scale: int, *, is_alone: bool) -> list[s
 
 
 def window_setting(reading: Reading) -> str:
-    """This line of config.toml makes Codex compact before the server's window is full."""
+    """This line of a profile makes Codex compact before the server's window is full."""
     return f"model_context_window = {reading.window}"
 
 
 def _about_window(reading: Reading) -> list[str]:
     if reading.window_source is WindowSource.FALLBACK:
-        return ["For a percentage, set model_context_window: `ctxleft probe` asks the server."]
+        return ["For a percentage, tell Codex the window: `ctxleft probe` says how."]
     if reading.window_source is not WindowSource.SERVER:
         return []
     sentences = [f"The server's window is {reading.window:,} tokens."]
@@ -212,7 +212,7 @@ def _about_window(reading: Reading) -> list[str]:
     if reading.baseline_basis is BaselineBasis.COMPLETE and not free_and_room(reading)[1]:
         sentences.append(f"The fixed cost alone, {reading.baseline_tokens:,}, does not fit in it.")
     elif reading.compacts_too_late:
-        sentences.append(f"To fix that, put `{window_setting(reading)}` in Codex's config.toml.")
+        sentences.append(f"To fix that, put `{window_setting(reading)}` in this model's profile.")
     return sentences
 
 

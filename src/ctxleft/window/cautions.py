@@ -45,7 +45,7 @@ def about_drops(tokens: int) -> Iterator[Caution]:
         message = (
             f"The server is dropping messages: it counted about {tokens:,} tokens fewer than "
             "Codex sent, so the model may have lost AGENTS.md and early turns. Give the server a "
-            "larger window, and set model_context_window to it in config.toml."
+            "larger window, and set model_context_window to it in this model's profile."
         )
         yield Caution("messages_dropped", message)
 

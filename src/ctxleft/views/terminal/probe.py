@@ -145,23 +145,28 @@ def _cure(cure: Cure | None, width: int) -> list[Text]:
         f"Codex will not compact in time: it assumes a window of {cure.assumed_window:,} tokens, "
         f"and the server has {cure.window:,}."
     )
-    path, toml = short_path(cure.config_path), [cure.toml]
+    if cure.assumed_window <= cure.window:
+        problem = "The window that ctxleft wrote to config.toml holds for every model."
+    path, start = short_path(cure.config_path), f"start Codex with `{cure.start_command}`"
+    toml = cure.profile_lines
+    command = f"`ctxleft trim --apply {WINDOW_SWITCH}` (with the same options)"
     if cure.obstacle:
-        reason, toml = cure.obstacle[0].upper() + cure.obstacle[1:], cure.profile_lines
-        step = (
-            f"{reason}, so put this in a new file, {path}, and use `codex -p {cure.new_profile}`:"
-        )
+        step = f"Since {cure.obstacle}, put this in {path}, and {start}:"
+    elif cure.moves_line:
+        step = f"Run {command} to move the window to {path}, and {start}:"
+    elif cure.is_written:
+        step = f"To use the window in {path}, {start}." if cure.new_profile else _MAY_OVERRIDE
+        toml = []
     else:
-        profile = f" -p {cure.profile}" if cure.profile else ""
-        command = f"ctxleft trim{profile} --apply {WINDOW_SWITCH}"
-        step = f"Run `{command}`, or put this at the top of {path}:"
+        step = f"Run {command}, or put this at the top of {path}, and {start}:"
     lines = [Text(), *paragraph(problem, width, "bold"), *paragraph(step, width)]
     return lines + [Text(f"  {plain(line)}", "cyan") for line in toml]
 
 
-def cure_outcome(now: Probe) -> str:
+def cure_outcome(cure: Cure, now: Probe) -> str:
     if now.cure is None:
-        return "Codex will now compact before the server's window is full."
+        start = f"Start it with `{plain(cure.start_command)}`."
+        return f"Codex will now compact before the server's window is full. {start}"
     return f"Codex still assumes a window of {now.cure.assumed_window:,} tokens. {_MAY_OVERRIDE}"
 
 
