@@ -8,9 +8,10 @@ import pytest
 
 from support.canned_server import canned_server
 from support.codex import TIMEOUT_SECONDS
+from support.owners import USER, give_to_user, owner_of
 from support.proxy import proxy_process
 from support.replies import say
-from support.running import ctxleft, ctxleft_json
+from support.running import ctxleft, ctxleft_json, recorded_turn
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the command is run with sh")
 
@@ -80,3 +81,15 @@ def test_a_dotenv_that_would_undo_the_exemption_is_refused(codex, gateway, words
     result = ctxleft(codex, *words.split(), status=2)
     assert "add 127.0.0.1 to NO_PROXY" in result.stderr
     assert not (result.stdout or gateway.asked)
+
+
+def test_the_proxy_alone_allows_for_an_http_proxy_in_another_shell(codex):
+    (codex.codex_home / ".env").write_text("NO_PROXY=localhost")
+    assert "add 127.0.0.1 to NO_PROXY" in ctxleft(codex, "proxy", status=2).stderr
+
+
+def test_a_session_that_root_runs_is_left_to_the_user(codex):
+    give_to_user(codex.home)
+    recorded_turn(codex, ["Hello"], say())
+    assert codex.rollouts()
+    assert {owner_of(path) for path in codex.codex_home.rglob("*")} == {USER}

@@ -202,6 +202,7 @@ def redirected(binary: Path, arguments: Arguments, provider: Provider, base_url:
 
 def command_to_type(provider: Provider, base_url: str) -> str:
     """Spells out the redirection for a POSIX shell, or on Windows for PowerShell."""
+    _require_exemption(dotenv_variables())  # The shell that runs it may have a proxy of its own.
     options, variables = redirection(provider, base_url)
     if sys.platform == "win32":
         quote, assignment = _quoted_for_powershell, "$env:{}={};"
@@ -283,12 +284,9 @@ def _loopback_exempted() -> dict[str, str]:
     """
     dotenv, exempted = dotenv_variables(), {}
     has_proxy = any(dotenv.get(name, os.environ.get(name)) for name in _PLAIN_PROXIES)
+    if has_proxy or sys.platform in ("darwin", "win32"):  # The system may name one there.
+        _require_exemption(dotenv)
     for name, other in (("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")):
-        if has_proxy and name in dotenv and not _names_loopback(dotenv[name]):
-            raise CtxleftError(
-                f"add {_LOOPBACK} to {name} in {codex_home() / '.env'}: "
-                "without it Codex sends what is meant for ctxleft to your HTTP proxy"
-            )
         hosts = os.environ.get(name) or os.environ.get(other) or _LOOPBACK
         # Codex reads NO_PROXY first. Curl and Python read no_proxy first, and need `*` alone.
         is_left = _names_loopback(hosts) or (name, hosts) == ("no_proxy", "*")
@@ -296,6 +294,16 @@ def _loopback_exempted() -> dict[str, str]:
     if sys.platform == "win32":
         del exempted["no_proxy"]  # There the two names are one variable.
     return exempted
+
+
+def _require_exemption(dotenv: dict[str, str]) -> None:
+    """Codex's `.env` outranks the variables that we give it."""
+    for name in ("NO_PROXY", "no_proxy"):
+        if name in dotenv and not _names_loopback(dotenv[name]):
+            raise CtxleftError(
+                f"add {_LOOPBACK} to {name} in {codex_home() / '.env'}: "
+                "without it Codex sends what is meant for ctxleft to any HTTP proxy"
+            )
 
 
 def _names_loopback(hosts: str) -> bool:

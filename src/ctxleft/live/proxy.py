@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
+from ctxleft.codex.home import codex_home
 from ctxleft.codex.process import find_codex
 from ctxleft.codex.routing import (
     CHATGPT_URL,
@@ -28,6 +29,7 @@ from ctxleft.codex.routing import (
 from ctxleft.errors import CtxleftError
 from ctxleft.live.enquirer import ServerFor
 from ctxleft.live.recorder import Recorder
+from ctxleft.ownership import left_to_its_user
 from ctxleft.wire.local_server import LocalServer
 from ctxleft.wire.server import serving
 from ctxleft.wire.upstream import Upstream
@@ -61,7 +63,8 @@ async def behind_proxy(
     async with serving(_upstream_of(provider, options), recorder, options.port) as base_url:
         launch = redirected(binary, arguments, provider, base_url)
         _mention_routing(provider, options)
-        yield launch
+        with left_to_its_user(codex_home()):
+            yield launch
 
 
 async def serve_alone(
