@@ -21,7 +21,7 @@ def cost_of(records, rates):
 
 
 def error_of(records, rates):
-    return replay(records, Scenario(), rates).cost / cost_of(records, rates) - 1
+    return replay([(r, Scenario()) for r in records], rates).cost / cost_of(records, rates) - 1
 
 
 def measure(name, paths, rates):

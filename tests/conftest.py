@@ -1,3 +1,7 @@
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -26,6 +30,20 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("CTXLEFT_HOME", str(home / ".ctxleft"))
     monkeypatch.delenv("CODEX_THREAD_ID", raising=False)
     return home
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_own_codex(tmp_path_factory):
+    """Advice and edits depend on the Codex on PATH, so the developer's own is taken off it."""
+    folders = [Path(each) for each in os.get_exec_path()]
+    for place, folder in enumerate(folders):
+        if shutil.which("codex", path=folder) and os.name != "nt":
+            folders[place] = tmp_path_factory.mktemp("bin")
+            for program in set(folder.iterdir()) - {folder / "codex"}:
+                (folders[place] / program.name).symlink_to(program)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.pathsep.join(map(str, folders)))
+        yield
 
 
 @pytest.fixture(scope="session")

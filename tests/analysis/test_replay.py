@@ -40,7 +40,7 @@ def polling(*throughs, command="cargo test"):
 
 
 def replayed(record, **scenario):
-    return replay([record], Scenario(**scenario), Rates.load())
+    return replay([(record, Scenario(**scenario))], Rates.load())
 
 
 @given(st.lists(st.tuples(st.integers(0, 9_000), st.floats(0, 1)), min_size=1, max_size=20))
@@ -55,6 +55,14 @@ def test_without_a_change_or_a_compaction_the_cost_is_the_real_one(steps):
 
     real = sum(real_cost(request, Rates.load()) for request in record.requests)
     assert replayed(record).cost == pytest.approx(real)
+
+
+def test_a_limit_may_count_only_what_follows_the_first_request():
+    record = session(40_000, 90_000, 130_000)
+
+    assert replayed(record, compact_at=100_000).compactions == 1
+    assert replayed(record, compact_at=100_000, limit_spares_prefix=True).compactions == 0
+    assert replayed(record, compact_at=90_000, limit_spares_prefix=True).compactions == 1
 
 
 def test_a_real_compaction_is_modelled_and_not_copied():

@@ -12,11 +12,11 @@ from support.rollouts import Rollout, thread_id
 from support.schema import validate
 
 
-def save_sessions(count=3, *, step=5_000, days_ago=2, first=1, model="gpt-5.5", window=258_400):
+def save_sessions(count=3, *, step=5_000, days_ago=2, first=1, **session):
     """Each has 45 turns, and grows by `step` in each."""
     at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
     for number in range(first, first + count):
-        rollout = Rollout(thread_id(number), model=model, window=window)
+        rollout = Rollout(thread_id(number), **session)
         for turn in range(45):
             size = 10_000 + turn * step
             rollout.turn(size, cached=size - step - 5 if turn else 0)
@@ -117,6 +117,105 @@ def test_a_saving_is_counted_from_the_limits_of_today():
     at_home("config.toml").write_text("model_post_turn_compact_threshold_percent = 50")
 
     assert alone[1] > 0.02 and "compact-earlier" not in advised()
+
+
+def verdicts():
+    document = run_json("advise")
+    validate(document, "AdviseDocument")
+    return {each["name"]: each for each in document["advice"] + document["passed_over"]}
+
+
+def project(path, setting, trust="trusted"):
+    (path / ".codex").mkdir(parents=True)
+    (path / ".codex" / "config.toml").write_text(setting)
+    with at_home("config.toml").open("a") as config:
+        config.write(f"[projects.'{path}']\ntrust_level = '{trust}'\n")
+    return str(path)
+
+
+def test_with_no_codex_to_ask_the_newest_session_says_what_it_supports():
+    save_sessions(days_ago=3)
+    save_sessions(1, first=4, cli_version="0.150.0")
+
+    assert verdicts()["compact-after-turn"]["verdict"] == "needs_newer_codex"
+    assert verdicts()["script-wait"]["verdict"] == "little_gain"
+    assert "Codex 0.156 brings compact-after-turn (" in screen()
+    assert "yours is 0.150.0" in error_of("advise", "--apply", "compact-after-turn", "--yes")
+
+    save_sessions(1, first=5, days_ago=1, cli_version="0.156.0")
+    assert "compact-after-turn" in advised()
+
+
+def test_a_setting_that_could_stop_an_unknown_codex_is_not_written():
+    assert "--codex" in error_of("advise", "--apply", "script-wait", "--yes")
+    assert not at_home("config.toml").exists()
+
+
+def test_a_setting_that_codex_ignores_takes_nothing_from_another_saving():
+    save_sessions(cli_version="0.147.0")
+    alone = advised()["compact-earlier"]["saving"]
+    at_home("config.toml").write_text("model_post_turn_compact_threshold_percent = 50")
+
+    assert advised()["compact-earlier"]["saving"] == alone
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("compact-earlier", "model_auto_compact_token_limit = 100000"),
+        ("compact-earlier", "model_auto_compact_token_limit = 220000"),
+        ("compact-after-turn", "model_post_turn_compact_threshold_percent = 30"),
+        ("compact-after-turn", "model_post_turn_compact_threshold_percent = 0"),
+        ("output-limit", "tool_output_token_limit = 9000"),
+        ("script-wait", "features.code_mode.default_exec_yield_time_ms = 5000"),
+    ],
+)
+def test_nothing_is_promised_where_a_project_overrides_it(tmp_path, name, setting):
+    save_sessions(cwd=project(tmp_path, setting))
+    file = tmp_path / ".codex" / "config.toml"
+
+    assert verdicts()[name]["saving"] == [0, 0]
+    assert verdicts()[name]["overridden_by"] == [str(file)]
+    assert f"{file} overrides it" in run("advise", "--apply", name, "--dry-run").stderr
+
+
+def test_each_session_is_replayed_under_its_own_projects_settings(tmp_path):
+    limit = "model_auto_compact_token_limit = 250000"
+    save_sessions(cwd=project(tmp_path / "untrusted", limit, "untrusted"))
+    alone = advised()["compact-earlier"]
+    save_sessions(first=4, cwd=project(tmp_path / "trusted", limit))
+
+    assert alone["overridden_by"] == []
+    halved = [share / 2 for share in alone["saving"]]
+    assert verdicts()["compact-earlier"]["saving"] == pytest.approx(halved, abs=1e-4)
+
+
+def test_a_saving_is_counted_from_the_projects_other_limits(tmp_path):
+    save_sessions(cwd=project(tmp_path, "model_post_turn_compact_threshold_percent = 30"))
+
+    assert verdicts()["compact-earlier"]["saving"] == [0, 0]
+
+
+def test_apply_names_a_trusted_project_that_has_no_session_yet(tmp_path):
+    project(tmp_path, "tool_output_token_limit = 9000")
+
+    assert "overrides it" in run("advise", "--apply", "output-limit", "--yes").stderr
+
+
+def test_a_damaged_project_config_is_named_once(tmp_path):
+    save_sessions(cwd=project(tmp_path, "not toml"))
+
+    assert run_json("advise")["warning_codes"] == ["config_unreadable"]
+
+
+def test_sessions_that_a_change_never_reached_are_not_compared(tmp_path):
+    cwd = project(tmp_path, "model_auto_compact_token_limit = 250000")
+    save_sessions(2, days_ago=20)
+    save_sessions(2, days_ago=20, first=3, cwd=cwd)
+    run("advise", "--apply", "compact-earlier", "--yes")
+    save_sessions(1, days_ago=0, first=5, cwd=cwd)
+
+    assert "2 before and 0 after" in screen()
 
 
 def test_an_instruction_that_agents_md_has_is_not_given_again():

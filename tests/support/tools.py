@@ -19,9 +19,17 @@ def require_program(name):
 
 def require_codex():
     """The pinned Codex's native binary: npm's launcher would outlive a time-out's kill."""
+    return require_from_npm(_codex_in(NODE_MODULES), "Codex")
+
+
+def require_old_codex():
+    """Codex 0.147.0, which npm keeps under its alias, apart from the pinned one."""
+    return require_from_npm(_codex_in(NODE_MODULES / "old-codex" / "node_modules"), "Old Codex")
+
+
+def _codex_in(modules):
     name = "codex.exe" if os.name == "nt" else "codex"
-    path = next(NODE_MODULES.glob(f"@openai/codex-*/vendor/*/bin/{name}"), None)
-    return require_from_npm(path, "Codex")
+    return next(modules.glob(f"@openai/codex-*/vendor/*/bin/{name}"), None)
 
 
 def require_tsc():

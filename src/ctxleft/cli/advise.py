@@ -8,6 +8,7 @@ from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
     from ctxleft.analysis.advice.adviser import Adviser
+    from ctxleft.analysis.advice.history import History
 
 
 @click.command()
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 @changes.yes_option
 @changes.dry_run_option
 @click.option("--all", "unfolded", is_flag=True, help="Name each file that could not be read.")
+@common.codex_option
 @common.json_option
 @common.example_option
 def advise(
@@ -32,6 +34,7 @@ def advise(
     yes: bool,
     dry_run: bool,
     unfolded: bool,
+    codex: str | None,
     as_json: bool,
     example: bool,
 ) -> None:
@@ -58,9 +61,10 @@ def advise(
         _require_setting(to_apply)
     rates = Rates.load()
     progress = common.progress_when_slow()
-    adviser = Adviser(example_history() if example else read_history(since, rates, progress), rates)
+    history = example_history() if example else read_history(since, rates, progress, codex)
+    adviser = Adviser(history, rates)
     if to_apply is not None:
-        _apply(adviser, to_apply, yes=yes, dry_run=dry_run)
+        _apply(adviser, history, to_apply, yes=yes, dry_run=dry_run)
         return
     result = adviser.suggestions()
     if as_json:
@@ -82,11 +86,15 @@ def _require_setting(name: str) -> None:
         raise CtxleftError(f"no change is named {name!r}: choose from {', '.join(names)}")
 
 
-def _apply(adviser: "Adviser", name: str, *, yes: bool, dry_run: bool) -> None:
+def _apply(adviser: "Adviser", history: "History", name: str, *, yes: bool, dry_run: bool) -> None:
     from ctxleft.analysis.advice.history import MADE_BY
-    from ctxleft.views.terminal.advise import percent_range
+    from ctxleft.views.terminal.advise import overriding, percent_range
 
     change = next(each for each in adviser.settings() if each.name == name)
+    if not history.supports(change.first_version):
+        yours = f"yours is {history.codex_version}"
+        remedy = yours if history.codex_version else "none was found: name it with --codex PATH"
+        raise CtxleftError(f"{name} needs Codex {change.first_version} or later, and {remedy}")
     if change.is_followed:
         common.note("Your config already has this, or a limit of your own that it would loosen.")
         return
@@ -97,4 +105,5 @@ def _apply(adviser: "Adviser", name: str, *, yes: bool, dry_run: bool) -> None:
             f"On past sessions it would have saved an estimated {percent_range(found.saving)}.",
             found.costs,
         ]
+    notes += overriding(history.files_overriding(change.edits))
     changes.apply_named(MADE_BY, {name: change.edits}, yes=yes, dry_run=dry_run, notes=notes)

@@ -1,4 +1,4 @@
-"""These are the steps by which any command changes Codex's config: show, ask, record and write."""
+"""These are the steps by which any command changes Codex's config: try, show, ask and write."""
 
 import shlex
 import sys
@@ -60,7 +60,7 @@ def undo_named(*names: str, yes: bool, dry_run: bool, path: Path | None = None) 
 
     undoing = plan_undoing(names, path)
     if undoing.change.edits:
-        show_change(undoing.change)
+        show_change(undoing.change, takes_back=True)
     for kept in undoing.kept:
         who = f"{kept.changed_by} has" if kept.changed_by else "You have"
         common.note(f"{who} changed {dotted(kept.key)} since, and that is kept.")
@@ -71,7 +71,14 @@ def undo_named(*names: str, yes: bool, dry_run: bool, path: Path | None = None) 
         common.note("Undone, for new sessions.")
 
 
-def show_change(change: "ConfigChange") -> None:
+def show_change(change: "ConfigChange", *, takes_back: bool = False) -> None:
+    """Every write is shown first, so here a config that Codex would not load is refused."""
+    from ctxleft.setup.loading import installed_codex, require_loading
+
+    context = click.get_current_context(silent=True)
+    binary = installed_codex(context.params.get("codex") if context else None)
+    if binary and change.before.path.suffix == ".toml":
+        require_loading(change, binary, takes_back=takes_back)
     click.echo(plain(f"Changes to {short_path(str(change.before.path))}:") + "\n")
     for line in change.lines():
         click.secho(plain(line), fg=_COLOURS.get(line[:1]))

@@ -26,7 +26,7 @@ def uninstall(yes: bool, dry_run: bool) -> None:
         common.note("ctxleft is not in Codex's footer.")
         return
     for change in planned:
-        changes.show_change(change)
+        changes.show_change(change, takes_back=True)
     if receipt is None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
     if hooks.moves_users_hook:

@@ -124,15 +124,24 @@ def load_config(
     """Merges the layers. Without a `directory`, no project's files are among them."""
     users = [config_path(), config_path(profile)] if profile else [config_path()]
     files = [SYSTEM_FOLDER / "config.toml", *([] if ignore_user else users)]
-    config = _merged(map(_read_layer, files))
+    config = merged(map(_read_layer, files))
     managed = (t for path in _managed_files() for t in _managed_in(path, "config_toml_base64"))
-    on_top = _merged([*map(_override, overrides), *managed])
+    on_top = merged([*map(_override, overrides), *managed])
     # Older versions keep their profiles in tables.
     name = profile or text_of((config | on_top).get("profile"))
     layers = [config, object_of(object_of(config.get("profiles")).get(name))]
     if directory:
-        layers += map(_read_layer, _trusted_files(_merged([*layers, on_top]), directory))
-    return _merged([*layers, on_top])
+        layers += map(_read_layer, _trusted_files(merged([*layers, on_top]), directory))
+    return merged([*layers, on_top])
+
+
+def layers_above_user(directory: Path | None) -> list[tuple[Path, Table]]:
+    """Returns what outranks the user's own keys in `directory`, each with the file that says it."""
+    config = load_config()
+    profile = object_of(object_of(config.get("profiles")).get(text_of(config.get("profile"))))
+    files = _trusted_files(config, directory) if directory else []
+    managed = [(p, t) for p in _managed_files() for t in _managed_in(p, "config_toml_base64")]
+    return [(config_path(), profile), *((path, _read_layer(path)) for path in files), *managed]
 
 
 def managed_layers() -> list[tuple[str, Table]]:
@@ -255,10 +264,10 @@ def _override(setting: str) -> Table:
     return object_of(value)
 
 
-def _merged(layers: Iterable[Table]) -> Table:
+def merged(layers: Iterable[Table]) -> Table:
     config: Table = {}
     for layer in layers:
         for key, value in layer.items():
             both_tables = isinstance(value, dict) and isinstance(config.get(key), dict)
-            config[key] = _merged([config[key], value]) if both_tables else value
+            config[key] = merged([config[key], value]) if both_tables else value
     return config

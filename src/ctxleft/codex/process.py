@@ -96,7 +96,9 @@ class Child:
 
 
 @contextmanager
-def started(command: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[Child]:
+def started(
+    command: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
+) -> Iterator[Child]:
     with (
         left_to_its_user(codex_home()),  # Even `--version` makes folders there.
         # The outputs go to files, since a grandchild could hold a pipe open.
@@ -107,6 +109,7 @@ def started(command: Sequence[str], env: Mapping[str, str] | None = None) -> Ite
             process = subprocess.Popen(
                 command,
                 env=env,
+                cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,

@@ -14,7 +14,7 @@ from ctxleft.analysis.advice.floods import floods
 from ctxleft.analysis.advice.history import History
 from ctxleft.analysis.advice.replay import Outcome, Scenario, real_cost, replay
 from ctxleft.analysis.rates import Rates, user_rates_path
-from ctxleft.analysis.usage.records import Paid
+from ctxleft.analysis.usage.records import Paid, Record
 from ctxleft.errors import Caution, warning_fields
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
 
@@ -31,6 +31,7 @@ class Verdict(StrEnum):
     LITTLE_GAIN = "little_gain"
     MAY_COST_MORE = "may_cost_more"
     ALREADY_SET = "already_set"
+    NEEDS_NEWER_CODEX = "needs_newer_codex"
 
 
 class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
@@ -46,10 +47,16 @@ class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
     agents_md: str | None
     rests_on_model: bool
     """It saves nothing unless the model follows an instruction."""
+    first_version: str | None
+    """The `config` takes this version of Codex or a later one."""
+    overridden_by: list[str]
+    """These files outrank the user's config, so the saving has nothing from where they hold."""
 
 
 class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
     since: datetime | None
+    codex_version: str | None
+    """The advice is for the installed Codex, or else for that of the newest session."""
     sessions: int
     requests: int
     cost_usd: float
@@ -79,10 +86,7 @@ class Adviser:
             for record in history.records
             if any(request.model not in self._unpriced for request in record.requests)
         ]
-        configured = changes.as_configured(history.config)
-        self._cautious = replace(configured, reread_tokens=changes.MOST_REREAD_TOKENS)
-        self._hopeful = configured
-        self._baselines = [self._replay(each) for each in (self._cautious, self._hopeful)]
+        self._baselines = self._outcomes([])
         thresholds = filter(None, map(rates.long_context_threshold, models))
         self._threshold = min(thresholds, default=changes.USUAL_LONG_CONTEXT_TOKENS)
 
@@ -98,6 +102,7 @@ class Adviser:
         fixed_share = sum(map(self._fixed_cost, requests)) / cost if cost else 0
         return Suggestions(
             since=history.since,
+            codex_version=history.codex_version,
             sessions=count_sessions(self._records),
             requests=len(requests),
             cost_usd=round(cost, 4),
@@ -130,13 +135,15 @@ class Adviser:
         return Suggestion(
             name=change.name,
             title=change.title,
-            verdict=_verdict(change, saving),
+            verdict=_verdict(change, saving, self._history),
             saving=saving,
             assumes=change.assumes,
             costs=change.costs(before, after),
             config=_toml(change.edits) or None,
             agents_md=change.agents_md,
             rests_on_model=change.agents_md is not None,
+            first_version=change.first_version,
+            overridden_by=self._history.files_overriding(change.edits),
         )
 
     def _relevant_changes(self) -> list[Change]:
@@ -150,14 +157,20 @@ class Adviser:
         return [*filter(None, found), *settings]
 
     def _outcomes(self, made: Sequence[Change]) -> list[Outcome]:
-        cautious, hopeful = self._cautious, self._hopeful
-        for change in made:
-            cautious = replace(cautious, **change.cautious)
-            hopeful = replace(hopeful, **change.hopeful)
-        return [self._replay(cautious), self._replay(hopeful)]
+        ends = [(each, self._scenarios(each, made)) for each in self._records]
+        return [replay(((each, both[end]) for each, both in ends), self._rates) for end in (0, 1)]
 
-    def _replay(self, scenario: Scenario) -> Outcome:
-        return replay(self._records, scenario, self._rates)
+    def _scenarios(self, record: Record, made: Sequence[Change]) -> tuple[Scenario, Scenario]:
+        """Returns the cautious and the hopeful one, under the settings of the session's project."""
+        project = self._history.project_of(record)
+        knows_post_turn = self._history.supports(changes.FIRST_WITH_POST_TURN)
+        hopeful = changes.as_configured(project.config, knows_post_turn=knows_post_turn)
+        cautious = replace(hopeful, reread_tokens=changes.MOST_REREAD_TOKENS)
+        for change in made:
+            if not project.files_overriding(change.edits):
+                cautious = replace(cautious, **change.cautious)
+                hopeful = replace(hopeful, **change.hopeful)
+        return cautious, hopeful
 
     def _saving(self, outcomes: Sequence[Outcome]) -> Range:
         least, most = sorted(
@@ -178,7 +191,9 @@ class Adviser:
         return [Caution("model_unpriced", message)] if names else []
 
 
-def _verdict(change: Change, saving: Range) -> Verdict:
+def _verdict(change: Change, saving: Range, history: History) -> Verdict:
+    if not history.supports(change.first_version):
+        return Verdict.NEEDS_NEWER_CODEX
     if change.is_followed:
         return Verdict.ALREADY_SET
     if saving[0] < 0 and saving[1] >= SMALLEST_SAVING:

@@ -12,8 +12,11 @@ from ctxleft.setup.toml_edit import Edits, Key, value_at
 POLL_LESS, FLOODS, LONG_CONTEXT = "poll-less", "floods", "long-context"
 USUAL_LONG_CONTEXT_TOKENS = 272_000
 MOST_REREAD_TOKENS = 30_000
+FIRST_WITH_POST_TURN = "0.156"
+_FIRST_WITH_SCRIPT_WAIT = "0.148"
 
 _COMPACT_AT = ("model_auto_compact_token_limit",)
+_LIMIT_SCOPE = ("model_auto_compact_token_limit_scope",)
 _POST_TURN = ("model_post_turn_compact_threshold_percent",)
 _OUTPUT_LIMIT = ("tool_output_token_limit",)
 _CODE_MODE = ("features", "code_mode")
@@ -43,15 +46,19 @@ class Change:
     """It is given the replay without the change, and then with it."""
     edits: Edits = field(default_factory=dict)
     agents_md: str | None = None
+    first_version: str | None = None
+    """An older Codex ignores the edits, or refuses to start with them."""
     is_followed: bool = False
     """The user has it already, or has made a choice that it would loosen."""
 
 
-def as_configured(config: Table) -> Scenario:
+def as_configured(config: Table, *, knows_post_turn: bool) -> Scenario:
     """A saving is counted from today's limits, which older sessions may not have had."""
+    post_turn = _number(config, _POST_TURN) if knows_post_turn else 0
     return Scenario(
         compact_at=_number(config, _COMPACT_AT),
-        post_turn_share=(_number(config, _POST_TURN) or math.inf) / 100,
+        limit_spares_prefix=value_at(config, _LIMIT_SCOPE) == "body_after_prefix",
+        post_turn_share=(post_turn or math.inf) / 100,
     )
 
 
@@ -98,6 +105,7 @@ def _script_wait(config: Table) -> Change:
         assumes="The model's scripts do not set a shorter wait of their own.",
         costs=_later_news,
         edits=edits,
+        first_version=_FIRST_WITH_SCRIPT_WAIT,
         is_followed=value_at(config, (*_CODE_MODE, _SCRIPT_WAIT)) is not None,
     )
 
@@ -112,6 +120,7 @@ def _compact_after_turn(config: Table) -> Change:
         assumes=_REREADS,
         costs=_more_compactions,
         edits={_POST_TURN: _POST_TURN_PERCENT},
+        first_version=FIRST_WITH_POST_TURN,
         is_followed=0 < _number(config, _POST_TURN) <= _POST_TURN_PERCENT,
     )
 

@@ -29,6 +29,8 @@ class Scenario:
     """This holds the settings and how the model is taken to behave. The defaults change nothing."""
 
     compact_at: float = math.inf
+    limit_spares_prefix: bool = False
+    """`compact_at` counts only what the window has gained since its first request."""
     post_turn_share: float = math.inf
     reread_tokens: int = 0
     """The model reads this much again after each compaction that the replay adds."""
@@ -57,9 +59,9 @@ class Outcome:
     cut_results: int = 0
 
 
-def replay(records: Iterable[Record], scenario: Scenario, rates: Rates) -> Outcome:
+def replay(sessions: Iterable[tuple[Record, Scenario]], rates: Rates) -> Outcome:
     outcome = Outcome()
-    for record in records:
+    for record, scenario in sessions:
         _Replay(record, scenario, rates, outcome).run()
     return outcome
 
@@ -91,6 +93,7 @@ class _Replay:
             self._cut_results(record)
         self._largest_input = max(request.input_tokens for request in record.requests)
         self._size = 0.0
+        self._prefix = 0.0
         self._sent = 0.0  # The cache can serve no more than this.
         self._hit_share = math.inf
         self._has_own_compaction = False
@@ -103,6 +106,7 @@ class _Replay:
                 continue
             if previous is None:
                 self._size = self._sent = request.input_tokens - self._cut.get(position, 0)
+                self._prefix = self._size
                 self._hit_share = request.cached_tokens / max(1, request.input_tokens)
             elif compacted or request.follows_compaction:
                 self._pass_real_compaction(previous, request)
@@ -149,7 +153,8 @@ class _Replay:
 
     def _limit(self, request: Paid) -> float:
         full = max((request.window or math.inf) * _FULL_SHARE, self._largest_input + 1)
-        return min(self._scenario.compact_at, full)
+        spared = self._prefix if self._scenario.limit_spares_prefix else 0
+        return min(self._scenario.compact_at + spared, full)
 
     def _add_compaction(self, by: Paid, then: Paid, hit_share: float, *, mid_turn: bool) -> None:
         before = self._size
@@ -162,6 +167,7 @@ class _Replay:
         self._hit_share = hit_share
         self._send(by, SUMMARY_OUTPUT_TOKENS)
         self._size, self._sent = then.fixed_tokens + KEPT_BY_COMPACTION_TOKENS, 0
+        self._prefix = self._size
         self._hit_share = 1
         self._outcome.compactions += 1
         self._outcome.mid_turn_compactions += mid_turn

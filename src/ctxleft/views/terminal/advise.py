@@ -13,7 +13,7 @@ from ctxleft.analysis.advice.adviser import (
 from ctxleft.analysis.advice.comparison import SESSIONS_TO_COMPARE, Comparison, PeriodSpending
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
-from ctxleft.views.words import counted, dollars, joined
+from ctxleft.views.words import counted, dollars, joined, short_path
 
 _INDENT = "  "
 _REASONS = {
@@ -44,6 +44,10 @@ def percent_range(saving: Range) -> str:
     return f"{most}%" if least == most else f"{least} to {most}%"
 
 
+def overriding(files: list[str]) -> list[str]:
+    return [f"{short_path(file)} overrides it, so nothing changes there." for file in files]
+
+
 def _verdict(result: Suggestions) -> str:
     if not result.enough_history:
         return (
@@ -61,6 +65,7 @@ def _verdict(result: Suggestions) -> str:
 def _suggestion(each: Suggestion, width: int) -> list[Text]:
     lines = paragraph(f"{each.name}: saves {percent_range(each.saving)}", width, "bold")
     sentences = [f"{each.title}.", f"Assumes: {each.assumes}", f"Downside: {each.costs}"]
+    sentences += overriding(each.overridden_by)
     if each.rests_on_model:
         sentences.append("It saves nothing unless the model follows this, in AGENTS.md:")
     else:
@@ -81,6 +86,12 @@ def _closing(result: Suggestions) -> list[str]:
             if each.verdict is verdict
         ]
         sentences += [f"{reason}: {', '.join(names)}."] if names else []
+    yours = f"; yours is {result.codex_version}" if result.codex_version else ""
+    sentences += [
+        f"Codex {each.first_version} brings {_with_range(each)}{yours}."
+        for each in result.passed_over
+        if each.verdict is Verdict.NEEDS_NEWER_CODEX
+    ]
     if result.suggests_trim:
         share = f"{result.fixed_share:.0%}"
         sentences.append(
