@@ -68,7 +68,7 @@ def test_bad_places_to_write(tmp_path):
 def test_holds_labels_and_not_the_transcript():
     rollout = Rollout().user(f"Fix the cart {words(20)} okapi").call("cat cart.py").result("okapi")
     page = page_of(rollout.say("okapi").report(20_000, 5))
-    assert "read cart.py" in page and "Fix the cart" in page
+    assert "read cart.py" in page and "Message 1" in page
     assert "okapi" not in page
 
 

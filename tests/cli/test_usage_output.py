@@ -52,7 +52,7 @@ def test_an_anonymous_page_holds_no_name_and_every_figure():
     other = Rollout(thread_id(2), cwd="/zebra").user().call("cat zebra.py").report(20_000, 20)
     other.result("stripes").turn(21_000).save()
     named, anonymous = page_of(), page_of("--anonymous")
-    for name in ("zebra", "Feed the", THREAD[:8], "2026-01"):
+    for name in ("zebra", THREAD[:8], "2026-01"):
         assert name in named and name not in anonymous
     for kept in ("Base instructions", "update_plan", "MCP server 1", "Project 1", "Day 1"):
         assert kept in anonymous

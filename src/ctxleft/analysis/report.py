@@ -4,7 +4,7 @@ Its parts are kept as changes from one request to the next.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -19,7 +19,7 @@ from ctxleft.analysis.usage_report import UsageReport, usage_report
 from ctxleft.session.reader import Session
 from ctxleft.session.snapshot import Snapshot
 from ctxleft.window import events as ev
-from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
+from ctxleft.window.parts import Account, Activity, Basis, Category, NamedBy, Part, Place
 from ctxleft.window.reading import BaselineBasis, Mark, Reading
 
 
@@ -84,12 +84,28 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     anonymous: bool = False
 
 
+class _UnquotedSession(Session):
+    """Every label of a message comes from `opening_words`, so no finding can hold its words."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._numbers: dict[str | int, int] = {}
+
+    def opening_words(self, accounts: Iterable[Account]) -> Mapping[Place, int]:
+        quoted = {each.source.quoted_from: each for each in accounts if each.source.quoted_from}
+        words, numbers = super().opening_words(quoted.values()), self._numbers
+        return {at: numbers.setdefault(words[at], len(numbers) + 1) for at in sorted(quoted)}
+
+
 def read_report(
     path: Path,
     cap: BaselineBasis = BaselineBasis.COMPLETE,
     progress: Callable[[str], object] = lambda _: None,
+    *,
+    messages: bool = False,
 ) -> Report:
-    session = Session(path)
+    """The user's messages are numbered, unless `messages` asks for their opening words."""
+    session = Session(path) if messages else _UnquotedSession(path)
     builder, explainer = TimelineBuilder(session, cap, progress), Explainer(session)
     remote_compactions = 0
 
@@ -107,6 +123,9 @@ def read_report(
         explainer.record(request)
     timeline, latest = builder.timeline(), session.snapshot(cap)
     explanation = explainer.explanation(progress=progress)
+    if not messages:
+        turns = [replace(turn, opening_words=None) for turn in explanation.turns]
+        explanation = replace(explanation, turns=turns)
     records = read_session_records(path, explainer.recorder.finish())
     jumps = {jump.request: jump.cause for jump in explanation.jumps}
     moments = [

@@ -20,11 +20,39 @@ open_option = click.option("--open", "opens", is_flag=True, help="Open the page 
 anonymous_option = click.option(
     "--anonymous", is_flag=True, help="Leave paths, commands, ids and other names out of the page."
 )
+messages_option = click.option(
+    "--messages", is_flag=True, help="Put the opening words of your messages in the page."
+)
 
 
 def output_option(help: str, default: str | None = None) -> Callable[[_Command], _Command]:
     place = click.Path(dir_okay=False, allow_dash=True, readable=False)
     return click.option("-o", "--output", metavar="FILE", type=place, default=default, help=help)
+
+
+def check_names(anonymous: bool, messages: bool) -> None:
+    if anonymous and messages:
+        raise click.UsageError("give either --anonymous or --messages, not both")
+
+
+def session_namer(example: bool, messages: bool) -> Callable[[str], str]:
+    """Returns a function that names a session, by its id, in a page that may be passed on."""
+    from ctxleft.codex.catalog import Catalog
+    from ctxleft.session.titles import Titles
+    from ctxleft.views.terminal.sessions import shortener
+    from ctxleft.views.words import joined
+
+    if example:
+        return lambda _: common.EXAMPLE_TITLE
+    catalog = Catalog.at_home()
+    short, titles = shortener(list(catalog.by_thread)), Titles(catalog)
+
+    def name(thread_id: str) -> str:
+        file = catalog.by_thread.get(thread_id)
+        facts = titles.for_page(thread_id, file.path, messages=messages) if file else []
+        return joined(*facts, short(thread_id))
+
+    return name
 
 
 def check_output(output: str, opens: bool, rollout: Path | None = None) -> None:

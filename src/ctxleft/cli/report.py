@@ -13,6 +13,7 @@ _DEFAULT_FILE = "ctxleft-report.html"
 )
 @pages.open_option
 @pages.anonymous_option
+@pages.messages_option
 @common.baseline_option
 @common.example_option
 def report(
@@ -20,24 +21,32 @@ def report(
     output: str,
     opens: bool,
     anonymous: bool,
+    messages: bool,
     baseline: BaselineBasis,
     example: bool,
 ) -> None:
     """The whole session as one HTML page.
 
-    The page loads nothing, and holds labels but not the transcript.
+    The page loads nothing, and holds labels but no words of your messages.
     SESSION is as for `show`.
     """
     from ctxleft.analysis.anonymous import anonymised
     from ctxleft.analysis.report import read_report
+    from ctxleft.codex.catalog import Catalog
+    from ctxleft.session.titles import Titles
     from ctxleft.views.page.report import report_page
 
     if session and session.endswith(".html"):
         raise click.UsageError(f"to write the page there, say -o {session}")
+    pages.check_names(anonymous, messages)
     rollout = common.session_path(session, example)
     pages.check_output(output, opens, rollout)
-    result = read_report(rollout, baseline, common.progress_when_slow())
+    result = read_report(rollout, baseline, common.progress_when_slow(), messages=messages)
     title = common.EXAMPLE_TITLE if example else ""
-    page = report_page(anonymised(result) if anonymous else result, title)
+    if anonymous or example:
+        page = report_page(anonymised(result) if anonymous else result, title)
+    else:
+        titles, thread_id = Titles(Catalog.at_home()), result.latest.session.id
+        page = report_page(result, names=titles.for_page(thread_id, rollout, messages=messages))
     common.warn(result.explanation.warnings)
     pages.write_page(page, output, opens)

@@ -35,6 +35,7 @@ _DEFAULT_FILE = "ctxleft-usage.html"
 )
 @pages.open_option
 @pages.anonymous_option
+@pages.messages_option
 @common.all_option
 @common.json_option
 @common.example_option
@@ -47,6 +48,7 @@ def usage(
     output: str | None,
     opens: bool,
     anonymous: bool,
+    messages: bool,
     unfolded: bool,
     as_json: bool,
     example: bool,
@@ -64,8 +66,10 @@ def usage(
     output = output or (_DEFAULT_FILE if opens else None)
     if output:
         _check_page(output, opens, {"--csv": as_csv, "--json": as_json, "--by": by})
-    elif anonymous:
-        raise click.UsageError("--anonymous is only for the page: add -o FILE or --open")
+        pages.check_names(anonymous, messages)
+    elif anonymous or messages:
+        option = "--anonymous" if anonymous else "--messages"
+        raise click.UsageError(f"{option} is only for the page: add -o FILE or --open")
     if example and (since or until or here):
         raise click.UsageError("--example is one whole session: it takes no period or directory")
     cautions: list[Caution] = []
@@ -83,9 +87,8 @@ def usage(
 
         report = usage_report(records, Rates.load(), cautions)
         common.warn_of(report.usage, unfolded)
-        page = usage_page(
-            anonymised_usage(report) if anonymous else report, period, common.session_namer(example)
-        )
+        name = pages.session_namer(example, messages)
+        page = usage_page(anonymised_usage(report) if anonymous else report, period, name)
         pages.write_page(page, output, opens)
         return
     if as_csv:

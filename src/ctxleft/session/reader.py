@@ -1,6 +1,6 @@
 """Reading a session tells what is left of it, and what fills it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -137,7 +137,7 @@ class Session:
             **warning_fields(self.cautions()),
         )
 
-    def opening_words(self, accounts: Iterable[Account]) -> dict[Place, str]:
+    def opening_words(self, accounts: Iterable[Account]) -> Mapping[Place, str | int]:
         """Returns the words that name these accounts, reading again those a checkpoint lost."""
         places = filter(None, (account.source.quoted_from for account in accounts))
         known = self._opening_words

@@ -104,5 +104,8 @@ def find_prompt(item: Json) -> Prompt:
 
 def quotable(text: str) -> str | None:
     """Returns the opening words of what the user typed, as any label would quote them."""
-    typed = text.rpartition(_AFTER_EDITOR_CONTEXT)[2].strip()
-    return messages.opening_words({"content": typed}, 0) or None
+    return messages.opening_words({"content": as_typed(text)}, 0) or None
+
+
+def as_typed(text: str) -> str:
+    return text.rpartition(_AFTER_EDITOR_CONTEXT)[2].strip()

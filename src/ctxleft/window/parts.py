@@ -155,13 +155,17 @@ class Account(msgspec.Struct, frozen=True, array_like=True):
     basis: Basis
     stale: bool = False
 
-    def empty_part(self, opening_words: Mapping[Place, str]) -> Part:
-        """Returns the part that this account adds to. Equal messages add to the same one."""
+    def empty_part(self, opening_words: Mapping[Place, str | int]) -> Part:
+        """Returns the part that this account adds to. Equal messages add to the same one.
+
+        A message that may not be quoted has a number in place of its words.
+        """
         source = self.source
+        name = opening_words[source.quoted_from] if source.quoted_from else source.name
         fixed = source.category in FIXED_CATEGORIES
         return Part(source.category, "", 0, fixed, self.basis, count=0).relabelled(
-            name=opening_words[source.quoted_from] if source.quoted_from else source.name,
-            named_by=source.named_by,
+            name=name if isinstance(name, str) else f"Message {name}",
+            named_by=source.named_by if isinstance(name, str) else NamedBy.CTXLEFT,
             server=source.server,
             stale=self.stale,
             deferred=source.deferred,
@@ -185,7 +189,7 @@ UNEXPLAINED = Source(Category.UNEXPLAINED, "Unexplained")
 WEB_SEARCH = Source(Category.TOOL_RESULTS, "Web search results")
 
 
-def parts_of(balances: Balances, opening_words: Mapping[Place, str]) -> list[Part]:
+def parts_of(balances: Balances, opening_words: Mapping[Place, str | int]) -> list[Part]:
     sums: dict[Part, tuple[int, int]] = {}
     for account, (tokens, count) in balances.items():
         part = account.empty_part(opening_words)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from time import thread_time
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 
 # A shell reads this as a variable, so no label shows it.
 _UNKNOWN_TEXT = "${_}"
+_MAX_PARSING_SECONDS = 0.2
+_CHUNK_BYTES = 512
 
 
 class Unknown(msgspec.Struct, frozen=True):
@@ -28,8 +31,23 @@ def known_text(value: object) -> str:
     return str(value) if isinstance(value, str | int) else _UNKNOWN_TEXT
 
 
-def parse(source: str) -> Node:
-    return _parser().parse(source.encode(errors="replace")).root_node
+def parse(source: str) -> Node | None:
+    """Returns None for a script that takes too long, as many kinds of syntax error can."""
+    encoded = source.encode(errors="replace")
+    if len(encoded) > _CHUNK_BYTES and not _parses_in_time(encoded):
+        return None
+    return _parser().parse(encoded).root_node
+
+
+def _parses_in_time(encoded: bytes) -> bool:
+    """A trial feeds the parser piece by piece, and stops it by ending the text early."""
+    deadline = thread_time() + _MAX_PARSING_SECONDS
+
+    def read(offset: int, _: object) -> bytes:
+        return encoded[offset : offset + _CHUNK_BYTES] if thread_time() < deadline else b""
+
+    _parser().parse(read)
+    return thread_time() < deadline
 
 
 @cache

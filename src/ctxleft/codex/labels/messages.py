@@ -1,10 +1,12 @@
 """This module reads what a message's parts say, their kinds, and the skills that they name."""
 
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from ctxleft.codex.labels import kinds
+from ctxleft.codex.labels.secrets import safe_link
 from ctxleft.codex.labels.words import HIDDEN, plain_words
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.parts import FIXED_CATEGORIES, NamedBy, Source
@@ -49,11 +51,24 @@ def kind_at(message: Json, slot: int) -> str:
 
 def opening_words(message: Json, slot: int) -> str:
     """Returns how a message begins, without whatever does not read as words."""
+    return _shortened(plain_words(text_at(message, slot)[:_READ_CHARACTERS]), _OPENING_CHARACTERS)
+
+
+def title_words(text: str) -> str:
+    """A link is often all that tells one session from another, so a title has room for one."""
+    opening = text[:_READ_CHARACTERS]
+    first_link = next(filter(None, map(safe_link, opening.split())), "")
+    words = list(plain_words(opening, safe_link))
+    is_early = first_link in " ".join(words)[: _OPENING_CHARACTERS + len(first_link)]
+    return _shortened(words, _OPENING_CHARACTERS + (len(first_link) if is_early else 0))
+
+
+def _shortened(all_words: Iterable[str], length: int) -> str:
     words = ""
-    for word in plain_words(text_at(message, slot)[:_READ_CHARACTERS]):
+    for word in all_words:
         words = f"{words} {word}".lstrip()
-        if len(words) > _OPENING_CHARACTERS:
-            whole_words = words[:_OPENING_CHARACTERS].rsplit(" ", 1)[0]
+        if len(words) > length:
+            whole_words = words[:length].rsplit(" ", 1)[0]
             return whole_words.removesuffix(HIDDEN).rstrip() + HIDDEN
     return words
 

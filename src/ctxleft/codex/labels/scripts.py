@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from ctxleft.codex.labels.allowance import Allowance, TooIntricateError
 from ctxleft.codex.labels.javascript import (
     Unknown,
     children_of,
@@ -30,8 +31,6 @@ TOOL_LIST = "ALL_TOOLS"
 TIMER = "setTimeout"
 
 _MAX_SCRIPT_CHARACTERS = 500_000
-_MAX_STEPS = 5_000
-_MAX_DEPTH = 60
 _PRINTERS = frozenset({"text", "image"})
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
@@ -60,47 +59,33 @@ class _Function(msgspec.Struct, frozen=True):
     scope: _Scope
 
 
-class _TooIntricateError(Exception):
-    pass
-
-
 _Scope = ChainMap[str, object]
 
 
 def read_script(source: str) -> Script:
-    if len(source) > _MAX_SCRIPT_CHARACTERS:
+    if len(source) > _MAX_SCRIPT_CHARACTERS or (root := parse(source)) is None:
         return Script([], None)
-    root = parse(source)
-    reader = _Reader()
+    reader = _Reader(Allowance(len(source)))
     try:
         reader.value(root, ChainMap())
-    except _TooIntricateError:
+    except TooIntricateError:
         return Script(reader.calls, None)
     return Script(reader.calls, reader.prints if reader.is_ordered and not root.has_error else None)
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, allowance: Allowance) -> None:
         self.calls: list[ToolCall] = []
         self.prints: list[Print] = []
         self.is_ordered = True
         self._conditions = 0
-        self._steps = 0
-        self._depth = 0
+        self._allowance = allowance
 
     def value(self, node: Node | None, scope: _Scope) -> object:
         if node is None:
             return Unknown()
-        self._step()
-        self._depth += 1
-        found = _RULES.get(node.type, _Reader._mixture)(self, node, scope)
-        self._depth -= 1
-        return found
-
-    def _step(self) -> None:
-        self._steps += 1
-        if self._steps > _MAX_STEPS or self._depth > _MAX_DEPTH:
-            raise _TooIntricateError
+        with self._allowance.visit(node):
+            return _RULES.get(node.type, _Reader._mixture)(self, node, scope)
 
     def _field(self, node: Node, name: str, scope: _Scope) -> object:
         return self.value(node.child_by_field_name(name), scope)
@@ -109,9 +94,10 @@ class _Reader:
         calls: set[int] = set()
         pending = list(values)
         while pending:
-            self._step()
+            self._allowance.step()
             match pending.pop():
                 case Unknown(calls=more):
+                    self._allowance.spend(items=len(more))
                     calls |= more
                 case list(items):
                     pending += items
@@ -121,8 +107,7 @@ class _Reader:
 
     def _joined(self, values: list[object]) -> object:
         texts = [known_text(value) for value in values]
-        if sum(map(len, texts)) > _MAX_SCRIPT_CHARACTERS:
-            raise _TooIntricateError
+        self._allowance.spend(characters=sum(map(len, texts)), items=len(texts))
         if all(isinstance(value, str | int) for value in values):
             return "".join(texts)
         return Unknown(self._made_from(values).calls, "".join(texts))
@@ -166,6 +151,7 @@ class _Reader:
             elif child.type == "spread_element":
                 spread = self._inner(child, scope)
                 fields |= spread if isinstance(spread, dict) else {source_of(child): spread}
+                self._allowance.spend(items=len(fields))
             else:
                 fields[source_of(child)] = self.value(child, scope)
         return fields
@@ -226,6 +212,7 @@ class _Reader:
     def _assignment(self, node: Node, scope: _Scope) -> object:
         value, target = self._field(node, "right", scope), node.child_by_field_name("left")
         while target and (owner := target.child_by_field_name("object")):
+            self._allowance.step()
             target = owner
         name = source_of(target)
         holder = next((names for names in scope.maps if name in names), scope)
@@ -237,14 +224,15 @@ class _Reader:
     def _bind(self, pattern: Node | None, value: object, scope: _Scope) -> None:
         if pattern is None:
             return
-        if not pattern.named_child_count:
-            scope[source_of(pattern)] = value
-            return
+        with self._allowance.visit(pattern):
+            if pattern.named_child_count:
+                self._unpack(pattern, value, scope)
+            else:
+                scope[source_of(pattern)] = value
+
+    def _unpack(self, pattern: Node, value: object, scope: _Scope) -> None:
         has_holes = pattern.type == "array_pattern" and skips_items(pattern)
-        pending = [(child, position) for position, child in enumerate(children_of(pattern))]
-        for child, position in pending:
-            self._step()
-            self._depth += 1
+        for position, child in enumerate(children_of(pattern)):
             if child.type == "pair_pattern":
                 self._bind(
                     child.child_by_field_name("value"), self._item(value, key_of(child)), scope
@@ -254,7 +242,6 @@ class _Reader:
             else:
                 key = source_of(child) if pattern.type == "object_pattern" else position
                 self._bind(child, self._item(value, key), scope)
-            self._depth -= 1
 
     def _choice(self, node: Node, scope: _Scope) -> object:
         self._field(node, "condition", scope)
@@ -276,6 +263,7 @@ class _Reader:
 
     def _for_each(self, node: Node, scope: _Scope) -> object:
         def run(item: object, position: object) -> object:
+            self._allowance.spend(items=node.child_count)
             inner = scope.new_child()
             self._bind(node.child_by_field_name("left"), item, inner)
             return self._field(node, "body", inner)
@@ -295,7 +283,7 @@ class _Reader:
     # Calls.
 
     def _record(self, tool: str, argument: object) -> Unknown:
-        self.calls.append(ToolCall(tool, argument))
+        self.calls.append(ToolCall(tool, self._allowance.copy(argument)))
         return Unknown(frozenset({len(self.calls) - 1}))
 
     def _call(self, node: Node, scope: _Scope) -> object:
@@ -318,11 +306,13 @@ class _Reader:
             case _, "map" | "forEach", _:
                 return self._each(subject, lambda *each: self._apply(first, list(each)))
             case _, "entries", list(items):
+                self._allowance.spend(items=len(items))
                 return [[position, item] for position, item in enumerate(items)]
             case _, "join", list(items):
                 between = "," if first is None else first
                 return self._joined([each for item in items for each in (between, item)][1:])
             case _, "push", list(items) if not self._conditions and self.is_ordered:
+                self._allowance.spend(items=len(arguments))
                 items += arguments
                 return Unknown()
         self.is_ordered &= method not in ("push", "sort", "reverse", "shift", "pop", "splice")
@@ -353,9 +343,9 @@ class _Reader:
             self.is_ordered = False
             return self._made_from(arguments)
         node, scope = function.node, function.scope.new_child()
+        self._allowance.spend(items=node.child_count)
         self._bind(node.child_by_field_name("parameter"), self._item(arguments, 0), scope)
-        if (parameters := node.child_by_field_name("parameters")) and children_of(parameters):
-            self._bind(parameters, arguments, scope)
+        self._bind(node.child_by_field_name("parameters"), arguments, scope)
         before = len(self.prints), len(self.calls)
         value = self._field(node, "body", scope)
         # Functions that wait for a tool print in the order that their tools finish.

@@ -79,6 +79,21 @@ def safe_host(url: str) -> str | None:
     return None if ":" in found[2] and "@" in url[found.end() :] else found[1] + found[2]
 
 
+def safe_link(word: str) -> str | None:
+    """Returns the host and path of a link in the word, with `…` for a folder like a key."""
+    url = _URL.search(word)
+    if url is None or (host := safe_host(url[0])) is None:
+        return None
+    address = re.split(r"[?#]", url[0].partition("://")[2])[0].rstrip("/.,;:!)]>`")
+    folders = (s if reads_as_words(s) or _is_number(s) else HIDDEN for s in address.split("/")[1:])
+    return "/".join([host.partition("://")[2], *folders])
+
+
+def _is_number(segment: str) -> bool:
+    """The longest that a person would cite is a build's. A card's is longer."""
+    return segment.isdecimal() and len(segment) <= 12
+
+
 def masked(text: str) -> str:
     """Returns a command as written, with `…` for whatever does not plainly read as harmless."""
     shown = text[: shell.MAX_CHARACTERS]

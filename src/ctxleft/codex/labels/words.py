@@ -1,7 +1,7 @@
 """This module tells what a person wrote from what a machine made up, such as a key."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 HIDDEN = "…"
@@ -73,16 +73,21 @@ def reads_as_words(text: str) -> bool:
     return all(run.isalpha() or _TERM.fullmatch(run) for run in runs) and not looks_like_key(text)
 
 
-def plain_words(text: str) -> Iterator[str]:
-    """Yields a sentence's words, with one `…` for each stretch that may hold a secret."""
+def plain_words(text: str, link_in: Callable[[str], str | None] = lambda _: None) -> Iterator[str]:
+    """Yields a sentence's words, with one `…` for each stretch that may hold a secret.
+
+    A word that holds a link is such a stretch, unless `link_in` says how to show it.
+    """
     last, is_announced = "", False
     for word in text.split():
-        is_link = word.lower() in ("is", "=", ":")
-        if _PROSE.fullmatch(word) and reads_as_words(word) and (is_link or not is_announced):
+        is_joint = word.lower() in ("is", "=", ":")
+        if not is_announced and (link := link_in(word)):
+            yield (last := link)
+        elif _PROSE.fullmatch(word) and reads_as_words(word) and (is_joint or not is_announced):
             yield (last := word)
         elif last != HIDDEN:
             yield (last := HIDDEN)
-        is_announced = (is_announced and is_link) or _announces_secret(word)
+        is_announced = (is_announced and is_joint) or _announces_secret(word)
 
 
 def _announces_secret(word: str) -> bool:

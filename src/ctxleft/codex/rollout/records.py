@@ -98,6 +98,7 @@ class SessionMeta(msgspec.Struct):
     forked_from_id: str | None = None
     parent_thread_id: Any = None
     model_provider: Any = None
+    git: Any = None
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd and ordinary_path(self.cwd)

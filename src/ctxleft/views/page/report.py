@@ -1,5 +1,6 @@
 """The page of `report`: its sections, and the data from which its scripts draw."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from msgspec.structs import asdict
@@ -40,8 +41,8 @@ _CONSUMER_FIELDS = ("basis", "tokens", "times", "carried_tokens")
 _Record = dict[str, object]
 
 
-def report_page(report: Report, title: str = "") -> str:
-    """`title` stands in for the session's date."""
+def report_page(report: Report, title: str = "", names: Sequence[str] = ()) -> str:
+    """`title` stands in for the session's date. `names` say which session it is."""
     latest, found = report.latest, report.explanation
     body = filled(
         "report.html",
@@ -56,7 +57,7 @@ def report_page(report: Report, title: str = "") -> str:
     return document(
         body,
         title=summary.title(latest),
-        facts=summary.facts(report, title),
+        facts=[*names, *summary.facts(report, title)],
         styles=["chart.css"],
         scripts=[f"{name}.js" for name in _SCRIPTS],
         data=_data(report),
