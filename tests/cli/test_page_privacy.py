@@ -67,6 +67,11 @@ def test_a_fork_s_name_may_copy_its_parent_s_message(page_of):
     assert "okapi" not in page_of(parent.continued(thread_id(2)).turn(21_000))
 
 
+def test_a_narrow_list_keeps_the_end_of_a_link():
+    Rollout().turn(20_000, "investigate https://example.com/acme/web-shop/discussions/10482").save()
+    assert "/10482" in run("sessions", "--all").stdout
+
+
 def test_options_that_make_no_sense():
     for command in ("report", "usage"):
         assert "not both" in error_of(command, "--example", "-o", "-", "--messages", "--anonymous")

@@ -39,12 +39,13 @@ LONG_TEXT = chain('"\U0001f600"', "$$+$$", 18, "const s=$$")
 COSTLY = {
     "unclosed patterns": "/[" * 50_000,
     "doubled strings": LONG_TEXT + "".join(f";const c{n}=s+{n}" for n in range(1_500)),
+    "unclosed lists": "[a," * 83_000,
     "doubled lists": chain("[1]", "[$$,$$]", 60, "tools.f($$)"),
     "nested lists": chain("[1]", "[$$]", 1_100, "tools.f($$)"),
     "a list in itself": "const a=[];a.push(a);tools.f(a)",
     "a list filled after its call": "const a=[];tools.f(a);a.push(a)",
     "copied lists": looped("k.push(a.entries())", f"const k=[],a=[{'1,' * 1_500}]", 300),
-    "a long string in a loop": looped(f'k.push("\U0001f600{"x" * 400_000}")', "const k=[]"),
+    "a long string in a loop": looped(f'k.push("\U0001f600{"x" * 200_000}")', "const k=[]"),
     "comments in a loop": looped("/**/" * 50_000),
     "escapes in a loop": looped("`" + "\\n" * 50_000 + "`"),
     "long commands": chain('"ls a;"', "$$+$$", 11, "const s=$$;")
@@ -64,7 +65,7 @@ STEPS = [
 def random_script(seed):
     pick = random.Random(seed)
     if seed % 2:
-        size = pick.choice([500, 20_000, 240_000])
+        size = pick.choice([500, 20_000, 120_000])
         units = ("".join(pick.choices(SCRAPS, k=pick.randint(1, 4))) for _ in range(2))
         return "".join(unit * (size // len(unit)) for unit in units)
     step = pick.choice(STEPS).replace("$$", f"({pick.choice(STEPS)})", pick.randint(0, 1))
@@ -94,7 +95,7 @@ def test_random_scripts_are_cheap():
     [
         (COSTLY["unclosed patterns"], "exec"),
         (COSTLY["doubled strings"], "exec"),
-        ("const a=" + json.dumps("A line.\n" * 40_000), "git status"),
+        ("const a=" + json.dumps("A line.\n" * 25_000), "git status"),
     ],
     ids=["unclosed patterns", "doubled strings", "merely long"],
 )

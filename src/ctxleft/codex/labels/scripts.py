@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 TOOL_LIST = "ALL_TOOLS"
 TIMER = "setTimeout"
 
-_MAX_SCRIPT_CHARACTERS = 500_000
+_MAX_SCRIPT_CHARACTERS = 250_000
 _PRINTERS = frozenset({"text", "image"})
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 

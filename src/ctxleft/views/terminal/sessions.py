@@ -100,7 +100,8 @@ def _table(rows: list[tuple[Summary, int]], width: int, short: Callable[[str], s
 def _cell(column: str, text: str, width: int) -> str:
     if column == "Fixed":
         return text.rjust(width)
-    return clipped(text, width) if column == "Title" else fitted(text, width)
+    # Links and paths differ at their ends, so they lose their middle.
+    return clipped(text, width) if column == "Title" and "/" not in text else fitted(text, width)
 
 
 def _title(session: Summary, depth: int, short: Callable[[str], str]) -> str:
