@@ -1,4 +1,5 @@
 import os
+from datetime import UTC, datetime
 
 import pytest
 
@@ -6,11 +7,16 @@ from ctxleft.analysis.trim import RecentUse
 from ctxleft.codex.rollout.uses import server_use, skill_use
 from ctxleft.views.terminal.probe import use_sentence
 
-from support.rollouts import Rollout
+from support import rollouts
 
 SERVER = server_use("my-notes")
 NAMESPACED = {"type": "function_call", "namespace": "mcp__my_notes", "name": "find"}
 ENDED = {"invocation": {"server": "my-notes", "tool": "find"}}
+
+
+class Rollout(rollouts.Rollout):
+    def line(self, type, payload, **more):
+        return super().line(type, payload, timestamp=datetime.now(UTC).isoformat(), **more)
 
 
 def script(source):
@@ -52,6 +58,11 @@ def test_silence_means_something_only_with_enough_history(count, verdict):
     for rollout in sessions(count):
         rollout.save()
     assert use_sentence(RecentUse().of(SERVER)).startswith(verdict)
+
+
+def test_copying_an_old_session_does_not_make_it_recent():
+    rollouts.Rollout().turn(20_000).item(NAMESPACED).save()
+    assert RecentUse().of(SERVER).recent_sessions == 0
 
 
 def test_old_sessions_are_not_recent():

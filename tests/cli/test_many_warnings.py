@@ -1,6 +1,7 @@
 """Many files with one fault share a warning."""
 
 import os
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -53,7 +54,9 @@ def test_a_lone_file_is_named():
 
 
 def test_empty_rollouts_do_not_crowd_out_the_sessions_that_trim_counts():
-    real = Rollout(thread_id(0)).turn(31_200).save()
+    rollout = Rollout(thread_id(0)).turn(31_200)
+    rollout.lines[-1]["timestamp"] = (datetime.now(UTC) - timedelta(minutes=1)).isoformat()
+    real = rollout.save()
     os.utime(real, (real.stat().st_mtime - 60,) * 2)
     for number in range(1, 301):
         Rollout(thread_id(number)).save().write_bytes(b"")

@@ -47,9 +47,12 @@ class RecentUse:
     """Counts uses in every project, sub-agents' too, since the user's config holds for all."""
 
     def __init__(self) -> None:
-        since_ns = (time.time() - RECENT_DAYS * 86_400) * 1e9
+        since = time.time() - RECENT_DAYS * 86_400
         catalog = Catalog.at_home()
-        recent = takewhile(lambda file: file.modified_ns >= since_ns, catalog.threads())
+        # Copying a file makes it look new, so its last line decides. A damaged one has no time.
+        written = takewhile(lambda file: file.modified_ns / 1e9 >= since, catalog.threads())
+        recent = [file for file in written if not 0 < file.read_activity().last_line_at < since]
+        recent.sort(key=lambda file: -(file.read_activity().last_line_at or file.modified_ns / 1e9))
         self.cautions = list(catalog.cautions)
         self._sessions: list[Uses] = []
         own = 0
