@@ -33,4 +33,5 @@ def open_page(browser, tmp_path):
 
 @pytest.fixture
 def open_report(open_page):
-    return lambda *arguments: open_page("report", *arguments)
+    """The page quotes messages, so that its rows can be compared with the terminal's."""
+    return lambda *arguments: open_page("report", *arguments, "--messages")

@@ -30,8 +30,7 @@ def test_each_table_has_the_figures_of_the_json(open_page, by):
     page, groups = open_page("usage", *SINCE), run_json("usage", *SINCE, "--by", by)["groups"]
     shown = cells(page, f"[aria-label={by.capitalize()}]")
     for row, group in zip(shown[::-1] if by == "day" else shown, groups, strict=True):
-        name = f"Day {int(group['key'][-2:], 16)}" if by == "session" else group["key"]
-        assert name in row[0] and row[-1] == dollars(group["cost_usd"])
+        assert group["key"] in row[0] and row[-1] == dollars(group["cost_usd"])
 
 
 def test_the_columns_are_to_scale_and_leave_room_for_idle_days(open_page):

@@ -1,11 +1,14 @@
 """A code-mode script costs little time and memory, whatever it holds."""
 
+import itertools
 import json
 import random
 import subprocess
 import sys
 
 import pytest
+
+from ctxleft.codex.labels import javascript
 
 from support.rollouts import Rollout
 
@@ -38,16 +41,18 @@ def looped(body, before="", rounds=900):
 LONG_TEXT = chain('"\U0001f600"', "$$+$$", 18, "const s=$$")
 COSTLY = {
     "unclosed patterns": "/[" * 50_000,
+    "as many as are parsed": "/[" * 14_999,
     "doubled strings": LONG_TEXT + "".join(f";const c{n}=s+{n}" for n in range(1_500)),
     "unclosed lists": "[a," * 83_000,
+    "as deep as is parsed": "[a," * 14_999,
     "doubled lists": chain("[1]", "[$$,$$]", 60, "tools.f($$)"),
     "nested lists": chain("[1]", "[$$]", 1_100, "tools.f($$)"),
     "a list in itself": "const a=[];a.push(a);tools.f(a)",
     "a list filled after its call": "const a=[];tools.f(a);a.push(a)",
     "copied lists": looped("k.push(a.entries())", f"const k=[],a=[{'1,' * 1_500}]", 300),
     "a long string in a loop": looped(f'k.push("\U0001f600{"x" * 200_000}")', "const k=[]"),
-    "comments in a loop": looped("/**/" * 50_000),
-    "escapes in a loop": looped("`" + "\\n" * 50_000 + "`"),
+    "comments in a loop": looped("/**/" * 7_000),
+    "escapes in a loop": looped("`" + "\\n" * 25_000 + "`"),
     "long commands": chain('"ls a;"', "$$+$$", 11, "const s=$$;")
     + "".join(f"tools.exec_command({{cmd:{n}+s}});" for n in range(400)),
 }
@@ -65,9 +70,9 @@ STEPS = [
 def random_script(seed):
     pick = random.Random(seed)
     if seed % 2:
-        size = pick.choice([500, 20_000, 120_000])
+        size = pick.choice([500, 5_000, 15_000, 120_000])
         units = ("".join(pick.choices(SCRAPS, k=pick.randint(1, 4))) for _ in range(2))
-        return "".join(unit * (size // len(unit)) for unit in units)
+        return "".join(unit * min(size // len(unit), pick.choice([9_999, size])) for unit in units)
     step = pick.choice(STEPS).replace("$$", f"({pick.choice(STEPS)})", pick.randint(0, 1))
     first = pick.choice(['"ls a;"', '"\U0001f600"', "1", "[1,2]", "x=>x"])
     script = chain(first, step, pick.choice([12, 18, 40, 600]), pick.choice(STEPS))
@@ -90,12 +95,19 @@ def test_random_scripts_are_cheap():
     assert_cheap(map(random_script, range(60)))
 
 
+def test_time_may_run_out_in_the_middle_of_a_character(monkeypatch):
+    for reads in range(2, 8):
+        clock = itertools.chain([0] * reads, itertools.repeat(1))
+        monkeypatch.setattr(javascript, "thread_time", clock.__next__)
+        assert javascript.parse("語" * 5_000) is None
+
+
 @pytest.mark.parametrize(
     ("script", "name"),
     [
         (COSTLY["unclosed patterns"], "exec"),
         (COSTLY["doubled strings"], "exec"),
-        ("const a=" + json.dumps("A line.\n" * 25_000), "git status"),
+        ("const a=" + json.dumps("A line of the text\n" * 10_000), "git status"),
     ],
     ids=["unclosed patterns", "doubled strings", "merely long"],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from time import thread_time
 from typing import TYPE_CHECKING
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 _UNKNOWN_TEXT = "${_}"
 _MAX_PARSING_SECONDS = 0.2
 _CHUNK_BYTES = 512
+# Where a bracket may begin a value or a pattern, the parser keeps both readings in memory.
+_MAX_PUNCTUATION = 30_000
+_PUNCTUATION = re.compile(r"[^\w\s]")
 
 
 class Unknown(msgspec.Struct, frozen=True):
@@ -32,7 +36,9 @@ def known_text(value: object) -> str:
 
 
 def parse(source: str) -> Node | None:
-    """Returns None for a script that takes too long, as many kinds of syntax error can."""
+    """Returns None for a script that costs too much, as many kinds of syntax error can."""
+    if len(_PUNCTUATION.findall(source)) > _MAX_PUNCTUATION:
+        return None
     encoded = source.encode(errors="replace")
     if len(encoded) > _CHUNK_BYTES and not _parses_in_time(encoded):
         return None
@@ -44,7 +50,9 @@ def _parses_in_time(encoded: bytes) -> bool:
     deadline = thread_time() + _MAX_PARSING_SECONDS
 
     def read(offset: int, _: object) -> bytes:
-        return encoded[offset : offset + _CHUNK_BYTES] if thread_time() < deadline else b""
+        # A text that ends within a character crashes the parser, so each piece has whole ones.
+        piece = encoded[offset : offset + _CHUNK_BYTES].decode(errors="ignore").encode()
+        return piece if thread_time() < deadline else b""
 
     _parser().parse(read)
     return thread_time() < deadline
