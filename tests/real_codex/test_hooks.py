@@ -1,16 +1,21 @@
 """The keyword and the notices in the real Codex TUI, after a real `ctxleft install --hooks`."""
 
+import asyncio
 import json
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import tomli
+from aiohttp import web
 
 from support.app_server import AppServerClient
+from support.backend import Backend
 from support.counting_backend import CountingBackend, ForAgent
-from support.replies import call_tool, say
+from support.replies import call_tool, remote_compaction, say
 from support.tui import Tui
 
 BREAKDOWN = "of working room"
@@ -46,14 +51,24 @@ def trust_all(codex):
     codex.configure(hooks={"state": state})
 
 
-def install_trusted(codex):
+def install_trusted(codex, *, names_turn=True):
+    """The first release's hooks do not name the turn."""
     ctxleft(codex, "install", "--hooks")
+    if not names_turn:
+        hooks = tomli.loads(codex.config_path.read_text(encoding="utf-8"))["hooks"]
+        del hooks["UserPromptSubmit"][0]["hooks"][0]["input"]["turn_id"]
+        codex.configure(hooks=hooks)
     trust_all(codex)
 
 
 def use_model(codex, model):
     if model:  # The notice keeps the TUI from offering a newer one.
         codex.configure(model=model, notice={"model_migrations": {model: "gpt-6-sol"}})
+
+
+def send(client, text, method="turn/start", **params):
+    prompt = [{"type": "text", "text": text}]
+    return client.call(method, threadId=client.thread_id, input=prompt, **params)
 
 
 def all_sent(codex):
@@ -73,6 +88,8 @@ def test_from_the_question_of_trust_to_uninstall_the_model_hears_nothing(codex, 
         tui.send_for("ctxleft", "54% left   ")
         tui.send_for("ctxleft explain", "tokens in the window")
         tui.send_for("ctxleft usage --by model", "2 requests")
+        tui.send_for("Ctxleft --help", "Everyday:")
+        tui.send_for("ctxleft install", "only in a terminal")
         tui.take_turn("And on", say(total=240_000))
         # A notice that misses the end of its turn comes with the next prompt.
         tui.take_turn("Once more", say(total=241_000))
@@ -128,6 +145,72 @@ def test_the_keyword_in_mid_turn_lets_the_turn_go_on(codex):
     assert all_sent(codex).count("ctxleft") == 1  # The user's own word.
 
 
+class SlowBackend(Backend):
+    """A response stops after its reasoning until `go` is set."""
+
+    def __init__(self):
+        super().__init__(websocket=False)
+        self.reasoning, self.go = threading.Event(), threading.Event()
+
+    async def _send_http(self, request, reply, response_id):
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            for event in reply.events(response_id):
+                if event.get("item", {}).get("type") == "reasoning":
+                    self.reasoning.set()
+                    await asyncio.to_thread(self.go.wait, 60)
+                await response.write(f"data: {json.dumps(event)}\n\n".encode())
+        return response
+
+
+@pytest.mark.parametrize("names_turn", [True, False])
+class TestDuringTheFirstResponse:
+    @pytest.fixture
+    def backend(self):
+        with SlowBackend() as running:
+            running.script(say("Looking.", reasoning=50), say("All finished."))
+            yield running
+
+    def test_the_task_is_answered_in_the_tui(self, codex, names_turn):
+        install_trusted(codex, names_turn=names_turn)
+        with Tui(codex, rows=80) as tui:
+            tui.send_for("Hello", "Working")
+            tui.wait_until(codex.backend.reasoning.is_set, "the response to begin")
+            tui.send_for("ctxleft", "↳ ctxleft")
+            codex.backend.go.set()
+            tui.wait_for_text("All finished.")
+            assert "went on to the model" in tui.transcript()
+            assert "Blocked by hook" not in tui.transcript()
+            tui.wait_until(lambda: b"task_complete" in codex.rollouts()[0].read_bytes(), "the end")
+            tui.send_for("ctxleft", "Blocked by hook")
+        assert len(codex.backend.scripted_requests) == 2
+
+    def test_the_task_is_answered_in_an_ephemeral_thread(self, codex, names_turn):
+        install_trusted(codex, names_turn=names_turn)
+        with app_server(codex) as client:
+            client.open_thread(ephemeral=True)
+            turn = send(client, "Hello")["turn"]["id"]
+            assert codex.backend.reasoning.wait(60)
+            send(client, "ctxleft", "turn/steer", expectedTurnId=turn)
+            codex.backend.go.set()
+            client.wait_for("turn/completed")
+        assert "All finished." in json.dumps(client.messages)
+        assert "went on to the model" in json.dumps(client.messages)
+
+
+def test_the_keyword_is_held_back_after_the_compaction_that_opens_its_turn(codex):
+    codex.configure(model_auto_compact_token_limit=100_000)
+    install_trusted(codex)
+    with app_server(codex) as client:
+        client.open_thread()
+        client.turn(say(total=150_000))
+        codex.backend.script(remote_compaction())
+        send(client, "ctxleft")
+        client.wait_for("turn/completed")
+    assert [request.kind for request in codex.backend.scripted_requests] == ["turn", "compaction"]
+
+
 def test_the_keyword_queued_with_tab_waits_for_the_turn_and_is_held_back(codex):
     install_trusted(codex)
     with Tui(codex, "--sandbox", "danger-full-access", rows=80) as tui:
@@ -146,8 +229,7 @@ def test_an_ephemeral_session_says_that_it_has_no_rollout(codex):
     with app_server(codex) as client:
         client.open_thread(ephemeral=True)
         client.turn(say())
-        prompt = [{"type": "text", "text": "ctxleft"}]
-        client.call("turn/start", threadId=client.thread_id, input=prompt)
+        send(client, "ctxleft")
         client.wait_for("turn/completed")
     runs = [m["params"]["run"] for m in client.messages if m.get("method") == "hook/completed"]
     assert [run["status"] for run in runs] == ["completed", "completed", "blocked"]

@@ -6,7 +6,6 @@ other threads. An answer has only fields that Codex keeps from the model.
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import threading
@@ -17,6 +16,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ctxleft.live.keyword import Command, command_in
+
 Answer = dict[str, str]
 
 TOOL = {
@@ -25,60 +26,30 @@ TOOL = {
     "inputSchema": {"type": "object"},
     "_meta": {"ui": {"visibility": ["app"]}},  # The model does not see it.
 }
-KEYWORD = "ctxleft"
 # These waits end before the hook's own timeout, after which Codex would send the keyword on.
 SCREEN_WAIT_SECONDS = 3.0
 NOTICE_WAIT_SECONDS = 1.5
 MID_TURN_INTERVAL_SECONDS = 10.0
 LATE_SCREEN_SECONDS = 600.0
-"""A screen that was not ready in time is kept for this long."""
+"""A screen that was not ready in time is kept for this long, unless the session moves on."""
+NEW_TURN_SECONDS = 5.0
 
-# Each command's options say whether they take a value. None of them changes anything.
-_OFFERED = {
-    "show": {"--all": False, "--request": True},
-    "explain": {"--all": False, "--part": True, "--compaction": True},
-    "timeline": {},
-    "usage": {"--all": False, "--here": False, "--since": True, "--until": True, "--by": True},
-    "advise": {"--since": True},
-}
-_ABOUT_THIS_SESSION = ("show", "explain", "timeline")
-_LONGEST_COMMAND = 200
 _LONGEST_RUN_SECONDS = 600
 _REFUSED = 2  # With this status, a command has said what was wrong in one line.
 _NO_ROLLOUT = (
     "Codex has saved nothing of this session: it is ephemeral, or has not begun. "
     "Try `ctxleft usage` here, or `ctxleft probe` in a terminal for a new session's fixed cost."
 )
+_NOT_HERE = (
+    "That command works only in a terminal, so nothing was run or sent to the model.\n"
+    "If your words were meant for the model, begin them with another word."
+)
 _SENT_ON = (
-    "Holding your words back would have ended this turn, so they went on to the model.\n"
+    "Holding your words back could have ended a turn, so they went on to the model.\n"
     "To wait for a turn's end, send them with Tab."
 )
 # Codex indents an answer by four columns.
 _ENVIRONMENT = {"COLUMNS": "76", "PYTHONIOENCODING": "utf-8"}
-
-
-def command_in(prompt: str) -> list[str] | None:
-    """Returns the arguments, if the whole prompt is a command that is offered."""
-    prompt = prompt.strip()
-    if len(prompt) > _LONGEST_COMMAND or "\n" in prompt:
-        return None
-    try:
-        keyword, *words = shlex.split(prompt)
-    except ValueError:
-        return None
-    if keyword != KEYWORD or not prompt.startswith(KEYWORD):
-        return None
-    command = words.pop(0) if words and words[0] in _OFFERED else "show"
-    takes_value = False
-    for word in words:
-        option, equals, _ = word.partition("=")
-        if option in _OFFERED[command]:
-            takes_value = _OFFERED[command][option] and not equals
-        elif takes_value and not word.startswith("-"):
-            takes_value = False
-        else:
-            return None
-    return [command, *words]
 
 
 class Hooks:
@@ -86,7 +57,12 @@ class Hooks:
 
     def __init__(self) -> None:
         self._screens: dict[tuple[str, ...], _Run] = {}
-        self._notices: deque[str] = deque()
+        self._screens_are_of = b""
+        """The screens were asked for when this was the rollout's latest change."""
+        self._working_turn: str | None = None
+        """The last prompt that went on to the model was in this turn."""
+        self._notices: deque[tuple[Path, int, list[str]]] = deque()
+        """Each check leaves its rollout, the size of that when it began, and its notices."""
         self._check: _Run | None = None
 
     def call(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -103,34 +79,52 @@ class Hooks:
             return {}
         name, rollout = event.get("hook_event_name"), event.get("transcript_path")
         if name == "UserPromptSubmit":
-            if command := command_in(event["prompt"]):
-                return self._answer_keyword(command, rollout, event["cwd"])
+            command = command_in(event["prompt"])
+            path = Path(rollout) if rollout and Path(rollout).exists() else None
+            if command and self._is_between_turns(path, event.get("turn_id")):
+                return {"decision": "block", "reason": self._screen(command, path, event["cwd"])}
+            self._working_turn = event.get("turn_id")
+            if command and command.is_offered:
+                screen = self._screen(command, path, event["cwd"])
+                return {"systemMessage": f"{screen}\n\n{_SENT_ON}"}
         elif rollout and name == "Stop":
             self._start_check(rollout).ends_within(NOTICE_WAIT_SECONDS)
         elif rollout and self._is_check_due():
             self._start_check(rollout)  # What it finds goes out with a later event.
+        self._screens.clear()
         return self._waiting_notices()
 
-    def _answer_keyword(self, command: list[str], rollout: str | None, directory: str) -> Answer:
+    def _is_between_turns(self, rollout: Path | None, turn_id: str | None) -> bool:
+        """Codex ends a running turn along with a prompt that is blocked, so any doubt means no.
+
+        Hooks that an earlier release installed do not name the turn.
+        """
         from ctxleft.codex.rollout.ending import is_mid_turn
 
-        rollout = rollout if rollout and Path(rollout).exists() else None
-        screen = self._screen(command, rollout, directory)
-        # Codex would end the running turn along with a prompt that is blocked.
-        if rollout and is_mid_turn(Path(rollout)):
-            return {"systemMessage": f"{screen}\n\n{_SENT_ON}"}
-        return {"decision": "block", "reason": screen}
+        if turn_id and turn_id == self._working_turn:
+            return False
+        if rollout:
+            return not is_mid_turn(rollout)
+        # An older turn may have begun with no prompt, or before this server did.
+        return turn_id is not None and abs(time.time() - _began_at(turn_id)) < NEW_TURN_SECONDS
 
-    def _screen(self, command: list[str], rollout: str | None, directory: str) -> str:
-        if command[0] in _ABOUT_THIS_SESSION:
+    def _screen(self, command: Command, rollout: Path | None, directory: str) -> str:
+        from ctxleft.codex.rollout.ending import latest_change
+
+        if not command.is_offered:
+            return _NOT_HERE
+        name, *arguments = command.arguments
+        if command.needs_this_session:
             if not rollout:
                 return _NO_ROLLOUT
-            command = [command[0], rollout, *command[1:]]
-        key = (directory, *command)
+            arguments.insert(0, str(rollout))
+        if rollout and (change := latest_change(rollout)) != self._screens_are_of:
+            self._screens, self._screens_are_of = {}, change
+        key = (directory, name, *arguments)
         earlier = self._screens.pop(key, None)
         if earlier and earlier.age() > LATE_SCREEN_SECONDS:
             earlier = None
-        run = earlier or _Run(command, directory)
+        run = earlier or _Run([name, *arguments], directory)
         if not run.ends_within(SCREEN_WAIT_SECONDS):
             self._screens[key] = run
             return "ctxleft is still reading, and carries on. Send the same words again shortly."
@@ -142,15 +136,33 @@ class Hooks:
         return last is None or (last.ends_within(0) and last.age() >= MID_TURN_INTERVAL_SECONDS)
 
     def _start_check(self, rollout: str) -> "_Run":
-        self._check = _Run(["notices", rollout], after=self._check, deliver=self._notices.extend)
+        path = Path(rollout)
+        size = path.stat().st_size
+
+        def deliver(lines: list[str]) -> None:
+            if lines:
+                self._notices.append((path, size, lines))
+
+        self._check = _Run(["notices", rollout], after=self._check, deliver=deliver)
         return self._check
 
     def _waiting_notices(self) -> Answer:
+        """A notice from before a compaction would tell the user to compact again."""
+        if not self._notices:
+            return {}
+        from ctxleft.codex.rollout.ending import has_compacted
+
         lines = []
         with suppress(IndexError):
             while True:
-                lines.append(self._notices.popleft())
+                path, size, found = self._notices.popleft()
+                lines += [] if has_compacted(path, size) else found
         return {"systemMessage": "\n".join(lines)} if lines else {}
+
+
+def _began_at(turn_id: str) -> float:
+    """A turn's id is a UUIDv7, which opens with the time in milliseconds."""
+    return int(turn_id.replace("-", "")[:12], 16) / 1000
 
 
 class _Run:

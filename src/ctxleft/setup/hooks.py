@@ -23,7 +23,7 @@ from ctxleft.tokens.pieces import list_of, object_of
 # Codex fails a hook that names a field which its event lacks. A change here ends the user's trust.
 _FIELDS = ("hook_event_name", "session_id", "transcript_path")
 _EVENTS = {
-    "UserPromptSubmit": (*_FIELDS, "cwd", "prompt"),
+    "UserPromptSubmit": (*_FIELDS, "cwd", "prompt", "turn_id"),
     "PostToolUse": _FIELDS,
     "Stop": _FIELDS,
 }

@@ -15,7 +15,7 @@ from ctxleft.errors import CtxleftError
 
 _BLOCK_BYTES = 64 * 1024
 _TURN_CONTEXT = b'"turn_context"'
-_TURN_BOUNDARIES = ("task_started", "task_complete", "turn_aborted")
+_TURN_ENDS = ("task_complete", "turn_aborted")
 
 
 class Ending(NamedTuple):
@@ -46,17 +46,43 @@ def read_ending(path: Path, start: int = 0) -> Ending:
 
 
 def is_mid_turn(path: Path) -> bool:
-    """Says whether a running turn has a result to read, or has said that it will go on."""
-    for block in _blocks_backwards(path, 0):
-        for line in filter(None, map(_decoded, _lines_backwards(block, b"}"))):
-            payload = line.payload
-            if line.type == "event_msg" and payload.type in _TURN_BOUNDARIES:
-                return False
-            if line.type == "response_item" and payload.type.endswith("_output"):
+    """Says whether the latest turn is open, and has more than what comes before its prompt.
+
+    Codex starts a turn, compacts if it must, writes its own context and a `turn_context`, and then
+    asks the hooks about the prompt. A line that cannot be read may be the prompt.
+    """
+    has_work = has_context = False
+    for text in _all_lines_backwards(path):
+        line = _decoded(text)
+        if line is None or (line.type == "response_item" and line.payload.role != "developer"):
+            has_work = True
+        elif line.type == "turn_context":
+            if has_work:
                 return True
-            if line.type == "response_item" and payload.role == "assistant":
-                return payload.phase == "commentary"
-    return False
+            has_context = True
+        elif line.payload.type in _TURN_ENDS:
+            return False
+        elif line.payload.type == "task_started":
+            return has_work and not has_context
+    return True
+
+
+def latest_change(path: Path) -> bytes:
+    """Returns the last line that changed the window. A prompt that is held back writes none."""
+    for text in _all_lines_backwards(path):
+        if (line := _decoded(text)) and (
+            line.type in ("response_item", "compacted")
+            or line.payload.type in ("token_count", "thread_rolled_back")
+        ):
+            return text
+    return b""
+
+
+def has_compacted(path: Path, start: int) -> bool:
+    """Looks no further back than the line at `start`."""
+    blocks = _blocks_backwards(path, start)
+    texts = (text for block in blocks for text in _lines_backwards(block, b'"compacted"'))
+    return any(line and line.type == "compacted" for line in map(_decoded, texts))
 
 
 def _read_forwards(path: Path) -> Ending:
@@ -95,6 +121,11 @@ def _blocks_backwards(path: Path, start: int) -> Iterator[bytes]:
                 end, size = position + cut, _BLOCK_BYTES
             else:
                 size *= 2  # One line is longer than the block.
+
+
+def _all_lines_backwards(path: Path) -> Iterator[bytes]:
+    for block in _blocks_backwards(path, 0):
+        yield from _lines_backwards(block, b"{")
 
 
 def _lines_backwards(block: bytes, holding: bytes) -> Iterator[bytes]:
