@@ -199,6 +199,24 @@ class TestDuringTheFirstResponse:
         assert "went on to the model" in json.dumps(client.messages)
 
 
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_the_keyword_during_the_stop_hooks_is_held_back_unless_one_goes_on(codex, goes_on):
+    answer = json.dumps({"decision": "block", "reason": "Run the tests."} if goes_on else {})
+    command = f"test -e go && exit; until test -e go; do sleep 0.05; done; echo '{answer}'"
+    codex.configure(hooks={"Stop": [{"hooks": [{"type": "command", "command": command}]}]})
+    install_trusted(codex)
+    codex.backend.script(say(), say("Tested."))
+    with app_server(codex) as client:
+        client.open_thread()
+        turn = send(client, "Hello")["turn"]["id"]
+        while client.wait_for("hook/started")["params"]["run"]["eventName"] != "stop":
+            pass
+        send(client, "ctxleft --version", "turn/steer", expectedTurnId=turn)
+        (codex.project / "go").touch()
+        client.wait_for("turn/completed")
+    assert len(codex.backend.scripted_requests) == 1 + goes_on
+
+
 def test_the_keyword_is_held_back_after_the_compaction_that_opens_its_turn(codex):
     codex.configure(model_auto_compact_token_limit=100_000)
     install_trusted(codex)

@@ -61,6 +61,8 @@ class Hooks:
         """The screens were asked for when this was the rollout's latest change."""
         self._working_turn: str | None = None
         """The last prompt that went on to the model was in this turn."""
+        self._stopped_after: bytes | None = None
+        """The model last finished its work when this was the rollout's latest change."""
         self._notices: deque[tuple[Path, int, list[str]]] = deque()
         """Each check leaves its rollout, the size of that when it began, and its notices."""
         self._check: _Run | None = None
@@ -74,6 +76,8 @@ class Hooks:
         return {"content": [{"type": "text", "text": json.dumps(answer)}] if answer else []}
 
     def _answer(self, event: dict[str, Any], thread_id: object) -> Answer:
+        from ctxleft.codex.rollout import ending
+
         # A sub-agent's events carry its parent's session. It has no user to type or to read.
         if thread_id not in (None, event.get("session_id")):
             return {}
@@ -83,11 +87,12 @@ class Hooks:
             path = Path(rollout) if rollout and Path(rollout).exists() else None
             if command and self._is_between_turns(path, event.get("turn_id")):
                 return {"decision": "block", "reason": self._screen(command, path, event["cwd"])}
-            self._working_turn = event.get("turn_id")
+            self._working_turn, self._stopped_after = event.get("turn_id"), None
             if command and command.is_offered:
                 screen = self._screen(command, path, event["cwd"])
                 return {"systemMessage": f"{screen}\n\n{_SENT_ON}"}
         elif rollout and name == "Stop":
+            self._stopped_after = ending.latest_change(Path(rollout))
             self._start_check(rollout).ends_within(NOTICE_WAIT_SECONDS)
         elif rollout and self._is_check_due():
             self._start_check(rollout)  # What it finds goes out with a later event.
@@ -99,17 +104,20 @@ class Hooks:
 
         Hooks that an earlier release installed do not name the turn.
         """
-        from ctxleft.codex.rollout.ending import is_mid_turn
+        from ctxleft.codex.rollout import ending
 
+        # The answer is on the screen while the Stop hooks run. One that goes on writes a prompt.
+        if rollout and self._stopped_after == ending.latest_change(rollout):
+            return True
         if turn_id and turn_id == self._working_turn:
             return False
         if rollout:
-            return not is_mid_turn(rollout)
+            return not ending.is_mid_turn(rollout)
         # An older turn may have begun with no prompt, or before this server did.
         return turn_id is not None and abs(time.time() - _began_at(turn_id)) < NEW_TURN_SECONDS
 
     def _screen(self, command: Command, rollout: Path | None, directory: str) -> str:
-        from ctxleft.codex.rollout.ending import latest_change
+        from ctxleft.codex.rollout import ending
 
         if not command.is_offered:
             return _NOT_HERE
@@ -118,7 +126,7 @@ class Hooks:
             if not rollout:
                 return _NO_ROLLOUT
             arguments.insert(0, str(rollout))
-        if rollout and (change := latest_change(rollout)) != self._screens_are_of:
+        if rollout and (change := ending.latest_change(rollout)) != self._screens_are_of:
             self._screens, self._screens_are_of = {}, change
         key = (directory, name, *arguments)
         earlier = self._screens.pop(key, None)
@@ -148,15 +156,13 @@ class Hooks:
 
     def _waiting_notices(self) -> Answer:
         """A notice from before a compaction would tell the user to compact again."""
-        if not self._notices:
-            return {}
-        from ctxleft.codex.rollout.ending import has_compacted
+        from ctxleft.codex.rollout import ending
 
         lines = []
         with suppress(IndexError):
             while True:
                 path, size, found = self._notices.popleft()
-                lines += [] if has_compacted(path, size) else found
+                lines += [] if ending.has_compacted(path, size) else found
         return {"systemMessage": "\n".join(lines)} if lines else {}
 
 
