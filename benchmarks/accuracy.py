@@ -12,13 +12,13 @@ from itertools import pairwise
 from pathlib import Path
 
 from ctxleft import approx_token_count, count_request
-from ctxleft.analysis import timeline
 from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import Settings
-from ctxleft.codex.labels.labeller import CodexLabeller
 from ctxleft.codex.rollout.items import read_items
 from ctxleft.codex.rollout.reader import RolloutReader
-from ctxleft.session.reader import Session
+from ctxleft.index.session import Session
+from ctxleft.naming.labeller import CodexLabeller
+from ctxleft.queries import timeline
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.events import Configured, Reported
 from ctxleft.window.fold import Window
@@ -175,7 +175,7 @@ def score_session(path, into):
         booked = unexplained
         into.unexplained.append(100 * abs(unexplained - set_aside) / request.usage.total_tokens)
         outcome.unexplained = into.unexplained[-1]
-        outcome.warned |= any(c.code == "predictions_missed" for c in session.window.cautions())
+        outcome.warned |= any(c.code == "predictions_missed" for c in session.window.warnings())
         if request.index == 1:
             outcome.setup, outcome.searched_first = (
                 session.window.setup,

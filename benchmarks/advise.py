@@ -6,10 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ctxleft.analysis.advice.replay import Scenario, real_cost, replay
-from ctxleft.analysis.rates import Rates
-from ctxleft.analysis.usage.recorder import record_session
-from ctxleft.session.reader import Session
+from ctxleft.advice.replay import Scenario, real_cost, replay
+from ctxleft.costs.rates import Rates
+from ctxleft.index.recorder import record_session
+from ctxleft.index.session import Session
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = ("sessions", "more-sessions")

@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ctxleft.session.reader import Session
+from ctxleft.index.session import Session
 from ctxleft.window.events import Compacted
 from ctxleft.window.parts import WEB_SEARCH, Category
 

@@ -7,8 +7,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ctxleft.analysis.notices import Kind, take_notices
 from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.queries.notices import Kind, take_notices
 from ctxleft.views.notices import notice_line
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -9,7 +9,7 @@ import random
 import sys
 from datetime import UTC, datetime, timedelta
 
-from ctxleft.session.locate import EXAMPLE
+from ctxleft.index.locate import EXAMPLE
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from genai_prices.data import providers
 from genai_prices.types import TieredPrices
 
-from ctxleft.analysis.rates import BUNDLED_RATES
+from ctxleft.costs.rates import BUNDLED_RATES
 
 HEADER = """\
 # OpenAI's API rates on {today}, in dollars for a million tokens, by scripts/make_rates.py.

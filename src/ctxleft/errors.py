@@ -8,7 +8,7 @@ class CtxleftError(Exception):
     """ctxleft cannot work with this input or set-up. The message is one line naming the cause."""
 
 
-class Caution(NamedTuple):
+class SessionWarning(NamedTuple):
     """This is a warning. Its code is for programs and stays; its message may change."""
 
     code: str
@@ -20,7 +20,7 @@ class WarningFields(TypedDict):
     warning_codes: list[str]
 
 
-def warning_fields(cautions: Iterable[Caution]) -> WarningFields:
+def warning_fields(warnings: Iterable[SessionWarning]) -> WarningFields:
     """Returns the two lists that every document gives its warnings in."""
-    listed = list(cautions)
+    listed = list(warnings)
     return {"warnings": [c.message for c in listed], "warning_codes": [c.code for c in listed]}

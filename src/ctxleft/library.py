@@ -12,24 +12,6 @@ from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
-from ctxleft.analysis import period, sessions, timeline
-from ctxleft.analysis.count import RequestCount, count_request
-from ctxleft.analysis.misses import Miss, MissReason
-from ctxleft.analysis.parallel import in_this_process
-from ctxleft.analysis.sessions import CostStep, Sessions, StepSide
-from ctxleft.analysis.timeline import Addition, Consumer, Step, Timeline
-from ctxleft.analysis.usage.causes import Cause, ConsumerKind
-from ctxleft.analysis.usage.overview import (
-    CauseShare,
-    GroupBy,
-    Usage,
-    UsageConsumer,
-    UsageGroup,
-    UsageTotals,
-    WeekMove,
-    usage_of,
-)
-from ctxleft.analysis.usage.records import read_period
 from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
@@ -43,12 +25,31 @@ from ctxleft.baseline.subtotal import (
     context_baseline_tokens,
 )
 from ctxleft.codex.catalog import Catalog
-from ctxleft.errors import Caution, CtxleftError
-from ctxleft.session import reader
-from ctxleft.session.locate import resolved
-from ctxleft.session.snapshot import SessionInfo, Snapshot, Summary
-from ctxleft.session.turns import Opener, Turn
+from ctxleft.codex.messages import Opener
+from ctxleft.costs.causes import Cause, ConsumerKind
+from ctxleft.errors import CtxleftError, SessionWarning
+from ctxleft.index import session as reader
+from ctxleft.index.locate import resolved
+from ctxleft.index.parallel import in_this_process
+from ctxleft.index.record import read_period
+from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
+from ctxleft.index.turns import Turn
+from ctxleft.naming.request_count import RequestCount, count_request
+from ctxleft.queries import period, sessions, timeline
+from ctxleft.queries.sessions import CostStep, Sessions, StepSide
+from ctxleft.queries.timeline import Addition, Consumer, Step, Timeline
+from ctxleft.queries.usage import (
+    CauseShare,
+    GroupBy,
+    Usage,
+    UsageConsumer,
+    UsageGroup,
+    UsageTotals,
+    WeekMove,
+    usage_of,
+)
 from ctxleft.version import __version__
+from ctxleft.window.misses import Miss, MissReason
 from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
@@ -170,10 +171,10 @@ def read_usage(
     group_by = None if by is None else _choice("by", GroupBy, by)
     closing = None if until is None else period.closing_moment(until)
     start, end = period.usage_period(None if since is None else period.moment(since), closing)
-    cautions: list[Caution] = []
+    warnings: list[SessionWarning] = []
     with _as_a_guest():
-        records = read_period(start, closing, _directory(directory), cautions=cautions)
-        return usage_of(records, start, end, group_by, cautions)
+        records = read_period(start, closing, _directory(directory), warnings=warnings)
+        return usage_of(records, start, end, group_by, warnings)
 
 
 @contextmanager

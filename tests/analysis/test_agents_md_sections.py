@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxleft.analysis.agents_md import sections_of
+from ctxleft.probe.agents_md import sections_of
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
-from ctxleft.analysis.misses import Miss, MissReason, miss_between
-from ctxleft.analysis.rates import Rates
-from ctxleft.session.reader import Session
+from ctxleft.costs.rates import Rates
+from ctxleft.index.session import Session
+from ctxleft.window.misses import Miss, MissReason, miss_between
 
 from support import replies
 from support.app_server import AppServerClient

@@ -1,6 +1,6 @@
 import pytest
 
-from ctxleft.analysis.rates import Rates, user_rates_path
+from ctxleft.costs.rates import Rates, user_rates_path
 from ctxleft.errors import CtxleftError
 
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ctxleft.analysis.trim import RecentUse
 from ctxleft.codex.rollout.uses import server_use, skill_use
+from ctxleft.probe.trim import RecentUse
 from ctxleft.views.terminal.probe import use_sentence
 
 from support import rollouts

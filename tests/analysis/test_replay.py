@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ctxleft.analysis.advice.floods import code_span, floods
-from ctxleft.analysis.advice.replay import Scenario, real_cost, replay
-from ctxleft.analysis.rates import Rates
-from ctxleft.analysis.usage.records import Carried, Paid, Poll, Record, Through
+from ctxleft.advice.floods import code_span, floods
+from ctxleft.advice.replay import Scenario, real_cost, replay
+from ctxleft.costs.rates import Rates
+from ctxleft.index.record import Carried, Paid, Poll, PollMethod, Record
 from ctxleft.window.parts import Activity, Category, NamedBy
 
 INPUT, CACHED, OUTPUT = 5e-6, 0.5e-6, 30e-6  # gpt-5.5
@@ -110,7 +110,7 @@ def test_a_smaller_window_leaves_the_long_context_price():
 
 @pytest.mark.parametrize(("polls", "dropped"), [(1, 0), (2, 1), (11, 10), (30, 27)])
 def test_the_last_poll_stays_and_so_does_one_for_each_full_wait(polls, dropped):
-    record = polling(*[Through.STDIN] * polls)
+    record = polling(*[PollMethod.STDIN] * polls)
 
     outcome = replayed(record, poll_seconds=120)
 
@@ -119,7 +119,7 @@ def test_the_last_poll_stays_and_so_does_one_for_each_full_wait(polls, dropped):
 
 
 def test_a_dropped_poll_hands_its_cache_miss_on():
-    record = polling(Through.STDIN, Through.STDIN)
+    record = polling(PollMethod.STDIN, PollMethod.STDIN)
     record.requests[1].cached_tokens = 0
 
     saved = replayed(record).cost - replayed(record, poll_seconds=120).cost
@@ -130,10 +130,10 @@ def test_the_script_setting_spares_only_polls_of_a_script_within_the_wait():
     def dropped(*throughs, **scenario):
         return replayed(polling(*throughs), script_seconds=120, **scenario).dropped_polls
 
-    assert dropped(*[Through.STDIN] * 5) == 0
-    assert dropped(*[Through.CELL] * 5) == 4
-    assert dropped(*[Through.CELL] * 30) == 10
-    assert dropped(*[Through.CELL] * 5, script_seconds_already=30) == 2
+    assert dropped(*[PollMethod.STDIN] * 5) == 0
+    assert dropped(*[PollMethod.CELL] * 5) == 4
+    assert dropped(*[PollMethod.CELL] * 30) == 10
+    assert dropped(*[PollMethod.CELL] * 5, script_seconds_already=30) == 2
 
 
 def test_an_output_limit_saves_on_a_log_and_loses_on_a_file_that_is_fetched_again():

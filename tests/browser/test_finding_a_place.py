@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxleft.session.locate import EXAMPLE
+from ctxleft.index.locate import EXAMPLE
 from ctxleft.views.words import row_name
 
 from support.cli import run_json

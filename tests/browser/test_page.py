@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from ctxleft.session.locate import EXAMPLE
+from ctxleft.index.locate import EXAMPLE
 from ctxleft.views.page import report
 from ctxleft.views.words import NO_USAGE, row_name
 

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from ctxleft.analysis.usage.overview import UsageConsumer
+from ctxleft.queries.usage import UsageConsumer
 from ctxleft.views.finding_words import CAUSE_NAMES, consumer_name
 from ctxleft.views.words import dollars
 

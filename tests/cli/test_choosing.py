@@ -4,8 +4,8 @@ import time
 import pytest
 
 from ctxleft.codex import catalog
-from ctxleft.codex.rollout import ending
-from ctxleft.session.locate import NoSessionError, locate
+from ctxleft.codex.rollout import tail as ending
+from ctxleft.index.locate import NoSessionError, locate
 
 from support.cli import error_of, run, run_json
 from support.rollouts import THREAD, Rollout, thread_id

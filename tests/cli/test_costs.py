@@ -1,6 +1,6 @@
 """Each request's cached tokens, cost and cache miss in `timeline`."""
 
-from ctxleft.analysis.rates import user_rates_path
+from ctxleft.costs.rates import user_rates_path
 
 from support.cli import error_of, run, run_json
 from support.rollouts import Rollout, message

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ctxleft.analysis.explain import repeats
+from ctxleft.queries.explain import repeats
 from ctxleft.tokens.tokenizer import count_tokens
 
 from support.cli import error_of, run, run_json

@@ -8,7 +8,7 @@ import pytest
 from rich.cells import cell_len
 from rich.text import Text
 
-from ctxleft.codex.labels.messages import opening_words
+from ctxleft.naming.quoting import opening_words
 from ctxleft.store.files import cache_directory
 
 from support.cli import error_of, run, run_json

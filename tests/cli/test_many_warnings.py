@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ctxleft.analysis.trim import RecentUse
+from ctxleft.probe.trim import RecentUse
 
 from support.cli import run, run_json
 from support.rollouts import Rollout, thread_id
@@ -62,4 +62,4 @@ def test_empty_rollouts_do_not_crowd_out_the_sessions_that_trim_counts():
         Rollout(thread_id(number)).save().write_bytes(b"")
     recent = RecentUse()
     assert recent.of(".*").recent_sessions == 1
-    assert [caution.code for caution in recent.cautions] == ["rollout_unreadable"] * 300
+    assert [warning.code for warning in recent.warnings] == ["rollout_unreadable"] * 300

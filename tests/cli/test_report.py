@@ -6,8 +6,8 @@ import webbrowser
 
 import pytest
 
-from ctxleft.analysis.anonymous import anonymised
-from ctxleft.analysis.report import read_report
+from ctxleft.queries.anonymous import anonymised
+from ctxleft.queries.report import read_report
 from ctxleft.views.page.summary import verdict
 
 from support.cli import error_of, run

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ctxleft.codex.rollout import ending
-from ctxleft.session.follow import Follower
-from ctxleft.session.locate import locate
+from ctxleft.codex.rollout import tail as ending
+from ctxleft.index.follow import Follower
+from ctxleft.index.locate import locate
 
 from support.cli import CTXLEFT, error_of, run, run_json
 from support.compression import zstd
@@ -116,7 +116,7 @@ def test_linked_folders_are_followed_and_loops_are_not(here, sessions, tmp_path)
     link(sessions / "up", sessions.parent)
     thread(2, here).save(folder="backup")
     assert listed() == [(thread_id(1), str(here))]
-    assert locate(None).cautions == []
+    assert locate(None).warnings == []
 
 
 @pytest.fixture(params=["forbidden", "unmounted", "linked to itself"])

@@ -8,8 +8,8 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from ctxleft import ContextBaseline, read_session
 from ctxleft.cli.group import COMMANDS, ctxleft
-from ctxleft.session.locate import EXAMPLE
-from ctxleft.views.protocol import usage_additions
+from ctxleft.index.locate import EXAMPLE
+from ctxleft.proxy.protocol import usage_additions
 from ctxleft.views.schema import DOCUMENTS, document_name
 
 from support.cli import run, run_json

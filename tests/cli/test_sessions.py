@@ -9,11 +9,11 @@ import msgspec
 import pytest
 
 from ctxleft import read_session
-from ctxleft.analysis import parallel
-from ctxleft.analysis.usage import records
 from ctxleft.codex.catalog import Catalog, read_meta
-from ctxleft.session.reader import read_first_request
-from ctxleft.session.summary import Summariser
+from ctxleft.index import parallel
+from ctxleft.index import record as records
+from ctxleft.index.session import read_first_request
+from ctxleft.index.summary import Summariser
 from ctxleft.window.fold import Window
 
 from support.cli import error_of, run, run_json

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ctxleft.analysis.usage import recorder
-from ctxleft.analysis.usage.records import Through, read_period
+from ctxleft.index import recorder
+from ctxleft.index.record import PollMethod, read_period
 from ctxleft.store.files import cache_directory, data_directory
 
 from support.cli import error_of, run, run_json
@@ -128,10 +128,10 @@ def test_a_server_is_one_consumer_for_all_its_tools():
 @pytest.mark.parametrize(
     ("calls", "through"),
     [
-        ([({"cell_id": "1"}, "wait")], Through.CELL),
-        ([({"session_id": 7}, "write_stdin")], Through.STDIN),
-        ([({"targets": ["a"]}, "wait_agent")], Through.AGENT),
-        ([("sleep 30",)], Through.SLEEP),
+        ([({"cell_id": "1"}, "wait")], PollMethod.CELL),
+        ([({"session_id": 7}, "write_stdin")], PollMethod.STDIN),
+        ([({"targets": ["a"]}, "wait_agent")], PollMethod.AGENT),
+        ([("sleep 30",)], PollMethod.SLEEP),
         ([({"session_id": 7, "chars": "y\n"}, "write_stdin")], None),
         ([("ls",), ({"session_id": 7}, "write_stdin")], None),
     ],
@@ -150,7 +150,7 @@ def test_a_script_that_polls_waits():
     call = {"type": "custom_tool_call", "name": "exec", "input": script, "call_id": "c"}
     Rollout(model="gpt-5.6-sol").user().item(call).report(10_000, 20).save()
     (record,) = read_period()
-    assert record.requests[0].poll.through is Through.STDIN
+    assert record.requests[0].poll.through is PollMethod.STDIN
 
 
 def test_a_local_compactions_request_counts():

@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 
-from ctxleft.session.reader import Session
+from ctxleft.index.session import Session
 
 from support.rollouts import Rollout, about, words
 

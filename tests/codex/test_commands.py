@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxleft.codex.labels.commands import UNNAMED, read_commands, safe_path
-from ctxleft.codex.labels.messages import opening_words
-from ctxleft.codex.labels.secrets import masked
+from ctxleft.naming.commands import UNNAMED, read_commands, safe_path
+from ctxleft.naming.quoting import opening_words
+from ctxleft.naming.secrets import masked
 
 
 def command_label(command, cwd="/shop"):

@@ -4,7 +4,7 @@ import pytest
 
 from ctxleft import count_request, read_session
 from ctxleft.codex.catalog import Catalog, read_meta
-from ctxleft.session.summary import Summariser
+from ctxleft.index.summary import Summariser
 
 from support.rollouts import Rollout, about, message, namespace, tokens_in, tool, words
 

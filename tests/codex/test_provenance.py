@@ -1,6 +1,6 @@
 import pytest
 
-from ctxleft.codex.labels.agents_md import label_agents_md
+from ctxleft.naming.agents_md import label_agents_md
 
 from support.rollouts import Rollout, about, agents_md, tokens_in, words
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxleft.codex.labels.javascript import known_text
-from ctxleft.codex.labels.scripts import read_script
+from ctxleft.naming.javascript import known_text
+from ctxleft.naming.scripts import read_script
 
 FRAGMENTS = """tools.exec_command(
 {cmd: text( const let a b = => ( ) [ ] { } , ; ... . + ? : && ` ${

@@ -6,7 +6,7 @@ import pytest
 
 from ctxleft import CtxleftError, count_request, read_session
 from ctxleft.codex.home import codex_home
-from ctxleft.session.checkpoint import snapshot_of
+from ctxleft.index.checkpoint import snapshot_of
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.reading import BaselineBasis
 

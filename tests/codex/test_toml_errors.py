@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ctxleft.analysis.rates import Rates, user_rates_path
 from ctxleft.codex.config import config_path, load_config, read_settings
+from ctxleft.costs.rates import Rates, user_rates_path
 from ctxleft.errors import CtxleftError
 from ctxleft.live.notices import new_notices
 from ctxleft.setup.change import ConfigFile

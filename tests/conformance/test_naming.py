@@ -3,8 +3,8 @@
 import pytest
 
 from ctxleft import read_session
-from ctxleft.analysis.anonymous import anonymised
-from ctxleft.analysis.report import read_report
+from ctxleft.queries.anonymous import anonymised
+from ctxleft.queries.report import read_report
 
 from support.conversation import DEFAULT_MODEL
 from support.replies import call_tool, say

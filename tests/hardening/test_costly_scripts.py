@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from ctxleft.codex.labels import javascript
+from ctxleft.naming import javascript
 
 from support.rollouts import Rollout
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's r
 # 200 MB. Each script is named and written out, as `show` and `explain --part` do it.
 _CAPPED_READER = """
 import json, resource, signal, sys
-from ctxleft.codex.labels.written import as_written
+from ctxleft.naming.written import as_written
 resource.setrlimit(resource.RLIMIT_DATA, (200_000_000,) * 2)
 for line in sys.stdin:
     print(line[:200], flush=True)

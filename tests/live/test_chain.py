@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from ctxleft.live.recorder import Recorder
+from ctxleft.proxy.recorder import Recorder
+from ctxleft.proxy.tap import Backlog, Tap
 from ctxleft.store.files import recordings_path
 from ctxleft.store.recordings import read_recordings
-from ctxleft.wire.tap import Backlog, Tap
 
 from support.rollouts import THREAD, message, tool, usage
 

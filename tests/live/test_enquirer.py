@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from ctxleft.live.recorder import Recorder
+from ctxleft.local import server as local_server
+from ctxleft.local.server import LocalServer
+from ctxleft.proxy.recorder import Recorder
 from ctxleft.store.files import recordings_path
 from ctxleft.store.recordings import read_recordings
-from ctxleft.wire import local_server
-from ctxleft.wire.local_server import LocalServer
 
 from support.canned_server import canned_server, sending, silent
 from support.cli import run

@@ -2,11 +2,11 @@ import threading
 
 import pytest
 
+from ctxleft.index import follow
+from ctxleft.index.follow import Follower
+from ctxleft.index.session import Session
 from ctxleft.live import footer as painter_module
 from ctxleft.live.footer import Painter
-from ctxleft.session import follow
-from ctxleft.session.follow import Follower
-from ctxleft.session.reader import Session
 
 from support.footer import state, text_of
 from support.rollouts import THREAD, Rollout, message

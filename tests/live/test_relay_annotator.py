@@ -7,8 +7,8 @@ import time
 import pytest
 
 from ctxleft import ContextBaseline
-from ctxleft.live.annotator import Annotator
-from ctxleft.session.follow import BackgroundFollower, Follower
+from ctxleft.index.follow import BackgroundFollower, Follower
+from ctxleft.proxy.annotator import Annotator
 from ctxleft.tokens.tokenizer import load_tokenizer
 
 from support.rollouts import THREAD, WINDOW, Rollout, thread_id, tool

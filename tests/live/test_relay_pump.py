@@ -3,7 +3,7 @@
 import os
 import time
 
-from ctxleft.live.relay import Pump
+from ctxleft.proxy.relay import Pump
 
 
 def test_waits_do_not_add_up(tmp_path):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ctxleft.analysis.server_count import count_on_server
+from ctxleft.local.server import LocalServer, ServerFacts, UnansweredError
+from ctxleft.local.server_count import count_on_server
 from ctxleft.tokens.chat import TOOLS, Address
-from ctxleft.wire.local_server import LocalServer, ServerFacts, UnansweredError
 
 from support.model_servers import MODEL, count_text, fetch, llama_server
 

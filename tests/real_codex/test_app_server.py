@@ -6,7 +6,7 @@ import sysconfig
 import pytest
 
 from ctxleft import count_request
-from ctxleft.views.protocol import usage_additions
+from ctxleft.proxy.protocol import usage_additions
 
 from support.app_server import USAGE_UPDATED, AppServerClient
 from support.cli import CTXLEFT

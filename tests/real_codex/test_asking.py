@@ -74,7 +74,7 @@ def test_nothing_is_asked(ollama, options):
 
 
 def test_another_machine_is_asked_only_with_the_flag(codex, ollama, monkeypatch):
-    monkeypatch.setattr("ctxleft.wire.local_server._is_loopback", lambda _host: False)
+    monkeypatch.setattr("ctxleft.local.server._is_loopback", lambda _host: False)
     assert "server_not_asked" in run_json("probe", *OSS, "-m", MODEL)["warning_codes"]
     assert not ollama.asked
     assert run_json("probe", *OSS, "-m", MODEL, "--ask-remote")["server_window"] == 32768

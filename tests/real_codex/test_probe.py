@@ -5,7 +5,7 @@ import json
 import pytest
 
 from ctxleft import count_request
-from ctxleft.analysis.probe import ProbeOptions, Prober
+from ctxleft.probe.prober import ProbeOptions, Prober
 from ctxleft.tokens.tokenizer import count_tokens
 
 from support.cli import run, run_json

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ctxleft import read_session
-from ctxleft.session.reader import Session
+from ctxleft.index.session import Session
 
 from support.rollouts import tokens_in
 from support.shared_data import shared_files

@@ -12,8 +12,8 @@ import pytest
 
 from ctxleft import ContextBaseline, read_session, version
 from ctxleft.codex.rollout.translator import Translator
-from ctxleft.session.checkpoint import _unpickled, snapshot_of
-from ctxleft.session.reader import Session
+from ctxleft.index.checkpoint import _unpickled, snapshot_of
+from ctxleft.index.session import Session
 from ctxleft.store import cache
 from ctxleft.store.files import cache_directory
 from ctxleft.store.recordings import Recording, RecordingWriter

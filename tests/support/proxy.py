@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, contextmanager
 
 from aiohttp import ClientSession, DummyCookieJar, web
 
-from ctxleft.wire.server import serving
-from ctxleft.wire.upstream import Upstream
+from ctxleft.proxy.server import serving
+from ctxleft.proxy.upstream import Upstream
 
 from support.cli import CTXLEFT
 

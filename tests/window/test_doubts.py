@@ -3,7 +3,7 @@
 import pytest
 
 from ctxleft import count_request
-from ctxleft.session.reader import Session
+from ctxleft.index.session import Session
 from ctxleft.tokens.tokenizer import count_tokens
 
 from support.rollouts import Rollout, about, message, tokens_in, tool, words

@@ -9,7 +9,7 @@ import pytest
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.codex.statusline import State
-from ctxleft.session.reader import Session
+from ctxleft.index.session import Session
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.views.footer import footer

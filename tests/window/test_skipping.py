@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ctxleft import read_session
-from ctxleft.analysis.timeline import PartTracker
-from ctxleft.session.checkpoint import resume, snapshot_of
-from ctxleft.session.reader import Session
+from ctxleft.index.checkpoint import resume, snapshot_of
+from ctxleft.index.session import Session
+from ctxleft.queries.timeline import PartTracker
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.parts import in_order
 from ctxleft.window.reading import BaselineBasis
@@ -160,7 +160,7 @@ def test_memory_does_not_grow_with_the_number_of_large_compactions(reports):
 def test_text_that_a_compaction_removed_is_tokenised_only_for_the_anchor(monkeypatch):
     counted = []
     monkeypatch.setattr(
-        "ctxleft.session.reader.count_tokens",
+        "ctxleft.index.session.count_tokens",
         lambda t: counted.append(t) or count_tokens(t),
     )
     rollout = Rollout().turn(20_000, "anchor").turn(21_000, "removed").call("ls").result("removed")

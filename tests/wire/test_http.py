@@ -6,8 +6,8 @@ from io import BytesIO
 import pytest
 from aiohttp import ClientPayloadError, web
 
-from ctxleft.wire.decoding import zstd
-from ctxleft.wire.upstream import Upstream
+from ctxleft.proxy.decoding import zstd
+from ctxleft.proxy.upstream import Upstream
 
 from support.proxy import Notes, client_of, completed, proxied, server
 
@@ -130,7 +130,7 @@ async def test_a_refusal_before_the_whole_body_has_gone_still_arrives():
 
 
 async def test_an_upstream_that_is_down_is_a_bad_gateway(monkeypatch):
-    monkeypatch.setattr("ctxleft.wire.forward.OUTAGE_SECONDS", 0)
+    monkeypatch.setattr("ctxleft.proxy.forward.OUTAGE_SECONDS", 0)
     async with server(complete) as port:
         upstream = Upstream.at(f"http://127.0.0.1:{port}/v1")
     notes = Notes()
@@ -142,7 +142,7 @@ async def test_an_upstream_that_is_down_is_a_bad_gateway(monkeypatch):
 
 
 async def test_a_request_waits_out_an_outage_unless_its_client_hangs_up(monkeypatch, caplog):
-    monkeypatch.setattr("ctxleft.wire.forward.RECONNECT_SECONDS", 0.01)
+    monkeypatch.setattr("ctxleft.proxy.forward.RECONNECT_SECONDS", 0.01)
     received, body = [], b"kept" * 100_000
 
     async def provider(request):

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from ctxleft.wire import local_server
-from ctxleft.wire.local_server import LocalServer, ServerFacts, UnansweredError
+from ctxleft.local import server as local_server
+from ctxleft.local.server import LocalServer, ServerFacts, UnansweredError
 
 from support.canned_server import canned_server, dripping, sending, silent
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxleft.wire.decoding import EventParser
+from ctxleft.proxy.decoding import EventParser
 
 FRAGMENTS = [b"data: ", b"data", b"event: x", b":", b"\n", b"\n\n", b"\r", b"\r\n", b"\xef\xbb\xbf"]
 

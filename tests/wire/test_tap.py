@@ -3,8 +3,8 @@ import threading
 
 import pytest
 
-from ctxleft.wire.decoding import decoded, zstd
-from ctxleft.wire.tap import Backlog, Tap
+from ctxleft.proxy.decoding import decoded, zstd
+from ctxleft.proxy.tap import Backlog, Tap
 
 from support.proxy import Notes, completed
 

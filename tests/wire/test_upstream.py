@@ -9,7 +9,7 @@ import pytest
 from aiohttp import web
 
 from ctxleft.errors import CtxleftError
-from ctxleft.wire.upstream import Upstream
+from ctxleft.proxy.upstream import Upstream
 
 from support.proxy import Notes, client_of, server
 from support.tools import require_program

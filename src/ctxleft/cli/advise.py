@@ -7,8 +7,8 @@ from ctxleft.cli import changes, common
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.advice.adviser import Adviser
-    from ctxleft.analysis.advice.history import History
+    from ctxleft.advice.adviser import Adviser
+    from ctxleft.advice.history import History
 
 
 @click.command()
@@ -43,9 +43,9 @@ def advise(
     It works out what your past sessions, in all projects, would have cost with each change.
     Nothing is sent to a model.
     """
-    from ctxleft.analysis.advice.adviser import Adviser
-    from ctxleft.analysis.advice.history import example_history, read_history
-    from ctxleft.analysis.rates import Rates
+    from ctxleft.advice.adviser import Adviser
+    from ctxleft.advice.history import example_history, read_history
+    from ctxleft.costs.rates import Rates
 
     edits_config = to_apply is not None or to_undo is not None
     if to_apply is not None and to_undo is not None:
@@ -78,7 +78,7 @@ def advise(
 
 def _require_setting(name: str) -> None:
     """A bad name is refused before any session is read."""
-    from ctxleft.analysis.advice.changes import FLOODS, POLL_LESS, settings
+    from ctxleft.advice.changes import FLOODS, POLL_LESS, settings
 
     if name in (POLL_LESS, FLOODS):
         raise CtxleftError(f"{name} goes in AGENTS.md, which ctxleft never edits: paste its lines")
@@ -87,7 +87,7 @@ def _require_setting(name: str) -> None:
 
 
 def _apply(adviser: "Adviser", history: "History", name: str, *, yes: bool, dry_run: bool) -> None:
-    from ctxleft.analysis.advice.history import MADE_BY
+    from ctxleft.advice.history import MADE_BY
     from ctxleft.views.terminal.advise import overriding, percent_range
 
     change = next(each for each in adviser.settings() if each.name == name)

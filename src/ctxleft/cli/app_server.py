@@ -21,8 +21,8 @@ def app_server(
     """
     import asyncio
 
-    from ctxleft.live.proxy import ProxyOptions, exit_as
-    from ctxleft.live.relay import serve
+    from ctxleft.proxy.relay import serve
+    from ctxleft.proxy.start import ProxyOptions, exit_as
 
     options = ProxyOptions(common.note, codex, upstream, ask_remote=ask_remote)
     exit_as(asyncio.run(serve(arguments, options)))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Protocol
 
 import click
 
-from ctxleft.analysis import period
 from ctxleft.cli.progress import erase_progress
 from ctxleft.cli.progress import progress_when_slow as progress_when_slow
-from ctxleft.errors import Caution, CtxleftError
+from ctxleft.errors import CtxleftError, SessionWarning
+from ctxleft.queries import period
 from ctxleft.views.text import plain
 from ctxleft.window.reading import BaselineBasis
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import msgspec
     from rich.text import Text
 
-    from ctxleft.session.locate import Located
+    from ctxleft.index.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
 # A warning with one of these codes is about one file, so there may be any number of them.
@@ -82,14 +82,14 @@ def closing_moment(text: str) -> datetime:
 
 
 def locate_session(session: str | None, example: bool, *, anywhere: bool = True) -> "Located":
-    from ctxleft.session.locate import EXAMPLE, Located, locate
+    from ctxleft.index.locate import EXAMPLE, Located, locate
 
     if example and session:
         raise click.UsageError("give either a session or --example, not both")
     if example:
         return Located(EXAMPLE, "This session is made up.")
     located = locate(session, anywhere=anywhere)
-    warn_by_kind(located.cautions, named_by="`ctxleft sessions --all`")
+    warn_by_kind(located.warnings, named_by="`ctxleft sessions --all`")
     return located
 
 
@@ -104,7 +104,7 @@ def session_path(session: str | None, example: bool) -> Path:
 def session_namer(example: bool) -> Callable[[str], str]:
     """Returns a function that gives a session's short id and title, as `sessions` lists them."""
     from ctxleft.codex.catalog import Catalog
-    from ctxleft.session.titles import Titles
+    from ctxleft.index.titles import Titles
     from ctxleft.views.terminal.sessions import shortener
 
     if example:
@@ -132,17 +132,19 @@ class _Document(Protocol):
 
 
 def warn_of(document: _Document, unfolded: bool) -> None:
-    warn_by_kind(list(map(Caution, document.warning_codes, document.warnings)), unfolded)
+    warn_by_kind(list(map(SessionWarning, document.warning_codes, document.warnings)), unfolded)
 
 
-def warn_by_kind(cautions: list[Caution], unfolded: bool = False, named_by: str = "--all") -> None:
+def warn_by_kind(
+    warnings: list[SessionWarning], unfolded: bool = False, named_by: str = "--all"
+) -> None:
     """Files with the same fault share one line, so that they do not bury the answer."""
-    counts = Counter(code for code, _ in cautions if code in _COUNTED_WARNINGS and not unfolded)
+    counts = Counter(code for code, _ in warnings if code in _COUNTED_WARNINGS and not unfolded)
     lines = (
         f"{_COUNTED_WARNINGS[code].format(counts[code])} {named_by} names them."
         if counts[code] > 1
         else message
-        for code, message in cautions
+        for code, message in warnings
     )
     warn(dict.fromkeys(lines))
 

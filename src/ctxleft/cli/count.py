@@ -10,7 +10,7 @@ from ctxleft.cli import common
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.count import RequestCount
+    from ctxleft.naming.request_count import RequestCount
 
 
 @click.command()
@@ -23,7 +23,7 @@ def count(file: str, unfolded: bool, as_json: bool) -> None:
     FILE holds one JSON body, or one a line; by default it is standard input. A bad line is
     reported, the others are still counted, and the exit status is then 2.
     """
-    from ctxleft.analysis.request_file import read_requests
+    from ctxleft.codex.request_file import read_requests
 
     with cast("BinaryIO", click.open_file(file, "rb")) as stream:
         if stream.isatty():
@@ -33,7 +33,7 @@ def count(file: str, unfolded: bool, as_json: bool) -> None:
 
 
 def _count_each(requests: Iterator[tuple[str, Any]], unfolded: bool, as_json: bool) -> None:
-    from ctxleft.analysis.count import count_request
+    from ctxleft.naming.request_count import count_request
 
     first_two = list(islice(requests, 2))
     alone = len(first_two) == 1

@@ -14,7 +14,7 @@ def diff(before: str, after: str, unfolded: bool, as_json: bool) -> None:
     A and B are each a session's id or path, or a file saved from `probe --json` or `show --json`.
     A session is compared as it was at its first request.
     """
-    from ctxleft.analysis.diff import diff
+    from ctxleft.probe.diff import diff
 
     result = diff(before, after)
     if as_json:

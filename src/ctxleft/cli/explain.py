@@ -30,7 +30,7 @@ def explain(
 
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.explain.overview import LAST, read_explanation
+    from ctxleft.queries.explain.overview import LAST, read_explanation
 
     if part is not None and compaction is not None:
         raise click.UsageError("give either --part or --compaction, not both")

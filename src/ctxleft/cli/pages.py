@@ -38,7 +38,7 @@ def check_names(anonymous: bool, messages: bool) -> None:
 def session_namer(example: bool, messages: bool) -> Callable[[str], str]:
     """Returns a function that names a session, by its id, in a page that may be passed on."""
     from ctxleft.codex.catalog import Catalog
-    from ctxleft.session.titles import Titles
+    from ctxleft.index.titles import Titles
     from ctxleft.views.terminal.sessions import shortener
     from ctxleft.views.words import joined
 

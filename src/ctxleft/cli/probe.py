@@ -12,8 +12,8 @@ import click
 from ctxleft.cli import common
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.probe import Probe, ProbeOptions, Prober
-    from ctxleft.analysis.project_probe import DirectoryProbes
+    from ctxleft.probe.prober import Probe, ProbeOptions, Prober
+    from ctxleft.probe.project import DirectoryProbes
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
 
@@ -46,8 +46,8 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_options(
         timeout: float, oss: bool, local_provider: str | None, ask_remote: bool, **given: Any
     ) -> None:
-        from ctxleft.analysis.asking import Asker
-        from ctxleft.analysis.probe import ProbeOptions, Prober
+        from ctxleft.local.count import ServerCounter
+        from ctxleft.probe.prober import ProbeOptions, Prober
 
         if not 0 < timeout < math.inf:
             raise click.UsageError("--timeout takes a number of seconds above 0")
@@ -62,7 +62,7 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
                     "missing. ctxleft downloads nothing."
                 )
         with _signals_unwind():
-            asker, progress = Asker(allow_remote=ask_remote), common.progress_when_slow()
+            asker, progress = ServerCounter(allow_remote=ask_remote), common.progress_when_slow()
             command(prober=Prober(options, progress, asker=asker, announce=common.note), **given)
 
     return with_options
@@ -100,8 +100,8 @@ def probe(
     sent to a model and no hook fires, but your MCP servers really start. A local model's server
     is asked for its window size and token count.
     """
-    from ctxleft.analysis.probe import Prober
-    from ctxleft.analysis.project_probe import probe_directories, probe_project
+    from ctxleft.probe.prober import Prober
+    from ctxleft.probe.project import probe_directories, probe_project
 
     if start_servers and not project_only:
         raise click.UsageError("--start-servers goes with --project-only")

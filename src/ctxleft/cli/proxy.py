@@ -16,8 +16,8 @@ def proxy(codex: str | None, upstream: str | None, port: int, ask_remote: bool) 
     import asyncio
     import signal
 
-    from ctxleft.live.proxy import ProxyOptions, serve_alone
-    from ctxleft.live.recorder import Recorder
+    from ctxleft.proxy.recorder import Recorder
+    from ctxleft.proxy.start import ProxyOptions, serve_alone
 
     options = ProxyOptions(common.note, codex, upstream, port, ask_remote)
     with Recorder(lambda warning: common.warn([warning])) as recorder:

@@ -30,10 +30,10 @@ def report(
     The page loads nothing, and holds labels but no words of your messages.
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.anonymous import anonymised
-    from ctxleft.analysis.report import read_report
     from ctxleft.codex.catalog import Catalog
-    from ctxleft.session.titles import Titles
+    from ctxleft.index.titles import Titles
+    from ctxleft.queries.anonymous import anonymised
+    from ctxleft.queries.report import read_report
     from ctxleft.views.page.report import report_page
 
     if session and session.endswith(".html"):

@@ -18,8 +18,8 @@ def run(
     """
     import asyncio
 
-    from ctxleft.live.proxy import ProxyOptions, behind_proxy, exit_as, run_to_end
-    from ctxleft.live.recorder import Recorder
+    from ctxleft.proxy.recorder import Recorder
+    from ctxleft.proxy.start import ProxyOptions, behind_proxy, exit_as, run_to_end
 
     async def run_codex(recorder: Recorder) -> int:
         options = ProxyOptions(common.note, codex, upstream, port, ask_remote)

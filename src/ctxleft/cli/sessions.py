@@ -26,9 +26,9 @@ def sessions(
     Below them is where the fixed cost changed with a new Codex version or model. --all adds the
     changes that had another cause, and names each file that could not be read.
     """
-    from ctxleft.analysis.sessions import list_sessions
     from ctxleft.codex.catalog import Catalog
     from ctxleft.codex.home import working_directory
+    from ctxleft.queries.sessions import list_sessions
 
     catalog = Catalog.at_home()
     listing = list_sessions(

@@ -31,13 +31,13 @@ def show(
     """
     path = common.session_path(session, example)
     if request is None:
-        from ctxleft.analysis.sessions import with_subagents
-        from ctxleft.session.checkpoint import snapshot_of
+        from ctxleft.index.checkpoint import snapshot_of
+        from ctxleft.queries.sessions import with_subagents
 
         snapshot = snapshot_of(path, baseline)
         snapshot = snapshot if example else with_subagents(snapshot)
     else:
-        from ctxleft.session.reader import read_session
+        from ctxleft.index.session import read_session
 
         snapshot = read_session(path, baseline=baseline, request=request)
     if as_json:

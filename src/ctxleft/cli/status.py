@@ -36,7 +36,7 @@ def status(
 
     SESSION is as for `show`.
     """
-    from ctxleft.session.locate import NoSessionError
+    from ctxleft.index.locate import NoSessionError
 
     if template and as_json:
         raise click.UsageError("give either --format or --json, not both")
@@ -44,17 +44,17 @@ def status(
         located = common.locate_session(session, example, anywhere=not here)
     except NoSessionError as error:
         if here:
-            common.warn_by_kind(error.cautions, named_by="`ctxleft sessions --all`")
+            common.warn_by_kind(error.warnings, named_by="`ctxleft sessions --all`")
             return
         raise
     if located.elsewhere:
         common.note(located.note or "")
-    from ctxleft.session.checkpoint import snapshot_of
+    from ctxleft.index.checkpoint import snapshot_of
     from ctxleft.views.status import Status, status_line
 
     snapshot = snapshot_of(located.path, baseline, with_parts=False)
-    cautions = zip(snapshot.warning_codes, snapshot.warnings, strict=True)
-    common.warn(message for code, message in cautions if code == "config_unreadable")
+    warnings = zip(snapshot.warning_codes, snapshot.warnings, strict=True)
+    common.warn(message for code, message in warnings if code == "config_unreadable")
     if as_json:
         common.print_json(Status(snapshot.session, snapshot.reading), one_line=True)
     else:

@@ -18,7 +18,7 @@ def timeline(
     --all gives each request a row.
     SESSION is as for `show`.
     """
-    from ctxleft.analysis.timeline import read_timeline
+    from ctxleft.queries.timeline import read_timeline
 
     path = common.session_path(session, example)
     result = read_timeline(path, baseline, common.progress_when_slow())

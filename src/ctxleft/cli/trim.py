@@ -7,9 +7,9 @@ from ctxleft.cli import changes, common
 from ctxleft.cli.probe import probe_options
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.cure import Cure
-    from ctxleft.analysis.probe import Prober
-    from ctxleft.analysis.trim import Trimmer
+    from ctxleft.local.window_setting import Cure
+    from ctxleft.probe.prober import Prober
+    from ctxleft.probe.trim import Trimmer
     from ctxleft.setup.switches import Switch
 
 
@@ -47,7 +47,7 @@ def trim(
     What you do not use comes first. Each saving is measured by starting Codex with that one thing
     off. Like `probe`, this spends no tokens, but it does start your MCP servers.
     """
-    from ctxleft.analysis.trim import Trimmer, config_to_edit
+    from ctxleft.probe.trim import Trimmer, config_to_edit
     from ctxleft.setup.switches import WINDOW_SWITCH
 
     if to_apply and to_undo:
@@ -83,7 +83,7 @@ def trim(
 
 
 def _apply(trimmer: "Trimmer", names: list[str], *, yes: bool, dry_run: bool) -> None:
-    from ctxleft.analysis.asking import ESTIMATE_CODES
+    from ctxleft.local.count import ESTIMATE_CODES
     from ctxleft.setup.change import ConfigFile
     from ctxleft.views.terminal.probe import outcome
 
@@ -96,8 +96,8 @@ def _apply(trimmer: "Trimmer", names: list[str], *, yes: bool, dry_run: bool) ->
     elif changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
         now, saved = trimmer.probe_now()
         click.echo(outcome(promised, saved, len(chosen)))
-        cautions = zip(now.warning_codes, now.warnings, strict=True)
-        common.warn(message for code, message in cautions if code in ESTIMATE_CODES)
+        warnings = zip(now.warning_codes, now.warnings, strict=True)
+        common.warn(message for code, message in warnings if code in ESTIMATE_CODES)
 
 
 def _apply_cure(trimmer: "Trimmer", cure: "Cure", *, yes: bool, dry_run: bool) -> None:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ctxleft.analysis.period import USAGE_DAYS, usage_period
 from ctxleft.cli import common, pages
+from ctxleft.queries.period import USAGE_DAYS, usage_period
 
 if TYPE_CHECKING:
-    from ctxleft.errors import Caution
+    from ctxleft.errors import SessionWarning
 
 _DEFAULT_FILE = "ctxleft-usage.html"
 
@@ -54,12 +54,12 @@ def usage(
     example: bool,
 ) -> None:
     """Where your quota went, by cause, over all your sessions."""
-    from ctxleft.analysis.rates import Rates
-    from ctxleft.analysis.usage.causes import Tally
-    from ctxleft.analysis.usage.overview import GroupBy, about_unpriced, usage_of
-    from ctxleft.analysis.usage.records import read_period, read_session_records
     from ctxleft.codex.home import working_directory
-    from ctxleft.session.locate import EXAMPLE
+    from ctxleft.costs.causes import Tally
+    from ctxleft.costs.rates import Rates
+    from ctxleft.index.locate import EXAMPLE
+    from ctxleft.index.record import read_period, read_session_records
+    from ctxleft.queries.usage import GroupBy, about_unpriced, usage_of
 
     if as_csv and (as_json or by):
         raise click.UsageError(f"give either --csv or {'--json' if as_json else '--by'}, not both")
@@ -72,20 +72,20 @@ def usage(
         raise click.UsageError(f"{option} is only for the page: add -o FILE or --open")
     if example and (since or until or here):
         raise click.UsageError("--example is one whole session: it takes no period or directory")
-    cautions: list[Caution] = []
+    warnings: list[SessionWarning] = []
     if example:
         period, records = common.EXAMPLE_TITLE, iter(read_session_records(EXAMPLE))
     else:
         period, since, end = _period(since, until)
         directory = working_directory() if here else None
-        records = read_period(since, until, directory, common.progress_when_slow(), cautions)
+        records = read_period(since, until, directory, common.progress_when_slow(), warnings)
         until = end
     if output:
-        from ctxleft.analysis.anonymous import anonymised_usage
-        from ctxleft.analysis.usage_report import usage_report
+        from ctxleft.queries.anonymous import anonymised_usage
+        from ctxleft.queries.usage_report import usage_report
         from ctxleft.views.page.usage import usage_page
 
-        report = usage_report(records, Rates.load(), cautions)
+        report = usage_report(records, Rates.load(), warnings)
         common.warn_of(report.usage, unfolded)
         name = pages.session_namer(example, messages)
         page = usage_page(anonymised_usage(report) if anonymous else report, period, name)
@@ -96,9 +96,9 @@ def usage(
 
         spendings = Tally(Rates.load(), records).spendings()
         click.echo(usage_csv(spendings), nl=False)
-        common.warn_by_kind(sorted(cautions) + about_unpriced(spendings), unfolded)
+        common.warn_by_kind(sorted(warnings) + about_unpriced(spendings), unfolded)
         return
-    result = usage_of(records, since, until, GroupBy(by) if by else None, cautions)
+    result = usage_of(records, since, until, GroupBy(by) if by else None, warnings)
     if as_json:
         common.print_json(result)
     elif result.totals.requests:

@@ -12,9 +12,9 @@ def watch(session: str | None, baseline: BaselineBasis) -> None:
 
     SESSION is as for `show`. Without one, it moves on to a newer session when you start one.
     """
+    from ctxleft.index.follow import Follower
+    from ctxleft.index.locate import locate, successor
     from ctxleft.live.watch import watch_session
-    from ctxleft.session.follow import Follower
-    from ctxleft.session.locate import locate, successor
 
     named = common.locate_session(session, example=False).path if session else None
     follower = Follower(lambda: successor(named) if named else locate(None), baseline)

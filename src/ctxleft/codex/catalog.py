@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from ctxleft.codex.home import codex_home
-from ctxleft.errors import Caution, CtxleftError
+from ctxleft.errors import CtxleftError, SessionWarning
 
 if TYPE_CHECKING:
     from ctxleft.codex.rollout.records import SessionMeta
@@ -89,7 +89,7 @@ class RolloutFile(msgspec.Struct, array_like=True):
         size, modified_ns, known = status.st_size, status.st_mtime_ns, self.activity
         if known and known.size == size and known.modified_ns == modified_ns:
             return known
-        from ctxleft.codex.rollout.ending import read_ending
+        from ctxleft.codex.rollout.tail import read_ending
 
         ending, origin = read_ending(self.path), self.read_origin()
         moved_to = None if origin and origin.cwd == ending.cwd else ending.cwd
@@ -173,7 +173,7 @@ class Catalog:
         self.trees = trees
         self.listings: dict[str, Listing] = {}
         """A caller may put an earlier catalog's here, to save listing the unchanged folders."""
-        self.cautions: list[Caution] = []
+        self.warnings: list[SessionWarning] = []
         """Once the folders are listed, this names each one that could not be read."""
         self._beside = beside
 
@@ -243,7 +243,7 @@ class Catalog:
             except OSError as error:
                 if not isinstance(error, FileNotFoundError) or os.path.lexists(folder):
                     message = f"Left out the folder {folder}: {error.strerror or error}."
-                    self.cautions.append(Caution("folder_unreadable", message))
+                    self.warnings.append(SessionWarning("folder_unreadable", message))
                 continue
             self.listings[folder] = listing
             yield from listing.files

@@ -24,7 +24,7 @@ from ctxleft.codex.home import (
     repository_root,
 )
 from ctxleft.codex.toml_text import parse_toml, place_of
-from ctxleft.errors import Caution, CtxleftError
+from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.tokens.pieces import list_of, object_of, text_of
 
 Table = dict[str, Any]
@@ -68,14 +68,14 @@ class Settings(msgspec.Struct, frozen=True):
     catalog: ModelCatalog = ModelCatalog()
 
 
-def read_settings(cwd: str | None) -> tuple[Settings, list[Caution]]:
+def read_settings(cwd: str | None) -> tuple[Settings, list[SessionWarning]]:
     """A config that cannot be read gives the defaults and a warning, so that a reading goes on."""
     try:
         config = load_config(Path(cwd) if cwd else None)
         return _settings_in(config, cwd), []
     except (CtxleftError, OSError, ValueError) as error:
         message = f"The forecast assumes Codex's default limit ({error})."
-        return Settings(), [Caution("config_unreadable", message)]
+        return Settings(), [SessionWarning("config_unreadable", message)]
 
 
 def _settings_in(config: Table, cwd: str | None) -> Settings:

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from ctxleft.baseline.subtotal import ContextBaseline, measure_wire
-from ctxleft.codex.labels import kinds
-from ctxleft.codex.labels.messages import kind_at, skill_lines, text_at
+from ctxleft.codex import kinds
+from ctxleft.codex.messages import kind_at, skill_lines, text_at
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 

@@ -13,7 +13,7 @@ import msgspec
 
 from ctxleft.codex.home import git_branch
 from ctxleft.codex.statusline import Context, State, Thread, Usage
-from ctxleft.session.follow import BackgroundFollower
+from ctxleft.index.follow import BackgroundFollower
 from ctxleft.tokens.pieces import object_of
 from ctxleft.views.footer import Tree, footer
 

@@ -76,7 +76,7 @@ class Hooks:
         return {"content": [{"type": "text", "text": json.dumps(answer)}] if answer else []}
 
     def _answer(self, event: dict[str, Any], thread_id: object) -> Answer:
-        from ctxleft.codex.rollout import ending
+        from ctxleft.codex.rollout import tail as ending
 
         # A sub-agent's events carry its parent's session. It has no user to type or to read.
         if thread_id not in (None, event.get("session_id")):
@@ -104,7 +104,7 @@ class Hooks:
 
         Hooks that an earlier release installed do not name the turn.
         """
-        from ctxleft.codex.rollout import ending
+        from ctxleft.codex.rollout import tail as ending
 
         # The answer is on the screen while the Stop hooks run. One that goes on writes a prompt.
         if rollout and self._stopped_after == ending.latest_change(rollout):
@@ -117,7 +117,7 @@ class Hooks:
         return turn_id is not None and abs(time.time() - _began_at(turn_id)) < NEW_TURN_SECONDS
 
     def _screen(self, command: Command, rollout: Path | None, directory: str) -> str:
-        from ctxleft.codex.rollout import ending
+        from ctxleft.codex.rollout import tail as ending
 
         if not command.is_offered:
             return _NOT_HERE
@@ -156,7 +156,7 @@ class Hooks:
 
     def _waiting_notices(self) -> Answer:
         """A notice from before a compaction would tell the user to compact again."""
-        from ctxleft.codex.rollout import ending
+        from ctxleft.codex.rollout import tail as ending
 
         lines = []
         with suppress(IndexError):

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from ctxleft.analysis.notices import Kind, is_first_time, take_notices
 from ctxleft.codex.config import read_table
 from ctxleft.errors import CtxleftError
+from ctxleft.queries.notices import Kind, is_first_time, take_notices
 from ctxleft.store.files import data_directory
 from ctxleft.views.notices import notice_line
 from ctxleft.views.text import plain

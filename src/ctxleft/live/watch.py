@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.text import Text
 
 from ctxleft.errors import CtxleftError
-from ctxleft.session.follow import Follower
-from ctxleft.session.snapshot import Snapshot
+from ctxleft.index.follow import Follower
+from ctxleft.index.snapshot import Snapshot
 from ctxleft.views.terminal.lines import SCREEN_HEIGHT, paragraph, print_lines, screen_width
 from ctxleft.views.terminal.show import show_screen
 

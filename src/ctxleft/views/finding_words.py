@@ -1,9 +1,8 @@
 """The terminal and the pages share this wording of what `explain` and `usage` find."""
 
-from ctxleft.analysis.explain.records import CompactionEffect, Share
-from ctxleft.analysis.misses import MissReason
-from ctxleft.analysis.usage.causes import SMALL_MISSES, Cause, ConsumerKind
-from ctxleft.analysis.usage.overview import UsageConsumer, UsageTotals, WeekMove
+from ctxleft.costs.causes import SMALL_MISSES, Cause, ConsumerKind
+from ctxleft.queries.explain.records import CompactionEffect, Share
+from ctxleft.queries.usage import UsageConsumer, UsageTotals, WeekMove
 from ctxleft.views.words import (
     CATEGORY_NAMES,
     abbreviated,
@@ -16,6 +15,7 @@ from ctxleft.views.words import (
     runs,
     short_path,
 )
+from ctxleft.window.misses import MissReason
 from ctxleft.window.parts import Activity, server_group
 
 SHARE_NAMES: dict[str, str] = {

@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 import msgspec
 
-from ctxleft.analysis.advice.adviser import Suggestions
-from ctxleft.analysis.count import RequestCount
-from ctxleft.analysis.diff import Diff
-from ctxleft.analysis.explain.records import Explanation
-from ctxleft.analysis.probe import Probe
-from ctxleft.analysis.project_probe import DirectoryProbes
-from ctxleft.analysis.sessions import Sessions
-from ctxleft.analysis.timeline import Timeline
-from ctxleft.analysis.trim import Trim
-from ctxleft.analysis.usage.overview import Usage
-from ctxleft.session.snapshot import Snapshot
-from ctxleft.views.protocol import ThreadTokenUsageAdditions
+from ctxleft.advice.adviser import Suggestions
+from ctxleft.index.snapshot import Snapshot
+from ctxleft.naming.request_count import RequestCount
+from ctxleft.probe.diff import Diff
+from ctxleft.probe.prober import Probe
+from ctxleft.probe.project import DirectoryProbes
+from ctxleft.probe.trim import Trim
+from ctxleft.proxy.protocol import ThreadTokenUsageAdditions
+from ctxleft.queries.explain.records import Explanation
+from ctxleft.queries.sessions import Sessions
+from ctxleft.queries.timeline import Timeline
+from ctxleft.queries.usage import Usage
 from ctxleft.views.status import Status
 from ctxleft.views.text import SCHEMA_VERSION
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 
 from ctxleft.errors import CtxleftError
-from ctxleft.session.snapshot import SessionInfo, Snapshot
+from ctxleft.index.snapshot import SessionInfo, Snapshot
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, free_and_room, joined, window_setting
 from ctxleft.window.reading import Reading, UsedBasis, WindowSource

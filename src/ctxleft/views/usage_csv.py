@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 
-from ctxleft.analysis.usage.causes import Cause, Spending
+from ctxleft.costs.causes import Cause, Spending
 from ctxleft.views.text import plain
 
 _COLUMNS = """day session project model cause requests input_tokens cached_input_tokens

@@ -3,9 +3,9 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ctxleft.analysis.misses import MissReason
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
-from ctxleft.session.snapshot import SessionInfo
+from ctxleft.index.snapshot import SessionInfo
+from ctxleft.window.misses import MissReason
 from ctxleft.window.parts import HIDDEN, OVERFLOW, Category
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 

@@ -19,11 +19,11 @@ from ctxleft.baseline.formula import (
 )
 from ctxleft.baseline.meter import Meter
 from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count, context_baseline_tokens
-from ctxleft.errors import Caution, CtxleftError
+from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import TokenCounter
-from ctxleft.window import cautions
 from ctxleft.window import events as ev
+from ctxleft.window import warnings
 from ctxleft.window.forecast import CompactionPolicy, Pace, Prefix
 from ctxleft.window.history import History, InstructionsSize
 from ctxleft.window.itemiser import Itemiser, Labeller
@@ -84,7 +84,7 @@ class Window:
         self._has_report = False
         self._server_counts: ev.ServerCounts | None = None
         self._prefix = Prefix()
-        self._recent_gaps: deque[int] = deque(maxlen=cautions.RECENT_PREDICTIONS)
+        self._recent_gaps: deque[int] = deque(maxlen=warnings.RECENT_PREDICTIONS)
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
         self._history = History(itemiser, self._policy)
         self._history.ledger.add([self._reconciler.hidden, *self._reconciler.named])
@@ -200,12 +200,12 @@ class Window:
         changed = self._history.ledger.take_changed()
         return None if changed is None else changed.union(_DERIVED_ACCOUNTS)
 
-    def cautions(self) -> list[Caution]:
+    def warnings(self) -> list[SessionWarning]:
         return [
-            *([cautions.SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []),
-            *(cautions.about_request(self.request, self._server_counts) if self.request else []),
-            *cautions.about_drops(self._history.divider.dropped_tokens),
-            *cautions.about_predictions(self._recent_gaps),
+            *([warnings.SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []),
+            *(warnings.about_request(self.request, self._server_counts) if self.request else []),
+            *warnings.about_drops(self._history.divider.dropped_tokens),
+            *warnings.about_predictions(self._recent_gaps),
         ]
 
     def _can_predict(self) -> bool:

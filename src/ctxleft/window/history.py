@@ -17,16 +17,16 @@ from ctxleft.tokens.content import plain_reasoning
 from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.tokens.replay import MOST_FRAMING, Response, reasoning_surplus
-from ctxleft.window.dividing import Divider
-from ctxleft.window.doubts import Doubts, HeldBack
+from ctxleft.window.estimated_sizes import Divider
 from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Appended, Author, Configured
-from ctxleft.window.exact import ExactCounts
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.media import Media
 from ctxleft.window.output_limit import OutputLimit
 from ctxleft.window.parts import BASE_INSTRUCTIONS, REASONING, SUMMARY, Basis, Category, Place
+from ctxleft.window.server_sizes import ExactCounts
+from ctxleft.window.uncertain_sizes import Doubts, HeldBack
 
 
 class InstructionsSize(msgspec.Struct, frozen=True):

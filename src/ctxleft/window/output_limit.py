@@ -11,7 +11,7 @@ from functools import cache
 import msgspec
 
 from ctxleft.tokens.pieces import Json
-from ctxleft.window.dividing import Divider
+from ctxleft.window.estimated_sizes import Divider
 from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT
 from ctxleft.window.itemiser import Itemiser
 from ctxleft.window.ledger import Entry, Ledger

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from ctxleft.window.dividing import Changes
+from ctxleft.window.estimated_sizes import Changes
 from ctxleft.window.events import Configured, RecordedParts, Reported
 from ctxleft.window.history import History
 from ctxleft.window.ledger import Entry, Ledger

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ctxleft.codex.labels import kinds
-from ctxleft.codex.labels.messages import opening_words
+from ctxleft.codex import kinds
 from ctxleft.codex.rollout.lines import lines_at
 from ctxleft.codex.rollout.records import (
     UNDECODABLE,
@@ -98,7 +97,3 @@ def _items_of(line: bytes) -> list[Json]:
     if (item_type := text_of(item.get("type"))) in RESULT_TYPES:
         return [item, aborted_result(item_type, text_of(item.get("call_id")))]
     return [item]
-
-
-def read_opening_words(places: Iterable[Place]) -> dict[Place, str]:
-    return {place: opening_words(item, place.slot) for place, item in read_items(places)}

@@ -7,7 +7,7 @@ from ctxleft.codex.catalog import Catalog, ids_in_name, read_meta
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
 from ctxleft.codex.rollout.translator import Translator
-from ctxleft.errors import Caution, CtxleftError
+from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.window.events import Event, Orphaned
 from ctxleft.window.parts import Place
 
@@ -22,7 +22,7 @@ class RolloutReader:
         self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
         self.lines = LineReader(path.absolute())
         self._translator = Translator()
-        self._lost: list[Caution] = []
+        self._lost: list[SessionWarning] = []
         self._ancestors = self._find_ancestors(path, catalog)
         self._unread = list(self._ancestors)
         self._damaged_in_ancestors = 0
@@ -63,11 +63,11 @@ class RolloutReader:
         """The oldest comes first."""
         return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]
 
-    def cautions(self, unreadable_items: int = 0) -> list[Caution]:
+    def warnings(self, unreadable_items: int = 0) -> list[SessionWarning]:
         damaged = self.lines.damaged + self._damaged_in_ancestors + self._translator.damaged
         skipped = {"damaged": damaged + unreadable_items, "unknown": self._translator.unknown}
         return self._lost + [
-            Caution(
+            SessionWarning(
                 f"{kind}_lines", f"Skipped {count:,} {kind} {'line' if count == 1 else 'lines'}."
             )
             for kind, count in skipped.items()
@@ -101,7 +101,7 @@ class RolloutReader:
             f"This session continues {base.thread_id}, whose file {cause}: "
             "what it inherited shows as Unexplained."
         )
-        self._lost.append(Caution("parent_lost", message))
+        self._lost.append(SessionWarning("parent_lost", message))
 
     def _find_ancestors(
         self, path: Path, catalog: Catalog | None

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.labels.messages import text_at
-from ctxleft.codex.labels.tools import full_name
+from ctxleft.codex.messages import text_at
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_item_line
+from ctxleft.codex.tools import full_name
 from ctxleft.tokens.pieces import Json, object_of, text_of
 
 _IN_SCRIPT = re.compile(r"""\btools(?:\.|\[["'`])(\w+)""")

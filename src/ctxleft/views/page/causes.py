@@ -1,8 +1,8 @@
 """The causes of a cost with their consumers, as markup for both pages."""
 
-from ctxleft.analysis.usage.causes import Cause, ConsumerKind
-from ctxleft.analysis.usage.overview import CauseShare, UsageConsumer, UsageTotals
-from ctxleft.analysis.usage_report import UsageReport
+from ctxleft.costs.causes import Cause, ConsumerKind
+from ctxleft.queries.usage import CauseShare, UsageConsumer, UsageTotals
+from ctxleft.queries.usage_report import UsageReport
 from ctxleft.views.finding_words import CAUSE_NAMES, consumer_name, consumer_note, percentage
 from ctxleft.views.page.markup import folded, label, meter, row, table
 from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path

@@ -1,6 +1,6 @@
 """What `explain` finds, as markup: jumps, compactions, and what the tokens were spent on."""
 
-from ctxleft.analysis.explain.records import (
+from ctxleft.queries.explain.records import (
     BeforeAndAfter,
     CompactionEffect,
     Explanation,

@@ -5,8 +5,8 @@ from itertools import groupby
 
 from msgspec.structs import asdict
 
-from ctxleft.analysis.report import Moment, Report
-from ctxleft.analysis.timeline import Consumer
+from ctxleft.queries.report import Moment, Report
+from ctxleft.queries.timeline import Consumer
 from ctxleft.views.breakdown import Branch, branch_of, half_of
 from ctxleft.views.page import findings, markup, summary
 from ctxleft.views.page.document import document, filled

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ctxleft.analysis.report import Report
-from ctxleft.session.snapshot import Snapshot
+from ctxleft.index.snapshot import Snapshot
+from ctxleft.queries.report import Report
 from ctxleft.views import words
 from ctxleft.views.finding_words import tokens_in_and_out, worth
 from ctxleft.views.page import markup

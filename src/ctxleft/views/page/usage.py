@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from ctxleft.analysis.usage.causes import Cause
-from ctxleft.analysis.usage.overview import Usage, UsageGroup, UsageTotals
-from ctxleft.analysis.usage_report import Day, UsageReport
+from ctxleft.costs.causes import Cause
+from ctxleft.queries.usage import Usage, UsageGroup, UsageTotals
+from ctxleft.queries.usage_report import Day, UsageReport
 from ctxleft.views.finding_words import CAUSE_NAMES, percentage, weekly_limit
 from ctxleft.views.page import markup
 from ctxleft.views.page.causes import amount, causes_table, colour_of, headings, ranked, share_cell

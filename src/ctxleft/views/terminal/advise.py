@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.advice.adviser import (
+from ctxleft.advice.adviser import (
     FEWEST_REQUESTS,
     FEWEST_SESSIONS,
     Range,
@@ -10,7 +10,7 @@ from ctxleft.analysis.advice.adviser import (
     Suggestions,
     Verdict,
 )
-from ctxleft.analysis.advice.comparison import SESSIONS_TO_COMPARE, Comparison, PeriodSpending
+from ctxleft.advice.comparison import SESSIONS_TO_COMPARE, Comparison, PeriodSpending
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, dollars, joined, short_path

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from ctxleft.analysis.diff import Change, Diff, Side
+from ctxleft.probe.diff import Change, Diff, Side
 from ctxleft.views.breakdown import least_sure
 from ctxleft.views.terminal.lines import basis_key, basis_note, fitted, fitted_facts, paragraph
 from ctxleft.views.words import counted, joined, row_name

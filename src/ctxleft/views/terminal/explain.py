@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from rich.text import Text
 
-from ctxleft.analysis.explain.records import (
+from ctxleft.queries.explain.records import (
     BeforeAndAfter,
     Call,
     Explanation,

@@ -4,13 +4,13 @@ from functools import partial
 
 from rich.text import Text
 
-from ctxleft.analysis.agents_md import AgentsMd
-from ctxleft.analysis.cure import Cure
-from ctxleft.analysis.probe import Probe
-from ctxleft.analysis.probe_findings import ServerCost, ServerState
-from ctxleft.analysis.project_probe import DirectoryProbes
-from ctxleft.analysis.trim import SMALLEST_SAVING, Advice, Trim, Use
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
+from ctxleft.local.window_setting import Cure
+from ctxleft.probe.agents_md import AgentsMd
+from ctxleft.probe.findings import ServerCost, ServerState
+from ctxleft.probe.prober import Probe
+from ctxleft.probe.project import DirectoryProbes
+from ctxleft.probe.trim import SMALLEST_SAVING, Advice, Trim, Use
 from ctxleft.setup.switches import WINDOW_SWITCH
 from ctxleft.views.breakdown import breakdown, folded
 from ctxleft.views.terminal.lines import (

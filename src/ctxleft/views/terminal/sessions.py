@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 from rich.cells import cell_len
 from rich.text import Text
 
-from ctxleft.analysis.sessions import CostStep, Sessions
-from ctxleft.session.snapshot import Summary
+from ctxleft.index.snapshot import Summary
+from ctxleft.queries.sessions import CostStep, Sessions
 from ctxleft.views.terminal.lines import clipped, fitted, paragraph
 from ctxleft.views.terminal.show import limit_key, used_and_left
 from ctxleft.views.text import plain

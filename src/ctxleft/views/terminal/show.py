@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from ctxleft.session.snapshot import SessionInfo, Snapshot, Summary
+from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.views import words
 from ctxleft.views.terminal.lines import (
     READABLE_WIDTH,
@@ -20,7 +20,7 @@ from ctxleft.views.text import plain
 from ctxleft.window.reading import Reading, UsedBasis, WindowSource
 
 if TYPE_CHECKING:
-    from ctxleft.analysis.count import RequestCount
+    from ctxleft.naming.request_count import RequestCount
 
 
 _FOLDED_SUBAGENTS = 4

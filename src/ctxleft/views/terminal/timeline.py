@@ -9,8 +9,9 @@ from operator import attrgetter
 from rich.cells import cell_len
 from rich.text import Text
 
-from ctxleft.analysis.timeline import Consumer, Step, Timeline
-from ctxleft.session.turns import Opener, Turn
+from ctxleft.codex.messages import Opener
+from ctxleft.index.turns import Turn
+from ctxleft.queries.timeline import Consumer, Step, Timeline
 from ctxleft.views.terminal.lines import (
     bar,
     bar_legend,

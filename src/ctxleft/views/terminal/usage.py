@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 from rich.text import Text
 
-from ctxleft.analysis.usage.causes import Cause, ConsumerKind
-from ctxleft.analysis.usage.overview import (
+from ctxleft.costs.causes import Cause, ConsumerKind
+from ctxleft.queries.usage import (
     CauseShare,
     GroupBy,
     Usage,

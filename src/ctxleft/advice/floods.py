@@ -1,0 +1,75 @@
+"""Finds the commands and files that keep flooding the window, and words the lines against them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import islice
+
+from ctxleft.advice.changes import FLOODS, Change
+from ctxleft.advice.replay import tool_results
+from ctxleft.index.record import Carried, Record
+from ctxleft.window.parts import Activity, NamedBy
+
+_LARGE_TOKENS = 2_500
+_FEWEST_TIMES = 4
+_MOST_NAMED = 3
+_MEANT_TO_BE_READ_WHOLE = ("SKILL.md", "AGENTS.md")
+
+
+def floods(records: Sequence[Record], instructions: Sequence[str]) -> Change | None:
+    """Takes those that were sent most in all, and that the `instructions` do not mention yet."""
+    times: Counter[str] = Counter()
+    sent: Counter[str] = Counter()
+    sessions: defaultdict[str, set[str]] = defaultdict(set)
+    lines: dict[str, str] = {}
+    for record in records:
+        for result in tool_results(record):
+            if _could_shrink(result):
+                times[result.name] += 1
+                sent[result.name] += result.tokens * (result.last - result.first + 1)
+                sessions[result.name].add(record.session_id)
+                lines[result.name] = _instruction(result)
+    # What floods only one session of several belongs to its task, and needs no lasting rule.
+    fewest_sessions = min(2, len({record.session_id for record in records}))
+    repeated = (
+        name
+        for name, _ in sent.most_common()
+        if times[name] >= _FEWEST_TIMES and len(sessions[name]) >= fewest_sessions
+    )
+    new = (name for name in repeated if not any(lines[name] in text for text in instructions))
+    worst = list(islice(new, _MOST_NAMED))
+    if not worst:
+        return None
+    scenario = {"quietened": frozenset(worst), "quietened_from": _LARGE_TOKENS}
+    named = ", ".join(f"{name} ({times[name]:,} times)" for name in worst)
+    return Change(
+        name=FLOODS,
+        title="Stop what keeps flooding the window",
+        cautious=scenario | {"quietened_share": 0.5},
+        hopeful=scenario | {"quietened_share": 0.1},
+        assumes=f"Large results shrink to between a half and a tenth: {named}.",
+        costs=lambda *_: "The model may need further requests to find the part that matters.",
+        agents_md="\n".join(lines[name] for name in worst),
+    )
+
+
+def _could_shrink(result: Carried) -> bool:
+    is_instructions = (result.file or "").endswith(_MEANT_TO_BE_READ_WHOLE)
+    # The model would not know what a name of our own stands for.
+    is_known_to_model = result.activity is not None and result.named_by is not NamedBy.CTXLEFT
+    return result.tokens >= _LARGE_TOKENS and is_known_to_model and not is_instructions
+
+
+def _instruction(result: Carried) -> str:
+    if result.file and result.activity is Activity.READING:
+        return f"- {code_span(result.file)} is large: search it, or read a few lines at a time."
+    if result.activity in (Activity.MCP, Activity.SEARCHING, Activity.DIFFS, Activity.READING):
+        return f"- {code_span(result.name)} returns a lot: ask it for less at a time."
+    return f"- {code_span(result.name)} prints a lot: save its output to a file, and search that."
+
+
+def code_span(text: str) -> str:
+    """Writes a session's text as Markdown that stays on its line and within its backticks."""
+    text = "".join(each if each.isprintable() else "\ufffd" for each in text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"

@@ -1,1 +1,0 @@
-"""This package says where the quota went, over many sessions."""

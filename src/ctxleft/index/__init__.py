@@ -1,0 +1,1 @@
+"""The index finds sessions, folds each once, and keeps what the fold learned."""

@@ -1,0 +1,160 @@
+"""Codex's picker gives a session its name as a title, or else its first message.
+
+A title is the user's words, so it is read each time and never cached. Codex 0.177.3 writes a name
+to its state database and to an index. We read the index, since even a reader of that database
+leaves files beside it.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from ctxleft.codex.catalog import Catalog
+from ctxleft.codex.home import codex_home
+from ctxleft.codex.messages import find_prompt
+from ctxleft.codex.rollout.items import load_item
+from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.codex.rollout.reader import RolloutReader
+from ctxleft.codex.rollout.records import UNDECODABLE, HistoryBase, Line, decode_session_meta
+from ctxleft.errors import CtxleftError
+from ctxleft.naming.quoting import as_typed, title_words
+from ctxleft.tokens.pieces import object_of, text_of
+
+_NAMES_FILE = "session_index.jsonl"
+_MOST_LINES = 200  # A goal's session may never have a message, and is not read to its end for one.
+_MOST_FORKS = 100
+_COPIED_CHARACTERS = 24
+_WRITING_DELAY = timedelta(minutes=1)  # A message may reach its rollout after the name is saved.
+
+
+class _Naming(msgspec.Struct):
+    id: str
+    thread_name: str
+    updated_at: object = None
+
+
+class Titles:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._inherited: dict[tuple[str, int | None], str | None] = {}
+
+    def of(self, thread_id: str, path: Path, offset: int = 0) -> str | None:
+        """A caller that has kept `offset_in(path)` saves reading the set-up before it."""
+        if thread_id in self._names and (name := title_words(self._names[thread_id].thread_name)):
+            return name
+        return self._first_message(LineReader(path, offset))
+
+    def offset_in(self, path: Path) -> int:
+        """Returns where the search for the first message may start. This much can be cached."""
+        lines = LineReader(path)
+        return lines.line_offset if self._first_message(lines) else 0
+
+    def of_id(self, thread_id: str) -> str | None:
+        """A sub-agent goes by its name, since its first message is often its parent's."""
+        if (file := self._catalog.by_thread.get(thread_id)) is None:
+            return None
+        if (origin := file.read_origin()) and not origin.is_users:
+            return f"sub-agent {origin.agent_name or ''}".rstrip()
+        return self.of(thread_id, file.path)
+
+    def for_page(self, thread_id: str, path: Path, *, messages: bool) -> list[str]:
+        """Returns a session's name, branch and start. Only `messages` lets a message name it."""
+        name = branch = started = None
+        with suppress(CtxleftError, ValueError, OverflowError, *UNDECODABLE):
+            for line, text in islice(LineReader(path), 1):
+                meta = decode_session_meta(text)
+                branch = text_of(object_of(meta.git).get("branch"))
+                if not meta.is_users:
+                    name = f"sub-agent {meta.agent_name or ''}".rstrip()
+                else:
+                    name = self.of(thread_id, path) if messages else self._own_name(thread_id, path)
+                start = datetime.fromisoformat(line.timestamp or "").astimezone()
+                started = f"started {start:%Y-%m-%d %H:%M}"
+        return [fact for fact in (name, branch and f"branch {branch}", started) if fact]
+
+    def _own_name(self, thread_id: str, path: Path) -> str | None:
+        """A name can be the start of a message, so it is shown only once it is seen not to be."""
+        if (naming := self._names.get(thread_id)) is None:
+            return None
+        copies = [_is_copy(naming.thread_name, text) for text in _messages_until(naming, path)]
+        return title_words(naming.thread_name) if copies and not any(copies) else None
+
+    @cached_property
+    def _names(self) -> dict[str, _Naming]:
+        return _read_names(codex_home() / _NAMES_FILE)
+
+    def _first_message(
+        self, lines: LineReader, end: int | None = None, depth: int = 0
+    ) -> str | None:
+        with suppress(CtxleftError, *UNDECODABLE):
+            for line, text in islice(lines, _MOST_LINES):
+                if end is not None and lines.offset > end:
+                    break
+                if line.type == "session_meta" and not lines.line_offset:
+                    base = decode_session_meta(text).history_base
+                    if base and (inherited := self._first_inherited(base, depth + 1)):
+                        return inherited
+                if words := _is_prompt(line) and title_words(_typed(text)):
+                    return words
+        return None
+
+    def _first_inherited(self, base: HistoryBase, depth: int) -> str | None:
+        """A fork or a revert holds no copy of the messages that it continues."""
+        key = base.thread_id, base.end_byte_offset
+        if key not in self._inherited and depth <= _MOST_FORKS:
+            path = self._catalog.rollout(base.thread_id)
+            self._inherited[key] = (
+                self._first_message(LineReader(path), base.end_byte_offset, depth) if path else None
+            )
+        return self._inherited.get(key)
+
+
+def _is_prompt(line: Line) -> bool:
+    return line.type == "response_item" and line.payload.role == "user"
+
+
+def _typed(line: bytes) -> str:
+    return as_typed(find_prompt(load_item(line)).text)
+
+
+def _messages_until(naming: _Naming, path: Path) -> Iterator[str]:
+    """Yields the messages that a name can have come from: the first, and any others before it."""
+    latest = None
+    with suppress(ValueError, OverflowError):
+        named_at = datetime.fromisoformat(text_of(naming.updated_at))
+        latest = (named_at + _WRITING_DELAY).astimezone(UTC).isoformat()
+    for file in RolloutReader(path).files():
+        has_begun = False
+        for line, text in LineReader(file):
+            if has_begun and latest and (line.timestamp or "") > latest:
+                break
+            if _is_prompt(line) and (typed := _typed(text)):
+                has_begun = True
+                yield typed
+
+
+def _is_copy(name: str, message: str) -> bool:
+    """A copy may be cut short, or differ in case, spacing and punctuation."""
+    name, message = (" ".join(re.findall(r"\w+", each.casefold())) for each in (name, message))
+    return (
+        message.startswith(name)
+        or name.startswith(f"{message} ")
+        or (len(name) >= _COPIED_CHARACTERS and name[:_COPIED_CHARACTERS] in message)
+    )
+
+
+def _read_names(index: Path) -> dict[str, _Naming]:
+    """Codex appends a line for each renaming, so the last one holds."""
+    names, decode = {}, msgspec.json.Decoder(_Naming).decode
+    with suppress(OSError):
+        for line in index.read_text(encoding="utf-8-sig", errors="replace").split("\n"):
+            with suppress(*UNDECODABLE):
+                naming = decode(line)
+                names[naming.id] = naming
+    return names

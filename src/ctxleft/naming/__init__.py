@@ -1,0 +1,1 @@
+"""Naming gives each item a label, and each call the name of its command or file."""

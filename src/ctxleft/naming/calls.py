@@ -1,0 +1,265 @@
+"""Gives output to the command that made it, through scripts, their cells, and polls."""
+
+import re
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.codex.rollout.records import UNDECODABLE, decode_item_line
+from ctxleft.codex.tools import full_name
+from ctxleft.errors import CtxleftError
+from ctxleft.naming.javascript import known_text
+from ctxleft.naming.jobs import PATCH_HEADING, SLEEP, Job, job_of, named_for_tool, together
+from ctxleft.naming.scripts import Print, read_script
+from ctxleft.naming.splitting import label_output
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
+from ctxleft.window.itemiser import Label
+from ctxleft.window.parts import Activity, Category, NamedBy, Place, Source
+
+_UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
+_BETWEEN_OUTPUTS = Source(
+    Category.TOOL_RESULTS, "Status lines and headings of scripts", activity=Activity.OTHER
+)
+_HEADER_CHARACTERS = 300
+_LOOK_BACK_BYTES = 2 * 1024 * 1024
+_RUNNING_CELL = re.compile(r"Script running with cell ID (\w{1,40})")
+_RUNNING_PROCESS = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
+# A script prints a process's id as it likes: in JSON, after a word of its own, or alone.
+_PRINTED_PROCESS = re.compile(r"(?:session(?:[_ ]?id)?\W{1,4}|\A(?=\d+\Z))(\d{1,10})\b", re.I)
+_WAITERS = frozenset({"wait", "wait_agent", "wait_for_environment"})
+_CUT_SHORT = "Warning: truncated output"
+
+_Known = TypeVar("_Known")
+
+
+class _Run(msgspec.Struct):
+    """This call's output is still to come. A script's may come in several results."""
+
+    jobs: list[Job]
+    is_script: bool = False
+    prints: list[Print] | None = None
+    parts_seen: int = 0
+    cell: str = ""
+
+    @property
+    def source(self) -> Source:
+        return together(source for job in self.jobs for source in job.sources)
+
+    def jobs_of_part(self, position: int, parts_after: int | None) -> list[Job]:
+        """Returns the jobs behind every `text()` that can have made this part of the output."""
+        if self.prints is None or len(self.jobs) == 1:
+            return self.jobs
+        certain_before, certain_after = 0, sum(not p.is_conditional for p in self.prints)
+        fitting = []
+        for before, printed in enumerate(self.prints):
+            certain_after -= not printed.is_conditional
+            if certain_before <= position <= before and (
+                parts_after is None or certain_after <= parts_after < len(self.prints) - before
+            ):
+                fitting.append(printed)
+            certain_before += not printed.is_conditional
+        calls = sorted({call for printed in fitting for call in printed.calls})
+        return [self.jobs[call] for call in calls] if fitting else self.jobs
+
+
+class UnnamedCalls:
+    """This replaces `CallLabels` where only totals are wanted, since naming is much of the work."""
+
+    def of_call(self, item: Json, place: Place) -> Label:
+        return Label(_as_call(_UNMATCHED))
+
+    def of_result(self, item: Json) -> list[Label]:
+        return [Label(_UNMATCHED)]
+
+
+class CallLabels:
+    """It remembers each call until its result, and each script, process and agent while it runs."""
+
+    def __init__(self, cwd: str) -> None:
+        self._cwd = cwd
+        self._by_call: dict[str, _Run] = {}
+        self._by_cell: dict[str, _Run] = {}
+        self._by_process: dict[str, tuple[Source, ...]] = {}
+        self._by_agent: dict[str, Source] = {}
+        self._may_look_back = True
+
+    def of_call(self, item: Json, place: Place) -> Label:
+        tool, argument = tool_and_argument(item)
+        if tool == "wait" and "cell_id" in (arguments := object_of(argument)):
+            run = self._recall(self._by_cell, known_text(arguments["cell_id"]), place)
+            run = run or _Run([Job((named_for_tool(tool),))], is_script=True)
+            activity = Activity.OTHER if arguments.get("terminate") else Activity.WAITING
+            source = replace(run.source, activity=activity, file=None)
+        else:
+            is_script = tool == "exec"
+            run = (
+                self._script(argument, place)
+                if is_script
+                else _Run([self._job(tool, argument, place)])
+            )
+            source = together(s for job in run.jobs for s in _call_sources(job))
+        self._by_call[text_of(item.get("call_id"))] = run
+        return _by_patched_file(run, text_of(argument)) or Label(_as_call(source))
+
+    def of_result(self, item: Json) -> list[Label]:
+        """Returns a label for each part of the result."""
+        texts = output_texts(item)
+        run = self._by_call.pop(text_of(item.get("call_id")), None) or _Run([Job((_UNMATCHED,))])
+        if run.is_script:
+            return self._of_script(run, texts)
+        (job,) = run.jobs
+        if process := _RUNNING_PROCESS.search(texts[0].partition("\nOutput:\n")[0]):
+            self._by_process[process[1]] = job.sources
+        if run.source.name.endswith("spawn_agent"):
+            self._note_agent(texts[0])
+        return [label_output(job, text, has_header=True) for text in texts]
+
+    def _script(self, source: object, place: Place) -> _Run:
+        script = read_script(text_of(source))
+        jobs = [self._job(call.name, call.argument, place) for call in script.calls]
+        return _Run(jobs or [Job((named_for_tool("exec"),))], True, script.prints)
+
+    def _job(self, tool: str, argument: object, place: Place) -> Job:
+        arguments = object_of(argument)
+        if tool == "write_stdin":
+            sources = self._recall(self._by_process, known_text(arguments.get("session_id")), place)
+            activity = Activity.OTHER if arguments.get("chars") else Activity.WAITING
+            return Job(sources or (named_for_tool(tool),), call_activity=activity)
+        if tool.rpartition("__")[2] in _WAITERS and not tool.startswith("mcp__"):
+            ids = list_of(arguments.get("targets") or arguments.get("ids"))
+            unknown = named_for_tool(tool)
+            agents = tuple(
+                self._recall(self._by_agent, text_of(agent), place) or unknown for agent in ids
+            )
+            return Job(agents or (unknown,), call_activity=Activity.WAITING)
+        return job_of(tool, argument, self._cwd)
+
+    def _recall(self, running: dict[str, _Known], key: str, place: Place) -> _Known | None:
+        if key not in running and self._may_look_back and place.offset:
+            self._may_look_back = False
+            earlier = CallLabels(self._cwd)
+            with suppress(CtxleftError):
+                earlier._replay_until(place)
+            self._by_cell |= earlier._by_cell | self._by_cell
+            self._by_process |= earlier._by_process | self._by_process
+            self._by_agent |= earlier._by_agent | self._by_agent
+        return running.get(key)
+
+    def _replay_until(self, end: Place) -> None:
+        """A process can outlive a compaction, and the fold never sees the call that started it."""
+        self._may_look_back = False
+        lines = LineReader(Path(end.path), max(0, end.offset - _LOOK_BACK_BYTES))
+        for line, text in lines:
+            if lines.line_offset >= end.offset:
+                return
+            if line.type == "response_item" and line.payload.call_id:
+                with suppress(*UNDECODABLE):
+                    item = decode_item_line(text).payload
+                    if "output" in item:
+                        self.of_result(item)
+                    else:
+                        self.of_call(item, end)
+
+    def _of_script(self, run: _Run, texts: list[str]) -> list[Label]:
+        header, *parts = texts
+        self._by_cell.pop(run.cell, None)
+        if cell := _RUNNING_CELL.match(header):
+            run.cell = cell[1]
+            self._by_cell[run.cell] = run
+        is_complete = header.startswith("Script completed")
+        # Codex joins the parts of an output that it cuts, and a failure adds a part of its own.
+        is_joined = len(parts) == 1 and parts[0].startswith(_CUT_SHORT)
+        if is_joined or not (is_complete or cell) or len(header) > _HEADER_CHARACTERS:
+            run.prints = None
+        labels = []
+        for position, text in enumerate(parts):
+            parts_after = len(parts) - position - 1 if is_complete else None
+            labels.append(
+                self._of_part(run.jobs_of_part(run.parts_seen + position, parts_after), text)
+            )
+        run.parts_seen += len(parts)
+        if not parts:
+            return [self._of_part(run.jobs, header)]
+        is_divided = any(label.source != labels[0].source for label in labels)
+        return [Label(_BETWEEN_OUTPUTS if is_divided else labels[0].source), *labels]
+
+    def _of_part(self, jobs: list[Job], text: str) -> Label:
+        if not jobs:
+            return Label(_BETWEEN_OUTPUTS)
+        sources = tuple(source for job in jobs for source in job.sources)
+        # A file's text may speak of sessions too, so only the ends of the output are searched.
+        for end in (text[:_HEADER_CHARACTERS], text[_HEADER_CHARACTERS:][-_HEADER_CHARACTERS:]):
+            for process in _PRINTED_PROCESS.findall(end):
+                self._by_process.setdefault(process, sources)
+        return label_output(jobs[0] if len(jobs) == 1 else Job(sources), text, has_header=False)
+
+    def _note_agent(self, result: str) -> None:
+        """Codex picks an agent's nickname from a list of its own."""
+        agent = _decoded(result)
+        if (nickname := text_of(agent.get("nickname"))).isalpha():
+            self._by_agent[text_of(agent.get("agent_id"))] = Source(
+                Category.TOOL_RESULTS, f"agent {nickname}", NamedBy.PROJECT, activity=Activity.OTHER
+            )
+
+
+def tool_and_argument(call: Json) -> tuple[str, object]:
+    tool = full_name(text_of(call.get("namespace")), text_of(call.get("name")))
+    tool = tool or text_of(call.get("type")).removesuffix("_call")
+    return tool, call["input"] if "input" in call else _arguments(call)
+
+
+def output_texts(result: Json) -> list[str]:
+    output = result.get("output")
+    texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
+    return texts or [text_of(output)]
+
+
+def _call_sources(job: Job) -> list[Source]:
+    """Only a poll or a sleep waits. Starting a command that watches something is not yet that."""
+    if job.call_activity:
+        return [replace(source, activity=job.call_activity, file=None) for source in job.sources]
+    return [
+        replace(source, activity=Activity.OTHER)
+        if source.activity is Activity.WAITING and source != SLEEP
+        else source
+        for source in job.sources
+    ]
+
+
+def _by_patched_file(run: _Run, written: str) -> Label | None:
+    """Each file of a patch is charged for its own changes."""
+    job, *others = run.jobs
+    starts = [heading.start() for heading in PATCH_HEADING.finditer(written)]
+    if (
+        others
+        or job.commands
+        or job.call_activity
+        or len(starts) < 2
+        or len(starts) != len(job.sources)
+    ):
+        return None
+    changes = [written[start:end] for start, end in pairwise([*starts, len(written)])]
+    *sections, (largest, _) = sorted(
+        zip(map(_as_call, job.sources), changes, strict=True), key=lambda section: len(section[1])
+    )
+    return Label(largest, sections)
+
+
+def _as_call(source: Source) -> Source:
+    return replace(source, category=Category.TOOL_CALLS)
+
+
+def _arguments(item: Json) -> Json:
+    return object_of(item.get("action")) or _decoded(text_of(item.get("arguments")))
+
+
+def _decoded(text: str) -> Json:
+    try:
+        return object_of(msgspec.json.decode(text))
+    except (ValueError, RecursionError):
+        return {}

@@ -1,0 +1,131 @@
+"""A tool's job is named by its command or file. The tools are those of 0.45 to 0.177.3."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxleft.codex.tools import tool_source
+from ctxleft.naming.commands import Command, read_commands, safe_path
+from ctxleft.naming.javascript import known_text
+from ctxleft.naming.programs import PRINTERS
+from ctxleft.naming.scripts import TIMER, TOOL_LIST
+from ctxleft.tokens.pieces import object_of, text_of
+from ctxleft.window.parts import Activity, Category, NamedBy, Source
+
+SLEEP = Source(Category.TOOL_RESULTS, "sleep", NamedBy.CODEX, activity=Activity.WAITING)
+PATCH_HEADING = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (?=([^\n]{1,400}))")
+
+_MAX_NAMED_TOGETHER = 3
+_SHELL_TOOLS = frozenset(
+    {"exec_command", "shell", "shell_command", "container.exec", "local_shell"}
+)
+_FILE_TOOLS = frozenset({"view_image", "read_file", "list_dir"})
+_ACTIVITIES = {
+    "apply_patch": Activity.EDITS,
+    "grep_files": Activity.SEARCHING,
+    "list_dir": Activity.SEARCHING,
+    "list_mcp_resource_templates": Activity.MCP,
+    "list_mcp_resources": Activity.MCP,
+    "read_file": Activity.READING,
+    "read_mcp_resource": Activity.MCP,
+    "tool_search": Activity.SEARCHING,
+    "view_image": Activity.READING,
+    "web__run": Activity.SEARCHING,
+    "web_search": Activity.SEARCHING,
+}
+_SLEEPERS = frozenset({"sleep", "start-sleep"})
+_OTHERWISE_NAMED = {
+    "clock__sleep": SLEEP,
+    TIMER: SLEEP,
+    TOOL_LIST: Source(
+        Category.TOOL_RESULTS, "Searches of the list of tools", activity=Activity.SEARCHING
+    ),
+}
+
+
+class Job(msgspec.Struct, frozen=True):
+    """A job is one use of a tool, made by the model or by its script."""
+
+    sources: tuple[Source, ...]
+    """Its output comes from these: one for each of a shell's commands or a patch's files."""
+    commands: tuple[Command, ...] = ()
+    """A poll has none, since its output begins anywhere and their order tells nothing."""
+    call_activity: Activity | None = None
+    """A poll does something else than the command whose output it fetches."""
+
+
+def job_of(tool: str, argument: object, cwd: str) -> Job:
+    arguments = object_of(argument)
+    if tool in _OTHERWISE_NAMED:
+        return Job((_OTHERWISE_NAMED[tool],))
+    if tool in _SHELL_TOOLS and (commands := _commands(arguments, cwd)):
+        return Job(sources_of(commands), tuple(commands))
+    source = named_for_tool(tool)
+    if tool == "apply_patch":
+        paths = PATCH_HEADING.findall(known_text(arguments.get("input", argument)))
+        return Job(tuple(_with_file(source, tool, path, cwd) for path in paths) or (source,))
+    if tool in _FILE_TOOLS:
+        path = arguments.get("path") or arguments.get("file_path") or arguments.get("dir_path")
+        source = _with_file(source, "read" if tool == "read_file" else tool, text_of(path), cwd)
+    return Job((replace(source, file=None) if tool == "list_dir" else source,))
+
+
+def named_for_tool(tool: str) -> Source:
+    source = tool_source(Category.TOOL_RESULTS, tool)
+    activity = Activity.MCP if source.server else _ACTIVITIES.get(tool, Activity.OTHER)
+    return replace(source, activity=activity)
+
+
+def sources_of(commands: Sequence[Command]) -> tuple[Source, ...]:
+    """An `echo` among other commands only heads their output."""
+    named = [command for command in commands if command.name.lower() not in PRINTERS]
+    return tuple(map(_command_source, named or commands))
+
+
+def together(sources: Iterable[Source]) -> Source:
+    """Names output that may be from any of these, and keeps only the facts that they share."""
+    distinct = list(dict.fromkeys(sources))
+    distinct = [s for s in distinct if s != SLEEP] or distinct  # It prints nothing.
+    first = distinct[0]
+    if len(distinct) == 1:
+        return first
+    names = list(dict.fromkeys(source.name for source in distinct))
+    if len(names) > _MAX_NAMED_TOGETHER:
+        names[_MAX_NAMED_TOGETHER - 1 :] = [f"{len(names) - _MAX_NAMED_TOGETHER + 1} more"]
+    return Source(
+        first.category,
+        " + ".join(names),
+        NamedBy.PROJECT,
+        server=first.server if all(s.server == first.server for s in distinct) else None,
+        activity=first.activity
+        if all(s.activity is first.activity for s in distinct)
+        else Activity.OTHER,
+        file=first.file if all(s.file == first.file for s in distinct) else None,
+    )
+
+
+def _commands(arguments: dict[str, object], cwd: str) -> list[Command]:
+    command = arguments.get("cmd") or arguments.get("command")
+    workdir = text_of(arguments.get("workdir"))
+    if isinstance(command, list):
+        return read_commands([known_text(word) for word in command], cwd, workdir)
+    return read_commands(known_text(command), cwd, workdir) if command else []
+
+
+def _command_source(command: Command) -> Source:
+    if command.name.lower() in _SLEEPERS:
+        return SLEEP
+    has_one_file = len(command.files) == 1 and command.activity is not Activity.SEARCHING
+    file = command.files[0] if has_one_file else None
+    name = f"read {file}" if file and command.activity is Activity.READING else command.name
+    return Source(
+        Category.TOOL_RESULTS, name, NamedBy.PROJECT, activity=command.activity, file=file
+    )
+
+
+def _with_file(source: Source, verb: str, path: str, cwd: str) -> Source:
+    if file := safe_path(path.strip(), cwd):
+        return replace(source, name=f"{verb} {file}", named_by=NamedBy.PROJECT, file=file)
+    return source

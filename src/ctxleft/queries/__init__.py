@@ -1,0 +1,1 @@
+"""A query answers one question about sessions from the index."""

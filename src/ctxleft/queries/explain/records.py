@@ -1,0 +1,125 @@
+"""`explain` gives what it finds as plain records, which a screen, a page or JSON can show."""
+
+import msgspec
+
+from ctxleft.index.snapshot import SessionInfo
+from ctxleft.index.turns import Turn
+from ctxleft.queries.usage import CauseShare
+from ctxleft.window.parts import Activity, Category
+from ctxleft.window.reading import Reading
+
+
+class Share(msgspec.Struct, kw_only=True):
+    """A share is the tokens of one activity, category, command or file."""
+
+    name: str
+    category: Category | None = None
+    """Calls and their results are added together, and have an activity instead."""
+    activity: Activity | None = None
+    """Of several, this is the one that added most."""
+    tokens: int = 0
+    """It has this many in the window now."""
+    added_tokens: int = 0
+    """The whole session added this many, with those that have left the window."""
+    carried_tokens: int = 0
+    """This is its size, summed over the requests that were sent it."""
+    results: int = 0
+    results_in_window: int = 0
+    polls: int = 0
+    """This many of its calls only waited, so their results are no new run of a command."""
+    polls_in_window: int = 0
+    estimated: bool = False
+
+
+class Jump(msgspec.Struct, frozen=True, kw_only=True):
+    """A jump is a request that made the window much fuller."""
+
+    request: int
+    turn: int
+    at: str | None
+    tokens: int
+    cause: str
+    """This is the label of what grew most."""
+    cause_tokens: int
+    in_window: bool
+    """The cause is still there."""
+
+
+class Reread(msgspec.Struct, kw_only=True):
+    """This output's lines had come before. Its tokens are estimated from their characters."""
+
+    name: str
+    """This is the file, or else the command."""
+    times: int = 0
+    tokens: int = 0
+    tokens_in_window: int = 0
+    """This many of the repeated tokens are in the window now."""
+    tokens_after_compaction: int = 0
+    """This many replaced what a compaction had dropped."""
+
+
+class BeforeAndAfter(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    before: int
+    after: int
+    estimated: bool
+
+
+class CompactionEffect(msgspec.Struct, frozen=True, kw_only=True):
+    number: int
+    after_request: int
+    turn: int
+    at: str | None
+    """This is the time of the request before it."""
+    mid_turn: bool | None
+    """It is not known until another request follows."""
+    before_tokens: int
+    """This includes results that arrived after the last request."""
+    after_tokens: int
+    """This is the next request's input, or an estimate until there is one."""
+    after_is_estimated: bool
+    categories: list[BeforeAndAfter]
+    commands: list[BeforeAndAfter]
+    files: list[BeforeAndAfter]
+    read_again: list[Reread]
+    """It dropped these, and the agent fetched them again before the next compaction."""
+
+
+class Call(msgspec.Struct, frozen=True, kw_only=True):
+    """This is one call with its result, or the share of them that a row has."""
+
+    request: int
+    turn: int
+    at: str | None
+    label: str
+    tokens: int
+    carried_by: int
+    """This many requests were sent it."""
+    in_window: bool
+    polled: bool
+    """The output came through a poll, and `command` is what started it."""
+    command: str
+    """It is as the agent wrote it, with secrets masked."""
+
+
+class Explanation(msgspec.Struct, frozen=True, kw_only=True):
+    session: SessionInfo
+    reading: Reading | None
+    fixed_tokens: int
+    activities: list[Share]
+    """With the fixed tokens, these add up to what is used. They include the other categories."""
+    commands: list[Share]
+    """They hold the calls and results that are under no file."""
+    files: list[Share]
+    turns: list[Turn]
+    jumps: list[Jump]
+    read_again: list[Reread]
+    waits: int
+    """This many calls only waited: they polled a command or an agent, watched or slept."""
+    compactions: list[CompactionEffect]
+    causes: list[CauseShare]
+    """They divide the cost of the session's own requests."""
+    calls: list[Call] | None
+    """Only a search for a part fills it."""
+    warnings: list[str]
+    warning_codes: list[str] = []

@@ -1,0 +1,284 @@
+"""The overview says where the quota went: its totals, causes, consumers, groups and week."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from heapq import nlargest
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import asdict
+
+from ctxleft.costs.causes import (
+    Cause,
+    Consumed,
+    ConsumerKey,
+    ConsumerKind,
+    Spending,
+    Tally,
+)
+from ctxleft.costs.rates import Rates, user_rates_path
+from ctxleft.errors import SessionWarning, warning_fields
+from ctxleft.index.record import Record, WeekSeen, read_session_records
+
+MOST_CONSUMERS = 20
+# Codex works the time of a reset out anew for each response, so it wavers.
+_SAME_RESET_SECONDS = timedelta(hours=1).total_seconds()
+
+
+class GroupBy(StrEnum):
+    DAY = "day"
+    PROJECT = "project"
+    SESSION = "session"
+    MODEL = "model"
+
+
+class UsageTotals(msgspec.Struct, frozen=True, kw_only=True):
+    sessions: int
+    requests: int
+    input_tokens: int
+    """They include the cached ones."""
+    cached_input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    """It is at API rates and leaves out unpriced requests. It is null where all are unpriced."""
+    unpriced_requests: int
+
+
+class UsageGroup(UsageTotals, frozen=True, kw_only=True):
+    key: str
+    """This is the day, the project's directory, the session's id or the model."""
+    project: str | None = None
+    """Only a session has one."""
+
+
+class CauseShare(msgspec.Struct, frozen=True, kw_only=True):
+    cause: Cause
+    requests: int
+    """This many had a share in it. For `cache_miss` it counts the large misses."""
+    tokens: int
+    """They add up to the input and output. A miss has none: it is a surcharge on the others'."""
+    cost_usd: float | None
+    share: float
+    """It is a share of the cost, or of the tokens where there is no cost."""
+
+
+class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
+    cause: Cause
+    kind: ConsumerKind
+    name: str
+    project: str | None
+    """Only a file has one."""
+    times: int
+    """It counts results, polls, misses or a project's requests, or times that a part was set up."""
+    sessions: int
+    tokens: int
+    """They are summed over the requests that were sent them."""
+    cost_usd: float | None
+    """It is null where only unpriced requests held it."""
+    share: float
+    """It is a share of the whole, as a cause's is."""
+
+
+class WeekMove(msgspec.Struct, frozen=True, kw_only=True):
+    """The account's weekly limit moved so between two resets. Other machines move it too."""
+
+    from_percent: float
+    to_percent: float
+    resets_at: str | None
+
+
+class Usage(msgspec.Struct, frozen=True, kw_only=True):
+    since: str | None
+    until: str | None
+    totals: UsageTotals
+    causes: list[CauseShare]
+    by: GroupBy | None
+    groups: list[UsageGroup]
+    consumers: list[UsageConsumer]
+    """These are the costliest 20 of each kind under each cause."""
+    weekly_limit: list[WeekMove]
+    unpriced_models: list[str]
+    warnings: list[str]
+    warning_codes: list[str] = []
+
+
+def session_causes(path: Path, rates: Rates, record: Record | None = None) -> list[CauseShare]:
+    """Returns the causes of what one session spent, without its parent or its sub-agents.
+
+    A caller that has made the `record` of `path` saves a second reading by giving it.
+    """
+    return causes_of(Tally(rates, read_session_records(path, record)).spendings())
+
+
+def usage_of(
+    records: Iterable[Record],
+    since: datetime | None,
+    until: datetime | None,
+    by: GroupBy | None,
+    warnings: list[SessionWarning],
+    tally: Tally | None = None,
+) -> Usage:
+    """`warnings` may still grow while `records` are read.
+
+    A caller that wants more of the sums gives an empty `tally`, and finds them there.
+    """
+    tally, week = tally or Tally(Rates.load()), []
+    for record in records:
+        tally.add(record)
+        week += record.week
+    spendings = tally.spendings()
+    totals = _totals(spendings)
+    return Usage(
+        since=since.isoformat(timespec="seconds") if since else None,
+        until=until.isoformat(timespec="seconds") if until else None,
+        totals=totals,
+        causes=causes_of(spendings),
+        by=by,
+        groups=groups_of(spendings, by) if by else [],
+        consumers=list(_consumers(tally.consumers | _projects(spendings), totals)),
+        weekly_limit=_week_moves(week),
+        unpriced_models=_unpriced_models(spendings),
+        **warning_fields(sorted(warnings) + about_unpriced(spendings)),
+    )
+
+
+def about_unpriced(spendings: list[Spending]) -> list[SessionWarning]:
+    if not (models := _unpriced_models(spendings)):
+        return []
+    message = f"No price is known for {', '.join(models)}, so the costs leave that use out."
+    return [SessionWarning("unpriced_models", f"{message} Add one to {user_rates_path()}.")]
+
+
+def _unpriced_models(spendings: list[Spending]) -> list[str]:
+    return sorted({each.model or "unknown" for each in spendings if not each.is_priced})
+
+
+def _totals(spendings: list[Spending]) -> UsageTotals:
+    amounts = [amount for each in spendings for _, amount in each.amounts()]
+    is_unpriced = spendings and not any(each.is_priced for each in spendings)
+    return UsageTotals(
+        sessions=len({each.session_id for each in spendings}),
+        requests=sum(each.requests for each in spendings),
+        input_tokens=sum(amount.input_tokens for amount in amounts),
+        cached_input_tokens=round(sum(amount.cached_tokens for amount in amounts)),
+        output_tokens=sum(amount.output_tokens for amount in amounts),
+        cost_usd=None if is_unpriced else sum((amount.cost for amount in amounts), 0.0),
+        unpriced_requests=sum(each.requests for each in spendings if not each.is_priced),
+    )
+
+
+def _share(cost: float, tokens: int, totals: UsageTotals) -> float:
+    if totals.cost_usd:
+        return cost / totals.cost_usd
+    return tokens / max(1, totals.input_tokens + totals.output_tokens)
+
+
+def causes_of(spendings: list[Spending]) -> list[CauseShare]:
+    shares, totals = [], _totals(spendings)
+    for cause in Cause:
+        amounts = [getattr(each, cause) for each in spendings]
+        cost = sum((amount.cost for amount in amounts), 0.0)
+        tokens = sum(amount.input_tokens + amount.output_tokens for amount in amounts)
+        shares.append(
+            CauseShare(
+                cause=cause,
+                requests=sum(amount.requests for amount in amounts),
+                tokens=tokens,
+                cost_usd=None if totals.cost_usd is None else cost,
+                share=_share(cost, tokens, totals),
+            )
+        )
+    return shares
+
+
+def _projects(spendings: list[Spending]) -> dict[ConsumerKey, Consumed]:
+    projects: dict[ConsumerKey, Consumed] = defaultdict(Consumed)
+    for each in spendings:
+        for cause, amount in each.amounts():
+            consumed = projects[cause, ConsumerKind.PROJECT, each.project or "unknown", None]
+            consumed.cost += amount.cost
+            consumed.tokens += amount.input_tokens + amount.output_tokens
+            consumed.times += amount.requests
+            if amount.requests:
+                consumed.sessions.add(each.session_id)
+    return projects
+
+
+def _consumers(found: dict[ConsumerKey, Consumed], totals: UsageTotals) -> Iterator[UsageConsumer]:
+    def size(key: ConsumerKey) -> tuple[float, int, str]:
+        return round(found[key].cost, 9), found[key].tokens, key[2]
+
+    by_kind: dict[tuple[Cause, ConsumerKind], list[ConsumerKey]] = defaultdict(list)
+    for key, consumed in found.items():
+        if consumed.cost > 0 or consumed.tokens > 0:
+            by_kind[key[:2]].append(key)
+    for cause in Cause:
+        kept = [nlargest(MOST_CONSUMERS, by_kind[cause, kind], size) for kind in ConsumerKind]
+        for key in sorted((key for keys in kept for key in keys), key=size, reverse=True):
+            consumed = found[key]
+            yield UsageConsumer(
+                cause=cause,
+                kind=key[1],
+                name=str(key[2]),
+                project=key[3],
+                times=consumed.times,
+                sessions=len(consumed.sessions),
+                tokens=consumed.tokens,
+                cost_usd=consumed.cost or None,
+                share=_share(consumed.cost, consumed.tokens, totals),
+            )
+
+
+def groups_of(spendings: list[Spending], by: GroupBy) -> list[UsageGroup]:
+    """Days come in order, and other groups with the costliest first."""
+    members: dict[str, list[Spending]] = defaultdict(list)
+    field = "session_id" if by is GroupBy.SESSION else by
+    for each in spendings:
+        members[str(getattr(each, field) or "unknown")].append(each)
+    groups = [
+        UsageGroup(
+            key=key,
+            project=group[-1].project if by is GroupBy.SESSION else None,
+            **asdict(_totals(group)),
+        )
+        for key, group in members.items()
+    ]
+    if by is not GroupBy.DAY:
+        groups.sort(key=lambda group: (-(group.cost_usd or 0), -group.input_tokens))
+    return groups
+
+
+def _week_moves(seen: list[WeekSeen]) -> list[WeekMove]:
+    """Sessions that run side by side report late, so a lower figure alone shows no reset."""
+    weeks: list[list[WeekSeen]] = []
+    for each in sorted(seen, key=lambda each: (each.at, each.used_percent)):
+        week = next((week for week in reversed(weeks) if _is_same_week(week[-1], each)), None)
+        if week is None or (each.resets_at is None and week is not weeks[-1]):
+            weeks.append([each])
+        else:
+            week.append(each)
+    moves = [
+        WeekMove(
+            from_percent=week[0].used_percent,
+            to_percent=max(each.used_percent for each in week),
+            resets_at=_timestamp(week[-1].resets_at),
+        )
+        for week in weeks
+    ]
+    # An unused week has not begun, and its reset keeps moving.
+    return [move for move in moves[:-1] if move.to_percent] + moves[-1:]
+
+
+def _is_same_week(earlier: WeekSeen, later: WeekSeen) -> bool:
+    if earlier.resets_at is None or later.resets_at is None:
+        return earlier.resets_at == later.resets_at and later.used_percent >= earlier.used_percent
+    return abs(later.resets_at - earlier.resets_at) <= _SAME_RESET_SECONDS
+
+
+def _timestamp(seconds: float | None) -> str | None:
+    try:
+        return datetime.fromtimestamp(round(seconds), UTC).isoformat() if seconds else None
+    except (ValueError, OverflowError, OSError):
+        return None

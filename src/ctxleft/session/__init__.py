@@ -1,1 +1,0 @@
-"""This layer finds, reads and follows one session."""
