@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from ctxleft.codex.rollout.lines import LineReader
-from ctxleft.queries.notices import Kind, take_notices
+from ctxleft.queries.notices import NoticeKind, take_notices
 from ctxleft.views.notices import notice_line
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -47,7 +47,7 @@ def replay(path, folder, tally, *, show):
             tally[notice.kind] += 1
             if show:
                 print(f"{path.stem[-8:]} turn {number + 1}: {notice_line(notice)}")
-            if notice.kind is Kind.COMPACTION:
+            if notice.kind is NoticeKind.COMPACTION:
                 was_warned = True
                 later = [did_compact for _, did_compact in turns[number + 1 :]]
                 tally["had a next turn"] += bool(later)
@@ -57,9 +57,9 @@ def replay(path, folder, tally, *, show):
 
 def report(name, tally):
     """Prints the tally, and returns the notices for each turn."""
-    given = sum(tally[kind] for kind in Kind)
+    given = sum(tally[kind] for kind in NoticeKind)
     print(f"{name}: {given} notices in {tally['turns']} turns, {given / tally['turns']:.1%}")
-    print("  " + ", ".join(f"{kind} {tally[kind]}" for kind in Kind))
+    print("  " + ", ".join(f"{kind} {tally[kind]}" for kind in NoticeKind))
     print(
         f"  of {tally['had a next turn']} compaction notices with a turn after them, "
         f"{tally['right']} were right, and {tally['right within three']} within three turns\n"

@@ -1,4 +1,4 @@
-"""This is all that `import ctxleft` offers. Every name and argument is promised for good.
+"""The library is all that `import ctxleft` offers. Its page in the docs says what is promised.
 
 The functions check what a caller passed, and then take the same path as their commands.
 """
@@ -133,7 +133,7 @@ def list_sessions(
 def read_session(
     path: str | os.PathLike[str], *, baseline: str = "complete", request: int | None = None
 ) -> Snapshot:
-    """Read a rollout to its end, or as request number `request` (from 1) left it.
+    """Reads a rollout to its end, or as request number `request` (from 1) left it.
 
     `baseline` caps the basis at "subtotal" or "constant". Raises `CtxleftError` for bad input.
     """
@@ -208,7 +208,7 @@ def _path(argument: str, value: object) -> Path:
 
 
 def _directory(value: object) -> Path | None:
-    """It need not exist, since sessions outlive their project."""
+    """The directory need not exist, since sessions outlive their project."""
     if value is None:
         return None
     path = _path("directory", value)

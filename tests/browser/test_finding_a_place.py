@@ -3,7 +3,6 @@
 import pytest
 
 from ctxleft.index.locate import EXAMPLE
-from ctxleft.views.words import row_name
 
 from support.cli import run_json
 from support.pages import cells, eventful, is_on_screen, number, pick, picked
@@ -33,7 +32,7 @@ def test_a_consumers_row_marks_where_it_entered(open_report, rank):
     ]
     page.locator("#consumer-rows tr").nth(rank).locator("td.number").last.click()
     assert is_on_screen(page, "#stage")
-    assert page.inner_text("#arrivals").startswith(row_name(consumer["label"]))
+    assert page.inner_text("#arrivals").startswith(consumer["label"])
     assert arrivals(page) == expected and page.locator(".arrival").count() == len(expected)
     assert picked(page) == f"Request {max(expected, key=lambda each: each[1])[0]}"
     page.reload()

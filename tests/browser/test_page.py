@@ -7,7 +7,7 @@ import pytest
 
 from ctxleft.index.locate import EXAMPLE
 from ctxleft.views.page import report
-from ctxleft.views.words import NO_USAGE, row_name
+from ctxleft.views.words import NO_USAGE
 
 from support.cli import run, run_json
 from support.pages import cells, eventful, number, pick, picked, private_session
@@ -39,7 +39,7 @@ def assert_shows(page, document):
     sizes = Counter()
     for part in document["parts"]:
         sizes[part["category"], part["group"], part["label"], part["basis"]] += part["tokens"]
-    parts = [(row_name(label), tokens, basis) for (_, _, label, basis), tokens in sizes.items()]
+    parts = [(label, tokens, basis) for (_, _, label, basis), tokens in sizes.items()]
     assert sorted(rows(page, "#parts .leaf")) == sorted(parts)
     assert sum(row[1] for row in rows(page, "#parts .total")) == figures["used_tokens"]
 
@@ -87,8 +87,8 @@ def test_changes_are_those_of_the_timeline(open_report):
     page = open_report(path)
     for step in run_json("timeline", path)["requests"]:
         pick(page, step["index"])
-        expected = [(row_name(part["label"]), part["tokens"]) for part in step["added"]]
-        expected += [(row_name(part["label"]), -part["tokens"]) for part in step["dropped"]]
+        expected = [(part["label"], part["tokens"]) for part in step["added"]]
+        expected += [(part["label"], -part["tokens"]) for part in step["dropped"]]
         assert sorted(row[:2] for row in rows(page, "#changes .row:not(.total)")) == sorted(
             expected
         )
@@ -139,7 +139,7 @@ def test_consumers_sort_and_search(open_report):
 
     assert labels()[:3] == [consumer["label"] for consumer in consumers[:3]]
     page.get_by_role("button", name="Sent in all").press("Enter")
-    assert labels()[0] == row_name(max(consumers, key=lambda c: c["carried_tokens"])["label"])
+    assert labels()[0] == max(consumers, key=lambda c: c["carried_tokens"])["label"]
     page.fill("#search", "GH diff")
     assert set(labels()) == {"gh pr diff 39"}
     page.fill("#search", "no such thing")

@@ -52,7 +52,7 @@ def test_an_upgrade_between_two_sessions_is_put_down_to_its_parts():
     result = run_json("diff", THREAD, LATER)
     assert result["before"]["codex_version"] == "0.130.0"
     assert [(c["label"], c["tokens"]) for c in result["changes"]] == [
-        ("Tools and server additions", 3_997),
+        ("Tools and provider overhead", 3_997),
         ("Base instructions", 2_000),
     ]
 
@@ -64,7 +64,7 @@ def test_named_tools_are_set_against_hidden_ones_as_a_whole(saved):
         part("instructions", "Base instructions", 1_000),
         *(part("tools", name, 3_500) for name in ("shell", "patch")),
     )
-    assert changes(probe, session) == [("Tools and server additions", 7_000, 8_000)]
+    assert changes(probe, session) == [("Tools and provider overhead", 7_000, 8_000)]
     assert "as a whole" in run("diff", probe, session).stderr
 
 

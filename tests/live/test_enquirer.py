@@ -84,7 +84,7 @@ def test_a_server_that_cannot_count_still_gives_its_window():
     assert not any("spawn" in name for name in names)
 
 
-def test_an_answer_joins_a_store_of_the_first_release_and_changes_nothing_in_it():
+def test_an_answer_migrates_a_store_of_the_first_release_and_keeps_all_of_it():
     def contents():
         with closing(sqlite3.connect(recordings_path())) as db:
             return db.execute("PRAGMA user_version").fetchone(), set(db.iterdump())
@@ -96,7 +96,7 @@ def test_an_answer_joins_a_store_of_the_first_release_and_changes_nothing_in_it(
         _, measurements = record(server)
 
     assert measurements[-1].server_window == 32_768
-    assert contents()[0] == version
+    assert (version, contents()[0]) == ((1,), (2,))
     assert contents()[1] > statements
 
 
@@ -113,7 +113,7 @@ def test_a_stored_count_of_llama_cpps_still_opens():
     assert {part.name: part.tokens for part in snapshot.parts} == {
         "Base instructions": 4,
         "shell": 39,
-        "Tools and server additions": 26,
+        "Tools and provider overhead": 26,
         "Add … and …": 19,
     }
     assert snapshot.warnings[0].endswith(": agents.")

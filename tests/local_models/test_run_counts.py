@@ -62,7 +62,7 @@ def test_totals_are_exact_and_each_part_is_within_two_tokens(codex, backend, win
     assert shown["reading"]["window"] == window
     assert sum(part["tokens"] for part in shown["parts"]) == shown["reading"]["used_tokens"]
     uncounted = [part["label"] for part in shown["parts"] if part["basis"] != "counted"]
-    assert uncounted == ["Tools and server additions", "Replies"]  # No request holds the last one.
+    assert uncounted == ["Tools and provider overhead", "Replies"]  # No request holds the last one.
 
     instructions, setup, context, *talk = sent["input"]
     skills, permissions = (part["text"] for part in setup["content"])

@@ -1,7 +1,8 @@
 """What the release de60754 stored still opens whole, and what it offered is still there.
 
 That release wrote the samples, from a made-up session. They are never to be made again or edited:
-a later format gets a folder of its own. `rollout.jsonl` is the session that was recorded and shown.
+a later format gets a folder of its own. `surface.txt` lists only what the docs promise.
+`rollout.jsonl` is the session that was recorded and shown.
 Each `probe-MODEL.json` is its probe of `made_up_codex.py`.
 """
 
@@ -10,22 +11,37 @@ import json
 import os
 import shlex
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ctxleft.codex.config import config_path
+from ctxleft.store.files import recordings_path
+from ctxleft.store.recordings import RecordingWriter, read_recordings
 
 from support.cli import run, run_json
 from support.surface import public_surface
 
 SAMPLES = Path(__file__).parent / "de60754"
 ROLLOUT = SAMPLES / "rollout.jsonl"
+REWORDED = {
+    "List of deferred tools": "List of on-demand tools",
+    "Request framing": "Overhead of a request",
+    "Tool wrapper": "Text around the tools",
+    "Tools and server additions": "Tools and provider overhead",
+}
 
 
 def saved(name):
-    return json.loads((SAMPLES / name).read_bytes())
+    """Returns a sample, with the labels that have been reworded since."""
+    text = (SAMPLES / name).read_text(encoding="utf-8")
+    for old, new in REWORDED.items():
+        text = text.replace(old, new)
+    return json.loads(text)
 
 
 def place(name, path):
@@ -58,6 +74,17 @@ def test_recordings_give_the_same_parts(recordings, number, name):
     assert now["context_baseline"] == then["context_baseline"]
 
 
+def test_recordings_give_the_same_parts_after_their_migration(recordings):
+    before = run_json("show", ROLLOUT, "--request", 2)
+    [recording, *_] = read_recordings([before["session"]["id"]]).values()
+    with closing(RecordingWriter()) as writer:
+        writer.add(replace(recording, thread_id="another"))
+    with closing(sqlite3.connect(recordings_path())) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        assert db.execute("SELECT * FROM server_answers").fetchall() == []
+    assert run_json("show", ROLLOUT, "--request", 2) == before
+
+
 def test_a_saved_show_matches_its_session_part_for_part(recordings):
     assert run_json("diff", SAMPLES / "show-first-request.json", ROLLOUT)["changes"] == []
 
@@ -82,7 +109,7 @@ def test_a_saved_probe_matches_a_new_one_however_its_rows_are_worded(model, tmp_
     new.write_text(run(*probe, "--json").stdout, encoding="utf-8")
 
     assert "Tool wrapper" in old.read_text(encoding="utf-8")
-    assert "Tool wrapper" not in run(*probe, "--all").stdout
+    assert "Tool wrapper" not in new.read_text(encoding="utf-8")
     assert run_json("diff", old, new)["changes"] == []
     assert "the same, part for part" in run("diff", new, old, "--all").stdout
 

@@ -8,7 +8,7 @@ from enum import StrEnum
 import msgspec
 
 from ctxleft.advice import changes
-from ctxleft.advice.changes import Change
+from ctxleft.advice.changes import Proposal
 from ctxleft.advice.comparison import Comparison, count_sessions
 from ctxleft.advice.floods import floods
 from ctxleft.advice.history import History
@@ -116,7 +116,7 @@ class Adviser:
             **warning_fields([*history.warnings, *self._unpriced_warnings()]),
         )
 
-    def settings(self) -> list[Change]:
+    def settings(self) -> list[Proposal]:
         return changes.settings(self._history.config, self._threshold)
 
     def has_enough_history(self) -> bool:
@@ -124,7 +124,7 @@ class Adviser:
         is_enough = count_sessions(self._records) >= FEWEST_SESSIONS and requests >= FEWEST_REQUESTS
         return is_enough or self._history.is_example
 
-    def assess(self, change: Change) -> Suggestion:
+    def assess(self, change: Proposal) -> Suggestion:
         outcomes = self._baselines if change.is_followed else self._outcomes([change])
         saving = self._saving(outcomes)
         # What the change costs is told for the end of the range where it does most.
@@ -146,7 +146,7 @@ class Adviser:
             overridden_by=self._history.files_overriding(change.edits),
         )
 
-    def _relevant_changes(self) -> list[Change]:
+    def _relevant_changes(self) -> list[Proposal]:
         instructions = self._history.instructions
         found = [changes.poll_less(instructions), floods(self._records, instructions)]
         requests = (request for record in self._records for request in record.requests)
@@ -156,11 +156,11 @@ class Adviser:
         )
         return [*filter(None, found), *settings]
 
-    def _outcomes(self, made: Sequence[Change]) -> list[Outcome]:
+    def _outcomes(self, made: Sequence[Proposal]) -> list[Outcome]:
         ends = [(each, self._scenarios(each, made)) for each in self._records]
         return [replay(((each, both[end]) for each, both in ends), self._rates) for end in (0, 1)]
 
-    def _scenarios(self, record: Record, made: Sequence[Change]) -> tuple[Scenario, Scenario]:
+    def _scenarios(self, record: Record, made: Sequence[Proposal]) -> tuple[Scenario, Scenario]:
         """Returns the cautious and the hopeful one, under the settings of the session's project."""
         project = self._history.project_of(record)
         knows_post_turn = self._history.supports(changes.FIRST_WITH_POST_TURN)
@@ -191,7 +191,7 @@ class Adviser:
         return [SessionWarning("model_unpriced", message)] if names else []
 
 
-def _verdict(change: Change, saving: Range, history: History) -> Verdict:
+def _verdict(change: Proposal, saving: Range, history: History) -> Verdict:
     if not history.supports(change.first_version):
         return Verdict.NEEDS_NEWER_CODEX
     if change.is_followed:

@@ -35,7 +35,7 @@ _REREADS = f"The model reads up to {MOST_REREAD_TOKENS:,} tokens again after eac
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class Proposal:
     name: str
     title: str
     cautious: dict[str, Any]
@@ -62,7 +62,7 @@ def as_configured(config: Table, *, knows_post_turn: bool) -> Scenario:
     )
 
 
-def settings(config: Table, long_context_tokens: int = USUAL_LONG_CONTEXT_TOKENS) -> list[Change]:
+def settings(config: Table, long_context_tokens: int = USUAL_LONG_CONTEXT_TOKENS) -> list[Proposal]:
     return [
         _script_wait(config),
         _compact_after_turn(config),
@@ -71,9 +71,9 @@ def settings(config: Table, long_context_tokens: int = USUAL_LONG_CONTEXT_TOKENS
     ]
 
 
-def poll_less(instructions: Sequence[str]) -> Change:
+def poll_less(instructions: Sequence[str]) -> Proposal:
     wait_ms = _WAIT_SECONDS * 1_000
-    return Change(
+    return Proposal(
         name=POLL_LESS,
         title="Have the model wait longer for commands",
         cautious={"poll_seconds": _DEFAULT_WAIT_SECONDS},
@@ -91,13 +91,13 @@ def poll_less(instructions: Sequence[str]) -> Change:
     )
 
 
-def _script_wait(config: Table) -> Change:
+def _script_wait(config: Table) -> Proposal:
     current, wait_ms = value_at(config, _CODE_MODE), _WAIT_SECONDS * 1_000
     edits: Edits = {(*_CODE_MODE, _SCRIPT_WAIT): wait_ms}
     if isinstance(current, bool):
         edits = {_CODE_MODE: {"enabled": current, _SCRIPT_WAIT: wait_ms}}
     longer = {"script_seconds": _WAIT_SECONDS}
-    return Change(
+    return Proposal(
         name="script-wait",
         title="Have Codex wait longer for scripts",
         cautious=longer | {"script_seconds_already": _DEFAULT_WAIT_SECONDS},
@@ -110,9 +110,9 @@ def _script_wait(config: Table) -> Change:
     )
 
 
-def _compact_after_turn(config: Table) -> Change:
+def _compact_after_turn(config: Table) -> Proposal:
     scenario = {"post_turn_share": _POST_TURN_PERCENT / 100}
-    return Change(
+    return Proposal(
         name="compact-after-turn",
         title=f"Compact when a turn ends past {_POST_TURN_PERCENT}% of the window",
         cautious=scenario,
@@ -125,7 +125,7 @@ def _compact_after_turn(config: Table) -> Change:
     )
 
 
-def _compaction_limits(config: Table, threshold: int) -> list[Change]:
+def _compaction_limits(config: Table, threshold: int) -> list[Proposal]:
     """Both set one key. The stricter comes last, so that it holds when both are made."""
     cheap = max(threshold - _LONG_CONTEXT_MARGIN_TOKENS, threshold * 3 // 4)
     limits = [
@@ -133,7 +133,7 @@ def _compaction_limits(config: Table, threshold: int) -> list[Change]:
         (_EARLY_LIMIT_TOKENS, "compact-earlier", f"Compact at {_EARLY_LIMIT_TOKENS:,} tokens"),
     ]
     return [
-        Change(
+        Proposal(
             name=name,
             title=title,
             cautious={"compact_at": limit},
@@ -147,9 +147,9 @@ def _compaction_limits(config: Table, threshold: int) -> list[Change]:
     ]
 
 
-def _output_limit(config: Table) -> Change:
+def _output_limit(config: Table) -> Proposal:
     scenario = {"output_limit": _OUTPUT_LIMIT_TOKENS}
-    return Change(
+    return Proposal(
         name="output-limit",
         title=f"Cut tool output at {_OUTPUT_LIMIT_TOKENS:,} tokens",
         cautious=scenario | {"refetches": True},

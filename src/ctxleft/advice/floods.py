@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
 
-from ctxleft.advice.changes import FLOODS, Change
+from ctxleft.advice.changes import FLOODS, Proposal
 from ctxleft.advice.replay import tool_results
 from ctxleft.index.record import Carried, Record
 from ctxleft.window.parts import Activity, NamedBy
@@ -16,7 +16,7 @@ _MOST_NAMED = 3
 _MEANT_TO_BE_READ_WHOLE = ("SKILL.md", "AGENTS.md")
 
 
-def floods(records: Sequence[Record], instructions: Sequence[str]) -> Change | None:
+def floods(records: Sequence[Record], instructions: Sequence[str]) -> Proposal | None:
     """Takes those that were sent most in all, and that the `instructions` do not mention yet."""
     times: Counter[str] = Counter()
     sent: Counter[str] = Counter()
@@ -42,7 +42,7 @@ def floods(records: Sequence[Record], instructions: Sequence[str]) -> Change | N
         return None
     scenario = {"quietened": frozenset(worst), "quietened_from": _LARGE_TOKENS}
     named = ", ".join(f"{name} ({times[name]:,} times)" for name in worst)
-    return Change(
+    return Proposal(
         name=FLOODS,
         title="Stop what keeps flooding the window",
         cautious=scenario | {"quietened_share": 0.5},

@@ -89,7 +89,7 @@ SOURCES: dict[str, Source] = {
     "git_attribution.instructions": _setup(Category.ENVIRONMENT, "Git attribution"),
     "guardian.policy": _setup(Category.ENVIRONMENT, "Approval policy"),
     "network_proxy.rule_saved": Source(Category.ENVIRONMENT, "Approved network rules"),
-    DEFERRED_TOOLS: replace(_setup(Category.TOOLS, "List of deferred tools"), deferred=True),
+    DEFERRED_TOOLS: replace(_setup(Category.TOOLS, "List of on-demand tools"), deferred=True),
     "tools.incremental_update": _TOOL_NOTICE,
     REMOVED_TOOLS: _TOOL_NOTICE,
     # Reports of events are conversation.

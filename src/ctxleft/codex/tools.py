@@ -56,7 +56,7 @@ def server_of(tool: str) -> str | None:
 def tool_source(category: Category, name: str) -> Source:
     """A piece without a name is the wrapper that all declarations share."""
     if not name:
-        return Source(category, "Tool wrapper")
+        return Source(category, "Text around the tools")
     return Source(category, name, _named_by(name), server_of(name))
 
 

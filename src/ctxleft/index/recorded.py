@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ctxleft.codex.released import with_fields
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.store.cache import stamp
 from ctxleft.store.files import recordings_path
+from ctxleft.store.released import up_to_date
 from ctxleft.window.events import Event, Measurement, RecordedParts, Reported
 
 _Key = tuple[str | None, int, int]
@@ -93,4 +93,4 @@ class Recordings:
 
 def _upgraded(parts: RecordedParts) -> RecordedParts:
     lists = parts.in_fields, parts.in_items
-    return RecordedParts(*(tuple(map(with_fields, each)) for each in lists))
+    return RecordedParts(*(tuple(map(up_to_date, each)) for each in lists))

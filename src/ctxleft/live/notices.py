@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ctxleft.codex.config import read_table
 from ctxleft.errors import CtxleftError
-from ctxleft.queries.notices import Kind, is_first_time, take_notices
+from ctxleft.queries.notices import NoticeKind, is_first_time, take_notices
 from ctxleft.store.files import data_directory
 from ctxleft.views.notices import notice_line
 from ctxleft.views.text import plain
@@ -17,7 +17,7 @@ def new_notices(rollout_path: str | os.PathLike[str]) -> list[str]:
     try:
         wanted = _wanted_kinds(data_directory() / "notices.toml")
     except CtxleftError as error:
-        wanted = list(Kind)
+        wanted = list(NoticeKind)
         if is_first_time(str(path), str(error)):
             lines.append(plain(f"Every notice stays on: {error}."))
     try:
@@ -27,11 +27,11 @@ def new_notices(rollout_path: str | os.PathLike[str]) -> list[str]:
     return lines + [notice_line(notice) for notice in notices]
 
 
-def _wanted_kinds(path: Path) -> list[Kind]:
+def _wanted_kinds(path: Path) -> list[NoticeKind]:
     settings = read_table(path)
     for key, value in settings.items():
-        if key not in list(Kind) or not isinstance(value, bool):
+        if key not in list(NoticeKind) or not isinstance(value, bool):
             raise CtxleftError(
-                f"cannot use {key!r} in {path}: set one of {', '.join(Kind)} to true or false"
+                f"cannot use {key!r} in {path}: set one of {', '.join(NoticeKind)} to true or false"
             )
-    return [kind for kind in Kind if settings.get(kind, True)]
+    return [kind for kind in NoticeKind if settings.get(kind, True)]

@@ -14,7 +14,7 @@ from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import REASONING, SUMMARY, WEB_SEARCH, Category, NamedBy, Place, Source
 
 _BY_PIECE = {
-    Kind.FRAMING: Source(Category.HIDDEN, "Request framing"),
+    Kind.FRAMING: Source(Category.HIDDEN, "Overhead of a request"),
     Kind.SCHEMA: Source(Category.OUTPUT_SCHEMA, "Output schema"),
     Kind.REASONING: REASONING,
     Kind.SUMMARY: SUMMARY,

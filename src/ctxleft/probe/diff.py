@@ -7,10 +7,10 @@ from typing import Literal
 
 import msgspec
 
-from ctxleft.codex.released import with_fields
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
 from ctxleft.index.locate import locate
 from ctxleft.index.session import read_first_request
+from ctxleft.store.released import up_to_date
 from ctxleft.window.parts import HIDDEN, Basis, Category, Part, names_tools, total
 
 _MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
@@ -127,7 +127,7 @@ def _load(source: str, path: Path) -> tuple[Side, list[Part]]:
         kind = "session" if saved.session else "probe"
     else:
         (setup, parts), kind = _first_request(path), "session"
-    fixed = [with_fields(part) for part in parts if part.fixed]
+    fixed = [up_to_date(part) for part in parts if part.fixed]
     if not fixed:
         raise CtxleftError(f"{source} has no request whose fixed cost is known")
     side = Side(

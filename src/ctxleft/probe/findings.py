@@ -24,7 +24,7 @@ from ctxleft.window.parts import HIDDEN, Basis, Category, Part, server_group, to
 
 RECENT_SESSIONS = 8
 HOOKS = kinds.HOOKS.in_opening.name
-SERVER_ADDITIONS = "What the server adds"
+SERVER_ADDITIONS = "Provider overhead"
 _ANNOUNCES_DEFERRED_SERVERS = (0, 177)  # 0.163 does not
 _MCP_TOOL = re.compile(r"mcp__\S+__\S+")
 

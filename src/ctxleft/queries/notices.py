@@ -40,7 +40,7 @@ _MOST_GIVEN = 5_000
 _NEW_SETUP = frozenset({Mark.COMPACTION, Mark.ROLLBACK, Mark.MODEL_SWITCH, Mark.WROTE_SUMMARY})
 
 
-class Kind(StrEnum):
+class NoticeKind(StrEnum):
     """These are also the keys of the user's settings."""
 
     COMPACTION = "compaction"
@@ -51,7 +51,7 @@ class Kind(StrEnum):
 
 
 class Notice(msgspec.Struct, frozen=True):
-    kind: Kind
+    kind: NoticeKind
     tokens: int
     """These are left before compaction, or were taken, spent, missed or added."""
     name: str = ""
@@ -72,19 +72,19 @@ class _Memory(msgspec.Struct):
     """This is the tally of each command that was polled in that window."""
 
 
-def take_notices(path: Path, wanted: Container[Kind] = tuple(Kind)) -> list[Notice]:
+def take_notices(path: Path, wanted: Container[NoticeKind] = tuple(NoticeKind)) -> list[Notice]:
     """Returns the largest notice of each kind that no call has yet given for this window."""
     section, key = cache.Section("notices", _MOST_SESSIONS), str(path.absolute())
     memory = section.load(key, _Memory) or _Memory()
     lookout = _Lookout(path, memory)
     found = sorted(lookout.read_on(), key=lambda notice: -notice.tokens)
     section.save(key, {}, memory)
-    taken: dict[Kind, Notice] = {}
+    taken: dict[NoticeKind, Notice] = {}
     for notice in found:
         kind, cause = notice.kind, notice.miss_reason or notice.name
         if kind in wanted and kind not in taken and is_first_time(key, memory.window, kind, cause):
             taken[kind] = notice
-    return [taken[kind] for kind in Kind if kind in taken]
+    return [taken[kind] for kind in NoticeKind if kind in taken]
 
 
 def is_first_time(*cause: str) -> bool:
@@ -150,7 +150,7 @@ class _Lookout:
         is_near = left <= NEAR_COMPACTION_SHARE * reading.compacts_at
         is_in_reach = self._window.share_of_turns_using(left) >= SHARE_OF_TURNS_THAT_WOULD_COMPACT
         if not left or (is_near and is_in_reach):
-            yield Notice(Kind.COMPACTION, left)
+            yield Notice(NoticeKind.COMPACTION, left)
 
     def _large_results(self, arrived: list[Entry]) -> Iterator[Notice]:
         reading = self._window.reading()
@@ -160,15 +160,17 @@ class _Lookout:
         for entry in (each for each in arrived if is_result(each) and each.source != WEB_SEARCH):
             if (share := entry.tokens / reading.window) >= LARGE_RESULT_SHARE:
                 name, is_estimate = entry.source.name, entry.basis is Basis.ESTIMATED
-                yield Notice(Kind.LARGE_RESULT, entry.tokens, name, share, is_estimate=is_estimate)
+                yield Notice(
+                    NoticeKind.LARGE_RESULT, entry.tokens, name, share, is_estimate=is_estimate
+                )
 
     def _polling(self, request: Request, arrived: list[Entry]) -> Iterator[Notice]:
         if not (call := polling_call(arrived)):
             return
         name, cost = call.source.name, self._rates.cost_of(request)
-        before = self._memory.polling.get(name, Notice(Kind.POLLING, 0, cost_usd=0))
+        before = self._memory.polling.get(name, Notice(NoticeKind.POLLING, 0, cost_usd=0))
         tally = self._memory.polling[name] = Notice(
-            Kind.POLLING,
+            NoticeKind.POLLING,
             before.tokens + request.usage.total_tokens,
             name,
             polls=before.polls + 1,
@@ -187,7 +189,7 @@ class _Lookout:
             rate = self._rates.of(request.model, usage.input_tokens, request.service_tier)
             extra = miss.tokens * (rate.input - rate.cached) if rate else None
             reason = miss.likely_reason
-            yield Notice(Kind.CACHE_MISS, miss.tokens, cost_usd=extra, miss_reason=reason)
+            yield Notice(NoticeKind.CACHE_MISS, miss.tokens, cost_usd=extra, miss_reason=reason)
 
     def _growth(self, request: Request) -> Iterator[Notice]:
         if self._fixed is None or _NEW_SETUP.intersection(request.marks):
@@ -195,12 +197,12 @@ class _Lookout:
         now = _fixed_parts(self._window.ledger)
         if (growth := now.total() - self._fixed.total()) >= LARGE_GROWTH_TOKENS:
             ((name, _),) = (now - self._fixed).most_common(1)
-            yield Notice(Kind.FIXED_COST, growth, name, is_estimate=True)
+            yield Notice(NoticeKind.FIXED_COST, growth, name, is_estimate=True)
         elif request.predictable and request.predicted_input_tokens:
             # A classic model's tools are in no rollout, so only the count shows a new server.
             jump = request.usage.input_tokens - request.predicted_input_tokens
             if jump >= LARGE_GROWTH_TOKENS:
-                yield Notice(Kind.FIXED_COST, jump, is_estimate=True)
+                yield Notice(NoticeKind.FIXED_COST, jump, is_estimate=True)
 
     @cached_property
     def _rates(self) -> Rates:

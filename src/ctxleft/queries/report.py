@@ -49,7 +49,7 @@ class Subject(msgspec.Struct, frozen=True):
         )
 
 
-class Change(msgspec.Struct, frozen=True):
+class SubjectChange(msgspec.Struct, frozen=True):
     subject: int
     """A position in the report's subjects."""
     tokens: int
@@ -63,7 +63,7 @@ class Moment(msgspec.Struct, frozen=True):
     """None for what has changed the window since the last request."""
     reading: Reading
     """The last moment has the session's latest reading, so that the two never disagree."""
-    changes: list[Change]
+    changes: list[SubjectChange]
     marks: list[Mark]
     cause: str | None = None
     """This is the label of what grew most."""
@@ -146,7 +146,9 @@ def read_report(
     )
 
 
-def _end_with(moments: list[Moment], now: Reading, since: list[Change], marks: list[Mark]) -> None:
+def _end_with(
+    moments: list[Moment], now: Reading, since: list[SubjectChange], marks: list[Mark]
+) -> None:
     """A message that only waits to be sent changes the forecast, but makes no moment of its own."""
     if moments and not (since or marks) and _fullness(moments[-1].reading) == _fullness(now):
         moments[-1] = replace(moments[-1], reading=now)
@@ -166,10 +168,10 @@ def _cause(step: Step) -> str | None:
     return max(sizes, key=sizes.__getitem__, default=None)
 
 
-def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[Change]:
+def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[SubjectChange]:
     """Parts that look alike, such as a command and its polls, each keep a size of their own."""
     numbered = []
     for part in (change.part for change in changes):
         position = positions.setdefault(replace(part, tokens=0, count=0), len(positions))
-        numbered.append(Change(position, part.tokens, part.count))
+        numbered.append(SubjectChange(position, part.tokens, part.count))
     return sorted(numbered, key=lambda change: change.subject)

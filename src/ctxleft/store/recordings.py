@@ -1,7 +1,7 @@
-"""A recording is what a request's fixed parts cost, as counts and labels. It is user data.
+"""A recording is user data: what a request's fixed parts cost, as counts and labels.
 
-One SQLite file in WAL mode, so that several processes can write and a kill loses only the
-transaction under way. Its `user_version` is the format's.
+The store is one SQLite file in WAL mode, so that several processes can write and a kill loses only
+the transaction under way. Its `user_version` is the format's.
 """
 
 import sqlite3
@@ -21,12 +21,13 @@ from ctxleft.store.files import make_folder, recordings_path
 from ctxleft.window.events import Measurement, RecordedParts, ServerCounts
 from ctxleft.window.parts import Basis, Category, NamedBy, Part
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _BUSY_SECONDS = 10
-_TABLES = (
-    "CREATE TABLE setups (id INTEGER PRIMARY KEY, parts TEXT NOT NULL UNIQUE)",
-    """CREATE TABLE requests (
+# Format 1 had `server_answers` only once a server had answered.
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS setups (id INTEGER PRIMARY KEY, parts TEXT NOT NULL UNIQUE)",
+    """CREATE TABLE IF NOT EXISTS requests (
         id INTEGER PRIMARY KEY,
         recorded_at INTEGER NOT NULL,
         thread_id TEXT NOT NULL,
@@ -39,14 +40,14 @@ _TABLES = (
         tool_count INTEGER NOT NULL,
         setup_id INTEGER NOT NULL REFERENCES setups
     )""",
-    "CREATE INDEX requests_by_thread ON requests (thread_id, id)",
+    "CREATE INDEX IF NOT EXISTS requests_by_thread ON requests (thread_id, id)",
+    """CREATE TABLE IF NOT EXISTS server_answers (
+        request_id INTEGER PRIMARY KEY REFERENCES requests,
+        window_tokens INTEGER,
+        counts TEXT NOT NULL
+    )""",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-# The first release neither makes nor reads this table, so both can share a file of format 1.
-_ANSWERS = """CREATE TABLE IF NOT EXISTS server_answers (
-    request_id INTEGER PRIMARY KEY REFERENCES requests,
-    window_tokens INTEGER,
-    counts TEXT NOT NULL
-)"""
 
 
 class Recording(msgspec.Struct, frozen=True):
@@ -58,7 +59,7 @@ class Recording(msgspec.Struct, frozen=True):
 
 
 class _StoredPart(msgspec.Struct, frozen=True):
-    """This is kept apart from `Part`, so that the format does not change when that does."""
+    """A stored part is not a `Part`, so that the format does not change with that class."""
 
     in_items: bool
     category: Category
@@ -66,7 +67,7 @@ class _StoredPart(msgspec.Struct, frozen=True):
     group: str | None
     tokens: int
     basis: Basis
-    # The first release wrote none of these, and ignores them.
+    # The first release wrote none of these.
     name: str = ""
     named_by: NamedBy = NamedBy.PROJECT
     server: str | None = None
@@ -74,7 +75,7 @@ class _StoredPart(msgspec.Struct, frozen=True):
 
 
 class RecordingWriter:
-    """It opens the store at the first recording. One thread may use it at a time."""
+    """A writer opens the store at its first recording, and serves one thread at a time."""
 
     def __init__(self) -> None:
         self._path = recordings_path()
@@ -86,8 +87,8 @@ class RecordingWriter:
             self._connection = db = self._connection or _open_for_writing(self._path)
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                if not _format_version(db, self._path):
-                    for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT_VERSION}"):
+                if _format_version(db, self._path) < FORMAT_VERSION:
+                    for statement in _SCHEMA:
                         db.execute(statement)
                 db.execute("INSERT OR IGNORE INTO setups (parts) VALUES (?)", [parts])
                 added = db.execute(
@@ -109,7 +110,7 @@ class RecordingWriter:
 
 
 def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Recording]:
-    """Returns those after row `after`, in order and by row number."""
+    """Returns the recordings after row `after`, in order and by row number."""
     path = recordings_path()
     with _explained(path):
         has_log = Path(f"{path}-wal").exists()
@@ -132,6 +133,7 @@ def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Reco
             (parts,) = db.execute("SELECT parts FROM setups WHERE id = ?", [number]).fetchone()
             return _decode(parts)
 
+        # Only a writer migrates the file, since a reader may be in a read-only sandbox.
         has_answers = db.execute("PRAGMA table_info(server_answers)").fetchall()
 
         def measured(row: int, baseline: list[int], setup_id: int) -> Measurement:
@@ -147,7 +149,6 @@ def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Reco
 def _add_answer(db: sqlite3.Connection, row: int | None, measurement: Measurement) -> None:
     window, counts = measurement.server_window, measurement.server_counts
     if window or counts:
-        db.execute(_ANSWERS)
         encoded = msgspec.json.encode(counts).decode()
         db.execute("INSERT INTO server_answers VALUES (?, ?, ?)", [row, window, encoded])
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ctxleft.views.words import CATEGORY_NAMES, counted, is_notable, row_name, runs
+from ctxleft.views.words import CATEGORY_NAMES, counted, is_notable, runs
 from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Basis, Category, Part, total
 
 _MOST_CHILDREN = 5
@@ -116,7 +116,7 @@ def _rows(placed: list[tuple[Branch, Part]], depth: int, polls: Counter[str]) ->
     alike: dict[tuple[bool, str], list[tuple[Branch, Part]]] = {}
     for branch, part in placed:
         is_leaf = depth == len(branch.headings)
-        name = row_name(part.label) if is_leaf else branch.headings[depth]
+        name = part.label if is_leaf else branch.headings[depth]
         alike.setdefault((is_leaf, name), []).append((branch, part))
     rows = []
     for (is_leaf, name), members in alike.items():

@@ -11,7 +11,6 @@ from ctxleft.views.words import (
     counted,
     dollars,
     joined,
-    row_name,
     runs,
     short_path,
 )
@@ -72,7 +71,7 @@ def consumer_name(consumer: UsageConsumer) -> str:
             return server_group(consumer.name)
         case ConsumerKind.PROJECT:
             return f"in {short_path(consumer.name)}"
-    return row_name(consumer.name)
+    return consumer.name
 
 
 def consumer_note(consumer: UsageConsumer, *, with_sessions: bool = True) -> str:

@@ -1,6 +1,6 @@
 """Each notice is worded as one line that ends in what to do."""
 
-from ctxleft.queries.notices import Kind, Notice
+from ctxleft.queries.notices import Notice, NoticeKind
 from ctxleft.views.text import plain
 from ctxleft.views.words import MISS_REASONS, abbreviated, dollars
 from ctxleft.window.misses import MissReason
@@ -25,31 +25,31 @@ def _sentences(notice: Notice) -> str:
         name = f"{name[: _LONGEST_NAME - 1]}…"
     cost = None if notice.cost_usd is None else f"about {dollars(notice.cost_usd)} at API rates"
     match notice.kind:
-        case Kind.COMPACTION:
+        case NoticeKind.COMPACTION:
             when = f"likely in the next turn ({tokens} to go)" if notice.tokens else "due now"
             return f"Compaction is {when}. Run /compact at a good stopping point, or start /new."
-        case Kind.LARGE_RESULT:
+        case NoticeKind.LARGE_RESULT:
             return (
                 f"One result, {name}, took {notice.share:.0%} of the window ({tokens}). "
                 "Ask for less output next time; /compact drops it."
             )
-        case Kind.POLLING:
+        case NoticeKind.POLLING:
             return (
                 f"The agent has polled {name} {notice.polls:,} times, for {cost or tokens}. "
                 "Tell it to wait longer between checks."
             )
-        case Kind.CACHE_MISS:
+        case NoticeKind.CACHE_MISS:
             reason = notice.miss_reason or MissReason.UNKNOWN
             extra = f", which added {cost}" if cost else ""
             return (
                 f"The cache missed {tokens} ({MISS_REASONS[reason]}){extra}. {_AFTER_MISS[reason]}"
             )
-        case Kind.FIXED_COST if name:
+        case NoticeKind.FIXED_COST if name:
             return (
                 f"The fixed cost of every request grew by {tokens}, led by {name}. "
                 "`ctxleft trim` shows what you can turn off."
             )
-        case Kind.FIXED_COST:
+        case NoticeKind.FIXED_COST:
             return (
                 f"Requests grew by {tokens} that Codex does not save to disk, likely new tools. "
                 "Check /mcp for a server that you do not need."

@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
 from ctxleft.index.snapshot import SessionInfo
 from ctxleft.window.misses import MissReason
-from ctxleft.window.parts import HIDDEN, OVERFLOW, Category
+from ctxleft.window.parts import Category
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
 CATEGORY_NAMES = {
@@ -52,22 +52,8 @@ MOST_ADDED = "Added the most tokens"
 MOST_SENT = "Sent the most tokens, over all requests"
 NO_USAGE = "Nothing to show yet: the provider has not reported any token counts."
 
-# Programs may look for a label in the JSON, so it is reworded only where people read it.
-_ROW_NAMES = {
-    HIDDEN.name: CATEGORY_NAMES[Category.HIDDEN],
-    OVERFLOW.name: "Rest of the refused request",
-    "Request framing": "Overhead of a request",
-    "Tool wrapper": "Text around the tools",
-    "List of deferred tools": "List of on-demand tools",
-    "What the server adds": "Provider overhead",
-}
 _NOTABLE_SHARE = 0.005
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
-
-
-def row_name(label: str) -> str:
-    """Returns what a screen or a page calls the part that has this label."""
-    return _ROW_NAMES.get(label, label)
 
 
 def is_notable(tokens: int, whole: int) -> bool:

@@ -181,8 +181,8 @@ Balances = dict[Account, tuple[int, int]]
 
 BASE_INSTRUCTIONS = Source(Category.INSTRUCTIONS, "Base instructions", topic="instructions")
 DROPPED = Source(Category.UNEXPLAINED, "Dropped by the server")
-HIDDEN = Source(Category.HIDDEN, "Tools and server additions")
-OVERFLOW = Source(Category.UNEXPLAINED, "Overflow, never counted")
+HIDDEN = Source(Category.HIDDEN, "Tools and provider overhead")
+OVERFLOW = Source(Category.UNEXPLAINED, "Rest of the refused request")
 REASONING = Source(Category.REASONING, "Reasoning")
 SUMMARY = Source(Category.SUMMARY, "Compaction summary")
 UNEXPLAINED = Source(Category.UNEXPLAINED, "Unexplained")

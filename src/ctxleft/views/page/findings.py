@@ -10,7 +10,7 @@ from ctxleft.queries.explain.records import (
 )
 from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
 from ctxleft.views.page.markup import card, folded, label, notes, row, side_by_side, table, text
-from ctxleft.views.words import joined, row_name
+from ctxleft.views.words import joined
 
 _FIRST_LANDMARKS = 3
 _FIRST_ACTIVITIES = 8
@@ -69,7 +69,7 @@ def _link(request: int, words: str, shows: str) -> str:
 
 def _jump_row(jump: Jump) -> str:
     aside = joined(f"turn {jump.turn}", None if jump.in_window else "no longer in the window")
-    name = _link(jump.request, label(row_name(jump.cause), aside), "chart")
+    name = _link(jump.request, label(jump.cause, aside), "chart")
     return row(name, f"{jump.request:,}", f"+{jump.tokens:,}")
 
 

@@ -18,7 +18,6 @@ from ctxleft.views.words import (
     MISS_REASONS,
     counted_by_codex,
     free_and_room,
-    row_name,
 )
 from ctxleft.window.parts import Basis, Category, Part
 
@@ -103,7 +102,7 @@ def _data(report: Report) -> _Record:
         "mark_names": MARK_NAMES,
         "fixed_cost_notes": summary.FIXED_COST_NOTES,
         "miss_reasons": MISS_REASONS,
-        "labels": [plain(row_name(label)) for label in labels],
+        "labels": [plain(label) for label in labels],
         "subjects": _packed(subjects),
         "opening_words": [plain(turn.opening_words or "") for turn in report.explanation.turns],
         "moments": _packed(moments),

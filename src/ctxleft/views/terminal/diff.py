@@ -5,7 +5,7 @@ from rich.text import Text
 from ctxleft.probe.diff import Change, Diff, Side
 from ctxleft.views.breakdown import least_sure
 from ctxleft.views.terminal.lines import basis_key, basis_note, fitted, fitted_facts, paragraph
-from ctxleft.views.words import counted, joined, row_name
+from ctxleft.views.words import counted, joined
 
 _FOLDED_ROWS = 20
 _WIDTH_FOR_SIDES = 60
@@ -40,7 +40,7 @@ def _side(name: str, side: Side, width: int) -> Text:
 def _rows(changes: list[Change], *, by_group: bool) -> list[tuple[str, list[Change]]]:
     rows: dict[str, list[Change]] = {}
     for change in changes:
-        rows.setdefault((by_group and change.group) or row_name(change.label), []).append(change)
+        rows.setdefault((by_group and change.group) or change.label, []).append(change)
     return sorted(rows.items(), key=lambda row: -abs(sum(change.tokens for change in row[1])))
 
 

@@ -16,7 +16,7 @@ from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
 from ctxleft.views.terminal.lines import fitted, paragraph, quotation
 from ctxleft.views.terminal.show import heading, lead
 from ctxleft.views.terminal.usage import cause_summary
-from ctxleft.views.words import NO_USAGE, clock, counted, joined, row_name
+from ctxleft.views.words import NO_USAGE, clock, counted, joined
 from ctxleft.window.parts import Activity
 from ctxleft.window.reading import Reading, UsedBasis
 
@@ -135,7 +135,7 @@ def _share_row(share: Share, width: int, name: str = "") -> Text:
 def _jumps(found: Explanation, width: int, most: int | None) -> list[Text]:
     return [
         _row(
-            joined(f"turn {jump.turn}", jump.cause and row_name(jump.cause)),
+            joined(f"turn {jump.turn}", jump.cause),
             ["yes" if jump.in_window else "no", f"+{jump.tokens:,}"],
             width,
         )

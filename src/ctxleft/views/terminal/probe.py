@@ -24,7 +24,7 @@ from ctxleft.views.terminal.lines import (
     tree_lines,
 )
 from ctxleft.views.text import plain
-from ctxleft.views.words import counted, row_name, short_path
+from ctxleft.views.words import counted, short_path
 from ctxleft.window.parts import Basis, Category, Part
 
 _NOTE_WIDTH = len("   estimated from 8 sessions")
@@ -130,10 +130,10 @@ def _not_counted(probe: Probe, width: int, unfolded: bool) -> list[Text]:
     lines = []
     for each in probe.unseen:
         if each.estimated_tokens is None:
-            lines += _noted(row_name(each.label), "?", "no session to judge by", width)
+            lines += _noted(each.label, "?", "no session to judge by", width)
         elif each.estimated_tokens or unfolded:
             note = f"estimated from {counted(each.sessions, 'session')}"
-            lines += _noted(row_name(each.label), each.estimated_tokens, note, width)
+            lines += _noted(each.label, each.estimated_tokens, note, width)
     title = Text("Not counted: a real session may add", f"bold {FIXED_STYLE}")
     return [Text(), title, *lines] if lines else []
 

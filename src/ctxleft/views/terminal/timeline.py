@@ -35,7 +35,6 @@ from ctxleft.views.words import (
     counted,
     dollars,
     joined,
-    row_name,
 )
 from ctxleft.views.words import runs as runs_of_command
 from ctxleft.window.parts import Category
@@ -264,7 +263,7 @@ def _main_cause(run: _Run, *, has_shrunk: bool) -> str:
     sizes: Counter[str] = Counter()
     for step in run:
         for part in step.dropped if has_shrunk else step.added:
-            sizes[row_name(part.label)] += part.tokens
+            sizes[part.label] += part.tokens
     sign = "-" if has_shrunk else ""
     return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
 
@@ -333,7 +332,7 @@ def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
 
 def _name(consumer: Consumer) -> str:
     note = CATEGORY_NOTES.get(consumer.category)
-    name = f"{consumer.label} ({note})" if note else row_name(consumer.label)
+    name = f"{consumer.label} ({note})" if note else consumer.label
     times = runs_of_command(consumer.times, consumer.polls)
     return f"{name} ×{times}" if times > 1 and consumer.category is Category.TOOL_RESULTS else name
 
