@@ -1,6 +1,5 @@
 """A code-mode script costs little time and memory, whatever it holds."""
 
-import itertools
 import json
 import random
 import subprocess
@@ -41,10 +40,11 @@ def looped(body, before="", rounds=900):
 LONG_TEXT = chain('"\U0001f600"', "$$+$$", 18, "const s=$$")
 COSTLY = {
     "unclosed patterns": "/[" * 50_000,
-    "as many as are parsed": "/[" * 14_999,
+    "fewer unclosed patterns": "/[" * 14_999,
     "doubled strings": LONG_TEXT + "".join(f";const c{n}=s+{n}" for n in range(1_500)),
+    "errors that are slow to recover from": "=>;!}" * 800,
     "unclosed lists": "[a," * 83_000,
-    "as deep as is parsed": "[a," * 14_999,
+    "fewer unclosed lists": "[a," * 14_999,
     "doubled lists": chain("[1]", "[$$,$$]", 60, "tools.f($$)"),
     "nested lists": chain("[1]", "[$$]", 1_100, "tools.f($$)"),
     "a list in itself": "const a=[];a.push(a);tools.f(a)",
@@ -95,11 +95,14 @@ def test_random_scripts_are_cheap():
     assert_cheap(map(random_script, range(60)))
 
 
-def test_time_may_run_out_in_the_middle_of_a_character(monkeypatch):
-    for reads in range(2, 8):
-        clock = itertools.chain([0] * reads, itertools.repeat(1))
-        monkeypatch.setattr(javascript, "thread_time", clock.__next__)
+def test_the_steps_may_run_out_in_the_middle_of_a_character(monkeypatch):
+    for steps in range(1, 600, 40):
+        monkeypatch.setattr(javascript, "_MAX_PARSER_STEPS", steps)
         assert javascript.parse("語" * 5_000) is None
+
+
+def test_a_long_script_with_one_syntax_error_is_still_parsed():
+    assert javascript.parse("f(1);" * 500 + "g(;").has_error
 
 
 @pytest.mark.parametrize(

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from functools import cache
-from time import thread_time
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from ctxleft.naming.shell import new_parser
+
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Node
 
 # A shell reads this as a variable, so no label shows it.
 _UNKNOWN_TEXT = "${_}"
-_MAX_PARSING_SECONDS = 0.2
-_CHUNK_BYTES = 512
-# Where a bracket may begin a value or a pattern, the parser keeps both readings in memory.
-_MAX_PUNCTUATION = 30_000
-_PUNCTUATION = re.compile(r"[^\w\s]")
+_ALWAYS_CHEAP_BYTES = 1_000
+_MAX_PARSER_STEPS = 400_000
+# To recover from a syntax error the parser may go over all that it has read, in one logged step.
+_RECOVERIES = ("resume version", "skip_token")
+_STEPS_PER_RECOVERY = 4_000
+_CHUNK_BYTES = 128
 
 
 class Unknown(msgspec.Struct, frozen=True):
@@ -37,33 +37,32 @@ def known_text(value: object) -> str:
 
 def parse(source: str) -> Node | None:
     """Returns None for a script that costs too much, as many kinds of syntax error can."""
-    if len(_PUNCTUATION.findall(source)) > _MAX_PUNCTUATION:
-        return None
     encoded = source.encode(errors="replace")
-    if len(encoded) > _CHUNK_BYTES and not _parses_in_time(encoded):
+    if len(encoded) > _ALWAYS_CHEAP_BYTES and not _is_cheap(encoded):
         return None
-    return _parser().parse(encoded).root_node
+    return new_parser("javascript").parse(encoded).root_node
 
 
-def _parses_in_time(encoded: bytes) -> bool:
-    """A trial feeds the parser piece by piece, and stops it by ending the text early."""
-    deadline = thread_time() + _MAX_PARSING_SECONDS
+def _is_cheap(encoded: bytes) -> bool:
+    """A trial counts the steps that the parser logs, and stops it by ending the text early.
+
+    A clock would make a call's name depend on how busy the machine is.
+    """
+    steps_left = _MAX_PARSER_STEPS
+
+    def count(_: object, step: str) -> None:
+        nonlocal steps_left
+        steps_left -= _STEPS_PER_RECOVERY if step.startswith(_RECOVERIES) else 1
 
     def read(offset: int, _: object) -> bytes:
         # A text that ends within a character crashes the parser, so each piece has whole ones.
         piece = encoded[offset : offset + _CHUNK_BYTES].decode(errors="ignore").encode()
-        return piece if thread_time() < deadline else b""
+        return piece if steps_left > 0 else b""
 
-    _parser().parse(read)
-    return thread_time() < deadline
-
-
-@cache
-def _parser() -> Parser:
-    import tree_sitter_javascript
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_javascript.language()))
+    parser = new_parser("javascript")
+    parser.logger = count
+    parser.parse(read)
+    return steps_left > 0
 
 
 def children_of(node: Node) -> list[Node]:

@@ -5,7 +5,6 @@ What only running the script would tell is `…`.
 """
 
 import re
-from functools import cache
 from importlib import import_module
 from itertools import islice, product
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 from ctxleft.naming.words import HIDDEN
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node, Parser
 
 MAX_CHARACTERS = 16_000
 # The grammars take quadratic time over a long run of operators that ends in an error.
@@ -80,14 +79,12 @@ def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], boo
 
     Nothing after a syntax error is read, because there a string's text can pass for a command.
     """
-    from tree_sitter import Parser
-
     within_limits = _WITHIN_OPERATOR_LIMIT.findall(script[:MAX_CHARACTERS])[0]
     source = within_limits.encode(errors="replace")
     shown = source.translate(_AS_ASCII)
     if powershell:
         shown = _TRIPS_POWERSHELL.sub(lambda text: b"x" * len(text[0]), shown)
-    parser = Parser(_language("powershell" if powershell else "bash"))
+    parser = new_parser("powershell" if powershell else "bash")
     root = parser.parse(shown + b"\n").root_node
     reader = (_PowerShellReader if powershell else _BashReader)(source, _first_error(root))
     try:
@@ -97,11 +94,10 @@ def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], boo
     return reader.pipelines, within_limits == script and not root.has_error
 
 
-@cache
-def _language(name: str) -> "Language":
-    from tree_sitter import Language
+def new_parser(language: str) -> "Parser":
+    from tree_sitter import Language, Parser
 
-    return Language(import_module(f"tree_sitter_{name}").language())
+    return Parser(Language(import_module(f"tree_sitter_{language}").language()))
 
 
 def _first_error(node: "Node") -> int:
