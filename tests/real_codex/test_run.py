@@ -141,7 +141,7 @@ def test_local_compaction_comes_at_the_same_request_and_has_no_baseline(codex, b
     ids=["exception", "unreadable body", "full disk"],
 )
 def test_a_fault_in_measuring_costs_the_recording_and_not_the_turn(codex, fault):
-    imports = "from ctxleft import cli; from ctxleft.live import recorder"
+    imports = "from ctxleft import cli; from ctxleft.proxy import recorder"
     source = f"{imports}; from ctxleft.store import recordings; {fault}; cli.main()"
     codex.configure(model="gpt-5.5", developer_instructions="SECRET")
     result = turn(codex, say("All done."), program=[sys.executable, "-c", source])

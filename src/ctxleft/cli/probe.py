@@ -62,8 +62,9 @@ def probe_options(command: Callable[..., None]) -> Callable[..., None]:
                     "missing. ctxleft downloads nothing."
                 )
         with _signals_unwind():
-            asker, progress = ServerCounter(allow_remote=ask_remote), common.progress_when_slow()
-            command(prober=Prober(options, progress, asker=asker, announce=common.note), **given)
+            counter, progress = ServerCounter(allow_remote=ask_remote), common.progress_when_slow()
+            prober = Prober(options, progress, counter=counter, announce=common.note)
+            command(prober=prober, **given)
 
     return with_options
 
@@ -112,7 +113,7 @@ def probe(
         progress = common.progress_when_slow()
         if project_only:
             return probe_project(options, progress, common.note, start_servers=start_servers)
-        return Prober(options, progress, asker=prober.asker, announce=common.note).probe()[0]
+        return Prober(options, progress, counter=prober.counter, announce=common.note).probe()[0]
 
     if each_directory:
         _print_directories(probe_directories(probe_here, prober.options, budget), as_json)

@@ -7,7 +7,7 @@ from ctxleft.cli import changes, common
 from ctxleft.cli.probe import probe_options
 
 if TYPE_CHECKING:
-    from ctxleft.local.window_setting import Cure
+    from ctxleft.local.window_setting import WindowSetting
     from ctxleft.probe.prober import Prober
     from ctxleft.probe.trim import Trimmer
     from ctxleft.setup.switches import Switch
@@ -66,11 +66,11 @@ def trim(
         return
     trimmer = Trimmer(prober, common.progress_when_slow())
     if to_apply:
-        cure = trimmer.cure_to_apply() if WINDOW_SWITCH in to_apply else None
+        setting = trimmer.setting_to_apply() if WINDOW_SWITCH in to_apply else None
         if others := [name for name in dict.fromkeys(to_apply) if name != WINDOW_SWITCH]:
             _apply(trimmer, others, yes=yes, dry_run=dry_run)
-        if cure:
-            _apply_cure(trimmer, cure, yes=yes, dry_run=dry_run)
+        if setting:
+            _apply_window_setting(trimmer, setting, yes=yes, dry_run=dry_run)
         return
     result = trimmer.trim()
     if as_json:
@@ -100,27 +100,30 @@ def _apply(trimmer: "Trimmer", names: list[str], *, yes: bool, dry_run: bool) ->
         common.warn(message for code, message in warnings if code in ESTIMATE_CODES)
 
 
-def _apply_cure(trimmer: "Trimmer", cure: "Cure", *, yes: bool, dry_run: bool) -> None:
+def _apply_window_setting(
+    trimmer: "Trimmer", setting: "WindowSetting", *, yes: bool, dry_run: bool
+) -> None:
     """The profile is written before the old line goes, so that a failure loses no setting."""
     from ctxleft.codex.config import config_path
     from ctxleft.setup.switches import WINDOW_SWITCH
     from ctxleft.setup.undo import plan_undoing
-    from ctxleft.views.terminal.probe import cure_outcome
+    from ctxleft.views.terminal.probe import setting_outcome
 
-    if cure.moves_line:
+    if setting.moves_line:
         changes.show_change(plan_undoing([WINDOW_SWITCH], config_path()).change)
-    if not cure.is_written:
-        named, path = {WINDOW_SWITCH: cure.edits}, Path(cure.config_path)
+    if not setting.is_written:
+        named, path = {WINDOW_SWITCH: setting.edits}, Path(setting.config_path)
         notes = [
-            f"Under `{cure.start_command}`, Codex will compact at {cure.compacts_at:,} tokens."
+            f"Under `{setting.start_command}`, "
+            f"Codex will compact at {setting.compacts_at:,} tokens."
         ]
         if not changes.apply_named("trim", named, yes=yes, dry_run=dry_run, notes=notes, path=path):
             return
-    elif cure.moves_line and not changes.confirmed(yes=yes, dry_run=dry_run):
+    elif setting.moves_line and not changes.confirmed(yes=yes, dry_run=dry_run):
         return
-    if cure.moves_line:
+    if setting.moves_line:
         changes.mention_backup(plan_undoing([WINDOW_SWITCH], config_path()).apply())
-    click.echo(cure_outcome(cure, trimmer.probe_profile(cure.new_profile)))
+    click.echo(setting_outcome(setting, trimmer.probe_profile(setting.new_profile)))
 
 
 def _promise(trimmer: "Trimmer", chosen: "list[Switch]") -> tuple[int, list[str]]:

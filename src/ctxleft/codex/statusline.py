@@ -31,7 +31,7 @@ class Context(Struct):
     used_percentage: float | None = None
 
 
-class Spending(Struct):
+class TotalTokens(Struct):
     total_input_tokens: int = 0
     cache_read_input_tokens: int = 0
     output_tokens: int = 0
@@ -44,7 +44,7 @@ class Cost(Struct):
 
 class Usage(Struct):
     context: Context = field(default_factory=Context)
-    total: Spending = field(default_factory=Spending)
+    total: TotalTokens = field(default_factory=TotalTokens)
     cost: Cost = field(default_factory=Cost)
 
 

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxleft.live.keyword import Command, command_in
+from ctxleft.live.keyword import TypedCommand, command_in
 
 Answer = dict[str, str]
 
@@ -76,7 +76,7 @@ class Hooks:
         return {"content": [{"type": "text", "text": json.dumps(answer)}] if answer else []}
 
     def _answer(self, event: dict[str, Any], thread_id: object) -> Answer:
-        from ctxleft.codex.rollout import tail as ending
+        from ctxleft.codex.rollout import tail
 
         # A sub-agent's events carry its parent's session. It has no user to type or to read.
         if thread_id not in (None, event.get("session_id")):
@@ -92,7 +92,7 @@ class Hooks:
                 screen = self._screen(command, path, event["cwd"])
                 return {"systemMessage": f"{screen}\n\n{_SENT_ON}"}
         elif rollout and name == "Stop":
-            self._stopped_after = ending.latest_change(Path(rollout))
+            self._stopped_after = tail.latest_change(Path(rollout))
             self._start_check(rollout).ends_within(NOTICE_WAIT_SECONDS)
         elif rollout and self._is_check_due():
             self._start_check(rollout)  # What it finds goes out with a later event.
@@ -104,20 +104,20 @@ class Hooks:
 
         Hooks that an earlier release installed do not name the turn.
         """
-        from ctxleft.codex.rollout import tail as ending
+        from ctxleft.codex.rollout import tail
 
         # The answer is on the screen while the Stop hooks run. One that goes on writes a prompt.
-        if rollout and self._stopped_after == ending.latest_change(rollout):
+        if rollout and self._stopped_after == tail.latest_change(rollout):
             return True
         if turn_id and turn_id == self._working_turn:
             return False
         if rollout:
-            return not ending.is_mid_turn(rollout)
+            return not tail.is_mid_turn(rollout)
         # An older turn may have begun with no prompt, or before this server did.
         return turn_id is not None and abs(time.time() - _began_at(turn_id)) < NEW_TURN_SECONDS
 
-    def _screen(self, command: Command, rollout: Path | None, directory: str) -> str:
-        from ctxleft.codex.rollout import tail as ending
+    def _screen(self, command: TypedCommand, rollout: Path | None, directory: str) -> str:
+        from ctxleft.codex.rollout import tail
 
         if not command.is_offered:
             return _NOT_HERE
@@ -126,7 +126,7 @@ class Hooks:
             if not rollout:
                 return _NO_ROLLOUT
             arguments.insert(0, str(rollout))
-        if rollout and (change := ending.latest_change(rollout)) != self._screens_are_of:
+        if rollout and (change := tail.latest_change(rollout)) != self._screens_are_of:
             self._screens, self._screens_are_of = {}, change
         key = (directory, name, *arguments)
         earlier = self._screens.pop(key, None)
@@ -156,13 +156,13 @@ class Hooks:
 
     def _waiting_notices(self) -> Answer:
         """A notice from before a compaction would tell the user to compact again."""
-        from ctxleft.codex.rollout import tail as ending
+        from ctxleft.codex.rollout import tail
 
         lines = []
         with suppress(IndexError):
             while True:
                 path, size, found = self._notices.popleft()
-                lines += [] if ending.has_compacted(path, size) else found
+                lines += [] if tail.has_compacted(path, size) else found
         return {"systemMessage": "\n".join(lines)} if lines else {}
 
 

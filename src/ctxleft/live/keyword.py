@@ -26,13 +26,13 @@ _MOST_BARE_WORDS = {"diff": 2} | dict.fromkeys(
 _LONGEST_COMMAND = 1_000
 
 
-class Command(NamedTuple):
+class TypedCommand(NamedTuple):
     arguments: tuple[str, ...]
     is_offered: bool = True
     needs_this_session: bool = False
 
 
-def command_in(prompt: str) -> Command | None:
+def command_in(prompt: str) -> TypedCommand | None:
     """Returns the command, if the whole prompt is one. Only a value's case matters."""
     prompt = prompt.strip()
     if len(prompt) > _LONGEST_COMMAND or "\n" in prompt:
@@ -59,16 +59,16 @@ def command_in(prompt: str) -> Command | None:
             bare += [] if takes_value else [word]
             takes_value = False
     if first == "help" and len(words) == 1:
-        return Command(("--help",))
+        return TypedCommand(("--help",))
     # With no command, a plain word is no session's id or path: "ctxleft crashed".
     if len(bare) > _MOST_BARE_WORDS.get(name, 0) or (not named and any(map(_is_word, bare))):
         return None
     if options & {"-h", "--help"}:
-        return Command((*named, "--help"))
+        return TypedCommand((*named, "--help"))
     if "--version" in options:
-        return Command(("--version",))
+        return TypedCommand(("--version",))
     is_offered = name in OFFERED and options <= known.keys()
-    return Command(tuple(arguments), is_offered, name in _ABOUT_A_SESSION and not bare)
+    return TypedCommand(tuple(arguments), is_offered, name in _ABOUT_A_SESSION and not bare)
 
 
 def _is_word(text: str) -> bool:

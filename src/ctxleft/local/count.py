@@ -23,18 +23,18 @@ ESTIMATE_CODES = frozenset({_NOT_ASKED, _UNANSWERED, _NO_COUNT})
 """These warnings say why the figures are not the server's."""
 
 
-class Tally(msgspec.Struct, frozen=True):
+class ProbeCount(msgspec.Struct, frozen=True):
     parts: list[Part]
     warnings: list[SessionWarning]
     dropped: list[Part] = []
-    is_servers: bool = False
+    is_exact: bool = False
     """The server made this count, so it is exact."""
     window: int | None = None
 
 
-def own_tally(body: Json) -> Tally:
+def own_count(body: Json) -> ProbeCount:
     count = count_request(body)
-    return Tally(count.parts, list(map(SessionWarning, count.warning_codes, count.warnings)))
+    return ProbeCount(count.parts, list(map(SessionWarning, count.warning_codes, count.warnings)))
 
 
 class ServerCounter:
@@ -46,11 +46,11 @@ class ServerCounter:
         self._facts: dict[LocalServer, ServerFacts] = {}
         self._failures: dict[str, UnansweredError] = {}
 
-    def tally(self, body: Json, config: Table) -> Tally:
+    def count(self, body: Json, config: Table) -> ProbeCount:
         model, provider = Body.of(body).model or "", provider_id(config)
         url = configured_url(provider, config)
         if identify(model).is_openais or not url:
-            return own_tally(body)
+            return own_count(body)
         if (url, model) not in self._servers:
             key = provider_key(provider, config)
             asked = LocalServer.to_ask(url, model, key, allow_remote=self._allow_remote)
@@ -63,7 +63,7 @@ class ServerCounter:
         )
         return _estimate(body, None, [SessionWarning(_NOT_ASKED, message)])
 
-    def _asked(self, server: LocalServer, url: str, body: Json) -> Tally:
+    def _asked(self, server: LocalServer, url: str, body: Json) -> ProbeCount:
         if url not in self._failures:
             try:
                 return self._answer(server, body)
@@ -72,13 +72,13 @@ class ServerCounter:
         message = f"These are estimates: the model's server {self._failures[url]}."
         return _estimate(body, self._facts.get(server), [SessionWarning(_UNANSWERED, message)])
 
-    def _answer(self, server: LocalServer, body: Json) -> Tally:
+    def _answer(self, server: LocalServer, body: Json) -> ProbeCount:
         facts = self._facts[server] = self._facts.get(server) or server.facts()
         if facts.software != LLAMA_CPP or facts.window is None:
             return _estimate(body, facts, list(_limits_of(facts, server.model)))
         count = count_on_server(server, body)
         warnings = list(_about_dropped(count.dropped))
-        return Tally(count.parts, warnings, count.dropped, is_servers=True, window=facts.window)
+        return ProbeCount(count.parts, warnings, count.dropped, is_exact=True, window=facts.window)
 
 
 def tools_shown(tools: list[Json], facts: ServerFacts | None) -> list[Json]:
@@ -88,14 +88,14 @@ def tools_shown(tools: list[Json], facts: ServerFacts | None) -> list[Json]:
     return tools
 
 
-def _estimate(body: Json, facts: ServerFacts | None, warnings: list[SessionWarning]) -> Tally:
+def _estimate(body: Json, facts: ServerFacts | None, warnings: list[SessionWarning]) -> ProbeCount:
     tools = Body.of(body).tools or []
     shown = tools_shown(tools, facts)
     names = (tool_name(tool) for tool in tools if tool not in shown)
     accounts = (Account(tool_source(Category.TOOLS, name), Basis.COUNTED) for name in names)
     dropped = [account.empty_part({}) for account in accounts]
-    own = own_tally(body | {"tools": shown})
-    return Tally(
+    own = own_count(body | {"tools": shown})
+    return ProbeCount(
         [replace(part, basis=Basis.ESTIMATED) for part in own.parts],
         [*own.warnings, *warnings, *_about_dropped(dropped)],
         dropped,

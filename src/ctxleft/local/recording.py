@@ -24,7 +24,7 @@ ServerFor = Callable[[str], LocalServer | None]
 _REST_SECONDS = 60
 
 
-class Answer(msgspec.Struct):
+class ServerAnswer(msgspec.Struct):
     """The server has said this of one request."""
 
     server: LocalServer
@@ -33,7 +33,7 @@ class Answer(msgspec.Struct):
     count: ServerCount | None = None
 
 
-class Enquirer:
+class ServerMeasurer:
     """After a server has failed to answer, it is left alone for a minute."""
 
     def __init__(self, server_for: ServerFor, warn: Callable[[str], object]) -> None:
@@ -42,13 +42,13 @@ class Enquirer:
         self._rests_until = 0.0
         self._latest: tuple[str, ItemCounts] = "", {}
 
-    def about_request(self, body: Json, metadata: TurnMetadata) -> Answer | None:
+    def about_request(self, body: Json, metadata: TurnMetadata) -> ServerAnswer | None:
         """It is asked while it writes its response, so that the recording is not late."""
         is_resting = time.monotonic() < self._rests_until
         server = None if is_resting else self._server_for(text_of(body.get("model")))
         if server is None:
             return None
-        answer = Answer(server, body)
+        answer = ServerAnswer(server, body)
         # A request for a summary has no tools, and its history is about to go.
         is_whole_turn = metadata.request_kind == "turn" and not body.get("previous_response_id")
         with self._resting_on_failure():
@@ -58,7 +58,7 @@ class Enquirer:
         return answer
 
     def completed(
-        self, answer: Answer, measurement: Measurement, thread_id: str, input_tokens: int
+        self, answer: ServerAnswer, measurement: Measurement, thread_id: str, input_tokens: int
     ) -> Measurement:
         if answer.facts is None:
             return measurement
@@ -90,7 +90,7 @@ class Enquirer:
             self._warn(f"The model's server {error}, so ctxleft estimates.")
 
 
-def _estimated_tools(answer: Answer) -> RecordedParts:
+def _estimated_tools(answer: ServerAnswer) -> RecordedParts:
     tools = tools_shown(Body.of(answer.body).tools or [], answer.facts)
     parts = measure(answer.body | {"tools": tools}, []).parts.in_fields
     return RecordedParts(tuple(replace(part, basis=Basis.ESTIMATED) for part in parts))

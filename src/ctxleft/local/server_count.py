@@ -10,7 +10,7 @@ from ctxleft.codex.tools import tool_source
 from ctxleft.errors import CtxleftError
 from ctxleft.local.server import LocalServer, UnansweredError
 from ctxleft.naming.labeller import CodexLabeller
-from ctxleft.tokens.chat import INSTRUCTIONS, TOOLS, Address, Chat, Prompt, Span
+from ctxleft.tokens.chat import INSTRUCTIONS, TOOLS, Address, Chat, Span, TokenizedPrompt
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, text_of
 from ctxleft.window.itemiser import Label
@@ -48,7 +48,7 @@ def count_on_server(server: LocalServer, body: Json) -> ServerCount:
         marked = Chat(body, items, marked=True)
         with server.free_if_brisk():
             text = server.render(Chat(body, items).body)
-            prompt = Prompt(text.encode(), server.tokenize(text))
+            prompt = TokenizedPrompt(text.encode(), server.tokenize(text))
             spans = marked.spans(prompt.text, server.render(marked.body).encode())
     except CtxleftError as error:
         raise UnansweredError(str(error)) from error
@@ -95,7 +95,7 @@ def _labels(request: Body, labeller: CodexLabeller) -> Iterator[tuple[Address, L
             yield Address(number, piece.slot), label
 
 
-def _entries(label: Label, span: Span, prompt: Prompt) -> list[Entry]:
+def _entries(label: Label, span: Span, prompt: TokenizedPrompt) -> list[Entry]:
     """A section that is not in the prompt as one stretch stays with the text around it."""
     sections, place = [], span.start
     for source, text in label.sections:
@@ -108,7 +108,7 @@ def _entries(label: Label, span: Span, prompt: Prompt) -> list[Entry]:
     return [Entry(label.source, rest, Basis.COUNTED), *sections]
 
 
-def _between_messages(prompt: Prompt, sources: dict[Span, Source]) -> int:
+def _between_messages(prompt: TokenizedPrompt, sources: dict[Span, Source]) -> int:
     """The template's words grow with the conversation, from its first message to its last."""
     talk = [span for span, source in sources.items() if source.category not in FIXED_CATEGORIES]
     if not talk:

@@ -4,11 +4,11 @@ Codex has one `model_context_window` for all models, so the line goes in a profi
 model. A catalogue cannot hold it: one of the user's own replaces Codex's, with every model in it.
 """
 
+import itertools
 import os
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -18,7 +18,7 @@ from ctxleft.codex.compaction import COMPACTION_PERCENT, CodexPolicy
 from ctxleft.codex.config import Settings, Table, config_path, load_config, read_catalog, read_table
 from ctxleft.codex.routing import configured_url, provider_id
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.local.count import Tally
+from ctxleft.local.count import ProbeCount
 from ctxleft.setup.applied import applied_changes, recorded_path
 from ctxleft.setup.switches import WINDOW_SWITCH
 from ctxleft.setup.toml_edit import Edits, assignment
@@ -30,7 +30,7 @@ _DOES_NOT_FIT, _NO_ROOM = "fixed_cost_does_not_fit", "fixed_cost_leaves_no_room"
 FIT_CODES = frozenset({_DOES_NOT_FIT, _NO_ROOM})
 
 
-class Cure(msgspec.Struct, frozen=True, kw_only=True):
+class WindowSetting(msgspec.Struct, frozen=True, kw_only=True):
     window: int
     assumed_window: int
     """Codex goes by this window now."""
@@ -63,22 +63,22 @@ class Cure(msgspec.Struct, frozen=True, kw_only=True):
         return _compacts_at(self.window)
 
 
-def about_fit(fixed_tokens: int, tally: Tally) -> list[SessionWarning]:
+def about_fit(fixed_tokens: int, count: ProbeCount) -> list[SessionWarning]:
     """Compaction cannot remove the fixed cost, so here no setting of Codex's window helps."""
-    if tally.window is None or fixed_tokens < _compacts_at(tally.window):
+    if count.window is None or fixed_tokens < _compacts_at(count.window):
         return []
-    fits = fixed_tokens < tally.window
+    fits = fixed_tokens < count.window
     message = (
         f"The fixed cost alone {'leaves no room to work in' if fits else 'does not fit'} the "
-        f"server's window: {'' if tally.is_servers else 'about '}{fixed_tokens:,} tokens of "
-        f"{tally.window:,}. Give the server a larger window, or see what `ctxleft trim` can remove."
+        f"server's window: {'' if count.is_exact else 'about '}{fixed_tokens:,} tokens of "
+        f"{count.window:,}. Give the server a larger window, or see what `ctxleft trim` can remove."
     )
     return [SessionWarning(_NO_ROOM if fits else _DOES_NOT_FIT, message)]
 
 
-def about_shared_window(cure: Cure | None) -> list[SessionWarning]:
-    """A cure that moves the line makes the offer itself."""
-    if (cure and cure.moves_line) or (window := _shared_window()) is None:
+def about_shared_window(setting: WindowSetting | None) -> list[SessionWarning]:
+    """A setting that moves the line makes the offer itself."""
+    if (setting and setting.moves_line) or (window := _shared_window()) is None:
         return []
     message = (
         f"The window of {window:,} tokens that ctxleft wrote to config.toml holds for every model. "
@@ -87,7 +87,9 @@ def about_shared_window(cure: Cure | None) -> list[SessionWarning]:
     return [SessionWarning("window_reaches_every_model", message)]
 
 
-def cure_for(window: int, model: str, profile: str | None, overrides: Sequence[str]) -> Cure | None:
+def needed_setting(
+    window: int, model: str, profile: str | None, overrides: Sequence[str]
+) -> WindowSetting | None:
     """`profile` and `overrides` are the probe's."""
     assumed = _assumed_window(load_config(Path.cwd(), profile, overrides), model)
     probed, usual = load_config(None, profile, overrides) | {"model": model}, load_config()
@@ -107,7 +109,7 @@ def cure_for(window: int, model: str, profile: str | None, overrides: Sequence[s
         if configured_url(provider, load_config(None, name)) != configured_url(provider, probed):
             obstacle = "your config.toml does not have this provider's address"
             lines.append("# Add the provider's address here too.")
-    return Cure(
+    return WindowSetting(
         window=window,
         assumed_window=assumed,
         toml=lines[0],
@@ -160,4 +162,4 @@ def _spare_profile(wanted: Table, usual: Table) -> str:
             return own == wanted or not os.path.lexists(config_path(name))
         return False
 
-    return next(filter(is_spare, (f"local{n}" if n > 1 else "local" for n in count(1))))
+    return next(filter(is_spare, (f"local{n}" if n > 1 else "local" for n in itertools.count(1))))

@@ -18,8 +18,13 @@ from ctxleft.codex.request import Body, turn_metadata
 from ctxleft.codex.routing import OSS_DEFAULT_MODELS, oss_provider
 from ctxleft.errors import CtxleftError, warning_fields
 from ctxleft.index.snapshot import Snapshot
-from ctxleft.local.count import ServerCounter, Tally, own_tally
-from ctxleft.local.window_setting import Cure, about_fit, about_shared_window, cure_for
+from ctxleft.local.count import ProbeCount, ServerCounter, own_count
+from ctxleft.local.window_setting import (
+    WindowSetting,
+    about_fit,
+    about_shared_window,
+    needed_setting,
+)
 from ctxleft.probe.findings import (
     SERVER_ADDITIONS,
     ServerCost,
@@ -72,7 +77,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     counted_by_server: bool = False
     dropped: list[str] = []
     """Codex sends these, but the server or its template keeps them from the model."""
-    cure: Cure | None = None
+    window_setting: WindowSetting | None = msgspec.field(default=None, name="cure")
     """It is given where Codex would not compact before the server's window is full."""
     warnings: list[str] = []
     warning_codes: list[str] = []
@@ -86,14 +91,14 @@ class Prober:
         options: ProbeOptions,
         progress: Callable[[str], object],
         rewrite: Callable[[Json], None] | None = None,
-        asker: ServerCounter | None = None,
+        counter: ServerCounter | None = None,
         announce: Callable[[str], object] = lambda _: None,
     ) -> None:
-        """`rewrite` may change a request before it is counted. Only an `asker` asks a server.
+        """`rewrite` may change a request before it is counted. Only a `counter` asks a server.
 
         `announce` is told which MCP servers will start, which a user must learn even in a pipe.
         """
-        self.asker = asker
+        self.counter = counter
         self._rewrite = rewrite
         self.options = options
         self._progress = progress
@@ -136,17 +141,19 @@ class Prober:
         """Counts a body that was captured with `extra_overrides`."""
         options, request = self.options, Body.of(body)
         config = load_config(None, options.profile, options.overrides)
-        tally = self.asker.tally(body, config) if self.asker else own_tally(body)
-        parts = [part for part in tally.parts if part.fixed]
-        servers = server_costs(self.servers, parts, tally.dropped)
+        count = self.counter.count(body, config) if self.counter else own_count(body)
+        parts = [part for part in count.parts if part.fixed]
+        servers = server_costs(self.servers, parts, count.dropped)
         version = self._survey.version
         # A further override may be there to switch a server off.
         missing = [] if extra_overrides else absent_servers(servers, version)
-        misfit = about_fit(total(parts), tally)
-        cure = None
-        if tally.window and not misfit:
-            cure = cure_for(tally.window, request.model or "", options.profile, options.overrides)
-        warnings = [*tally.warnings, *missing, *unsent_agents_md(parts, Path.cwd()), *misfit]
+        misfit = about_fit(total(parts), count)
+        setting = None
+        if count.window and not misfit:
+            setting = needed_setting(
+                count.window, request.model or "", options.profile, options.overrides
+            )
+        warnings = [*count.warnings, *missing, *unsent_agents_md(parts, Path.cwd()), *misfit]
         return Probe(
             model=request.model,
             codex_version=version,
@@ -155,25 +162,23 @@ class Prober:
             context_baseline=request.context_baseline(),
             parts=parts,
             servers=servers,
-            unseen=self._unseen(request.model, tally, as_usual=not extra_overrides),
-            server_window=tally.window,
-            counted_by_server=tally.is_servers,
-            dropped=[part.name for part in tally.dropped],
-            cure=cure,
-            **warning_fields([*warnings, *about_shared_window(cure)]),
+            unseen=self._unseen(request.model, count, as_usual=not extra_overrides),
+            server_window=count.window,
+            counted_by_server=count.is_exact,
+            dropped=[part.name for part in count.dropped],
+            window_setting=setting,
+            **warning_fields([*warnings, *about_shared_window(setting)]),
         )
 
-    def _unseen(self, model: str | None, tally: Tally, *, as_usual: bool) -> list[Unseen]:
+    def _unseen(self, model: str | None, count: ProbeCount, *, as_usual: bool) -> list[Unseen]:
         if model not in self._added_later:
             as_usual = as_usual and not (self.options.overrides or self.options.profile)
-            usual_parts = [part for part in tally.parts if part.fixed] if as_usual else None
+            usual_parts = [part for part in count.parts if part.fixed] if as_usual else None
             self._added_later[model] = estimate_unseen(
                 self._first_requests.result(), model, self._survey.version, usual_parts
             )
         unseen = self._added_later[model]
-        return [
-            each for each in unseen if not (tally.is_servers and each.label == SERVER_ADDITIONS)
-        ]
+        return [each for each in unseen if not (count.is_exact and each.label == SERVER_ADDITIONS)]
 
     @cached_property
     def _binary(self) -> Path:

@@ -13,7 +13,7 @@ from ctxleft.codex.config import config_path, load_config, read_table
 from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
-from ctxleft.local.window_setting import FIT_CODES, Cure
+from ctxleft.local.window_setting import FIT_CODES, WindowSetting
 from ctxleft.probe.agents_md import AgentsMd, large_agents_md
 from ctxleft.probe.diff import changes_between
 from ctxleft.probe.prober import Probe, Prober
@@ -102,7 +102,7 @@ class Trim(msgspec.Struct, frozen=True, kw_only=True):
     agents_md: AgentsMd | None = None
     """It is given where AGENTS.md is a large part of the fixed cost."""
     server_window: int | None = None
-    cure: Cure | None = None
+    window_setting: WindowSetting | None = msgspec.field(default=None, name="cure")
     warnings: list[str]
     warning_codes: list[str] = []
 
@@ -148,7 +148,7 @@ class Trimmer:
             negligible=[each.name for each in measured if each.saving_tokens < SMALLEST_SAVING],
             agents_md=self._agents_md,
             server_window=self.probe.server_window,
-            cure=self.probe.cure,
+            window_setting=self.probe.window_setting,
             **warning_fields(
                 [*map(SessionWarning, self.probe.warning_codes, self.probe.warnings), *warnings]
             ),
@@ -223,19 +223,19 @@ class Trimmer:
         """Returns a fresh probe under `profile`, or else under the one that was probed."""
         options = self._prober.options
         options = msgspec.structs.replace(options, profile=profile or options.profile)
-        return Prober(options, self._progress, asker=self._prober.asker).probe()[0]
+        return Prober(options, self._progress, counter=self._prober.counter).probe()[0]
 
-    def cure_to_apply(self) -> Cure:
+    def setting_to_apply(self) -> WindowSetting:
         """Raises `CtxleftError` where there is none, or only the user can write it."""
-        probe = self.probe
-        if probe.cure and probe.cure.obstacle:
-            steps = "; ".join(probe.cure.profile_lines)
+        probe, setting = self.probe, self.probe.window_setting
+        if setting and setting.obstacle:
+            steps = "; ".join(setting.profile_lines)
             raise CtxleftError(
-                f"{probe.cure.obstacle}, so make a profile: write `{steps}`, a line each, to "
-                f"{probe.cure.config_path}, and use `{probe.cure.start_command}`"
+                f"{setting.obstacle}, so make a profile: write `{steps}`, a line each, to "
+                f"{setting.config_path}, and use `{setting.start_command}`"
             )
-        if probe.cure:
-            return probe.cure
+        if setting:
+            return setting
         if probe.server_window is None:
             reason = f"no server named the window of {probe.model}; `ctxleft probe` says more"
         elif FIT_CODES.isdisjoint(probe.warning_codes):

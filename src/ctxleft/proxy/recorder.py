@@ -11,7 +11,7 @@ from ctxleft.baseline.meter import Meter, TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.codex.request import Body, TurnMetadata, turn_metadata
 from ctxleft.errors import CtxleftError
-from ctxleft.local.recording import Answer, Enquirer, ServerFor
+from ctxleft.local.recording import ServerAnswer, ServerFor, ServerMeasurer
 from ctxleft.naming.request_count import measure
 from ctxleft.store.recordings import Recording, RecordingWriter
 from ctxleft.tokens.pieces import Json
@@ -36,7 +36,7 @@ class _Exchange(msgspec.Struct):
     previous_response_id: str | None = None
     setup_items: list[Json] | None = None
     measurement: Measurement | None = None
-    answer: Answer | None = None
+    answer: ServerAnswer | None = None
 
 
 class Recorder:
@@ -46,7 +46,7 @@ class Recorder:
         self._warn = warn
         self._warned: set[str] = set()
         self._store = RecordingWriter()
-        self._enquirer = Enquirer(lambda _model: None, self._warn_once)
+        self._measurer = ServerMeasurer(lambda _model: None, self._warn_once)
         self._in_flight: dict[int, _Exchange] = {}
         self._setup_after: OrderedDict[str, list[Json]] = OrderedDict()
         self._published: OrderedDict[tuple[str, int, int], ContextBaseline | None] = OrderedDict()
@@ -62,7 +62,7 @@ class Recorder:
 
     def ask(self, server_for: ServerFor) -> None:
         """From now on, ask the model's own server about each request."""
-        self._enquirer = Enquirer(server_for, self._warn_once)
+        self._measurer = ServerMeasurer(server_for, self._warn_once)
 
     def sent(self, exchange: int, body: bytes, turn_metadata: str | None) -> None:
         with self._harmless():
@@ -107,7 +107,7 @@ class Recorder:
         if request.metadata.is_conversation:
             request.measurement = measure(body, request.setup_items)
             request.meter.stage(request.measurement.baseline)
-            request.answer = self._enquirer.about_request(body, request.metadata)
+            request.answer = self._measurer.about_request(body, request.metadata)
 
     def _publish(self, request: _Exchange, response: Json) -> None:
         response_id, thread_id = str(response.get("id")), request.metadata.thread_id
@@ -120,7 +120,7 @@ class Recorder:
         with self._harmless():
             if baseline and (measurement := request.measurement) and thread_id:
                 if answer := request.answer:
-                    measurement = self._enquirer.completed(
+                    measurement = self._measurer.completed(
                         answer, measurement, thread_id, counts[0]
                     )
                 self._store.add(Recording(thread_id, response_id, *counts, measurement))

@@ -170,7 +170,7 @@ class Chat:
         return (f"ctxleftmark{number}a", f"ctxleftmark{number}z") if self._marked else ("", "")
 
 
-class Prompt:
+class TokenizedPrompt:
     """It knows where each of a prompt's tokens starts."""
 
     def __init__(self, text: bytes, tokens: list[bytes]) -> None:

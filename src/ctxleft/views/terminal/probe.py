@@ -5,7 +5,7 @@ from functools import partial
 from rich.text import Text
 
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS
-from ctxleft.local.window_setting import Cure
+from ctxleft.local.window_setting import WindowSetting
 from ctxleft.probe.agents_md import AgentsMd
 from ctxleft.probe.findings import ServerCost, ServerState
 from ctxleft.probe.prober import Probe
@@ -53,7 +53,7 @@ def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
     foot = _servers(probe.servers, width, unfolded) + _not_counted(probe, width, unfolded)
     if unfolded and (key := parts_key(probe.parts, width)):
         foot += [Text(), *key]
-    foot += _cure(probe.cure, width)
+    foot += _window_setting(probe.window_setting, width)
     room = None if height is None else height - len(head) - len(foot)
     return [*head, *_parts(probe.parts, width, room), *foot]
 
@@ -138,24 +138,24 @@ def _not_counted(probe: Probe, width: int, unfolded: bool) -> list[Text]:
     return [Text(), title, *lines] if lines else []
 
 
-def _cure(cure: Cure | None, width: int) -> list[Text]:
-    if cure is None:
+def _window_setting(setting: WindowSetting | None, width: int) -> list[Text]:
+    if setting is None:
         return []
     problem = (
-        f"Codex will not compact in time: it assumes a window of {cure.assumed_window:,} tokens, "
-        f"and the server has {cure.window:,}."
+        f"Codex will not compact in time: it assumes a window of {setting.assumed_window:,} "
+        f"tokens, and the server has {setting.window:,}."
     )
-    if cure.assumed_window <= cure.window:
+    if setting.assumed_window <= setting.window:
         problem = "The window that ctxleft wrote to config.toml holds for every model."
-    path, start = short_path(cure.config_path), f"start Codex with `{cure.start_command}`"
-    toml = cure.profile_lines
+    path, start = short_path(setting.config_path), f"start Codex with `{setting.start_command}`"
+    toml = setting.profile_lines
     command = f"`ctxleft trim --apply {WINDOW_SWITCH}` (with the same options)"
-    if cure.obstacle:
-        step = f"Since {cure.obstacle}, put this in {path}, and {start}:"
-    elif cure.moves_line:
+    if setting.obstacle:
+        step = f"Since {setting.obstacle}, put this in {path}, and {start}:"
+    elif setting.moves_line:
         step = f"Run {command} to move the window to {path}, and {start}:"
-    elif cure.is_written:
-        step = f"To use the window in {path}, {start}." if cure.new_profile else _MAY_OVERRIDE
+    elif setting.is_written:
+        step = f"To use the window in {path}, {start}." if setting.new_profile else _MAY_OVERRIDE
         toml = []
     else:
         step = f"Run {command}, or put this at the top of {path}, and {start}:"
@@ -163,11 +163,12 @@ def _cure(cure: Cure | None, width: int) -> list[Text]:
     return lines + [Text(f"  {plain(line)}", "cyan") for line in toml]
 
 
-def cure_outcome(cure: Cure, now: Probe) -> str:
-    if now.cure is None:
-        start = f"Start it with `{plain(cure.start_command)}`."
+def setting_outcome(setting: WindowSetting, now: Probe) -> str:
+    if now.window_setting is None:
+        start = f"Start it with `{plain(setting.start_command)}`."
         return f"Codex will now compact before the server's window is full. {start}"
-    return f"Codex still assumes a window of {now.cure.assumed_window:,} tokens. {_MAY_OVERRIDE}"
+    assumed = now.window_setting.assumed_window
+    return f"Codex still assumes a window of {assumed:,} tokens. {_MAY_OVERRIDE}"
 
 
 def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
@@ -185,7 +186,7 @@ def trim_screen(trim: Trim, width: int, unfolded: bool) -> list[Text]:
     if trim.advice:
         path = short_path(trim.config_path)
         lines += paragraph(f"Paste into {path}, or run `ctxleft trim --apply NAME`.", width)
-    return lines + _cure(trim.cure, width)
+    return lines + _window_setting(trim.window_setting, width)
 
 
 def _agents_md(agents_md: AgentsMd, width: int, unfolded: bool) -> list[Text]:
