@@ -240,14 +240,14 @@ def test_a_script_with_threads_and_no_guard_is_left_alone(start_method):
 
 def test_the_manuals_first_example():
     working_session(ago=timedelta(hours=1))
-    lines = run_python(python_examples("library.md")[0]).splitlines()
+    lines = run_python(python_examples("reference.md")[0]).splitlines()
     assert [line.split(":")[0] for line in lines[:-1]] == list(ctxleft.Cause)
     assert lines[-1].startswith("Fix the cart [") and "cart.py" in lines[-1]
 
 
 def test_the_manuals_pandas_example():
     working_session(ago=timedelta(days=20))
-    printed = run_python(python_examples("library.md")[1])
+    printed = run_python(python_examples("reference.md")[1])
     _, _, day, _, _, first, second = map(str.split, printed.splitlines())
     assert day[1:3] == ["3", "65035"]
     assert (first, second) == (["1", "15045", "98"], ["2", "40000", "88"])
@@ -260,6 +260,6 @@ def test_the_pandas_example_copes_with_an_idle_month_and_an_unanswered_session()
         line["timestamp"] = datetime.now(UTC).isoformat()
     unanswered.save()
     assert list_sessions().sessions[0].id == thread_id(2)
-    printed = run_python(python_examples("library.md")[1])
+    printed = run_python(python_examples("reference.md")[1])
     assert printed.startswith("Empty DataFrame")
     assert printed.split()[-3:] == ["2", "40000", "88"]

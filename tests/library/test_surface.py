@@ -92,7 +92,7 @@ ctxleft.read_period  # type: ignore[attr-defined]
 
 
 def test_a_users_program_passes_strict_type_checking(tmp_path):
-    program = python_examples("library.md")[0] + USERS_PROGRAM.format(names=", ".join(PUBLIC))
+    program = python_examples("reference.md")[0] + USERS_PROGRAM.format(names=", ".join(PUBLIC))
     (tmp_path / "program.py").write_text(program, encoding="utf-8")
     command = [sys.executable, "-m", "mypy", "--strict", "program.py"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")

@@ -96,7 +96,7 @@ def test_an_ephemeral_thread_over_websocket(codex):
 
 @pytest.mark.parametrize("model", [None, "gpt-5.5"], ids=["default model", "gpt-5.5"])
 def test_the_manuals_example_for_openais_sdk_prints_a_gauge(codex, model):
-    (example,) = python_examples("protocol.md")
+    example = python_examples("reference.md")[2]
     if model:
         codex.configure(model=model)
     codex.backend.script(say("It sells hats.", total=31_200), say("The cart.", total=135_200))

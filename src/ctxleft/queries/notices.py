@@ -26,7 +26,7 @@ from ctxleft.window.parts import FIXED_CATEGORIES, WEB_SEARCH, Basis, server_gro
 from ctxleft.window.reading import Mark, Request
 from ctxleft.window.skipping import apply_skipping_compacted
 
-# docs/notices.md has how often each of these is passed in real sessions.
+# benchmarks/notices.py prints how often each of these is passed in real sessions.
 NEAR_COMPACTION_SHARE = 0.15
 SHARE_OF_TURNS_THAT_WOULD_COMPACT = 0.25
 LARGE_RESULT_SHARE = 0.08

@@ -1,7 +1,7 @@
 """This module reads a model's name, and holds the server's constants for each generation.
 
 OpenAI documents only the sizes of images, in its "Images and vision" guide. The other constants
-are inferred from recorded requests, as docs/tokens.md describes.
+are inferred from recorded requests, as docs/counting.md describes.
 """
 
 import re
