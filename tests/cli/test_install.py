@@ -169,12 +169,11 @@ def test_uninstall_does_without_its_receipt(lose):
     assert read() == CONFIGS["Windows"]
 
 
-def test_a_receipt_that_notes_no_headers_tells_ours_from_the_users_by_their_place():
+def test_without_a_backup_our_headers_are_told_from_the_users_by_their_place():
     original = "[features]\n[features.a]\nx = 1\n\n[tui.keymap]\nx = 1\n"
     write(original)
     run("install", "--yes")
-    [receipt] = data_directory().glob("installs/*")
-    receipt.write_text('{"format_version":1,"had_file":true,"had_tables":["features","tui"]}')
+    next(data_directory().glob("backups/*")).unlink()
     run("uninstall", "--yes")
     assert read() == original
 

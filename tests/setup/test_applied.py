@@ -1,6 +1,7 @@
 """The record of applied changes, and undoing them by name."""
 
 import json
+import shutil
 from itertools import permutations
 from pathlib import Path
 
@@ -81,6 +82,23 @@ def test_a_removed_line_returns_to_its_place():
     apply("drop", {("b",): None})
     undo("drop")
     assert read() == text
+
+
+def test_a_backup_is_not_restored_over_a_comment_that_the_user_added():
+    write(CONFIGS["spelled"])
+    apply("early", {LIMIT: 5})
+    write("# Note\n" + read())
+    apply("later", {("features", "apps"): False})
+    undo("early", "later")
+    assert read() == "# Note\n" + CONFIGS["spelled"]
+
+
+def test_a_change_is_undone_without_its_backup():
+    write(CONFIGS["spelled"])
+    apply("early", {LIMIT: 5, **without_skill("a")})
+    shutil.rmtree(record_path().with_name("backups"))
+    undo("early")
+    assert read() == CONFIGS["spelled"]
 
 
 def test_what_the_user_changed_since_is_kept_and_named(capsys):

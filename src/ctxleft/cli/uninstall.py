@@ -21,7 +21,8 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     hooks = plan_removing(config, read_hooks_json(config, only_if_ours=True), noted.empty_hooks)
     footer = plan_uninstall(hooks.config.after(), noted)
     # The hooks go first, since they would fail without their server.
-    planned = [change for change in (hooks.hooks_json, hooks.config.then(footer)) if change.edits]
+    both = hooks.hooks_json, hooks.config.then(footer)
+    planned = [change.restoring() for change in both if change.edits]
     if not planned:
         common.note("ctxleft is not in Codex's footer.")
         return

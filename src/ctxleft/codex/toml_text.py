@@ -1,13 +1,12 @@
-"""This module finds things in TOML text, for errors that name a line and edits that keep layout.
+"""TOML text is cut into statements, for errors that name a line and edits that keep the layout.
 
-tomli says what the text means. This only finds where a statement or an entry ends, in one pass.
+tomli says what the text means. The cut only finds where each statement ends, in one pass.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from pathlib import Path
 from typing import Any
 
@@ -21,39 +20,27 @@ Key = tuple[str, ...]
 _TOKEN = re.compile(
     r'''"""(?:\\.?|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?'''
     r"""|'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?"""
-    r"""|#[^\r\n]*|[\[\]{},=:\n]|[^\[\]{},=:"'# \t\r\n]+""",
+    r"""|#[^\r\n]*|[\[\]{}=\n]""",
     re.DOTALL,
 )
 _DEPTH_STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 
 
-class Kind(Enum):
-    BLANK = auto()
-    COMMENT = auto()
-    HEADER = auto()
-    ASSIGNMENT = auto()
-
-
 @dataclass(frozen=True)
 class Statement:
-    kind: Kind
+    """A statement is a header, an assignment, a comment or a blank line."""
+
     text: str
     section: Key
-    """This is the header that the statement is, or stands under."""
+    """The section is the header that the statement is, or stands under."""
     key: Key = ()
     """The key starts at the document's root. Blank lines and comments have none."""
+    value: str = ""
+    """An assignment ends in this text: all that follows its equals sign."""
 
-
-@dataclass(frozen=True)
-class Entry:
-    """These are the offsets of an assignment, or of one member of an array or inline table."""
-
-    start: int
-    value: int
-    end: int
-    comma: int | None
-    name: str
-    """This is the key as it is written. A member of an array has none."""
+    @property
+    def is_header(self) -> bool:
+        return bool(self.key) and not self.value
 
 
 def parse_toml(path: Path, content: bytes) -> dict[str, Any]:
@@ -93,54 +80,18 @@ def statements_of(text: str) -> Iterator[Statement]:
     for piece in _cut(text):
         opening = piece.lstrip()[:1]
         if opening in ("", "#"):
-            yield Statement(Kind.COMMENT if opening else Kind.BLANK, piece, section)
+            yield Statement(piece, section)
         elif opening == "[":
             section = _only_key(tomli.loads(piece))
-            yield Statement(Kind.HEADER, piece, section, section)
+            yield Statement(piece, section, section)
         else:
-            key = section + key_named(first_entry(piece).name)
-            yield Statement(Kind.ASSIGNMENT, piece, section, key)
-
-
-def first_entry(text: str) -> Entry:
-    """Returns the entry that an assignment is, or that a whole JSON document is."""
-    return next(_entries(text, 0, named=not text.lstrip().startswith("{")))
-
-
-def entries_of(text: str, opening: int) -> list[Entry]:
-    """Returns the members of the array or table whose bracket is at `opening`, in TOML or JSON."""
-    return list(_entries(text, opening + 1, named=text[opening] == "{"))
-
-
-def key_named(name: str) -> Key:
-    return _only_key(tomli.loads(f"{name} = 0"))
+            sign = next(token for token in _TOKEN.finditer(piece) if token[0] == "=").end()
+            key = section + _only_key(tomli.loads(piece[:sign] + "0"))
+            yield Statement(piece, section, key, piece[sign:])
 
 
 def is_within(key: Key, outer: Key) -> bool:
     return key[: len(outer)] == outer
-
-
-def _entries(text: str, offset: int, *, named: bool) -> Iterator[Entry]:
-    depth, name, end = 0, "", offset
-    start: int | None = None
-    value: int | None = None
-    for token in _TOKEN.finditer(text, offset):
-        mark = token[0]
-        depth += _DEPTH_STEP.get(mark, 0)
-        if depth < 0:
-            break
-        if mark == "," and not depth and start is not None and value is not None:
-            yield Entry(start, value, end, token.start(), name)
-            start, value, name = None, None, ""
-        elif mark[0] not in "#\n":
-            start = token.start() if start is None else start
-            if value is None and (name or not named):
-                value = token.start()
-            elif value is None and mark in ("=", ":"):
-                name = text[start:end]
-            end = token.end()
-    if start is not None and value is not None:
-        yield Entry(start, value, end, None, name)
 
 
 def _cut(text: str) -> Iterator[str]:

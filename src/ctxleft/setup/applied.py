@@ -4,7 +4,6 @@ The record is written before the config, and a change leaves it only after the c
 A kill in between therefore leaves at worst an entry whose undoing changes nothing.
 """
 
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,19 +15,18 @@ import msgspec
 
 from ctxleft.codex.home import codex_home
 from ctxleft.errors import CtxleftError
-from ctxleft.setup.brackets import same_value
 from ctxleft.setup.change import ConfigChange, ConfigFile
 from ctxleft.setup.toml_edit import (
     Edits,
     Key,
     added_tables,
-    headers_of,
     literal,
+    same_value,
     spelling_at,
     value_at,
     value_of,
 )
-from ctxleft.store.files import data_directory, write_atomically
+from ctxleft.store.files import data_directory, read_versioned, write_atomically
 from ctxleft.tokens.pieces import list_of
 
 FORMAT_VERSION = 1
@@ -61,17 +59,13 @@ class KeyChange(msgspec.Struct, frozen=True):
 
 class AppliedChange(msgspec.Struct, frozen=True, kw_only=True):
     made_by: str
-    """This is the command: `trim` or `advise`."""
+    """The command that made the change is `trim` or `advise`."""
     name: str
     config_path: str
     time: Annotated[datetime, msgspec.Meta(tz=True)]
     keys: list[KeyChange]
     created: list[Key] = []
     """These tables did not exist before. The empty key stands for the file itself."""
-    new_headers: list[Key] = []
-    """These tables had no header before, though an inner table may have implied them."""
-    digest_before: str = ""
-    """This finds the backup of the file as it was."""
 
     def is_in_force(self) -> bool:
         """The user, or a later change, may have set a key to something else since."""
@@ -79,11 +73,8 @@ class AppliedChange(msgspec.Struct, frozen=True, kw_only=True):
         return all(each.holds_in(config) for each in self.keys)
 
 
-class _Versioned(msgspec.Struct, frozen=True):
+class _Record(msgspec.Struct, frozen=True):
     format_version: int
-
-
-class _Record(_Versioned, frozen=True):
     changes: list[AppliedChange]
 
 
@@ -95,10 +86,7 @@ def load_record() -> list[AppliedChange]:
     """Returns every change, oldest first. A record that cannot be read is never written over."""
     path = record_path()
     try:
-        content = path.read_bytes()
-        if msgspec.json.decode(content, type=_Versioned).format_version > FORMAT_VERSION:
-            raise CtxleftError(f"a newer ctxleft wrote {path}: upgrade to use it")
-        return msgspec.json.decode(content, type=_Record).changes
+        return read_versioned(path, _Record, FORMAT_VERSION).changes
     except FileNotFoundError:
         return []
     except (OSError, ValueError, RecursionError) as error:
@@ -125,13 +113,9 @@ def recorded_path(config: Path) -> str:
     return str(Path(os.path.realpath(config.parent), config.name))
 
 
-def digest(content: bytes | None) -> str:
-    return hashlib.sha256(content or b"").hexdigest()
-
-
 @dataclass(frozen=True)
 class Application:
-    """This is one write to the config, with the named changes that it is made of."""
+    """An application is one write to the config, with the named changes that it is made of."""
 
     change: ConfigChange
     entries: list[AppliedChange]
@@ -148,7 +132,7 @@ class Application:
 
 
 def plan_application(config: ConfigFile, made_by: str, named: Mapping[str, Edits]) -> Application:
-    """Writes nothing. Changes that each add tables to one array of `config` all take effect."""
+    """Plans in memory. Changes that each add tables to one array of `config` all take effect."""
     load_record()  # A record that will be refused is refused before the user is asked.
     entries: list[AppliedChange] = []
     all_edits: dict[Key, Any] = {}
@@ -177,6 +161,4 @@ def _entry(made_by: str, name: str, step: ConfigChange) -> AppliedChange:
         time=datetime.now(UTC),
         keys=[KeyChange(k, spelling_at(before.text, k), literal(v)) for k, v in step.edits.items()],
         created=[(), *created] if before.content is None else created,
-        new_headers=sorted(tables & {*headers_of(step.after().text)} - {*headers_of(before.text)}),
-        digest_before=digest(before.content),
     )

@@ -1,16 +1,19 @@
 """A change to Codex's config is first worked out, then shown, then written."""
 
 import codecs
+import hashlib
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+
+import msgspec
 
 from ctxleft.codex.config import Table, config_path
 from ctxleft.codex.toml_text import parse_toml, place_of
 from ctxleft.errors import CtxleftError
-from ctxleft.setup.brackets import same_value
 from ctxleft.setup.rewrite import remove_file, rewrite_file
 from ctxleft.setup.toml_edit import (
     EditError,
@@ -21,16 +24,16 @@ from ctxleft.setup.toml_edit import (
     dotted,
     edited,
     removed_tables,
+    same_value,
     table_lines,
     value_at,
-    without_idle_headers,
 )
 from ctxleft.store.files import data_directory, write_atomically
 
 
 @dataclass(frozen=True)
 class ConfigFile:
-    """This is the file as it was at one moment."""
+    """A config.toml or a hooks.json, as it was at one moment."""
 
     path: Path
     content: bytes | None
@@ -44,7 +47,8 @@ class ConfigFile:
 
     @classmethod
     def of(cls, path: Path, content: bytes | None) -> "ConfigFile":
-        return cls(path, content, parse_toml(path, content or b""))
+        parse = _parse_json if path.suffix == ".json" else parse_toml
+        return cls(path, content, parse(path, content) if content is not None else {})
 
     @property
     def text(self) -> str:
@@ -55,7 +59,7 @@ class ConfigFile:
         return text.encode("utf-8-sig" if has_mark else "utf-8")
 
     def change(self, edits: Edits, spellings: Mapping[Key, str] | None = None) -> "ConfigChange":
-        """Writes nothing. Edits that are already in place drop out."""
+        """Plans `edits` to a TOML file. Those that are already in place drop out."""
         edits = {k: v for k, v in edits.items() if not same_value(value_at(self.table, k), v)}
         try:
             return ConfigChange(self, edits, self.encoded(edited(self.text, edits, spellings)))
@@ -64,10 +68,14 @@ class ConfigFile:
         except UnicodeError as error:
             raise CtxleftError(f"cannot edit {self.path}: {error}") from error
 
-    def without_idle_headers(self, tables: Iterable[Key]) -> "ConfigFile":
-        """The result means the same, since inner tables imply the tables whose headers go."""
-        text = without_idle_headers(self.text, tables)
-        return self if text == self.text else ConfigFile(self.path, self.encoded(text), self.table)
+    def earlier_versions(self) -> Iterator["ConfigFile"]:
+        """Yields the backups from which our writes alone have led to this content, newest first."""
+        content = self.content
+        with suppress(OSError, CtxleftError):
+            for backup in sorted(_backup_directory().glob(f"*{self.path.suffix}"), reverse=True):
+                if backup.stem.endswith(_mark(self.path, content)):
+                    content = backup.read_bytes()
+                    yield ConfigFile.of(self.path, content)
 
 
 @dataclass(frozen=True)
@@ -75,17 +83,28 @@ class ConfigChange:
     before: ConfigFile
     edits: Edits
     content: bytes | None
-    """None deletes the file."""
+    """A content of None deletes the file."""
     summary: list[str] | None = None
-    """These lines are shown in place of those that the edits would give."""
+    """A summary is shown in place of the lines that the edits would give."""
 
     def after(self) -> ConfigFile:
         return ConfigFile.of(self.before.path, self.content)
 
     def then(self, later: "ConfigChange") -> "ConfigChange":
-        """Joins this with a change that was planned on its result, so that both are one write."""
+        """Joins a change that was planned on this one's result, so that both are one write."""
         edits = {**self.edits, **later.edits}
         return ConfigChange(self.before, edits, later.content, self.lines() + later.lines())
+
+    def restoring(self) -> "ConfigChange":
+        """Takes the result's bytes from a backup that says the same, if the file is as we left it.
+
+        Only the old file knows how it was spaced, where a removed line stood, and its comment.
+        """
+        if self.content is None:
+            return self
+        table = self.after().table
+        same = [old for old in self.before.earlier_versions() if same_value(old.table, table)]
+        return replace(self, content=same[-1].content) if same else self
 
     def lines(self) -> list[str]:
         """Describes the edits without quoting the file, where the same line may hold a secret.
@@ -136,7 +155,8 @@ class ConfigChange:
         backup = None
         if original is not None:
             moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
-            backup = backup_directory() / f"{path.stem}-{moment}{path.suffix}"
+            name = f"{path.stem}-{moment}-{_mark(path, self.content)}{path.suffix}"
+            backup = _backup_directory() / name
             write_atomically(backup, original)
         try:
             if self.content is None:
@@ -150,8 +170,20 @@ class ConfigChange:
         return backup
 
 
-def backup_directory() -> Path:
+def _backup_directory() -> Path:
     return data_directory() / "backups"
+
+
+def _mark(path: Path, content: bytes | None) -> str:
+    """A backup's name ends in this mark of the file that took its place."""
+    return hashlib.sha256(os.fsencode(os.path.realpath(path)) + (content or b"")).hexdigest()[:12]
+
+
+def _parse_json(path: Path, content: bytes) -> Table:
+    try:
+        return msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=Table)
+    except (ValueError, RecursionError) as error:
+        raise CtxleftError(f"{path} is not a JSON object, so correct it first: {error}") from error
 
 
 def content_of(path: Path) -> bytes | None:

@@ -1,4 +1,4 @@
-"""This module plans the edits that add ctxleft's hooks to Codex, and those that remove them.
+"""The edits that add ctxleft's hooks to Codex, and those that remove them, are planned here.
 
 Codex files the user's trust under a hook's position. So ours go last, no hook of the user's is
 ever moved to another group, and no trust is ever written.
@@ -13,9 +13,8 @@ from typing import Any
 from ctxleft.codex.config import Table
 from ctxleft.codex.hooks import FIRST_VERSION, TRUST, Position, calls_servers
 from ctxleft.codex.statusline import SERVER_NAME
-from ctxleft.codex.toml_text import Kind, first_entry, is_within, place_of, statements_of
+from ctxleft.codex.toml_text import is_within, place_of, statements_of
 from ctxleft.errors import CtxleftError
-from ctxleft.setup.brackets import BracketEditor, Syntax, same_value
 from ctxleft.setup.change import ConfigChange, ConfigFile, content_of
 from ctxleft.setup.toml_edit import Key, newline_of, value_at
 from ctxleft.tokens.pieces import list_of, object_of
@@ -52,15 +51,8 @@ def read_hooks_json(config: ConfigFile, *, only_if_ours: bool = False) -> Config
     """With `only_if_ours`, a file that does not name ctxleft counts as absent, broken or not."""
     path = config.path.with_name("hooks.json")
     content = content_of(path)
-    if content is None or (only_if_ours and SERVER_NAME.encode() not in content):
-        return ConfigFile(path, None, {})
-    try:
-        table = json.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise CtxleftError(f"{path} is not valid JSON, so correct it first: {error}") from error
-    if not isinstance(table, dict):
-        raise CtxleftError(f"{path} is not a JSON object, so correct it first")
-    return ConfigFile(path, content, table)
+    is_ignored = only_if_ours and SERVER_NAME.encode() not in (content or b"")
+    return ConfigFile.of(path, None if is_ignored else content)
 
 
 def our_positions(*files: ConfigFile) -> list[Position]:
@@ -194,7 +186,7 @@ def _emptied(config: ConfigFile, edits: dict[Key, Any]) -> ConfigFile:
         groups, number = value_at(config.table, key), -1
         emptied = [n for n, new in enumerate(kept or []) if new == _EMPTY_GROUP != groups[n]]
         for place, statement in enumerate(statements):
-            if statement.kind is Kind.HEADER and statement.key == key:
+            if statement.is_header and statement.key == key:
                 number += 1
                 if number in emptied:
                     texts[place] += f"hooks = []{newline}"
@@ -204,23 +196,13 @@ def _emptied(config: ConfigFile, edits: dict[Key, Any]) -> ConfigFile:
 
 
 def _json_change(file: ConfigFile, edits: dict[Key, Any]) -> ConfigChange:
-    """The result is checked to differ from the file in nothing but `edits`."""
+    """Writes the file afresh, with the indentation and the line ends that it has."""
     if not edits:
         return ConfigChange(file, {}, file.content)
-    indent = re.search(r"\n([ \t]+)\S", file.text)
-
-    def spell(value: Any, margin: str) -> str:
-        text = json.dumps(value, indent=indent[1] if indent else None)
-        return text.replace("\n", newline_of(file.text) + margin)
-
-    syntax = Syntax(lambda name: (json.loads(name),), lambda key: f"{json.dumps(key[0])}: ", spell)
-    editor = BracketEditor(file.text, syntax)
-    events = dict(file.table["hooks"])
-    for key, groups in edits.items():
-        editor.put(first_entry(editor.text), key, file.table, groups)
-        events[key[1]] = groups
-        if groups is None:
-            del events[key[1]]
-    if not same_value(json.loads(editor.text), file.table | {"hooks": events}):
-        raise CtxleftError(f"cannot edit {file.path} without disturbing other hooks")
-    return ConfigChange(file, edits, file.encoded(editor.text))
+    events = file.table["hooks"] | {event: groups for (_, event), groups in edits.items()}
+    hooks = {event: groups for event, groups in events.items() if groups is not None}
+    found = re.search(r"\n([ \t]+)\S", file.text)
+    indent = found[1] if found else None
+    text = json.dumps(file.table | {"hooks": hooks}, indent=indent, ensure_ascii=False)
+    text = text.replace("\n", newline_of(file.text)) + file.text[len(file.text.rstrip()) :]
+    return ConfigChange(file, edits, file.encoded(text))

@@ -20,11 +20,10 @@ from ctxleft.codex.statusline import (
     SERVERS,
     draws_providers,
 )
-from ctxleft.codex.toml_text import is_within
 from ctxleft.errors import CtxleftError
 from ctxleft.setup.change import ConfigChange, ConfigFile
-from ctxleft.setup.toml_edit import Key, dotted, headers_of, value_at
-from ctxleft.store.files import data_directory, write_atomically
+from ctxleft.setup.toml_edit import Key, dotted, value_at
+from ctxleft.store.files import data_directory, read_versioned, write_atomically
 from ctxleft.tokens.pieces import list_of, object_of
 
 FORMAT_VERSION = 1
@@ -57,29 +56,20 @@ def own_command() -> list[str]:
     return [str(path), *arguments]
 
 
-class _Versioned(msgspec.Struct, frozen=True):
-    format_version: int = FORMAT_VERSION
-
-
-class Receipt(_Versioned, frozen=True):
+class Receipt(msgspec.Struct, frozen=True):
     """The defaults are what `uninstall` assumes when the receipt is lost."""
 
+    format_version: int = FORMAT_VERSION
     had_file: bool = True
     had_tables: list[str] = []
     feature: bool | None = None
-    had_headers: list[str] | None = None
-    """These tables had a header of their own. The first release did not note them."""
     empty_hooks: dict[str, list[Key]] = {}
     """Each file's name has the lists and tables of hooks that stood empty in it."""
 
 
 def load_receipt(config: Path) -> Receipt | None:
-    path = receipt_path(config)
     try:
-        content = path.read_bytes()
-        if msgspec.json.decode(content, type=_Versioned).format_version > FORMAT_VERSION:
-            raise CtxleftError(f"a newer ctxleft wrote {path}: upgrade, or delete that file")
-        return msgspec.json.decode(content, type=Receipt)
+        return read_versioned(receipt_path(config), Receipt, FORMAT_VERSION)
     except (OSError, ValueError):
         return None
 
@@ -129,12 +119,10 @@ def receipt_for(config: ConfigFile, earlier: Receipt | None) -> Receipt:
     feature = value_at(config.table, FEATURE)
     feature = feature if isinstance(feature, bool) else None
     if not is_installed(config.table):
-        headers = headers_of(config.text)
         return Receipt(
             had_file=config.content is not None,
             had_tables=[name for name in _TABLES if name in config.table],
             feature=feature,
-            had_headers=[name for name in _TABLES if (name,) in headers],
         )
     receipt = earlier or Receipt()
     return receipt if feature else msgspec.structs.replace(receipt, feature=feature)
@@ -149,29 +137,14 @@ def plan_uninstall(config: ConfigFile, receipt: Receipt) -> ConfigChange:
             edits[FEATURE] = receipt.feature
         edits[PROVIDER] = None
     if _has_our_server(config.table):
-        edits[SERVER] = None  # It goes whole: Codex does not start if a server lacks its command.
+        edits[SERVER] = None  # Codex does not start if a server lacks only its command.
     for name in _TABLES:
         keys = [(name, inner) for inner in object_of(config.table.get(name))]
         emptied = keys and all(key in edits and edits[key] is None for key in keys)
         if emptied and name not in receipt.had_tables:
             edits[(name,)] = None
     change = config.change(edits)
-    content = change.after().without_idle_headers(_our_headers(config, receipt)).content
-    return replace(change, content=content if content or receipt.had_file else None)
-
-
-def _our_headers(config: ConfigFile, receipt: Receipt) -> list[Key]:
-    tables: list[Key] = [FEATURE[:-1], PROVIDER[:-1]]
-    if receipt.had_headers is not None:
-        return [table for table in tables if table[0] not in receipt.had_headers]
-    # Ours went to the end of the file, so one that leads the inner tables is the user's.
-    headers = headers_of(config.text)
-    return [
-        table
-        for table in tables
-        if table[0] not in receipt.had_tables
-        or next((header for header in headers if is_within(header, table)), None) != table
-    ]
+    return change if change.content or receipt.had_file else replace(change, content=None)
 
 
 def is_installed(config: Table) -> bool:

@@ -1,26 +1,23 @@
-"""TOML is edited a statement at a time, so that the user's comments and layout stay."""
+"""TOML is edited a statement at a time, so that the user's comments and layout stay.
+
+tomlkit edits the values. It is not given the whole file, since it removes the next table's comment
+along with a table, and may put a new header above keys that do not belong under it.
+"""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import tomli
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from ctxleft.codex.config import Table
 from ctxleft.codex.toml_text import Key as Key
-from ctxleft.codex.toml_text import (
-    Kind,
-    Statement,
-    entries_of,
-    first_entry,
-    is_within,
-    key_named,
-    statements_of,
-)
+from ctxleft.codex.toml_text import Statement, is_within, statements_of
 from ctxleft.errors import CtxleftError
-from ctxleft.setup.brackets import BracketEditor, Syntax, dropped_places, same_value
 
 Edits = Mapping[Key, Any]
 """Each key has its new value. None, which TOML does not have, removes the key."""
@@ -34,35 +31,25 @@ class EditError(CtxleftError):
         self.key = key
 
 
-@dataclass(frozen=True)
-class _Spelled:
-    text: str
-
-
 def edited(text: str, edits: Edits, spellings: Mapping[Key, str] | None = None) -> str:
-    """`text` is valid TOML. The result is checked to differ from it in nothing but `edits`.
+    """Returns the valid TOML `text` with `edits`, and checks that nothing else differs.
 
     `spellings` may say how a new value is to be written, such as `100_000`.
     """
-    newline = newline_of(text)
-    result = _terminated(text)
+    ending = newline_of(text) if text and not text.endswith("\n") else ""
+    text += ending
     for key, value in edits.items():
-        result = _checked_edit(result, key, value, newline, (spellings or {}).get(key))
-    return _ended_as(text, result)
+        text = _checked_edit(text, key, value, (spellings or {}).get(key))
+    return _LAST_LINE_END.sub("", text) if ending else text
 
 
-def without_idle_headers(text: str, tables: Iterable[Key]) -> str:
-    """Drops each of these headers that has no key under it, where inner tables imply the table."""
-    statements = list(statements_of(_terminated(text)))
-    headers = {statement.key for statement in statements if statement.kind is Kind.HEADER}
-    in_use = {statement.section for statement in statements if statement.kind is Kind.ASSIGNMENT}
-    idle = {t for t in tables if t not in in_use and any(is_within(h, t) for h in headers - {t})}
-    kept = _removed(statements, lambda s: s.kind is Kind.HEADER and s.key in idle)
-    return _ended_as(text, _joined(kept))
-
-
-def headers_of(text: str) -> list[Key]:
-    return [statement.key for statement in statements_of(text) if statement.kind is Kind.HEADER]
+def same_value(one: Any, other: Any) -> bool:
+    """Compares as == does, but tells true from 1, and finds nan equal to itself."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_value(one[k], other[k]) for k in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_value, one, other))
+    return repr(one) == repr(other)
 
 
 def newline_of(text: str) -> str:
@@ -93,18 +80,10 @@ def value_of(literal: str | None) -> Any:
 
 
 def spelling_at(text: str, key: Key) -> str | None:
-    """Returns the value of `key` as `text` writes it, or on one line where it has headers."""
+    """Returns the value of `key` as `text` writes it, where it has a statement of its own."""
     for statement in statements_of(text):
-        if _assigns(statement, key):
-            entry, rest = first_entry(statement.text), key[len(statement.key) :]
-            while rest and statement.text[entry.value] == "{":
-                members = {key_named(m.name): m for m in entries_of(statement.text, entry.value)}
-                name = next((each for each in members if is_within(rest, each)), None)
-                if name is None:
-                    break
-                entry, rest = members[name], rest[len(name) :]
-            if not rest:
-                return statement.text[entry.value : entry.end]
+        if statement.value and statement.key == key:
+            return str(tomlkit.key_value(f"value ={statement.value}")[1].as_string())
     return literal(value_at(tomli.loads(text), key))
 
 
@@ -120,7 +99,7 @@ def removed_tables(old: Any, new: Any) -> list[int]:
     """Returns the places of the tables that `new` lacks, if it is otherwise the array `old`."""
     if not (isinstance(old, list) and isinstance(new, list | None)):
         return []
-    return dropped_places(old, new or []) if all(isinstance(each, dict) for each in old) else []
+    return _dropped_places(old, new or []) if all(isinstance(each, dict) for each in old) else []
 
 
 def table_lines(key: Key, tables: list[Table]) -> list[str]:
@@ -131,40 +110,28 @@ def table_lines(key: Key, tables: list[Table]) -> list[str]:
     ]
 
 
-def _terminated(text: str) -> str:
-    return text + newline_of(text) if text and not text.endswith("\n") else text
+def _dropped_places(old: list[Any], new: list[Any]) -> list[int]:
+    """Returns the places of the members that `new` lacks, if it is otherwise `old`."""
+    kept, places = 0, []
+    for place, member in enumerate(old):
+        if kept < len(new) and same_value(new[kept], member):
+            kept += 1
+        else:
+            places.append(place)
+    return places if kept == len(new) else []
 
 
-def _ended_as(original: str, text: str) -> str:
-    return text if _terminated(original) == original else _LAST_LINE_END.sub("", text)
-
-
-def _assigns(statement: Statement, key: Key) -> bool:
-    return statement.kind is Kind.ASSIGNMENT and is_within(key, statement.key)
-
-
-def _checked_edit(text: str, key: Key, value: Any, newline: str, spelling: str | None) -> str:
+def _checked_edit(text: str, key: Key, value: Any, spelling: str | None) -> str:
     before = tomli.loads(text)
-    if same_value(value_at(before, key), value):
+    old = value_at(before, key)
+    if same_value(old, value):
         return text
     for length in range(1, len(key)):
         if not isinstance(value_at(before, key[:length]), dict | None):
             raise EditError(key[:length], "is not a table")
-    try:
-        statements = list(statements_of(text))
-        tables = added_tables(value_at(before, key), value)
-        gone = removed_tables(value_at(before, key), value)
-        has_headers = not any(_assigns(statement, key) for statement in statements)
-        if tables and has_headers:
-            result = text + "".join(newline + line for line in table_lines(key, tables)) + newline
-        elif gone and has_headers and value != []:
-            result = _joined(_without_tables(statements, key, gone))
-        else:
-            result = _edit(statements, key, _Spelled(spelling) if spelling else value, newline)
+    with suppress(ValueError, TOMLKitError):
+        result = _edit(text, key, old, value, spelling)
         after = tomli.loads(result)
-    except ValueError:
-        pass
-    else:
         rest_is_same = same_value(_without(before, key), _without(after, key))
         if rest_is_same and same_value(value_at(after, key), value):
             return result
@@ -180,33 +147,69 @@ def _without(table: Table, key: Key) -> Table:
     return rest
 
 
-def _edit(statements: list[Statement], key: Key, value: Any, newline: str) -> str:
-    for index, statement in enumerate(statements):
-        if _assigns(statement, key) and (value is not None or key != statement.key):
-            text = _edit_within(statement, key, value)
-            statements[index] = replace(statement, text=text)
-            return _joined(statements)
-    statements = _removed(statements, lambda statement: is_within(statement.key, key))
-    return _joined(statements) if value is None else _added(statements, key, value, newline)
+def _edit(text: str, key: Key, old: Any, new: Any, spelling: str | None) -> str:
+    statements, newline = list(statements_of(text)), newline_of(text)
+    holder = next((each for each in statements if each.value and is_within(key, each.key)), None)
+    if holder and (new is not None or key != holder.key):
+        document = tomlkit.parse("value =" + holder.value.replace("\r\n", "\n"))
+        _put(document, ("value", *key[len(holder.key) :]), new, spelling)
+        value = document.as_string().removeprefix("value =").replace("\n", newline)
+        changed = replace(holder, text=holder.text.removesuffix(holder.value) + value)
+        return _joined([changed if each is holder else each for each in statements])
+    if tables := added_tables(old, new):
+        return text + "".join(newline + line for line in table_lines(key, tables)) + newline
+    if new and (places := removed_tables(old, new)):
+        return _joined(_without_tables(statements, key, places))
+    kept = _removed(statements, lambda statement: is_within(statement.key, key))
+    if new is None:
+        return _joined(_without_idle_header(kept, holder.section) if holder else kept)
+    return _added(kept, key, spelling or _inline(new), newline)
+
+
+def _put(holder: Any, path: tuple[Any, ...], new: Any, spelling: str | None = None) -> None:
+    """Sets `path` in a table or an array of tomlkit's, and touches only the members that differ."""
+    name, *rest = path
+    item = holder[name] if isinstance(holder, list) else holder.get(name)
+    old = item.unwrap() if hasattr(item, "unwrap") else item
+    if rest and item is None:
+        for inner in reversed(rest):
+            new = {inner: new}
+        holder[name] = tomlkit.value(_inline(new))
+    elif rest:
+        _put(item, tuple(rest), new, spelling)
+    elif new is None:
+        del holder[name]
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for inner in old | new:
+            _put(item, (inner,), new.get(inner))
+    elif isinstance(old, list) and isinstance(new, list):
+        for place in reversed(_dropped_places(old, new) or range(len(new), len(old))):
+            del item[place]
+        item.extend(tomlkit.value(_inline(member)) for member in new[len(item) :])
+        for place, member in enumerate(new):
+            _put(item, (place,), member)
+    elif not same_value(old, new):
+        holder[name] = tomlkit.value(spelling or _inline(new))
+
+
+def _without_idle_header(statements: list[Statement], table: Key) -> list[Statement]:
+    """A bare header goes with its last key, where an inner table above it implies the table."""
+    first = next((each for each in statements if is_within(each.key, table)), None)
+    in_use = any(each.value and each.section == table for each in statements)
+    if in_use or first is None or first.key == table:
+        return statements
+    return _removed(statements, lambda each: each.text.strip() == f"[{dotted(table)}]")
 
 
 def _without_tables(statements: list[Statement], key: Key, places: list[int]) -> list[Statement]:
     """Equal statements stand in several tables of an array, so each is known by its identity."""
     place, going = -1, set()
     for statement in statements:
-        if statement.kind is Kind.HEADER and statement.key == key:
+        if statement.is_header and statement.key == key:
             place += 1
         if place in places and is_within(statement.key, key):
             going.add(id(statement))
     return _removed(statements, lambda statement: id(statement) in going)
-
-
-def _edit_within(statement: Statement, key: Key, value: Any) -> str:
-    syntax = Syntax(key_named, lambda name: f"{dotted(name)} = ", lambda new, _: _inline(new))
-    editor = BracketEditor(statement.text, syntax)
-    old = value_at(tomli.loads(statement.text), statement.key[len(statement.section) :])
-    editor.put(first_entry(statement.text), key[len(statement.key) :], old, value)
-    return editor.text
 
 
 def _removed(statements: list[Statement], goes: Callable[[Statement], bool]) -> list[Statement]:
@@ -215,23 +218,23 @@ def _removed(statements: list[Statement], goes: Callable[[Statement], bool]) -> 
     for statement in statements:
         if not goes(statement):
             kept.append(statement)
-        elif statement.kind is Kind.HEADER and kept and kept[-1].kind is Kind.BLANK:
+        elif statement.is_header and kept and kept[-1].text.isspace():
             kept.pop()
     # A table at the very top has its blank line below.
-    if kept and kept[0].kind is Kind.BLANK and statements[0].kind is Kind.HEADER:
+    if kept and kept[0].text.isspace() and statements[0].is_header:
         return kept[1:]
     return kept
 
 
-def _added(statements: list[Statement], key: Key, value: Any, newline: str) -> str:
+def _added(statements: list[Statement], key: Key, value: str, newline: str) -> str:
     parent = key[:-1]
     for index, statement in reversed(list(enumerate(statements))):
         if statement.key and is_within(statement.key, parent):
             section = statement.section
-            if is_within(parent, section):  # It is the parent's header, or dotted keys above it.
-                line = assignment(key[len(section) :], value) + newline
+            if is_within(parent, section):  # The parent has this header, or dotted keys.
+                line = f"{dotted(key[len(section) :])} = {value}{newline}"
                 return _joined(statements[: index + 1]) + line + _joined(statements[index + 1 :])
-    text, line = _joined(statements), assignment(key[-1:], value) + newline
+    text, line = _joined(statements), f"{dotted(key[-1:])} = {value}{newline}"
     if not parent:
         return line + text
     table = f"[{dotted(parent)}]{newline}{line}"
@@ -243,8 +246,6 @@ def _joined(statements: list[Statement]) -> str:
 
 
 def _inline(value: Any) -> str:
-    if isinstance(value, _Spelled):
-        return value.text
     if isinstance(value, dict):
         pairs = ", ".join(assignment((name,), inner) for name, inner in value.items())
         return f"{{ {pairs} }}" if pairs else "{}"

@@ -1,7 +1,6 @@
-"""Takes a recorded change out of Codex's config, and leaves whatever has been changed since."""
+"""Undoing takes a recorded change out of Codex's config, and leaves what has changed since."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,12 @@ from ctxleft.setup.applied import (
     AppliedChange,
     KeyChange,
     applied_changes,
-    digest,
     load_record,
     recorded_path,
     save_record,
 )
-from ctxleft.setup.brackets import same_value
-from ctxleft.setup.change import ConfigChange, ConfigFile, backup_directory
-from ctxleft.setup.toml_edit import Key, added_tables, literal, value_at, value_of
+from ctxleft.setup.change import ConfigChange, ConfigFile
+from ctxleft.setup.toml_edit import Key, added_tables, literal, same_value, value_at, value_of
 from ctxleft.tokens.pieces import list_of
 
 
@@ -32,7 +29,7 @@ class Kept:
 
     key: Key
     changed_by: str | None
-    """This names the later change that set it. None stands for the user."""
+    """The later change of this name set the key. None stands for the user."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Undoing:
 
 
 def plan_undoing(names: Sequence[str], path: Path | None = None) -> Undoing:
-    """Writes nothing. Without a `path`, the file is the one that a name was last applied to."""
+    """Plans in memory. Without a `path`, the file is the one that a name was last applied to."""
     known = [c for c in applied_changes() if not path or c.config_path == recorded_path(path)]
     file_of = {change.name: change.config_path for change in known}
     for name in names:
@@ -69,11 +66,12 @@ def plan_undoing(names: Sequence[str], path: Path | None = None) -> Undoing:
             undoer.undo(index)
     edits = {k: v for k, v in undoer.edits.items() if not same_value(value_at(config.table, k), v)}
     kept = list(dict.fromkeys(undoer.kept))
-    return Undoing(ConfigChange(config, edits, undoer.config.content), kept, record, undoer.record)
+    undone = ConfigChange(config, edits, undoer.config.content).restoring()
+    return Undoing(undone, kept, record, undoer.record)
 
 
 class _Undoer:
-    """It works on a config and a record in memory."""
+    """An undoer works on a config and a record in memory."""
 
     def __init__(self, config: ConfigFile, record: list[AppliedChange]) -> None:
         self.config, self.record = config, record
@@ -81,7 +79,7 @@ class _Undoer:
         self.kept: list[Kept] = []
 
     def undo(self, index: int) -> None:
-        change, start = self.record.pop(index), self.config
+        change = self.record.pop(index)
         later = [
             place
             for place in range(index, len(self.record))
@@ -92,10 +90,8 @@ class _Undoer:
                 self._remove_tables(each, added, later)
             else:
                 self._restore(each, later)
-        self._remove_idle_headers(change.new_headers, later)
         for table in sorted(change.created, key=len, reverse=True):
             self._remove_if_empty(table, later)
-        self._take_layout_from_backup(change, start)
 
     def _restore(self, undone: KeyChange, later: list[int]) -> None:
         now, heirs = value_at(self.config.table, undone.key), self._heirs(undone.key, later)
@@ -128,14 +124,6 @@ class _Undoer:
         if isinstance(now, list):
             self._write(undone.key, value_of(without_ours(now)))
 
-    def _remove_idle_headers(self, tables: list[Key], later: list[int]) -> None:
-        """A header that is still in use passes to the later changes that use it."""
-        self.config = self.config.without_idle_headers(tables)
-        for place in later:
-            heir = self.record[place]
-            used = [table for table in tables if any(each.key[:-1] == table for each in heir.keys)]
-            self.record[place] = structs.replace(heir, new_headers=[*heir.new_headers, *used])
-
     def _remove_if_empty(self, table: Key, later: list[int]) -> None:
         """A table that is still in use passes to the later changes that use it."""
         if not table and not self.config.content:
@@ -147,19 +135,6 @@ class _Undoer:
                 heir = self.record[place]
                 if any(is_within(each.key, table) for each in heir.keys):
                     self.record[place] = structs.replace(heir, created=[*heir.created, table])
-
-    def _take_layout_from_backup(self, change: AppliedChange, start: ConfigFile) -> None:
-        """Only the old file knows where a removed line stood, and what its comment said."""
-        edits = {each.key: each.new for each in change.keys}
-        for path in backup_directory().glob("config-*.toml"):
-            with suppress(OSError, CtxleftError):
-                if digest(path.read_bytes()) == change.digest_before:
-                    old = ConfigFile.read(path)
-                    is_untouched = old.change(edits).content == start.content
-                    says_the_same = same_value(old.table, self.config.table)
-                    if is_untouched and says_the_same and self.config.content is not None:
-                        self.config = replace(old, path=start.path)
-                    return
 
     def _heirs(self, key: Key, later: list[int]) -> list[tuple[int, KeyChange]]:
         """Returns what later changes did to `key`, each with its place in the record."""

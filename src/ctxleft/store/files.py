@@ -1,18 +1,20 @@
-"""Says where our files live, and writes one so that no reader or crash ever sees half of it."""
+"""Our files live in two folders, and are written so that no reader or crash sees half of one."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
+from ctxleft.errors import CtxleftError
 from ctxleft.ownership import give_to_folders_owner
 
 _PRIVATE = 0o600
+_Record = TypeVar("_Record")
 
 
 def data_directory() -> Path:
-    """What is kept here belongs to the user, and must survive."""
+    """The data belongs to the user, and must survive."""
     if home := os.environ.get("CTXLEFT_HOME"):
         return Path(home).expanduser()
     from platformdirs import user_data_path
@@ -21,7 +23,7 @@ def data_directory() -> Path:
 
 
 def cache_directory() -> Path:
-    """What is kept here can be deleted at any time."""
+    """The cache can be deleted at any time."""
     if os.environ.get("CTXLEFT_HOME"):
         return data_directory() / "cache"
     from platformdirs import user_cache_path
@@ -31,6 +33,16 @@ def cache_directory() -> Path:
 
 def recordings_path() -> Path:
     return data_directory() / "recordings.sqlite3"
+
+
+def read_versioned(path: Path, record: type[_Record], format_version: int) -> _Record:
+    """Reads a JSON file of ours, and refuses one of a later format."""
+    import msgspec
+
+    document = msgspec.json.decode(path.read_bytes(), type=dict)
+    if msgspec.convert(document.get("format_version", 0), int) > format_version:
+        raise CtxleftError(f"a newer ctxleft wrote {path}: upgrade, or move that file away")
+    return msgspec.convert(document, record)
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
