@@ -1,1 +1,1 @@
-"""This layer works out the percentage and its baseline, with no I/O and no tokenizer."""
+"""Works out the percentage and its baseline, with no I/O and no tokenizer."""

@@ -37,7 +37,7 @@ class TokenUsage(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class TokenUsageInfo(msgspec.Struct, frozen=True, omit_defaults=True):
-    """This holds a thread's spending, its latest request, and that request's baseline."""
+    """The record holds a thread's spending, its latest request, and that request's baseline."""
 
     total_token_usage: TokenUsage
     last_token_usage: TokenUsage

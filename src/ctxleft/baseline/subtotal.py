@@ -15,7 +15,7 @@ _DEFAULT_NAMESPACE = "functions"
 
 
 class ContextBaseline(msgspec.Struct, frozen=True):
-    """This subtotal leaves out injected context and whatever the server adds."""
+    """The subtotal leaves out injected context and whatever the server adds."""
 
     system_prompt_tokens: int = 0
     tool_schema_tokens: int = 0

@@ -1,1 +1,1 @@
-"""This layer holds all that ctxleft knows of Codex: its files, its config and how to start it."""
+"""Holds all that ctxleft knows of Codex: its files, its config and how to start it."""

@@ -70,7 +70,7 @@ class UsageNotification(msgspec.Struct, frozen=True):
     line: bytes
     thread_id: str
     token_usage: bytes
-    """This is the `tokenUsage` object, as the line spells it."""
+    """The `tokenUsage` object is kept as the line spells it."""
     field_names: frozenset[str]
 
     @classmethod

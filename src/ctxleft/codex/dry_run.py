@@ -29,7 +29,7 @@ MESSAGE = "."
 # Older versions may ignore the keys that redirect them, and so reach a model.
 OLDEST_VERSION = (0, 145)
 
-# These have no quotes, which do not survive npm's launcher on Windows.
+# The settings have no quotes, which do not survive npm's launcher on Windows.
 _SETTINGS = (
     "features.hooks=false",
     "notify=[]",
@@ -43,7 +43,7 @@ _SETTINGS = (
 _WAIT_FOR_SERVERS = "mcp_optional_startup_grace_ms=0"
 _WAITS_ONLY_IF_TOLD_FROM = (0, 163)
 _LEAVES_TRUST_ALONE_FROM = (0, 177)  # 0.167 does not
-# These providers are built in, and make their own addresses.
+# The cloud providers are built in, and make their own addresses.
 _CLOUD_PROVIDERS = re.compile(r"amazon-bedrock.*|gcp")
 _ROUTING_KEYS = (
     *("model_provider", "model_providers", "openai_base_url", "profile"),
@@ -57,7 +57,7 @@ T = TypeVar("T")
 class Survey(msgspec.Struct, frozen=True):
     version: str
     servers: list[str]
-    """These are the enabled MCP servers, with those of plugins."""
+    """Every enabled MCP server is named, a plugin's too."""
 
 
 class _Server(msgspec.Struct):
@@ -136,7 +136,7 @@ def dry_run(
     # Codex insists on the provider's key, which a job in CI will not have.
     if (key := text_of(definition.get("env_key"))) and not os.environ.get(key):
         launch.env[key] = "unused"
-    launch.env.pop("CODEX_ROLLOUT_TRACE_ROOT", None)  # It would have Codex store the request.
+    launch.env.pop("CODEX_ROLLOUT_TRACE_ROOT", None)  # A trace would store the request.
     return launch
 
 

@@ -1,4 +1,4 @@
-"""This module knows how Codex 0.177.3 names a hook, and whether the user trusts it."""
+"""Says how Codex 0.177.3 names a hook, and whether the user trusts it."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from ctxleft.version import __version__
 
 FIRST_VERSION = "0.177"
 TRUST = ("hooks", "state")
-"""This table of config.toml holds the user's decisions, each under the position of its hook."""
+"""A table of config.toml holds the user's decisions, each under the position of its hook."""
 
 _TIMEOUT_SECONDS = 10.0
 _LIST_ID = 2

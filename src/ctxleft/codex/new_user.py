@@ -15,7 +15,7 @@ from ctxleft.codex.config import load_config
 from ctxleft.codex.home import project_folders
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 
-# These carry a user's login, or lead back to their files.
+# A personal variable carries a user's login, or leads back to their files.
 _PERSONAL_VARIABLES = ("CODEX_", "OPENAI_", "XDG_", "TMPDIR")
 _TEXTS_WITH_PATHS = ("<environment_context>", "<permissions instructions>", "<skills_instructions>")
 _USUAL_ENVIRONMENT = {"shell": "bash", "current_date": "2026-01-01", "timezone": "Etc/UTC"}
@@ -26,10 +26,10 @@ _AGENTS_MD_HEADING = re.compile(r"\A(# AGENTS\.md instructions for ).*")
 class NewUser:
     home: Path
     root: Path
-    """This is the project's root, which the new user trusts."""
+    """The new user trusts the project's root."""
 
     def overrides(self) -> list[str]:
-        """These outrank the project's config, which could name other programs and places."""
+        """The overrides outrank a project's config, which could name other programs and places."""
         return [
             "features.plugins=false",
             "features.shell_snapshot=false",

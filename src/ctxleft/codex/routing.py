@@ -48,7 +48,7 @@ _WITHOUT_A_SCREEN = {
     *("exec-server", "features", "help", "login", "logout", "mcp", "mcp-server"),
     *("migrate-nfs-db", "migrate-rollouts", "plugin", "review", "sandbox", "unarchive", "update"),
 }
-# Their requests are made by a server that we did not start, or that would outlive the proxy.
+# Some commands send by way of a server that we did not start, or that would outlive the proxy.
 _SERVED_ELSEWHERE = (
     ["agents"],
     ["queue"],
@@ -64,15 +64,15 @@ _AZURE = re.compile(
 
 @dataclass
 class Arguments:
-    """This is as much of Codex's command line as decides where requests go."""
+    """The fields hold as much of Codex's command line as decides where requests go."""
 
     words: Sequence[str]
     operands: list[str] = field(default_factory=list)
-    """These come before any `--`: the subcommands, then perhaps a prompt."""
+    """The operands come before any `--`: the subcommands, then perhaps a prompt."""
     options: dict[str, str] = field(default_factory=dict)
     """Each option has its last value, under its long name. A flag's value is empty."""
     overrides: list[str] = field(default_factory=list)
-    """These are all the values of `-c`."""
+    """Each `-c` gives an override."""
     after_overrides: int = 0
     """At this place in `words`, one more `-c` outranks the others without displacing them."""
 
@@ -96,7 +96,7 @@ class Provider:
 class Launch:
     command: list[str]
     env: dict[str, str]
-    """This is the whole environment, not only what we add."""
+    """The environment is whole, and not only what we add."""
 
 
 def read_arguments(words: Sequence[str]) -> Arguments:
@@ -252,7 +252,7 @@ def _base_url(name: str, config: Table, arguments: Arguments, codex: str | None)
 
 
 def _url_for_login(arguments: Arguments, codex: str | None) -> str:
-    # This key outranks the login, in the commands that read it.
+    # The key outranks the login, in the commands that read it.
     if os.environ.get("CODEX_API_KEY") and arguments.first_operand in ("exec", "e", "review"):
         return API_URL
     overrides = [word for override in arguments.overrides for word in ("-c", override)]

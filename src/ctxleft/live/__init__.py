@@ -1,1 +1,1 @@
-"""This layer runs beside Codex. When measuring fails here, Codex carries on."""
+"""The footer and the hooks run beside Codex. When they fail, Codex carries on."""

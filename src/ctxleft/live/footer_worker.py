@@ -34,7 +34,7 @@ class FooterWorker:
         self._is_free.set()
         self._asked_at = 0.0
         self._painted: tuple[object, object] | None = None
-        """This is the subject of the latest tree, and that tree."""
+        """The latest tree comes after its subject."""
         self._process: subprocess.Popen[bytes] | None = None
         self._is_closed = False
         threading.Thread(target=self._keep_running, daemon=True).start()

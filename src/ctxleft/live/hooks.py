@@ -26,7 +26,7 @@ TOOL = {
     "inputSchema": {"type": "object"},
     "_meta": {"ui": {"visibility": ["app"]}},  # The model does not see it.
 }
-# These waits end before the hook's own timeout, after which Codex would send the keyword on.
+# Both waits end before the hook's own timeout, after which Codex would send the keyword on.
 SCREEN_WAIT_SECONDS = 3.0
 NOTICE_WAIT_SECONDS = 1.5
 MID_TURN_INTERVAL_SECONDS = 10.0
@@ -53,7 +53,7 @@ _ENVIRONMENT = {"COLUMNS": "76", "PYTHONIOENCODING": "utf-8"}
 
 
 class Hooks:
-    """One of these serves a server's whole life. Codex starts a server for each thread."""
+    """One instance serves a server's whole life. Codex starts a server for each thread."""
 
     def __init__(self) -> None:
         self._screens: dict[tuple[str, ...], _Run] = {}

@@ -1,4 +1,4 @@
-"""This MCP server has one resource, which is the footer.
+"""The MCP server has one resource, which is the footer.
 
 Codex starts several copies and most never draw, so no worker starts before the first poll. One
 late or invalid reply ends the polling for good, so a poll is always answered with a tree, on time.

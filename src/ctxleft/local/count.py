@@ -20,7 +20,7 @@ from ctxleft.window.warnings import about_dropped_parts
 
 _NOT_ASKED, _UNANSWERED, _NO_COUNT = "server_not_asked", "server_unanswered", "server_cannot_count"
 ESTIMATE_CODES = frozenset({_NOT_ASKED, _UNANSWERED, _NO_COUNT})
-"""These warnings say why the figures are not the server's."""
+"""A warning with one of these codes says why the figures are not the server's."""
 
 
 class ProbeCount(msgspec.Struct, frozen=True):
@@ -38,7 +38,7 @@ def own_count(body: Json) -> ProbeCount:
 
 
 class ServerCounter:
-    """One serves a whole command, so that a failing server is waited for only once."""
+    """One counter serves a whole command, so that a failing server is waited for only once."""
 
     def __init__(self, *, allow_remote: bool) -> None:
         self._allow_remote = allow_remote

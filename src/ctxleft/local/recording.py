@@ -43,7 +43,7 @@ class ServerMeasurer:
         self._latest: tuple[str, ItemCounts] = "", {}
 
     def about_request(self, body: Json, metadata: TurnMetadata) -> ServerAnswer | None:
-        """It is asked while it writes its response, so that the recording is not late."""
+        """The server is asked while it writes its response, so that the recording is not late."""
         is_resting = time.monotonic() < self._rests_until
         server = None if is_resting else self._server_for(text_of(body.get("model")))
         if server is None:

@@ -27,7 +27,7 @@ LLAMA_CPP = "llama.cpp"
 OLLAMA = "Ollama"
 _BRISK_SECONDS = 0.5
 _TIME_TO_GIVE_UP = 0.1
-_MOST_BYTES = 16 * 1024 * 1024  # This holds the pieces of half a million tokens.
+_MOST_BYTES = 16 * 1024 * 1024  # The pieces of half a million tokens fit.
 # A llama.cpp router would otherwise load the model that a question names, or even fetch it.
 _NO_LOADING = "autoload=false"
 _NONSENSE = "gave an answer that ctxleft cannot read"

@@ -33,11 +33,11 @@ FIXED_TEMPLATE = Source(Category.HIDDEN, "Chat template")
 class ServerCount(msgspec.Struct, frozen=True, kw_only=True):
     input_tokens: int
     parts: list[Part]
-    """They add up to `input_tokens`. Each is its own text; the template's words are apart."""
+    """The parts add up to `input_tokens`. Each is its own text; the template's words are apart."""
     dropped: list[Part]
     """The model never sees these, so they have no tokens."""
     entries: dict[Address, list[Entry]]
-    """These are the parts text by text, without the template's."""
+    """The entries give the parts text by text, without the template's."""
 
 
 def count_on_server(server: LocalServer, body: Json) -> ServerCount:

@@ -38,13 +38,13 @@ class WindowSetting(msgspec.Struct, frozen=True, kw_only=True):
     config_path: str
     """The line belongs in this file, which is a profile's."""
     profile: str | None = None
-    """This profile was probed."""
+    """The probe ran under this profile."""
     obstacle: str | None = None
-    """This says why `trim --apply` will not write the profile."""
+    """An obstacle is why `trim --apply` will not write the profile."""
     new_profile: str | None = None
     """Codex must be started with this profile, where the one that was probed will not do."""
     profile_lines: list[str] = []
-    """They are all that the profile needs."""
+    """The lines are all that the profile needs."""
     is_written: bool = False
     """The profile already has these lines."""
     moves_line: bool = False

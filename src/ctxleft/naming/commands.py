@@ -33,24 +33,24 @@ _CONVERSION = re.compile(r"%-?\d*[sd]")
 
 
 class Command(msgspec.Struct, frozen=True):
-    """This is one pipeline that can print something. It holds no text that is unsafe to store."""
+    """A command is one pipeline that can print something. All its text is safe to store."""
 
     name: str
     activity: Activity = Activity.OTHER
     files: tuple[str, ...] = ()
-    """It reads or edits these files, which are named from the session's directory."""
+    """The command reads or edits these files, which are named from the session's directory."""
     max_lines: int | None = None
-    """It prints at most so many lines, as `sed -n 1,80p` and `| head -80` do."""
+    """The command prints at most so many lines, as `sed -n 1,80p` and `| head -80` do."""
     separator: int | None = None
-    """This is a checksum of the line that an `echo` prints. Ask `prints`."""
+    """An `echo` keeps a checksum of the line that it prints. Ask `prints`."""
 
     def prints(self, line: str) -> bool:
-        """Says whether this is an `echo` or a `printf` whose first line of text is that line."""
+        """Says whether the command is an `echo` or a `printf` that opens with `line`."""
         return self.separator == _checksum(line)
 
 
 UNNAMED = Command("shell command")
-"""This stands for what cannot be read: a syntax error, or the rest of a script past a limit."""
+"""The name stands for a syntax error, or for the rest of a script past a limit."""
 
 
 def read_commands(command: str | list[str], cwd: str, workdir: str = "") -> list[Command]:
@@ -68,7 +68,7 @@ def read_commands(command: str | list[str], cwd: str, workdir: str = "") -> list
 
 
 class _Reader:
-    """It follows a script from one directory to the next."""
+    """The reader follows a script from one directory to the next."""
 
     def __init__(self, cwd: str, directory: str) -> None:
         self._cwd = cwd

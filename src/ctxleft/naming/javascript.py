@@ -22,7 +22,7 @@ _CHUNK_BYTES = 128
 
 
 class Unknown(msgspec.Struct, frozen=True):
-    """Only running the script would give this value. Some of its text may be known."""
+    """Only running the script would give an unknown value. Some of its text may be known."""
 
     calls: frozenset[int] = frozenset()
     text: str = _UNKNOWN_TEXT

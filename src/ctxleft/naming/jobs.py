@@ -49,7 +49,7 @@ class Job(msgspec.Struct, frozen=True):
     """A job is one use of a tool, made by the model or by its script."""
 
     sources: tuple[Source, ...]
-    """Its output comes from these: one for each of a shell's commands or a patch's files."""
+    """A job has a source for each of a shell's commands, or each of a patch's files."""
     commands: tuple[Command, ...] = ()
     """A poll has none, since its output begins anywhere and their order tells nothing."""
     call_activity: Activity | None = None
@@ -87,7 +87,7 @@ def sources_of(commands: Sequence[Command]) -> tuple[Source, ...]:
 def together(sources: Iterable[Source]) -> Source:
     """Names output that may be from any of these, and keeps only the facts that they share."""
     distinct = list(dict.fromkeys(sources))
-    distinct = [s for s in distinct if s != SLEEP] or distinct  # It prints nothing.
+    distinct = [s for s in distinct if s != SLEEP] or distinct  # A sleep prints nothing.
     first = distinct[0]
     if len(distinct) == 1:
         return first

@@ -73,7 +73,7 @@ def inline_script(program: str, arguments: Words) -> str | None:
 
 def file_operands(program: str, arguments: Words) -> list[str]:
     """Returns the operands that are certainly paths, and no pattern, script or flag's value."""
-    if program == "find":  # Its paths come first, and the rest is an expression.
+    if program == "find":  # The paths come first, and the rest is an expression.
         return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))
     syntax = programs.FILE_PROGRAMS[program]
     if program == "fd":

@@ -1,4 +1,4 @@
-"""These tables say what each program is for, and which of its words are harmless."""
+"""The tables say what each program is for, and which of its words are harmless."""
 
 import msgspec
 from msgspec.structs import replace
@@ -11,13 +11,13 @@ def _set(words: str) -> frozenset[str]:
 
 
 class FileProgram(msgspec.Struct, frozen=True):
-    """This program's operands are files or folders."""
+    """A file program's operands are files or folders."""
 
     activity: Activity
     switches: str = ""
-    """These one-letter flags take no value. The word after any other flag may be its value."""
+    """A switch is a letter that takes no value. The word after any other flag may be its value."""
     takes_pattern: bool = False
-    """Its first operand is a pattern or a script, unless a flag gives that."""
+    """The first operand is a pattern or a script, unless a flag gives that."""
     lists_folders: bool = False
     pattern_flags: frozenset[str] = _set("-e -f --regexp --expression --file --from-file -pattern")
     is_cmdlet: bool = False
@@ -67,10 +67,10 @@ SILENT = _set(
     """set export unset source . : true false test [ exit return break continue trap shift read wait
     local mkdir touch chmod rm rmdir cp mv ln shopt umask"""
 )
-# These pass on some of the lines that they are fed, and add none.
+# A filter passes on some of the lines that it is fed, and adds none.
 LINE_FILTERS = _set("head tail nl cat sort uniq cut tee")
 
-# The arguments of these hold no credentials, though they are no part of a name.
+# An everyday program's arguments hold no credentials, though they are no part of a name.
 EVERYDAY = (
     PRINTERS
     | LINE_FILTERS
@@ -113,7 +113,7 @@ SUBCOMMAND_DEPTH = {
     ),
 }
 TASK_RUNNERS = _set("make just task rake gradle gradlew npm pnpm yarn bun deno mise turbo nx")
-# These flags come before a subcommand and take a value.
+# A global flag comes before a subcommand and takes a value.
 GLOBAL_FLAGS = _set("-C -c -R --repo --cwd --filter --prefix --dir --git-dir -n --namespace")
 CHECKS = _set(
     """test tests build check lint clippy vet typecheck ci bench nextest e2e compile verify validate

@@ -1,4 +1,4 @@
-"""This module counts what a Responses API request will cost."""
+"""Counts what a Responses API request will cost."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -26,9 +26,9 @@ class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None
     input_tokens: int
     estimated: bool
-    """It is true if any part is an estimate, or something could not be seen at all."""
+    """Some part is an estimate, or something could not be seen at all."""
     partial: bool
-    """It is true if the body refers to input that the server holds, which is not counted."""
+    """The body refers to input that the server holds, which is not counted."""
     context_baseline: ContextBaseline
     parts: list[Part]
     warnings: list[str]
@@ -84,7 +84,7 @@ def measure(body: Json, setup_items: list[Json]) -> Measurement:
 
 @lru_cache(maxsize=8)
 def _measure(fixed: bytes) -> Measurement:
-    """They seldom change from one request to the next."""
+    """The instructions and tools seldom change from one request to the next."""
     body = msgspec.json.decode(fixed)
     without_fields = {name: value for name, value in body.items() if name not in _FIELDS}
     recorded = RecordedParts(

@@ -38,7 +38,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 class ToolCall(msgspec.Struct, frozen=True):
     name: str
     argument: object
-    """This is a string, a number, a list or a dict, as far as the script spells it out."""
+    """The argument is a string, a number, a list or a dict, as far as the script spells it out."""
 
 
 class Print(msgspec.Struct, frozen=True):
@@ -51,7 +51,7 @@ class Print(msgspec.Struct, frozen=True):
 class Script(msgspec.Struct, frozen=True):
     calls: list[ToolCall]
     prints: list[Print] | None
-    """There are none where the script's text does not settle their order."""
+    """`prints` is None where the script's text does not settle their order."""
 
 
 class _Function(msgspec.Struct, frozen=True):

@@ -107,7 +107,7 @@ def masked(text: str) -> str:
 
 
 def _doubtful_words(script: str, depth: int = 0) -> Iterator[str]:
-    """A password can read as a word, so this finds those whose place does not vouch for them."""
+    """A password can read as a word, so a word is doubtful unless its place vouches for it."""
     for pipeline in shell.parse(script)[0]:
         for stage in pipeline.stages:
             first, *arguments = operands.unwrapped(stage.words)

@@ -63,11 +63,11 @@ class Stage(msgspec.Struct, frozen=True):
 class Pipeline(msgspec.Struct, frozen=True):
     stages: tuple[Stage, ...]
     runs_once: bool = True
-    """It is false in a branch, and in a loop whose rounds are not known."""
+    """A pipeline in a branch, or in a loop of unknown rounds, may not run just once."""
     folders: tuple[str, ...] = ()
     """The `cd` commands before it went to these."""
     is_captured: bool = False
-    """Its output goes into a variable."""
+    """The output goes into a variable."""
 
 
 class _StopError(Exception):
@@ -223,7 +223,7 @@ class _BashReader(_Reader):
                 self._read_redirect(child, depth + 1)
 
     def _read_redirect(self, node: "Node", depth: int) -> None:
-        if node.type == "heredoc_redirect":  # It holds the rest of its line, then its data.
+        if node.type == "heredoc_redirect":  # The node holds the rest of its line, then its data.
             for child in node.named_children:
                 if child.type == "file_redirect":
                     self._read_redirect(child, depth)
@@ -293,7 +293,7 @@ class _PowerShellReader(_Reader):
         commands = [child for child in node.named_children if child.type == "command"]
         if commands and commands[0] == node.named_children[0]:
             self._add(*map(self._stage, commands[:1] if node.is_error else commands))
-        elif node.type == "pipeline_chain":  # It begins with a value, such as a string to print.
+        elif node.type == "pipeline_chain":  # The chain begins with a value, such as a string.
             self._add(self._maker_of(node), *map(self._stage, commands))
         elif node.type == "assignment_expression":
             name, value = node.named_children[0], node.named_children[-1]

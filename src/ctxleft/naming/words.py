@@ -1,17 +1,17 @@
-"""This module tells what a person wrote from what a machine made up, such as a key."""
+"""Tells what a person wrote from what a machine made up, such as a key."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 HIDDEN = "…"
-"""This stands for what is not shown, or not known."""
+"""The mark stands for what is not shown, or not known."""
 
 SECRET_NAME = (
     r"(?:secret|token|pass(?:w(?:or)?d|phrase)?|pwd?|key|credentials?|auth(?:orization)?|cookie"
     r"|bearer|pin)"
 )
-"""This matches the end of a word that announces a secret."""
+"""The pattern matches the end of a word that announces a secret."""
 
 _RUN = re.compile(r"[A-Za-z0-9]+")
 _SYLLABLE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")

@@ -1,6 +1,6 @@
-"""This module gives calls as the agent wrote them, and finds the call that a poll asks about.
+"""Gives calls as the agent wrote them, and finds the call that a poll asks about.
 
-This is a session's own text, secrets included. Nothing may store it, or show it unmasked.
+A call's text is the session's own, secrets included. Nothing may store it, or show it unmasked.
 """
 
 import re
@@ -20,7 +20,7 @@ _MOST_STARTERS = 8
 
 
 class Starters:
-    """It follows calls and their results, in order."""
+    """Follows calls and their results in order, to know which call started each process."""
 
     def __init__(self) -> None:
         self._by_call: dict[str, list[Json]] = {}
@@ -45,7 +45,7 @@ class Starters:
 
 
 def as_written(calls: list[Json], names: Collection[str], cwd: str) -> str:
-    """Of several commands, it gives those behind `names` if they can be told apart."""
+    """Returns the commands, or only those behind `names` if they can be told apart."""
     uses = [use for call in calls for use in _uses(call)]
     behind = [
         use

@@ -23,13 +23,13 @@ _LINE_START = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 class AgentsMdSection(msgspec.Struct, frozen=True):
     file: str
     heading: str | None
-    """It is None for the text above a file's first heading."""
+    """The text above a file's first heading has None."""
     tokens: int
 
 
 class AgentsMd(msgspec.Struct, frozen=True):
     tokens: int
-    """This is all the files, with the text that Codex wraps them in."""
+    """The count is of all the files, with the text that Codex wraps them in."""
     share: float
     sections: list[AgentsMdSection]
     """The largest comes first. Each is counted alone, as sent."""

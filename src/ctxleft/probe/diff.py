@@ -20,7 +20,7 @@ class Side(msgspec.Struct, frozen=True, kw_only=True):
     source: str
     kind: Literal["probe", "session"]
     request: int | None
-    """It stands for this request of a session."""
+    """A session's side stands for this request."""
     model: str | None
     codex_version: str | None
     fixed_tokens: int
@@ -42,7 +42,7 @@ class Diff(msgspec.Struct, frozen=True, kw_only=True):
     after: Side
     tokens: int
     changes: list[Change]
-    """They add up to `tokens`; the largest come first."""
+    """The changes add up to `tokens`; the largest come first."""
     warnings: list[str]
     warning_codes: list[str] = []
 

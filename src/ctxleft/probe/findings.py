@@ -41,13 +41,13 @@ class ServerState(StrEnum):
 
 class ServerCost(msgspec.Struct, frozen=True, kw_only=True):
     name: str
-    """It is spelled as in the config."""
+    """The name is spelled as in the config."""
     group: str
-    """Its parts have this `group`."""
+    """The server's parts have this `group`."""
     state: ServerState
     tokens: int
     tools: int
-    """This many have their schemas in the request."""
+    """A tool counts only if its schema is in the request."""
 
 
 def server_costs(
@@ -80,7 +80,7 @@ def _cost(name: str, server: str, parts: list[Part], dropped: Sequence[Part]) ->
 class Unseen(msgspec.Struct, frozen=True, kw_only=True):
     label: str
     estimated_tokens: int | None
-    """This median of `sessions` sessions is no part of `fixed_tokens`. Without any it is None."""
+    """The median of `sessions` sessions is no part of `fixed_tokens`. Without any it is None."""
     sessions: int
 
 
@@ -115,7 +115,7 @@ def _server_additions(first: Snapshot, version: str, usual: list[Part] | None) -
     if first.context_baseline:
         framing = identify(first.session.model).rules.request  # A probe counts this already.
         return total(part for part in hidden if part.name == HIDDEN.name) - framing
-    # This rollout holds no tools, so they are among what it hides. The probe's stand in for them.
+    # The rollout holds no tools, so they are among what it hides. The probe's stand in for them.
     if usual and hidden and first.session.codex_version == version:
         return _tools_and_hidden(first.parts) - _tools_and_hidden(usual)
     return None

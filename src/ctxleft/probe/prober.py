@@ -69,7 +69,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     fixed_tokens: int
     context_baseline: ContextBaseline
     parts: list[Part]
-    """They add up to `fixed_tokens`: the probe's own message is left out."""
+    """The parts add up to `fixed_tokens`: the probe's own message is left out."""
     servers: list[ServerCost] = []
     unseen: list[Unseen] = []
     server_window: int | None = None
@@ -78,13 +78,13 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     dropped: list[str] = []
     """Codex sends these, but the server or its template keeps them from the model."""
     window_setting: WindowSetting | None = msgspec.field(default=None, name="cure")
-    """It is given where Codex would not compact before the server's window is full."""
+    """A setting is given where Codex would not compact before the server's window is full."""
     warnings: list[str] = []
     warning_codes: list[str] = []
 
 
 class Prober:
-    """It probes the current directory, one run at a time."""
+    """A prober probes the current directory, one run at a time."""
 
     def __init__(
         self,

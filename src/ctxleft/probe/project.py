@@ -21,7 +21,7 @@ _FILE_NAMES = ("AGENTS.md", "AGENTS.override.md")
 
 class DirectoryProbe(msgspec.Struct, frozen=True):
     directory: str
-    """It is named from where the command ran, with forward slashes."""
+    """The directory is named from where the command ran, with forward slashes."""
     over_budget: bool
     probe: Probe
 
@@ -68,7 +68,7 @@ def probe_directories(
     probe: Callable[[ProbeOptions], Probe], options: ProbeOptions, budget: int | None
 ) -> DirectoryProbes:
     """Probes each directory from here down that has an AGENTS.md, or this one if none has."""
-    options = replace(options, codex=str(find_codex(options.codex)))  # It may be relative.
+    options = replace(options, codex=str(find_codex(options.codex)))  # The path may be relative.
     found = {path.parent for path in _files() if path.name in _FILE_NAMES and path.is_file()}
     rows = []
     for directory in sorted(found) or [Path()]:

@@ -1,6 +1,6 @@
-"""This loopback server takes a model's place. It keeps one request's body, and answers none.
+"""A loopback server takes a model's place. It keeps one request's body, and answers none.
 
-It is built on `http.server` because aiohttp takes longer to import than a probe runs.
+The server is built on `http.server` because aiohttp takes longer to import than a probe runs.
 """
 
 import secrets
@@ -21,7 +21,7 @@ _REFUSAL = b'{"error": {"type": "invalid_request_error", "message": "ctxleft onl
 
 
 class StandIn(ThreadingTCPServer):
-    """It serves while it is entered. `body` is the first request that `wanted` accepts."""
+    """The server runs while it is entered. `body` is the first request that `wanted` accepts."""
 
     daemon_threads = True
 

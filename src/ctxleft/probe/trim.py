@@ -98,9 +98,9 @@ class Trim(msgspec.Struct, frozen=True, kw_only=True):
     advice: list[Advice]
     """What is in use comes last, and estimates after counts. Savings overlap, so do not add up."""
     negligible: list[str]
-    """These switches were measured, and save next to nothing."""
+    """A negligible switch was measured, and saves next to nothing."""
     agents_md: AgentsMd | None = None
-    """It is given where AGENTS.md is a large part of the fixed cost."""
+    """The sections are given where AGENTS.md is a large part of the fixed cost."""
     server_window: int | None = None
     window_setting: WindowSetting | None = msgspec.field(default=None, name="cure")
     warnings: list[str]

@@ -56,7 +56,7 @@ class Annotator:
             return line
         try:
             baseline, reading = self._measure(notification.thread_id, notification.usage(), arrived)
-        except Exception as error:  # It costs the figures, never the message.
+        except Exception as error:  # A fault costs the figures, never the message.
             baseline = reading = None
             if not self._has_warned:
                 self._has_warned = True

@@ -114,7 +114,7 @@ class _RefusedError(Exception):
 
 
 class Handshake:
-    """This client middleware keeps the upstream's answer to an upgrade.
+    """A client middleware keeps the upstream's answer to an upgrade.
 
     Left alone, aiohttp hides the headers of an acceptance, drops the body of a refusal, and
     follows a redirect to any host.

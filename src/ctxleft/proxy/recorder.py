@@ -29,7 +29,7 @@ _CHAIN_LOST = (
 
 
 class _Exchange(msgspec.Struct):
-    """This request is in flight. Each has a meter, as one thread can have several at once."""
+    """Each request in flight has a meter, as one thread can have several at once."""
 
     metadata: TurnMetadata
     meter: Meter = msgspec.field(default_factory=Meter)
@@ -40,7 +40,7 @@ class _Exchange(msgspec.Struct):
 
 
 class Recorder:
-    """This is a `wire.tap.Observer`. A fault in it costs a recording, and one warning."""
+    """The recorder is the tap's `Observer`. A fault in it costs a recording, and one warning."""
 
     def __init__(self, warn: Callable[[str], object] = lambda _: None) -> None:
         self._warn = warn

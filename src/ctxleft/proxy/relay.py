@@ -43,7 +43,7 @@ class Pump:
         finally:
             self._abandoned.set()
             with suppress(Empty):
-                self._chunks.get_nowait()  # This frees a reader that waits for room.
+                self._chunks.get_nowait()  # A reader may be waiting for room.
 
     def _read_ahead(self) -> None:
         with os.fdopen(self._source, "rb", buffering=0) as source, suppress(OSError):

@@ -19,11 +19,11 @@ from ctxleft.proxy.decoding import decoded
 
 MAX_BACKLOG_BYTES = 128 * 2**20
 DRAIN_TIMEOUT_SECONDS = 30.0
-_BYTES_PER_JOB = 1024  # This bounds empty jobs too.
+_BYTES_PER_JOB = 1024  # Even an empty job takes room.
 # A steer leaves a response incomplete, yet its usage counts and the next frame continues it.
 _COMPLETIONS = ("response.completed", "response.incomplete", "response.done")
 _ENDINGS = (*_COMPLETIONS, "response.failed", "response.cancelled", "error")
-# This keeps thousands of text deltas out of the backlog without parsing them.
+# The pattern keeps thousands of text deltas out of the backlog without parsing them.
 _MAY_BE_ENDING = re.compile("|".join(f'"{re.escape(kind)}"' for kind in _ENDINGS).encode())
 # Parsing a body holds the interpreter, so it waits until the opening events have gone through.
 _HOLD_SECONDS = 0.05
@@ -127,7 +127,7 @@ class _Pairing:
             return
         self._unanswered = max(0, self._unanswered - 1)
         if message.type == "error":
-            # It may refuse another frame, such as a late interrupt, while the response goes on.
+            # An error may refuse another frame, such as a late interrupt, as the response goes on.
             # If not, the next request or the close ends the exchange.
             return
         response = message.response if isinstance(message.response, dict) else {}

@@ -1,4 +1,4 @@
-"""The proxy forwards to one server. This says how it is reached, and what may be sent."""
+"""Says how the proxy reaches the one server that it forwards to, and what may be sent."""
 
 import ssl
 import urllib.request
@@ -40,9 +40,9 @@ _CONVENTIONAL_PATH = "/v1"
 class Upstream:
     base: URL
     via: URL | None
-    """This is the user's own HTTP proxy."""
+    """Requests go by way of the user's own HTTP proxy."""
     certificates: str | None
-    """This file holds authorities to trust beside the system's."""
+    """The file holds authorities to trust beside the system's."""
 
     @classmethod
     def at(cls, base_url: str, certificates: str | None = None) -> Self:

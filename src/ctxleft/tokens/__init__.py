@@ -1,1 +1,1 @@
-"""This layer rebuilds the server's own layout of a request, and counts it in o200k tokens."""
+"""Rebuilds the server's own layout of a request, and counts it in o200k tokens."""

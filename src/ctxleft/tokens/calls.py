@@ -16,7 +16,7 @@ _LIST_CLOSING = "]}"
 
 
 class Calls:
-    """It remembers whom each call went to, and the run of function calls in progress."""
+    """Remembers whom each call went to, and the run of function calls in progress."""
 
     def __init__(self, count: TokenCounter) -> None:
         self._count = count

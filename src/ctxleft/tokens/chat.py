@@ -21,12 +21,12 @@ _PASSED_ON = ("model", "tool_choice", "parallel_tool_calls")
 
 class Address(NamedTuple):
     item: int
-    """This is an index into the input, or else `INSTRUCTIONS` or `TOOLS`."""
+    """An item is named by its index in the input, or else is `INSTRUCTIONS` or `TOOLS`."""
     slot: int = 0
 
 
 class Span(NamedTuple):
-    """These are offsets into the bytes of a prompt."""
+    """A span's ends are offsets into the bytes of a prompt."""
 
     start: int
     end: int
@@ -52,7 +52,7 @@ class Chat:
 
     @property
     def addresses(self) -> list[Address]:
-        """These have a text for the template to show."""
+        """Returns the addresses that have a text for the template to show."""
         return list(self._numbers)
 
     def spans(self, prompt: bytes, marked_prompt: bytes) -> dict[Address, Span]:
@@ -171,7 +171,7 @@ class Chat:
 
 
 class TokenizedPrompt:
-    """It knows where each of a prompt's tokens starts."""
+    """A tokenized prompt knows where each of its tokens starts."""
 
     def __init__(self, text: bytes, tokens: list[bytes]) -> None:
         self.text = text

@@ -38,12 +38,12 @@ _NO_TEXT = {
 _BOOKKEEPING = frozenset(
     {"type", "id", "status", "caller", "fingerprint", "internal_chat_message_metadata_passthrough"}
 )
-# This matches a whole string of compact JSON that holds a file inline.
+# The pattern matches a whole string of compact JSON that holds a file inline.
 _INLINE_FILE = re.compile(r'(?<!\\)"(data:[\w.+/=;-]*;base64,[\w+/=-]*)"')
 
 
 class Reasoning:
-    """It remembers the reasoning that is still counted, and how far the turn has got."""
+    """Remembers the reasoning that is still counted, and how far the turn has got."""
 
     def __init__(self) -> None:
         self._answered: list[Piece] = []

@@ -22,7 +22,7 @@ from ctxleft.tokens.tools import (
 )
 
 _KEEPS_REASONING = {"all_turns": True, "current_turn": False}
-# These fields of a request name input that only the server holds.
+# Some fields of a request name input that only the server holds.
 _SERVER_HELD = {
     "previous_response_id": "the history behind previous_response_id",
     "conversation": "the history of the conversation",
@@ -31,9 +31,9 @@ _SERVER_HELD = {
 
 
 class RequestCounter:
-    """It follows one request, or one growing history.
+    """A counter follows one request, or one growing history.
 
-    It keeps counts, call ids and tool names, never text, so that a checkpoint can pickle it.
+    The counter keeps counts, call ids and tool names, and never a message's text.
     """
 
     def __init__(self, model: str, count: TokenCounter) -> None:

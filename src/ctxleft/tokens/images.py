@@ -38,7 +38,7 @@ def read_size(url: str) -> Size | None:
     mark = url.find(_BASE64_MARK, 0, 256)
     if not url.startswith("data:") or mark < 0:
         return None
-    # This import is late because it loads an XML parser, and most sessions have no image.
+    # The import is late because it loads an XML parser, and most sessions have no image.
     import imagesize  # type: ignore[import-untyped]
 
     start, length = mark + len(_BASE64_MARK), _FIRST_HEADER_CHARACTERS

@@ -1,4 +1,4 @@
-"""This module reads a model's name, and holds the server's constants for each generation.
+"""Reads a model's name, and holds the server's constants for each generation.
 
 OpenAI documents only the sizes of images, in its "Images and vision" guide. The other constants
 are inferred from recorded requests, as docs/counting.md describes.
@@ -39,7 +39,7 @@ class Tiles(msgspec.Struct, frozen=True):
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):
-    """These are the server's constants. Each is in tokens, on top of the text that it frames."""
+    """Each of the server's constants is in tokens, on top of the text that it frames."""
 
     request: int
     message: int = 4
@@ -49,13 +49,13 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     response_format: int
 
     namespace_heading: str
-    """This opens a group of tools. It is text because its end merges with what follows."""
+    """The heading opens a group of tools. It is text because its end merges with what follows."""
     namespace_extra: int = 0
     tools_preamble: int = 0
     """A paragraph explains tools. Top-level tools have it only when parallel calls are off."""
     web_search: int
     hosted_tool: int = 345
-    """This was seen for image generation on gpt-5, and stands in for the other hosted tools."""
+    """The size of image generation on gpt-5 stands in for the other hosted tools."""
     # The three sizes of tool search were seen on gpt-5.4 to gpt-5.6, to within a few tokens.
     tool_search: int = 358
     deferred_listing: int = 11
@@ -83,7 +83,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     """Reported reasoning is rounded down to a multiple of this."""
     splits_reasoning: bool = False
     """A response with several reasoning items costs more than it reports."""
-    # This line was fitted on gpt-5.4 to gpt-5.6. Earlier models scatter more widely around it.
+    # The line was fitted on gpt-5.4 to gpt-5.6. Earlier models scatter more widely around it.
     encrypted_overhead_characters: int = 930
     encrypted_characters_per_token: float = 6.6
 
@@ -99,7 +99,7 @@ _LARGE = Cap(2048, 6144)
 _ORIGINAL = Cap(6000, 10_000)
 _UNSCALED = Cap(65_535, 30_000, refuses_more=True)
 
-# These were seen on gpt-4o, gpt-4.1 and their mini and nano sizes.
+# The rules were seen on gpt-4o, gpt-4.1 and their mini and nano sizes.
 _GPT_4 = Rules(
     request=3,
     response_format=7,
@@ -112,7 +112,7 @@ _GPT_4 = Rules(
     forced_call=6,
     images=Tiles(85, 170),
 )
-# These were seen on o3, o3-mini and o4-mini.
+# The rules were seen on o3, o3-mini and o4-mini.
 _O_SERIES = replace(
     _GPT_4,
     request=2,
@@ -125,7 +125,7 @@ _O_SERIES = replace(
     result=7,
     forced_call=None,
 )
-# These were seen on gpt-5, its mini, nano, pro and codex variants, gpt-5.1 and gpt-5.2.
+# The rules were seen on gpt-5, its mini, nano, pro and codex variants, gpt-5.1 and gpt-5.2.
 _GPT_5 = replace(
     _O_SERIES,
     namespace_heading=(
@@ -142,7 +142,7 @@ _GPT_5 = replace(
 _GPT_5_2 = replace(
     _GPT_5, reasoning_step=0, images=Patches(120, _LARGE, _LARGE, _LARGE, auto=_LARGE)
 )
-# These were seen on gpt-5.4 and gpt-5.5. No recording shows which side gpt-5.3 is on.
+# The rules were seen on gpt-5.4 and gpt-5.5. No recording shows which side gpt-5.3 is on.
 _GPT_5_4 = replace(
     _GPT_5_2,
     call=11,
@@ -155,7 +155,7 @@ _GPT_5_5 = replace(
     drops_reasoning_mid_turn=True,
     images=Patches(120, _THUMBNAIL, _HIGH, _ORIGINAL, auto=_ORIGINAL),
 )
-# These were seen on gpt-5.6-sol, -terra and -luna.
+# The rules were seen on gpt-5.6-sol, -terra and -luna.
 _GPT_5_6 = replace(
     _GPT_5_5,
     keeps_reasoning=True,
@@ -202,11 +202,11 @@ _PUBLIC_NAME = re.compile(
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
-    """This is all that ctxleft reads from a model's name. `identify` makes one."""
+    """A model holds all that ctxleft reads from its name. `identify` makes one."""
 
     given_name: str
     name: str
-    """This is the name in lower case, without a gateway's prefix such as `openai/`."""
+    """The name is in lower case, without a gateway's prefix such as `openai/`."""
     version: tuple[int, int] | None
     """Only a GPT that uses the o200k_base tokenizer has a version."""
     rules: Rules
@@ -215,7 +215,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def caveat(self) -> str:
-        """It warns of a model whose rules are a guess, and is otherwise empty."""
+        """The caveat warns of a model whose rules are a guess, and is otherwise empty."""
         if self.is_known:
             return ""
         return (

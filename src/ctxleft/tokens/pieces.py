@@ -15,13 +15,13 @@ class Kind(StrEnum):
     FRAMING = "framing"  # Every request costs this, whatever it holds.
     TEXT = "text"  # `instructions`, or one text part of a message
     IMAGE = "image"
-    FILE = "file"  # This is a file, audio or other content whose tokens cannot be seen.
-    TOOL = "tool"  # This is one declaration, or with no name the wrapper that they share.
+    FILE = "file"  # The tokens of a file, of audio and the like cannot be seen.
+    TOOL = "tool"  # A piece is one declaration, or with no name the wrapper that all share.
     SCHEMA = "schema"
     CALL = "call"
     RESULT = "result"
     REASONING = "reasoning"
-    SUMMARY = "summary"  # This is an encrypted compaction item.
+    SUMMARY = "summary"  # A compaction's summary is encrypted.
     SEARCH = "search"  # The server ran this call itself, and kept the results.
 
 
@@ -32,12 +32,12 @@ class Piece(msgspec.Struct, frozen=True, eq=False):
     tokens: int
     estimated: bool = False
     slot: int = 0
-    """This is the piece's index in a message's `content`. The first part carries the framing."""
+    """The slot is an index into a message's `content`. The first part carries the framing."""
     name: str = ""
-    """This names the tool that is declared, called or answered."""
+    """The name is that of the tool that is declared, called or answered."""
     namespace: str = ""
     caveat: str = ""
-    """This sentence tells the user what could not be known."""
+    """A caveat tells the user what could not be known."""
 
 
 class Counted(msgspec.Struct, frozen=True):

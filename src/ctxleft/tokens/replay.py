@@ -19,9 +19,9 @@ _REPLAYED_STRETCH = 511
 class Response(msgspec.Struct, frozen=True, kw_only=True):
     output_tokens: int
     reasoning_tokens: int
-    """This is the reported count."""
+    """Both counts are as the server reported them."""
     counted_tokens: int
-    """This is what its items cost as input, apart from the text of their reasoning."""
+    """The response's items cost so much as input, apart from the text of their reasoning."""
     reasoning_items: int
     calls: int
 

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from ctxleft.tokens.pieces import Json, compact_json, list_of, object_of, text_of
 
-# These keywords follow a type as a comment, in the server's order.
+# The noted keywords follow a type as a comment, in the server's order.
 _NOTED = (
     "default",
     "minimum",

@@ -34,7 +34,7 @@ def _count_chunk(text: str) -> int:
     try:
         if _SPECIAL_TOKEN_OPENING in text:
             return len(_tokenizer().encode_ordinary(text))
-        # This call is quicker because it builds no list, but it would match special tokens.
+        # `encode_flat` is quicker because it builds no list, but it would match special tokens.
         return len(_tokenizer().encode_flat(text)) // _BYTES_PER_TOKEN_ID
     except UnicodeEncodeError:
         # JSON can hold half of a character. As in tiktoken, it counts as U+FFFD.

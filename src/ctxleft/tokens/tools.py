@@ -66,7 +66,7 @@ class Leaf(msgspec.Struct, frozen=True):
 
 
 class DeferredTools:
-    """It remembers the tools that the server's search offers, until each one is loaded."""
+    """Remembers the tools that the server's search offers, until each one is loaded."""
 
     def __init__(self, count: TokenCounter) -> None:
         self._count = count
