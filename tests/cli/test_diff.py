@@ -86,3 +86,10 @@ def test_a_bad_side_is_named(tmp_path, content, cause):
 def test_a_session_without_a_request_has_nothing_to_compare():
     path = Rollout().user().save()
     assert "no request" in error_of("diff", path, path)
+
+
+def test_a_side_is_known_by_its_content_under_any_name(saved, tmp_path):
+    probe = saved("before", part("tools", "shell", 1))
+    session = Rollout().turn(9_010).save().rename(tmp_path / "after")
+    result = run_json("diff", probe, session)
+    assert (result["before"]["kind"], result["after"]["kind"]) == ("probe", "session")

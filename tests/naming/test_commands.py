@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxleft.naming.commands import UNNAMED, read_commands, safe_path
+from ctxleft.naming.commands import UNNAMED, read_commands
 from ctxleft.naming.quoting import opening_words
-from ctxleft.naming.secrets import masked
+from ctxleft.naming.secrets import masked, safe_path
 
 
 def command_label(command, cwd="/shop"):

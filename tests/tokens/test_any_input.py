@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctxleft.errors import CtxleftError
+from ctxleft.naming.request_count import count_request
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.tokenizer import count_tokens
 
@@ -54,7 +55,7 @@ def test_endless_nesting_is_refused_in_one_line():
         schema = {"items": schema}
     body = {"text": {"format": {"type": "json_schema", "schema": schema}}}
     with pytest.raises(CtxleftError, match="nested too deeply"):
-        RequestCounter("gpt-5.5", count_tokens).settings(body)
+        count_request({"input": "Hi", **body})
 
 
 @pytest.mark.parametrize("path", shared_files("captures/*/req01.json"))

@@ -20,14 +20,8 @@ class TokenUsage(msgspec.Struct, frozen=True, kw_only=True):
     cache_write_input_tokens: Count = 0
 
     def __add__(self, other: "TokenUsage") -> "TokenUsage":
-        return TokenUsage(
-            input_tokens=self.input_tokens + other.input_tokens,
-            cached_input_tokens=self.cached_input_tokens + other.cached_input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            reasoning_output_tokens=self.reasoning_output_tokens + other.reasoning_output_tokens,
-            total_tokens=self.total_tokens + other.total_tokens,
-            cache_write_input_tokens=self.cache_write_input_tokens + other.cache_write_input_tokens,
-        )
+        fields = self.__struct_fields__
+        return TokenUsage(**{name: getattr(self, name) + getattr(other, name) for name in fields})
 
     def percent_of_context_window_remaining(self, context_window: int) -> int:
         """Returns the percentage as Codex shows it, against the constant."""

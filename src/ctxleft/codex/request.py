@@ -76,17 +76,14 @@ class Body(msgspec.Struct):
             for name, line in skill_lines(text_at(item, slot))
         }
 
-    def tool_lists(self) -> list[list[Json]]:
-        added = (item for item in self.items() if item.get("type") == "additional_tools")
-        return [self.tools or [], *([*map(object_of, list_of(i.get("tools")))] for i in added)]
-
     def context_baseline(self) -> ContextBaseline:
+        added = (item for item in self.items() if item.get("type") == "additional_tools")
         stated = (text_at(item, 0) for item in self.items() if kind_at(item, 0) == kinds.BASE)
         response_format = self.text.format if self.text else None
         has_schema = response_format and response_format.get("type") == "json_schema"
         return measure_wire(
             self.instructions or next(stated, ""),
-            self.tool_lists(),
+            [self.tools or [], *([*map(object_of, list_of(i.get("tools")))] for i in added)],
             response_format if has_schema else None,
         )
 

@@ -4,6 +4,7 @@ import codecs
 import json
 from collections.abc import Iterable, Iterator
 from io import BytesIO
+from itertools import chain
 from typing import Any, BinaryIO
 
 from ctxleft.errors import CtxleftError
@@ -16,40 +17,34 @@ _WRAPPERS = ("body", "request")
 
 def read_requests(file: BinaryIO, name: str) -> Iterator[tuple[str, Any]]:
     """Yield each body with its place in the file. A line that is not JSON yields its error."""
-    lines = iter(lambda: _within_limit(file.readline(_MAX_BYTES + 1), name), b"")
-    first_line = next(lines, b"").removeprefix(codecs.BOM_UTF8)
-    first = _parse(first_line) if first_line.lstrip().startswith(b"{") else None
-    if not isinstance(first, dict):
-        data = first_line + file.read(_MAX_BYTES + 1 - len(first_line))
-        yield from _read_document(_within_limit(data, name), name)
-    elif first.keys() >= {"type", "payload"}:
+    rest: Iterator[bytes] = iter(lambda: _within_limit(file.readline(_MAX_BYTES + 1), name), b"")
+    first = next(rest, b"").removeprefix(codecs.BOM_UTF8)
+    lines: Iterable[bytes] = chain([first], rest)
+    opening = _parse(first) if first.lstrip().startswith(b"{") else None
+    if isinstance(opening, dict) and opening.keys() >= {"type", "payload"}:
         raise CtxleftError(f"{name} is a rollout, not a request: `ctxleft show` reads those")
-    else:
-        yield "line 1", _unwrap(first)
-        yield from _read_lines(lines, start=2)
-
-
-def _read_document(data: bytes, name: str) -> Iterable[tuple[str, Any]]:
-    if not data.strip():
-        raise CtxleftError(f"{name} is empty")
-    match _parse(data):
-        case []:
-            raise CtxleftError(f"{name} holds no request")
-        case list(bodies):
-            return ((f"request {n}", _unwrap(body)) for n, body in enumerate(bodies, 1))
-        case CtxleftError() if any(map(_is_whole_object, BytesIO(data))):
-            # These are JSON Lines whose first line is blank or bad.
-            return _read_lines(BytesIO(data), start=1)
-        case CtxleftError() as error:
-            raise CtxleftError(f"{name}: {error}")
-        case body:
-            return [(name, _unwrap(body))]
-
-
-def _read_lines(lines: Iterable[bytes], start: int) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(lines, start):
+    if not isinstance(opening, dict):
+        data = _within_limit(first + file.read(_MAX_BYTES + 1 - len(first)), name)
+        if not data.strip():
+            raise CtxleftError(f"{name} is empty")
+        document, lines = _parse(data), BytesIO(data)
+        # The first line of JSON Lines may be blank or bad.
+        if not (isinstance(document, CtxleftError) and any(map(_is_whole_object, BytesIO(data)))):
+            yield from _bodies_in(document, name)
+            return
+    for number, line in enumerate(lines, 1):
         if line := line.rstrip():
             yield f"line {number}", _unwrap(_parse(line))
+
+
+def _bodies_in(document: Any, name: str) -> list[tuple[str, Any]]:
+    if isinstance(document, CtxleftError):
+        raise CtxleftError(f"{name}: {document}")
+    if document == []:
+        raise CtxleftError(f"{name} holds no request")
+    if isinstance(document, list):
+        return [(f"request {n}", _unwrap(body)) for n, body in enumerate(document, 1)]
+    return [(name, _unwrap(document))]
 
 
 def _is_whole_object(line: bytes) -> bool:

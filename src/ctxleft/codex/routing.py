@@ -121,7 +121,9 @@ def read_arguments(words: Sequence[str]) -> Arguments:
 def choose_provider(arguments: Arguments, codex: str | None, upstream: str | None) -> Provider:
     """`codex` and `upstream` are the values of --codex and --upstream. Connects to nothing."""
     config = arguments.config()
-    name = _chosen_id(config, arguments)
+    local_provider = arguments.options.get("--local-provider")
+    is_oss = "--oss" in arguments.options
+    name = oss_provider(config, local_provider) if is_oss else provider_id(config)
     return Provider(name, upstream or _base_url(name, config, arguments, codex))
 
 
@@ -235,12 +237,6 @@ def _split_option(word: str) -> tuple[str, str | None]:
         name, equals, value = word.partition("=")
         return name, value if equals else None
     return _LONG_NAMES.get(word[:2], word[:2]), word[2:].removeprefix("=") or None
-
-
-def _chosen_id(config: Table, arguments: Arguments) -> str:
-    if "--oss" in arguments.options:
-        return oss_provider(config, arguments.options.get("--local-provider"))
-    return provider_id(config)
 
 
 def _base_url(name: str, config: Table, arguments: Arguments, codex: str | None) -> str:

@@ -184,8 +184,8 @@ class _Run:
     ) -> None:
         self.screen = "ctxleft failed. Run the same command in a terminal to see why."
         self._began = time.monotonic()
-        work = (arguments, directory, after, deliver)
-        self._thread = threading.Thread(target=self._work, args=work, daemon=True)
+        self._arguments, self._directory = arguments, directory
+        self._thread = threading.Thread(target=self._work, args=(after, deliver), daemon=True)
         self._thread.start()
 
     def age(self) -> float:
@@ -195,20 +195,14 @@ class _Run:
         self._thread.join(seconds)
         return not self._thread.is_alive()
 
-    def _work(
-        self,
-        arguments: Sequence[str],
-        directory: str | None,
-        after: "_Run | None",
-        deliver: Callable[[list[str]], None] | None,
-    ) -> None:
+    def _work(self, after: "_Run | None", deliver: Callable[[list[str]], None] | None) -> None:
         if after:
             after.ends_within(None)
         with suppress(OSError, ValueError, subprocess.TimeoutExpired):
             result = subprocess.run(
                 # -P, or a click.py in the user's project would be imported.
-                [sys.executable, "-P", "-m", "ctxleft", *arguments],
-                cwd=directory,
+                [sys.executable, "-P", "-m", "ctxleft", *self._arguments],
+                cwd=self._directory,
                 env=os.environ | _ENVIRONMENT,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

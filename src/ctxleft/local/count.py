@@ -43,7 +43,6 @@ class ServerCounter:
     def __init__(self, *, allow_remote: bool) -> None:
         self._allow_remote = allow_remote
         self._servers: dict[tuple[str, str], LocalServer | None] = {}
-        self._facts: dict[LocalServer, ServerFacts] = {}
         self._failures: dict[str, UnansweredError] = {}
 
     def count(self, body: Json, config: Table) -> ProbeCount:
@@ -70,10 +69,10 @@ class ServerCounter:
             except UnansweredError as error:
                 self._failures[url] = error
         message = f"These are estimates: the model's server {self._failures[url]}."
-        return _estimate(body, self._facts.get(server), [SessionWarning(_UNANSWERED, message)])
+        return _estimate(body, server.known_facts, [SessionWarning(_UNANSWERED, message)])
 
     def _answer(self, server: LocalServer, body: Json) -> ProbeCount:
-        facts = self._facts[server] = self._facts.get(server) or server.facts()
+        facts = server.known_facts or server.facts()
         if facts.software != LLAMA_CPP or facts.window is None:
             return _estimate(body, facts, list(_limits_of(facts, server.model)))
         count = count_on_server(server, body)

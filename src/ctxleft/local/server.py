@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from ipaddress import ip_address
 from typing import Annotated, Self, TypeVar
@@ -117,8 +117,9 @@ class LocalServer:
         self._headers = {"Content-Type": "application/json"}
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
-        self._facts: ServerFacts | None = None
-        self.renew()
+        self.known_facts: ServerFacts | None = None
+        self._seconds_left = PATIENCE_SECONDS - _TIME_TO_GIVE_UP
+        self._failure: UnansweredError | None = None
 
     @classmethod
     def to_ask(
@@ -133,11 +134,6 @@ class LocalServer:
             return None
         return cls(base_url, model, key) if allow_remote or _is_loopback(url.hostname) else None
 
-    def renew(self) -> None:
-        """Gives the server its full time again, and forgets that it failed."""
-        self._seconds_left = PATIENCE_SECONDS - _TIME_TO_GIVE_UP
-        self._failure: UnansweredError | None = None
-
     @contextmanager
     def free_if_brisk(self) -> Iterator[None]:
         """Quick answers use up no patience, so a healthy server can count many requests."""
@@ -148,12 +144,12 @@ class LocalServer:
 
     def facts(self) -> ServerFacts:
         """Raises `UnansweredError`, as every question does. A window is asked for only once."""
-        if self._facts and self._facts.window:
-            return self._facts
+        if self.known_facts and self.known_facts.window:
+            return self.known_facts
         for ask in (self._llama_cpp, self._ollama, self._lm_studio, self._vllm):
             with suppress(_RefusedError):
-                self._facts = ask()
-                return self._facts
+                self.known_facts = ask()
+                return self.known_facts
         raise UnansweredError("does not answer as llama.cpp, Ollama, LM Studio or vLLM does")
 
     def render(self, chat: Json) -> str:
@@ -218,8 +214,9 @@ class LocalServer:
 
         def talk() -> None:
             try:
-                connection = self._connection()
-                with _closed_afterwards(connection, sockets):
+                with closing(self._connection()) as connection:
+                    connection.connect()
+                    sockets.append(connection.sock)  # The waiting thread may have to cut it off.
                     method = "GET" if body is None else "POST"
                     connection.request(method, self._root + path, body, self._headers)
                     with connection.getresponse() as response:
@@ -251,19 +248,6 @@ class LocalServer:
         kind = http.client.HTTPSConnection if is_secure else http.client.HTTPConnection
         port = self._url.port or kind.default_port
         return kind(self._url.hostname or "", port, timeout=PATIENCE_SECONDS)
-
-
-@contextmanager
-def _closed_afterwards(
-    connection: http.client.HTTPConnection, sockets: list[socket.socket]
-) -> Iterator[None]:
-    """Connects, and adds the socket to `sockets` so that another thread can cut it off."""
-    try:
-        connection.connect()
-        sockets.append(connection.sock)
-        yield
-    finally:
-        connection.close()
 
 
 def _is_loopback(host: str) -> bool:

@@ -18,8 +18,6 @@ from ctxleft.naming.shell import Pipeline, Stage
 from ctxleft.naming.words import HIDDEN
 from ctxleft.window.parts import Activity
 
-__all__ = ["UNNAMED", "Command", "read_commands", "safe_path"]
-
 _MAX_NESTED_SHELLS = 3
 _MAX_WORDS = 200
 _MAX_NAMED_PATHS = 3

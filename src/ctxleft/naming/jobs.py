@@ -7,10 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.codex.tools import tool_source
-from ctxleft.naming.commands import Command, read_commands, safe_path
+from ctxleft.naming.commands import Command, read_commands
 from ctxleft.naming.javascript import known_text
 from ctxleft.naming.programs import PRINTERS
 from ctxleft.naming.scripts import TIMER, TOOL_LIST
+from ctxleft.naming.secrets import safe_path
 from ctxleft.tokens.pieces import object_of, text_of
 from ctxleft.window.parts import Activity, Category, NamedBy, Source
 

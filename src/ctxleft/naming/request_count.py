@@ -11,7 +11,7 @@ from ctxleft.codex.request import Body
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
 from ctxleft.naming.labeller import CodexLabeller
 from ctxleft.tokens.counter import refers_to_server
-from ctxleft.tokens.pieces import Json, TokenCounter
+from ctxleft.tokens.pieces import Json
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.events import Measurement, RecordedParts
 from ctxleft.window.itemiser import ItemCost, Itemiser
@@ -38,7 +38,7 @@ class RequestCount(msgspec.Struct, frozen=True, kw_only=True):
 def count_request(body: Mapping[str, Any]) -> RequestCount:
     """Count a request's body as the server will. Raises `CtxleftError` if it is no request."""
     try:
-        return count_with(body, count_tokens)
+        return _count(body)
     except RecursionError as error:
         raise CtxleftError("the request is nested too deeply") from error
     except UnicodeEncodeError as error:
@@ -46,10 +46,10 @@ def count_request(body: Mapping[str, Any]) -> RequestCount:
         raise CtxleftError(f"the request holds half of a character: {half}") from error
 
 
-def count_with(body: Mapping[str, Any], count: TokenCounter) -> RequestCount:
+def _count(body: Mapping[str, Any]) -> RequestCount:
     request = Body.of(body)
     labeller = CodexLabeller()
-    itemiser = Itemiser(request.model or "", count, labeller)
+    itemiser = Itemiser(request.model or "", count_tokens, labeller)
     counter, tools = itemiser.counter, {"type": "additional_tools", "tools": request.tools}
     pieces = [*counter.settings(dict(body)), counter.framing()]
     costs = [itemiser.itemise_pieces(tools, pieces, Place("", 0))]

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ctxleft.naming.allowance import Allowance, TooIntricateError
 from ctxleft.naming.javascript import (
+    Allowance,
+    TooIntricateError,
     Unknown,
     children_of,
     key_of,

@@ -74,16 +74,8 @@ def _use(use: ToolCall) -> str:
         return known_text(command)
     if isinstance(use.argument, str):
         return f"{use.name} {use.argument}"
-    return f"{use.name} {compact_json(_spelled(use.argument))}"
-
-
-def _spelled(value: object) -> object:
-    """A script's argument may hold values that only running it would give."""
-    if isinstance(value, dict):
-        return {str(key): _spelled(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [*map(_spelled, value)]
-    return value if isinstance(value, str | int | float | None) else known_text(value)
+    # A script's argument may hold values that only running it would give.
+    return f"{use.name} {compact_json(use.argument, default=known_text)}"
 
 
 def _handles(text: str) -> list[tuple[str, str]]:

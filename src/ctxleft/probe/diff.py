@@ -10,10 +10,12 @@ import msgspec
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
 from ctxleft.index.locate import locate
 from ctxleft.index.session import read_first_request
+from ctxleft.index.snapshot import SessionInfo
 from ctxleft.store.released import up_to_date
 from ctxleft.window.parts import HIDDEN, Basis, Category, Part, names_tools, total
 
 _MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
+_OPENING_BYTES = 200
 
 
 class Side(msgspec.Struct, frozen=True, kw_only=True):
@@ -122,11 +124,14 @@ def _tools_as_one(parts: list[Part]) -> list[Part]:
 
 def _load(source: str, path: Path) -> tuple[Side, list[Part]]:
     kind: Literal["probe", "session"]
-    if saved := _saved(path):
+    setup: _Setup | SessionInfo
+    if _is_rollout(path):
+        first, kind = read_first_request(path), "session"
+        setup, parts = (first.session, first.parts) if first else (_Setup(), [])
+    else:
+        saved = _saved(path)
         setup, parts = saved.session or saved, saved.parts
         kind = "session" if saved.session else "probe"
-    else:
-        (setup, parts), kind = _first_request(path), "session"
     fixed = [up_to_date(part) for part in parts if part.fixed]
     if not fixed:
         raise CtxleftError(f"{source} has no request whose fixed cost is known")
@@ -141,26 +146,19 @@ def _load(source: str, path: Path) -> tuple[Side, list[Part]]:
     return side, fixed
 
 
-def _saved(path: Path) -> _Saved | None:
-    if not path.is_file() or path.stat().st_size > _MAX_DOCUMENT_BYTES:
-        return None
+def _is_rollout(path: Path) -> bool:
+    """Codex's own names tell. Under any other, a rollout's first line gives it away."""
+    if path.suffix in (".jsonl", ".zst") or not path.is_file():
+        return True
+    with path.open("rb") as file:
+        return b'"payload":' in file.readline(_OPENING_BYTES)
+
+
+def _saved(path: Path) -> _Saved:
     try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        if path.suffix == ".json":
-            raise CtxleftError(f"{path} is not JSON: {error}") from error
-        return None
-    if isinstance(document, dict) and "payload" in document:
-        return None  # It is a rollout of one line.
-    try:
-        return msgspec.convert(document, _Saved)
+        with path.open("rb") as file:
+            return msgspec.convert(json.loads(file.read(_MAX_DOCUMENT_BYTES)), _Saved)
     except msgspec.ValidationError as error:
         raise CtxleftError(f"{path} is from neither `probe --json` nor `show --json`") from error
-
-
-def _first_request(path: Path) -> tuple[_Setup, list[Part]]:
-    first = read_first_request(path)
-    if first is None:
-        return _Setup(), []
-    info = first.session
-    return _Setup(info.model, info.codex_version, info.requests), first.parts
+    except (ValueError, RecursionError) as error:
+        raise CtxleftError(f"{path} is not JSON: {error}") from error

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -18,6 +17,7 @@ from ctxleft.index.follow import BackgroundFollower
 from ctxleft.index.snapshot import Snapshot
 from ctxleft.naming.labeller import CodexLabeller
 from ctxleft.proxy.protocol import usage_additions
+from ctxleft.proxy.recorder import Recorder
 from ctxleft.window.events import Measurement, Reported
 from ctxleft.window.fold import Window
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
@@ -32,16 +32,9 @@ _WRITE_LAG_SECONDS = 0.1
 _THREADS_FOLLOWED = 256
 
 
-class Measurements(Protocol):
-    def baseline_for(self, thread_id: str, last: TokenUsage) -> tuple[bool, ContextBaseline | None]:
-        """Returns whether the request with this usage has been measured, and its baseline."""
-
-    def is_measuring(self, thread_id: str) -> bool: ...
-
-
 class Annotator:
-    def __init__(self, measurements: Measurements, warn: Callable[[str], None]) -> None:
-        self._measurements = measurements
+    def __init__(self, recorder: Recorder, warn: Callable[[str], None]) -> None:
+        self._recorder = recorder
         self._follower = lru_cache(_THREADS_FOLLOWED)(BackgroundFollower)
         self._warn = warn
         self._has_warned = False
@@ -78,7 +71,7 @@ class Annotator:
         if not last.input_tokens:  # No request had this usage: it is an estimate or an overflow.
             baseline = None
         elif usage == previous:  # Codex repeats itself around a failure or a compaction
-            baseline = baseline or self._measurements.baseline_for(thread_id, last)[1]
+            baseline = baseline or self._recorder.baseline_for(thread_id, last)[1]
         else:
             done, baseline = self._await_measurement(thread_id, last, arrived)
             is_replayed = not done and thread_id not in self._in_turn
@@ -97,8 +90,8 @@ class Annotator:
     ) -> tuple[bool, ContextBaseline | None]:
         while True:
             # Measuring runs behind the traffic, so it may not even have begun on a turn's request.
-            expected = thread_id in self._in_turn or self._measurements.is_measuring(thread_id)
-            done, baseline = self._measurements.baseline_for(thread_id, last)
+            expected = thread_id in self._in_turn or self._recorder.is_measuring(thread_id)
+            done, baseline = self._recorder.baseline_for(thread_id, last)
             if done or not expected or time.monotonic() >= arrived + _MEASUREMENT_SECONDS:
                 return done, baseline
             time.sleep(_POLL_SECONDS)

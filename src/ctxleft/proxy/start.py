@@ -27,7 +27,6 @@ from ctxleft.codex.routing import (
     require_own_requests,
 )
 from ctxleft.errors import CtxleftError
-from ctxleft.local.recording import ServerFor
 from ctxleft.local.server import LocalServer
 from ctxleft.ownership import left_to_its_user
 from ctxleft.proxy.recorder import Recorder
@@ -58,9 +57,8 @@ async def behind_proxy(
     """Yields how to launch Codex through a running proxy. On exit the recorder has seen all."""
     binary, arguments = find_codex(options.codex), read_arguments(words)
     require_own_requests(arguments)
-    provider = choose_provider(arguments, options.codex, options.upstream)
-    recorder.ask(_server_of(provider, arguments, options))
-    async with serving(_upstream_of(provider, options), recorder, options.port) as base_url:
+    provider, upstream = _route(arguments, recorder, options)
+    async with serving(upstream, recorder, options.port) as base_url:
         launch = redirected(binary, arguments, provider, base_url)
         _mention_routing(provider, options)
         with left_to_its_user(codex_home()):
@@ -71,10 +69,8 @@ async def serve_alone(
     recorder: Recorder, options: ProxyOptions, announce: Callable[[str], object]
 ) -> int:
     """Serves the user's own Codex, and returns the signal that ends it. `announce` gets the URL."""
-    arguments = read_arguments([])
-    provider = choose_provider(arguments, options.codex, options.upstream)
-    recorder.ask(_server_of(provider, arguments, options))
-    target, signals = _upstream_of(provider, options), asyncio.Queue[int]()
+    provider, target = _route(read_arguments([]), recorder, options)
+    signals = asyncio.Queue[int]()
     async with serving(target, recorder, options.port) as base_url:
         command = command_to_type(provider, base_url)
         with _handling_signals(signals.put_nowait):
@@ -146,17 +142,18 @@ def exit_as(status: int) -> NoReturn:
     sys.exit(status if status >= 0 else 128 - status)
 
 
-def _upstream_of(provider: Provider, options: ProxyOptions) -> Upstream:
+def _route(
+    arguments: Arguments, recorder: Recorder, options: ProxyOptions
+) -> tuple[Provider, Upstream]:
+    """Finds where Codex's requests go, and lets the recorder ask a local model's server there."""
+    provider = choose_provider(arguments, options.codex, options.upstream)
+    url, key = provider.base_url, provider_key(provider.id, arguments.config())
+    recorder.ask(partial(LocalServer.to_ask, url, key=key, allow_remote=options.ask_remote))
     os.environ.update(dotenv_variables())  # We go out in Codex's place, so by the same way.
-    upstream = Upstream.at(provider.base_url, extra_certificates())
+    upstream = Upstream.at(url, extra_certificates())
     if upstream.is_loopback and upstream.base.port == options.port:
         raise CtxleftError("the proxy would forward to itself: name the provider with --upstream")
-    return upstream
-
-
-def _server_of(provider: Provider, arguments: Arguments, options: ProxyOptions) -> ServerFor:
-    key = provider_key(provider.id, arguments.config())
-    return partial(LocalServer.to_ask, provider.base_url, key=key, allow_remote=options.ask_remote)
+    return provider, upstream
 
 
 def _mention_routing(provider: Provider, options: ProxyOptions) -> None:

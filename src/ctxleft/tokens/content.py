@@ -76,7 +76,8 @@ class Reasoning:
         self._after_commentary, self._after_user_message = not is_final, False
         self._response_has_begun = True
         if is_final:
-            self._end_turn()
+            self._answered += self._unanswered
+            self._unanswered, self._response_has_begun = [], False
 
     def note_user_message(self, rules: Rules, is_kept: bool) -> Counted:
         """After commentary, one message may join the turn in progress. A second one ends it."""
@@ -88,11 +89,6 @@ class Reasoning:
         finished, self._answered = self._answered, []
         unfinished = list(self._unanswered)
         return Counted([], finished if joins else finished + unfinished, unfinished)
-
-    def _end_turn(self) -> None:
-        self._answered += self._unanswered
-        self._unanswered = []
-        self._after_commentary = self._response_has_begun = False
 
 
 def plain_reasoning(item: Json) -> str:
@@ -213,12 +209,8 @@ def _estimate_reasoning(item: Json, rules: Rules) -> Piece:
         caveat = "Encrypted reasoning is estimated from its length."
     else:
         caveat = "Reasoning that only the server holds is not counted."
-    return Piece(
-        Kind.REASONING,
-        _encrypted_tokens(item, rules) + rules.reasoning,
-        estimated=True,
-        caveat=caveat,
-    )
+    tokens = _encrypted_tokens(item, rules) + rules.reasoning
+    return Piece(Kind.REASONING, tokens, estimated=True, caveat=caveat)
 
 
 def _kind(item_type: str) -> Kind:

@@ -1,7 +1,6 @@
 """Counts a request one item at a time."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -69,8 +68,7 @@ class RequestCounter:
         context = text_of(object_of(body.get("reasoning")).get("context"))
         self._asked_to_keep_reasoning = _KEEPS_REASONING.get(context)
         self._stores_items = body.get("store") is not False
-        with _nesting_guard():
-            return self._request_tools(body) + _count_settings(body, self._model.rules, self._count)
+        return self._request_tools(body) + _count_settings(body, self._model.rules, self._count)
 
     def add(self, item: Json, reasoning_tokens: int | None = None) -> Counted:
         """Append `item`, and say what that adds and drops.
@@ -85,8 +83,10 @@ class RequestCounter:
             self._calls.end_run()
         if item_type.endswith("_output") or item_type == "agent_message":
             self._reasoning.note_result()
-        with _nesting_guard():
+        try:
             counted = self._count_item(item_type, item, reasoning_tokens)
+        except RecursionError:
+            raise CtxleftError("the request's JSON is nested too deeply to count") from None
         if caveat := unmeasured.about_item(item):
             added = [replace(p, estimated=True, caveat=p.caveat or caveat) for p in counted.added]
             return replace(counted, added=added)
@@ -180,14 +180,6 @@ class RequestCounter:
 def type_of_item(item: Json) -> str:
     is_bare_reference = "id" in item and "role" not in item
     return text_of(item.get("type")) or ("item_reference" if is_bare_reference else "message")
-
-
-@contextmanager
-def _nesting_guard() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise CtxleftError("the request's JSON is nested too deeply to count") from None
 
 
 def _count_settings(body: Json, rules: Rules, count: TokenCounter) -> list[Piece]:

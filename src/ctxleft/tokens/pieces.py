@@ -62,5 +62,5 @@ def list_of(value: object) -> list[object]:
     return value if isinstance(value, list) else []
 
 
-def compact_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+def compact_json(value: object, default: Callable[[object], object] | None = None) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=default)

@@ -24,24 +24,7 @@ _BOUNDS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum
 _COMBINATORS = {"oneOf": "|", "anyOf": "|", "allOf": "&"}
 
 # The server leaves these keywords out of a response format.
-_UNSHOWN = frozenset(
-    {
-        "$schema",
-        "additionalProperties",
-        "exclusiveMaximum",
-        "exclusiveMinimum",
-        "format",
-        "maxItems",
-        "maxLength",
-        "maximum",
-        "minItems",
-        "minLength",
-        "minimum",
-        "multipleOf",
-        "pattern",
-        "required",
-    }
-)
+_UNSHOWN = {*_NOTED, "$schema", "additionalProperties", "required"} - {"default"}
 _MAPS_OF_SCHEMAS = frozenset({"properties", "$defs", "definitions"})
 _SUBSCHEMAS = frozenset({"items", "prefixItems", "anyOf", "oneOf", "allOf"})
 
