@@ -136,7 +136,7 @@ def test_local_compaction_comes_at_the_same_request_and_has_no_baseline(codex, b
         "recorder.measure = lambda body, *_: {}[str(body)]",
         "recorder.Recorder.sent = lambda self, n, *_, sent=recorder.Recorder.sent: "
         "sent(self, n, b'{SECRET', None)",
-        "recordings._TABLES = ('PRAGMA max_page_count = 1', *recordings._TABLES)",
+        "recordings._SCHEMA = ('PRAGMA max_page_count = 1', *recordings._SCHEMA)",
     ],
     ids=["exception", "unreadable body", "full disk"],
 )
