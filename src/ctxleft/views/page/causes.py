@@ -1,13 +1,13 @@
-"""The causes of a cost with their consumers, as markup for both pages."""
+"""Both pages list the causes of a cost, each with its consumers."""
+
+from dataclasses import dataclass
 
 from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.queries.usage import CauseShare, UsageConsumer, UsageTotals
 from ctxleft.queries.usage_report import UsageReport
 from ctxleft.views.finding_words import CAUSE_NAMES, consumer_name, consumer_note, percentage
-from ctxleft.views.page.markup import folded, label, meter, row, table
 from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
 
-_FIRST_CONSUMERS = 3
 _MEANINGS = {
     Cause.WAITING: "only checked on something that was still running",
     Cause.COMPACTION: "summarised the conversation",
@@ -17,6 +17,20 @@ _MEANINGS = {
     Cause.TOOL_RESULTS: "each is sent again with every later request",
     Cause.CONVERSATION: "messages, calls and reasoning, each time that they are sent",
 }
+
+
+@dataclass(frozen=True)
+class CostLine:
+    """A line is one row of a table of costs."""
+
+    name: str
+    aside: str
+    bar: list[tuple[str, float]]
+    """Each colour has its share of the bar's width."""
+    share: str
+    amount: str
+    look: str = ""
+    colour: str | None = None
 
 
 def colour_of(cause: Cause) -> str:
@@ -31,34 +45,30 @@ def amount(cost: float | None, tokens: int, whole: UsageTotals) -> str:
     """Where nothing has a price, amounts are in tokens."""
     if not whole.cost_usd:
         return abbreviated(tokens)
-    return "no price" if cost is None else dollars(cost).replace("<", "&lt;")
+    return "no price" if cost is None else dollars(cost)
 
 
-def share_cell(share: float) -> str:
-    return percentage(share).replace("<", "&lt;")
+def unit(whole: UsageTotals) -> str:
+    return "Cost" if whole.cost_usd else "Tokens"
 
 
-def headings(name: str, whole: UsageTotals) -> list[str]:
-    return [name, "", "Share", "Cost" if whole.cost_usd else "Tokens"]
+def cause_lines(report: UsageReport) -> list[list[CostLine]]:
+    """Returns each cause's line followed by those of its consumers, the largest cause first."""
+    usage, causes = report.usage, ranked(report.usage.causes)
 
+    def line(each: CauseShare | UsageConsumer) -> CostLine:
+        colour = colour_of(each.cause)
+        bar = [(colour, each.share / causes[0].share)] if each.share > 0 else []
+        figures = bar, percentage(each.share), amount(each.cost_usd, each.tokens, usage.totals)
+        if isinstance(each, CauseShare):
+            return CostLine(CAUSE_NAMES[each.cause], _meaning(each), *figures, "cause", colour)
+        return CostLine(consumer_name(each), _note(each, report), *figures, "consumer")
 
-def causes_table(report: UsageReport) -> str:
-    whole, causes, bodies = report.usage.totals, ranked(report.usage.causes), ""
-
-    def line(name: str, each: CauseShare | UsageConsumer, look: str) -> str:
-        bar = meter([(colour_of(each.cause), each.share / causes[0].share)])
-        figure = amount(each.cost_usd, each.tokens, whole)
-        return row(name, bar, share_cell(each.share), figure, look=look)
-
-    for cause in causes:
-        name = label(CAUSE_NAMES[cause.cause], _meaning(cause), colour_of(cause.cause))
-        consumers = [
-            line(label(consumer_name(each), _note(each, report)), each, "consumer")
-            for each in report.usage.consumers
-            if each.cause is cause.cause and each.kind is not ConsumerKind.PROJECT
-        ]
-        bodies += folded([line(name, cause, "cause"), *consumers], 1 + _FIRST_CONSUMERS)
-    return table(headings("Cause", whole), bodies, "metered")
+    consumers = [each for each in usage.consumers if each.kind is not ConsumerKind.PROJECT]
+    return [
+        [line(cause), *(line(each) for each in consumers if each.cause is cause.cause)]
+        for cause in causes
+    ]
 
 
 def _meaning(cause: CauseShare) -> str:

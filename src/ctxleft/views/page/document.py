@@ -1,59 +1,55 @@
-"""Puts a page's markup, styles, scripts and data into one file that may load nothing else."""
+"""A page is one file of markup, styles, scripts and data, which may load nothing else."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
 from importlib.resources import files
-from string import Template
 
 import msgspec
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from ctxleft.version import __version__
-from ctxleft.views.page.markup import text
+from ctxleft.views import finding_words, words
+from ctxleft.views.text import plain
 
+ANONYMOUS = "anonymous: names are replaced by numbers"
 _SHARED_STYLES = ("theme.css", "layout.css", "tables.css")
 
 
 def document(
-    body: str,
+    template: str,
     *,
-    title: str,
-    facts: Iterable[str | None],
     styles: Sequence[str],
     scripts: Sequence[str] = (),
     data: object = None,
+    **values: object,
 ) -> str:
-    """`body` is markup, while `title` and `facts` are text. The scripts share one scope."""
-    style, script = _joined(*_SHARED_STYLES, *styles), _joined("frame.js", *scripts)
-    return filled(
-        "frame.html",
-        policy=_policy(style, script),
-        title=text(title),
-        facts="".join(f"<li>{text(fact)}</li>" for fact in facts if fact),
-        body=body,
-        version=__version__,
-        style=style,
-        script=script,
-        # With no "<" in it, no label can end the element or open a comment.
-        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
+    """Fills a template, which escapes every value but `Markup`. The scripts share one scope."""
+    templates = Environment(
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(words=words, finding_words=finding_words, version=__version__)
+    templates.filters["number"] = "{:,}".format
+    return templates.get_template(template).render(
+        values,
+        style=_embedded(*_SHARED_STYLES, *styles),
+        script=_embedded("frame.js", *scripts),
+        digest=lambda source: b64encode(sha256(source.encode()).digest()).decode(),
+        # With no "<" in the data, no label can end the element or open a comment.
+        data=Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c")),
     )
 
 
-def filled(template: str, **markup: str) -> str:
-    return Template(_joined(template)).substitute(markup)
+def _printable(value: object) -> object:
+    return plain(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _joined(*names: str) -> str:
-    folder = files("ctxleft.views.page")
-    return "\n".join(folder.joinpath(name).read_text(encoding="utf-8") for name in names)
-
-
-def _policy(style: str, script: str) -> str:
-    return (
-        f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
-    )
-
-
-def _digest(source: str) -> str:
-    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"
+def _embedded(*names: str) -> Markup:
+    folder = files(__package__)
+    return Markup("\n".join(folder.joinpath(name).read_text(encoding="utf-8") for name in names))

@@ -1,4 +1,4 @@
-"""The page of `report`: its sections, and the data from which its scripts draw."""
+"""The page of `report` is a template, and the data from which its scripts draw."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 from ctxleft.queries.report import Moment, Report
 from ctxleft.queries.timeline import Consumer
 from ctxleft.views.breakdown import Branch, branch_of, half_of
-from ctxleft.views.page import findings, markup, summary
-from ctxleft.views.page.document import document, filled
+from ctxleft.views.page import causes, summary
+from ctxleft.views.page.document import document
 from ctxleft.views.text import plain
 from ctxleft.views.words import (
     CATEGORY_NAMES,
@@ -42,20 +42,13 @@ _Record = dict[str, object]
 
 def report_page(report: Report, title: str = "", names: Sequence[str] = ()) -> str:
     """`title` stands in for the session's date. `names` say which session it is."""
-    latest, found = report.latest, report.explanation
-    body = filled(
-        "report.html",
-        verdict=summary.verdict(latest),
-        warnings=markup.warnings(found.warnings),
-        overview=summary.overview(latest.reading),
-        landmarks=findings.landmarks(found),
-        compactions=findings.compactions(found),
-        spending=findings.spending(found),
-        cost=summary.cost(report),
-    )
     return document(
-        body,
-        title=summary.title(latest),
+        "report.html",
+        report=report,
+        summary=summary,
+        causes=causes.cause_lines(report.cost),
+        unit=causes.unit(report.cost.usage.totals),
+        title=summary.title(report.latest),
         facts=[*names, *summary.facts(report, title)],
         styles=["chart.css"],
         scripts=[f"{name}.js" for name in _SCRIPTS],

@@ -1,18 +1,16 @@
-"""Where a session stands now and what it has cost, as markup that needs no script."""
+"""The page of `report` opens with these words on where a session stands."""
 
 from collections import Counter
+
+from markupsafe import Markup
 
 from ctxleft.index.snapshot import Snapshot
 from ctxleft.queries.report import Report
 from ctxleft.views import words
-from ctxleft.views.finding_words import tokens_in_and_out, worth
-from ctxleft.views.page import markup
-from ctxleft.views.page.causes import causes_table
-from ctxleft.views.page.markup import figure
+from ctxleft.views.page.document import ANONYMOUS
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
 
-_STRETCHES = ("fixed", "conversation", "free", "reserve")
 FIXED_COST_NOTES = {
     BaselineBasis.COMPLETE: "sent with every request",
     BaselineBasis.SUBTOTAL: "roughly: instructions and tools",
@@ -36,48 +34,23 @@ def facts(report: Report, title: str) -> tuple[str | None, ...]:
         session.codex_version and f"Codex {session.codex_version}",
         title or (session.updated_at or "")[:10],
         None if title else session.id,
-        markup.ANONYMOUS if report.anonymous else None,
+        ANONYMOUS if report.anonymous else None,
     )
 
 
-def verdict(latest: Snapshot) -> str:
-    """Says in one sentence what is left, what took the most, and when Codex compacts."""
+def verdict(latest: Snapshot) -> Markup:
+    """Says what is left, what took the most, and when Codex compacts, from counts alone."""
     reading = latest.reading
     if reading is None:
-        return words.NO_USAGE
+        return Markup(words.NO_USAGE)
     most = _what_took_most(latest.parts)
     if (until := reading.tokens_until_early_limit) is not None:
-        return f"{', and '.join([_what_the_limit_leaves(reading, until), *most])}."
+        return Markup(f"{', and '.join([_what_the_limit_leaves(reading, until), *most])}.")
     clauses = [_what_is_left(reading), *most]
-    return f"{', '.join(clauses)}, and {_when_it_compacts(reading)}."
+    return Markup(f"{', '.join(clauses)}, and {_when_it_compacts(reading)}.")
 
 
-def overview(reading: Reading | None) -> str:
-    if reading is None:
-        return ""
-    notes = markup.notes(words.explanations(reading))
-    return (
-        f'<section class="card overview" aria-label="The window now">{_gauge(reading)}'
-        f'<dl class="figures">{"".join(_figures(reading))}</dl>{notes}</section>'
-    )
-
-
-def cost(report: Report) -> str:
-    whole = report.cost.usage.totals
-    if not whole.requests:
-        return ""
-    total = words.joined(words.counted(whole.requests, "request"), *tokens_in_and_out(whole))
-    rates = "A subscription does not pay API rates." if whole.cost_usd else "Shares are of tokens."
-    return markup.card(
-        "cost",
-        "What it cost",
-        f'<p id="cost-total">{markup.text(words.joined(total, worth(whole)))}</p>',
-        causes_table(report.cost),
-        markup.notes([*_about_requests_counted(report), rates]),
-    )
-
-
-def _about_requests_counted(report: Report) -> list[str]:
+def about_requests_counted(report: Report) -> list[str]:
     """The cost counts what `usage` counts, so it says where the chart shows other requests."""
     session, remote = report.latest.session, report.remote_compactions
     own = session.requests - session.inherited_requests
@@ -143,27 +116,14 @@ def _when_it_compacts(reading: Reading) -> str:
     return f"Codex compacts in <b>{words.counted(reading.tokens_until_compaction, 'token')}</b>"
 
 
-def _gauge(reading: Reading) -> str:
-    if not reading.window:
-        return ""
-    bars, keys, edges = "", "", words.bar_edges(reading, reading.window)
-    for look, name, edge in zip(_STRETCHES, words.BAR_NAMES, edges, strict=True):
-        # Every bar starts at zero, so a longer one is drawn behind the shorter ones.
-        bars = f'<rect class="{look}" width="{max(0, edge)}" height="1"/>{bars}'
-        keys += f"<li>{markup.swatch(look)}{name.capitalize()}</li>"
-    return (
-        f'<svg class="gauge" viewBox="0 0 {reading.window} 1" preserveAspectRatio="none" '
-        f'aria-hidden="true">{bars}</svg><ul class="legend" aria-hidden="true">{keys}</ul>'
-    )
-
-
-def _figures(reading: Reading) -> list[str]:
+def figures(reading: Reading) -> list[tuple[str, str, str, str]]:
+    """Returns the name, value, basis and note of each figure under the gauge."""
     measured = reading.baseline_basis is BaselineBasis.COMPLETE
     guessed = reading.used_basis is UsedBasis.ESTIMATED
     derived = Basis.ESTIMATED if guessed else Basis.DERIVED
     of_window = f"of a window of {reading.window:,}" if reading.window else "window unknown"
-    used = figure("Used", f"{reading.used_tokens:,}", reading.used_basis, of_window)
-    baseline = figure(
+    used = ("Used", f"{reading.used_tokens:,}", reading.used_basis, of_window)
+    baseline = (
         "Fixed cost",
         f"{reading.baseline_tokens:,}",
         derived if measured else Basis.ESTIMATED,
@@ -174,15 +134,18 @@ def _figures(reading: Reading) -> list[str]:
     free, room = words.free_and_room(reading)
     differs = reading.codex_percent_left not in (None, reading.percent_left)
     footer = f"Codex shows {reading.codex_percent_left}%" if differs else None
-    left = figure(
-        "Left", f"{reading.percent_left}%", derived, words.joined(f"{free:,} of {room:,}", footer)
+    left = (
+        "Left",
+        f"{reading.percent_left}%",
+        derived,
+        words.joined(f"{free:,} of {room:,}", footer),
     )
     until = f"{reading.tokens_until_compaction:,}"
     limit = f"Codex compacts at {reading.compacts_at:,}"
     theirs = words.counted_by_codex(reading)
     if reading.tokens_until_compaction and theirs != reading.used_tokens:
         limit = f"Codex counts {theirs:,} of {reading.compacts_at:,}"
-    distance = figure("Until compaction", until, Basis.ESTIMATED, limit)
+    distance = ("Until compaction", until, Basis.ESTIMATED, limit)
     if reading.tokens_until_early_limit is not None:
         return [distance, used, baseline, left]
     return [left, used, baseline, distance]
