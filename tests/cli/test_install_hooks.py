@@ -82,6 +82,16 @@ def test_ours_join_hooks_json_and_leave_no_trace(hooks_json, indent, ending):
     assert hooks_json.read_bytes() == original and not config_path().exists()
 
 
+@pytest.mark.parametrize("indent", [None, 2, "\t"])
+def test_an_edited_hooks_json_keeps_the_edit_and_its_indentation(hooks_json, indent):
+    text = json.dumps({"hooks": {"Stop": [MINE]}}, indent=indent, ensure_ascii=False) + "\n"
+    hooks_json.write_bytes(text.encode())
+    run("install", "--hooks", "--yes")
+    hooks_json.write_bytes(hooks_json.read_bytes().replace(b"notify", b"ring"))
+    run("uninstall", "--yes")
+    assert hooks_json.read_bytes() == text.replace("notify", "ring").encode()
+
+
 def test_a_later_hook_keeps_its_place_its_layout_and_its_trust():
     run("install", "--hooks", "--yes")
     ours, mine = (f"{config_path()}:stop:{group}:0" for group in (0, 1))

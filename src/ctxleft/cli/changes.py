@@ -1,4 +1,4 @@
-"""These are the steps by which any command changes Codex's config: try, show, ask and write."""
+"""Every command changes Codex's config by the same steps: try, show, ask and write."""
 
 import shlex
 import sys

@@ -1,4 +1,4 @@
-"""The options of the commands that write an HTML page, and the writing."""
+"""The commands that make an HTML page share these options, and the way to write it."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This is `ctxleft probe`, with the options of every command that runs a probe."""
+"""`ctxleft probe` shares its options with every command that runs a probe."""
 
 import functools
 import math
@@ -165,7 +165,7 @@ def _signals_unwind() -> Iterator[None]:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:
-            with suppress(ValueError):  # This may not be the main thread.
+            with suppress(ValueError):  # Only the main thread may set a handler.
                 previous[number] = signal.signal(number, leave)
     try:
         yield

@@ -1,1 +1,1 @@
-"""This layer is the only code that writes a user's files."""
+"""Setup is the only code that writes a user's files."""

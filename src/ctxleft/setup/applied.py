@@ -65,7 +65,7 @@ class AppliedChange(msgspec.Struct, frozen=True, kw_only=True):
     time: Annotated[datetime, msgspec.Meta(tz=True)]
     keys: list[KeyChange]
     created: list[Key] = []
-    """These tables did not exist before. The empty key stands for the file itself."""
+    """The change created these tables. The empty key stands for the file itself."""
 
     def is_in_force(self) -> bool:
         """The user, or a later change, may have set a key to something else since."""

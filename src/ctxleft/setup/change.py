@@ -64,9 +64,12 @@ class ConfigFile:
         try:
             return ConfigChange(self, edits, self.encoded(edited(self.text, edits, spellings)))
         except EditError as error:
-            raise CtxleftError(f"cannot edit {place_of(self.path, error.key)}: {error}") from error
+            raise CtxleftError(f"cannot edit {self.place_of(error.key)}: {error}") from error
         except UnicodeError as error:
             raise CtxleftError(f"cannot edit {self.path}: {error}") from error
+
+    def place_of(self, key: Key) -> str:
+        return place_of(self.path, key) if self.path.suffix == ".toml" else str(self.path)
 
     def earlier_versions(self) -> Iterator["ConfigFile"]:
         """Yields the backups from which our writes alone have led to this content, newest first."""

@@ -13,7 +13,7 @@ from typing import Any
 from ctxleft.codex.config import Table
 from ctxleft.codex.hooks import FIRST_VERSION, TRUST, Position, calls_servers
 from ctxleft.codex.statusline import SERVER_NAME
-from ctxleft.codex.toml_text import is_within, place_of, statements_of
+from ctxleft.codex.toml_text import is_within, statements_of
 from ctxleft.errors import CtxleftError
 from ctxleft.setup.change import ConfigChange, ConfigFile, content_of
 from ctxleft.setup.toml_edit import Key, newline_of, value_at
@@ -130,17 +130,13 @@ def _is_ours(handler: object) -> bool:
 def _require_lists_of_groups(file: ConfigFile) -> None:
     events = file.table.get("hooks", {})
     if not isinstance(events, dict):
-        place = _place(file, ("hooks",))
+        place = file.place_of(("hooks",))
         raise CtxleftError(f"cannot edit {place}: hooks does not name events")
     for event in _EVENTS:
         groups = events.get(event, [])
         if not (isinstance(groups, list) and all(isinstance(each, dict) for each in groups)):
-            place = _place(file, ("hooks", event))
+            place = file.place_of(("hooks", event))
             raise CtxleftError(f"cannot edit {place}: hooks.{event} is not a list of groups")
-
-
-def _place(file: ConfigFile, key: Key) -> str:
-    return place_of(file.path, key) if file.path.suffix == ".toml" else str(file.path)
 
 
 def _removals(file: ConfigFile, stay_empty: Container[Key] = ()) -> dict[Key, Any]:

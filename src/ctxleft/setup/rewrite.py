@@ -1,4 +1,4 @@
-"""Gives a user's file new content, and keeps its owner, its permissions and its other names.
+"""A user's file gets new content, and keeps its owner, its permissions and its other names.
 
 A whole new file takes its place where that loses none of those. Otherwise it is written in place.
 """
@@ -53,7 +53,7 @@ def _replace(path: Path, content: bytes) -> None:
             new = os.fstat(draft.fileno())
             if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
                 os.fchown(draft.fileno(), old.st_uid, old.st_gid)
-        # This brings access lists along on Linux. It brings the old time too, so the write follows.
+        # copystat brings access lists along on Linux, but the old time too, so the write follows.
         shutil.copystat(path, draft.name)
         draft.write(content)
 

@@ -1,6 +1,6 @@
-"""These switches of Codex's config lower the fixed cost, as of 0.177.3.
+"""A switch is a setting of Codex's config that lowers the fixed cost, as of 0.177.3.
 
-Three that save tokens are absent on purpose, as they remove what keeps the agent safe or on course:
+Three settings that save tokens are absent on purpose, as they keep the agent safe or on course:
 `include_permissions_instructions`, `include_environment_context` and `project_doc_max_bytes`.
 """
 
@@ -39,10 +39,10 @@ class Switch(msgspec.Struct, frozen=True):
     sign: str = ""
     """A request holds this pattern whenever the switch could save something."""
     use: str = ""
-    """This pattern finds uses in rollouts, beyond the servers and skills that go with it."""
+    """A use in a rollout matches this pattern, or is of the switch's servers and skills."""
     toml: str = ""
     instead_of: str = ""
-    """This names a harsher switch, which is not advised where this one saves as much."""
+    """The harsher switch of this name is not advised where this one saves as much."""
 
     def to_paste(self) -> str:
         table = f"[{dotted(self.key[:-1])}]\n" if self.key[:-1] else "# at the top of the file\n"

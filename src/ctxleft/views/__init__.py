@@ -1,1 +1,1 @@
-"""This layer draws what was found, on a terminal, as JSON or as a page. It measures nothing."""
+"""Views draw what was found, on a terminal, as JSON or as a page, and measure nothing."""

@@ -18,11 +18,11 @@ _SMALLEST_SHARE = 0.01
 
 
 class Branch(msgspec.Struct, frozen=True):
-    """This is the place of a part in the tree."""
+    """A branch is the place of a part in the tree."""
 
     headings: tuple[str, ...]
     lasting: int
-    """This many headings are always drawn. A later one gives way to a row that is alone in it."""
+    """The number of headings always drawn. A later one gives way to a row that is alone in it."""
     shows_count: bool
 
 

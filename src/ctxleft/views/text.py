@@ -1,4 +1,4 @@
-"""Keeps a session's text from steering a terminal, on a screen and in JSON."""
+"""A session's text is kept from steering a terminal, on a screen and in JSON."""
 
 import re
 from contextlib import suppress
@@ -7,7 +7,7 @@ import msgspec
 
 SCHEMA_VERSION = 1
 
-# These are the control characters, the line separators, and the marks that reorder text.
+# A terminal obeys the control characters, the line separators, and the marks that reorder text.
 _STEERS_TERMINAL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

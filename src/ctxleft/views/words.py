@@ -46,7 +46,7 @@ MISS_REASONS = {
     MissReason.EFFORT_CHANGE: "likely from a change of effort",
     MissReason.UNKNOWN: "reason unknown",
 }
-# These name the stretches that end at `bar_edges`.
+# The bar's stretches end at `bar_edges`.
 BAR_NAMES = ("fixed", "conversation", "free", "past the compaction limit")
 MOST_ADDED = "Added the most tokens"
 MOST_SENT = "Sent the most tokens, over all requests"
@@ -183,7 +183,7 @@ def _about_fixed_cost(reading: Reading, scale: int, *, is_alone: bool) -> list[s
 
 
 def window_setting(reading: Reading) -> str:
-    """This line of a profile makes Codex compact before the server's window is full."""
+    """Returns the line of a profile that makes Codex compact before the server's window fills."""
     return f"model_context_window = {reading.window}"
 
 
@@ -222,10 +222,10 @@ def short_path(path: str) -> str:
     return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
 
 
-def clock(timestamp: str | None) -> str:
+def clock(timestamp: str | None, layout: str = "%H:%M") -> str:
     """Gives the local time of day, or nothing where the time is not known."""
     try:
-        return f"{datetime.fromisoformat(timestamp or '').astimezone():%H:%M}"
+        return datetime.fromisoformat(timestamp or "").astimezone().strftime(layout)
     except (ValueError, OverflowError, OSError):
         return ""
 

@@ -1,1 +1,1 @@
-"""The HTML pages. Python computes and words the figures; the scripts draw the report's chart."""
+"""For an HTML page, Python computes the figures, templates lay them out, and scripts draw."""

@@ -72,7 +72,7 @@ def _suggestion(each: Suggestion, width: int) -> list[Text]:
         sentences.append("In config.toml:")
     for sentence in sentences:
         lines += [Text(_INDENT) + line for line in paragraph(sentence, width - len(_INDENT))]
-    # These lines are for pasting, so they are never wrapped.
+    # Lines for pasting are never wrapped.
     pasted = (each.config or each.agents_md or "").split("\n")
     return lines + [Text(2 * _INDENT + plain(line), "cyan") for line in pasted]
 

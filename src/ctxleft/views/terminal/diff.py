@@ -1,4 +1,4 @@
-"""This module draws the screen of `diff`."""
+"""`diff` shows two fixed costs, and the parts in which they differ."""
 
 from rich.text import Text
 
@@ -58,7 +58,7 @@ def _line(label: str, changes: list[Change], width: int, unfolded: bool) -> Text
 
 
 def _columns(label: str, before: str, after: str, width: int) -> str:
-    """These lead up to the change. A narrow screen has room only for the label."""
+    """The columns lead up to the change. A narrow screen has room only for the label."""
     if width < _WIDTH_FOR_SIDES:
         return fitted(label, width - len("  +100,000  est."))
     room = width - len("  100,000  100,000  +100,000  estimated")

@@ -1,4 +1,4 @@
-"""This module draws the screens of `probe` and `trim`."""
+"""`probe` shows a new session's fixed cost, and `trim` what could go from it."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""This module draws the screen of `sessions`."""
+"""`sessions` shows a table of sessions, and where their fixed cost changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -134,7 +134,7 @@ def _what_changed(step: CostStep) -> str:
 
 
 def _project(cwd: str | None) -> str:
-    return PureWindowsPath(cwd or "").name  # This class splits at either kind of slash.
+    return PureWindowsPath(cwd or "").name  # A Windows path splits at either kind of slash.
 
 
 def shortener(all_ids: list[str]) -> Callable[[str], str]:

@@ -1,4 +1,4 @@
-"""This module draws the screens of `show`, `watch` and `count`."""
+"""`show`, `watch` and `count` show a total, and the table of its parts."""
 
 from typing import TYPE_CHECKING
 
@@ -74,7 +74,7 @@ def limit_key(sessions: list[Summary], width: int) -> list[Text]:
 
 
 def used_and_left(session: Summary) -> Text:
-    """These fill 15 cells. A ~ marks an approximate figure."""
+    """The two figures fill 15 cells. A ~ marks an approximate figure."""
     tilde = "~" if session.used_basis is UsedBasis.ESTIMATED else ""
     used = "" if session.used_tokens is None else f"{tilde}{session.used_tokens:,}"
     if (until := session.tokens_until_early_limit) is not None:

@@ -1,8 +1,7 @@
-"""This module draws the screen of `timeline`."""
+"""`timeline` shows how the window filled, turn by turn, and what filled it most."""
 
 import math
 from collections import Counter
-from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
 
@@ -32,6 +31,7 @@ from ctxleft.views.words import (
     MOST_SENT,
     bar_edges,
     cached_share,
+    clock,
     counted,
     dollars,
     joined,
@@ -60,7 +60,7 @@ _WITHOUT_WORDS = {
 }
 
 _Run = list[Step]
-"""These neighbouring requests share a row."""
+"""A run is the neighbouring requests that share a row."""
 
 
 def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str = "") -> list[Text]:
@@ -153,10 +153,10 @@ class _Table:
         fits_cached = width >= (_WIDTH_FOR_COSTS if unfolded else _WIDTH_FOR_CACHED)
         self._has_cached = fits_cached and any(step.cached_input_tokens for step in steps)
         self._has_costs = width >= _WIDTH_FOR_COSTS and _cost(steps) is not None
-        days = {_local(each, "%b %d") for each in (self._turns[0].at, steps[-1].at)}
+        days = {clock(each, "%b %d") for each in (self._turns[0].at, steps[-1].at)}
         self._time_format = "%H:%M" if len(days) == 1 else "%b %d %H:%M"
         self._time_title = (days.pop() if len(days) == 1 else "") or "Time"
-        self._time_width = max(len(self._time_title), len(_local(steps[-1].at, self._time_format)))
+        self._time_width = max(len(self._time_title), len(clock(steps[-1].at, self._time_format)))
         self._turn_width = self._words_width = 0
 
     def lines(self, turns: list[list[_Run]]) -> list[Text]:
@@ -169,12 +169,12 @@ class _Table:
         used_before = 0
         for runs in turns:
             turn = self._turns[runs[0][0].turn - 1]
-            start = self._start(_span(runs[0], "turn"), _local(turn.at, self._time_format))
+            start = self._start(_span(runs[0], "turn"), clock(turn.at, self._time_format))
             if len(runs) > 1:
                 lines.append(Text(start + clipped(_words(turn), self._width - len(start))))
             for run in runs:
                 if len(runs) > 1:
-                    time = _local(run[0].at, self._time_format)
+                    time = clock(run[0].at, self._time_format)
                     line = Text.assemble((self._start("", time) + self._requests(run), "dim"))
                 else:
                     line = Text(start + clipped(_words(turn), self._words_width))
@@ -230,13 +230,6 @@ class _Table:
             cause = _main_cause(run, has_shrunk=change < 0 and not marks)
             line.append(("  " if marks else "") + fitted(cause, room))
         return line
-
-
-def _local(timestamp: str | None, layout: str) -> str:
-    try:
-        return datetime.fromisoformat(timestamp or "").astimezone().strftime(layout)
-    except (ValueError, OverflowError, OSError):
-        return ""
 
 
 def _words(turn: Turn) -> str:
