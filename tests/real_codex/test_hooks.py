@@ -12,7 +12,7 @@ import pytest
 import tomli
 from aiohttp import web
 
-from support.app_server import AppServerClient
+from support.app_server import AppServerClient, listed_hooks, trust_hooks
 from support.backend import Backend
 from support.counting_backend import CountingBackend, ForAgent
 from support.replies import call_tool, remote_compaction, say
@@ -38,19 +38,6 @@ def app_server(codex):
     return AppServerClient([codex.binary, "app-server"], codex)
 
 
-def listed_hooks(codex):
-    with app_server(codex) as client:
-        client.call("initialize", clientInfo={"name": "tests", "version": "1"})
-        [listed] = client.call("hooks/list")["data"]
-    assert not listed["warnings"] and not listed["errors"]
-    return listed["hooks"]
-
-
-def trust_all(codex):
-    state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listed_hooks(codex)}
-    codex.configure(hooks={"state": state})
-
-
 def install_trusted(codex, *, names_turn=True):
     """The first release's hooks do not name the turn."""
     ctxleft(codex, "install", "--hooks")
@@ -58,7 +45,7 @@ def install_trusted(codex, *, names_turn=True):
         hooks = tomli.loads(codex.config_path.read_text(encoding="utf-8"))["hooks"]
         del hooks["UserPromptSubmit"][0]["hooks"][0]["input"]["turn_id"]
         codex.configure(hooks=hooks)
-    trust_all(codex)
+    trust_hooks(codex)
 
 
 def use_model(codex, model):
@@ -267,7 +254,7 @@ def test_a_prompt_goes_through_when_ctxleft_fails(codex, server):
     ctxleft(codex, "install", "--hooks")
     config = codex.config_path.read_text(encoding="utf-8")
     codex.config_path.write_text(config.replace("timeout = 5", "timeout = 1"), encoding="utf-8")
-    trust_all(codex)
+    trust_hooks(codex)
     codex.configure(mcp_servers={"ctxleft": {"command": sys.executable, "args": ["-c", server]}})
     codex.exec("Hello", say())
 
@@ -286,7 +273,7 @@ def test_the_users_hooks_stay_trusted_before_and_after_ours(codex, form):
             document = json.loads(path.read_bytes()) if path.exists() else {"hooks": {"Stop": []}}
             document["hooks"]["Stop"].append({"hooks": [{"type": "command", "command": command}]})
             path.write_text(json.dumps(document))
-        trust_all(codex)
+        trust_hooks(codex)
 
     def statuses():
         return sorted(hook["trustStatus"] for hook in listed_hooks(codex))

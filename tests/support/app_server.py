@@ -47,8 +47,8 @@ class AppServerClient:
         self._send({"method": "initialized"})
         self.thread_id = self.call(method, **params)["thread"]["id"]
 
-    def turn(self, *replies, **params):
-        self._run("turn/start", replies, input=[{"type": "text", "text": "Hello"}], **params)
+    def turn(self, *replies, text="Hello", **params):
+        self._run("turn/start", replies, input=[{"type": "text", "text": text}], **params)
 
     def compact(self, *replies):
         self._run("thread/compact/start", replies)
@@ -85,3 +85,16 @@ class AppServerClient:
             for line in lines:
                 self._inbox.put(line)
         self._inbox.put(None)
+
+
+def listed_hooks(codex):
+    with AppServerClient([codex.binary, "app-server"], codex) as client:
+        client.call("initialize", clientInfo={"name": "tests", "version": "1"})
+        [listed] = client.call("hooks/list")["data"]
+    assert not listed["warnings"] and not listed["errors"]
+    return listed["hooks"]
+
+
+def trust_hooks(codex):
+    state = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in listed_hooks(codex)}
+    codex.configure(hooks={"state": state})
