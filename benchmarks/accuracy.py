@@ -263,8 +263,8 @@ def headline(requests, sessions, more):
     def how_many(faults):
         return len(faults), [sum(faults)], ""
 
-    def said_due(compacted, within):
-        readings = [reading for _, reading, did in sessions.readings if did is compacted]
+    def said_due(compacted, within, among=sessions):
+        readings = [reading for _, reading, did in among.readings if did is compacted]
         due = sum(r.tokens_until_compaction <= within * r.compacts_at for r in readings)
         return len(readings), [due], ""
 
@@ -292,6 +292,9 @@ def headline(requests, sessions, more):
         ('False alarms, "due now"', *said_due(False, 0), (0, 0)),
         ("Range of turns held", *held, (65, 100)),
         ("More sessions: steps exact", *compared(exact, more.steps), (95.8, 100)),
+        ("More sessions: compactions forecast", *said_due(True, DUE_WITHIN, more), (11, 12)),
+        ("More sessions: false alarms, within 2%", *said_due(False, DUE_WITHIN, more), (0, 35)),
+        ('More sessions: false alarms, "due now"', *said_due(False, 0, more), (0, 0)),
         ("More sessions: over 1% unexplained at the end", *how_many(unsettled), (0, 1)),
         ("More sessions: fixed cost spoilt by a first search", *how_many(spoilt), (0, 0)),
         ("More sessions: false warning of a change in counting", *how_many(warned), (0, 0)),
@@ -316,7 +319,7 @@ def report(requests, sessions, more, rows):
         ["Last request before it", "Used", "Earlier reasoning", "Limit", "We said: in"],
         [
             [place, r.used_tokens, r.earlier_reasoning_tokens, r.compacts_at, until]
-            for place, r, compacted in sessions.readings
+            for place, r, compacted in sessions.readings + more.readings
             if compacted
             for until in [r.tokens_until_compaction]
         ],
@@ -330,8 +333,8 @@ def main():
     parser.add_argument("--worst", type=int, metavar="N", help="list the N largest misses too")
     options = parser.parse_args()
     if not options.data.is_dir():
-        print(f"Skipped the accuracy benchmark: {options.data} is absent.", file=sys.stderr)
-        return 0 if options.check else 2
+        print(f"Cannot run the accuracy benchmark: {options.data} is absent.", file=sys.stderr)
+        return 2
 
     requests = list(score_requests(options.data / "requests.jsonl"))
     sessions, more = Sessions(), Sessions()

@@ -48,8 +48,8 @@ def main():
     options = parser.parse_args()
     found = {name: sorted((options.data / name).rglob("*.jsonl")) for name in SETS}
     if not all(found.values()):
-        print(f"Skipped the advise benchmark: no sessions in {options.data}.", file=sys.stderr)
-        return 0 if options.check else 2
+        print(f"Cannot run the advise benchmark: no sessions in {options.data}.", file=sys.stderr)
+        return 2
 
     with tempfile.TemporaryDirectory() as home:
         os.environ["CODEX_HOME"] = os.environ["CTXLEFT_HOME"] = home

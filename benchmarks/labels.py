@@ -20,6 +20,7 @@ BARE_PROGRAM = re.compile(r"(?!.*__)\S+|shell command")
 MEASURES = {
     "under wait, write_stdin, exec or exec_command": (CARRIERS.__contains__, 3),
     "under any bare program's name": (BARE_PROGRAM.fullmatch, 12),
+    "under several commands, named together": (lambda name: " + " in name, 38),
 }
 
 
@@ -55,8 +56,8 @@ def main():
     options = parser.parse_args()
     paths = list(filter(is_in_code_mode, sorted(options.data.glob("*.jsonl"))))
     if not paths:
-        print(f"Skipped the labels benchmark: no code mode in {options.data}.", file=sys.stderr)
-        return 0 if options.check else 2
+        print(f"Cannot run the labels benchmark: no code mode in {options.data}.", file=sys.stderr)
+        return 2
 
     with tempfile.TemporaryDirectory() as os.environ["CODEX_HOME"]:
         tokens = tokens_by_name(paths)
@@ -69,7 +70,6 @@ def main():
     for measure, (applies, bound) in MEASURES.items():
         print(f"{share(applies):5.1f}% {measure} (at most {bound}%)")
         worse |= share(applies) > bound
-    print(f"{share(lambda name: ' + ' in name):5.1f}% under several commands, named together")
     for name, count in tokens.most_common(options.largest):
         print(f"{count:>9,} {name}")
     return 1 if worse and options.check else 0

@@ -77,8 +77,8 @@ def main():
     options = parser.parse_args()
     found = {name: sorted((options.data / name).rglob("*.jsonl")) for name in SETS}
     if not all(found.values()):
-        print(f"Skipped the notices benchmark: no sessions in {options.data}.", file=sys.stderr)
-        return 0 if options.check else 2
+        print(f"Cannot run the notices benchmark: no sessions in {options.data}.", file=sys.stderr)
+        return 2
 
     rates = []
     for name, paths in found.items():

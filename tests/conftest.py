@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.shared_data import require_shared_data
 from support.tools import require_codex
 
 # The same few examples on every run, however busy the machine.
@@ -44,11 +43,6 @@ def no_own_codex(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", os.pathsep.join(map(str, folders)))
         yield
-
-
-@pytest.fixture(scope="session")
-def shared_data():
-    return require_shared_data()
 
 
 @pytest.fixture

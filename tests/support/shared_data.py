@@ -1,5 +1,7 @@
 """Real sessions and captures. They hold others' text, so they lie beside the repository."""
 
+import os
+
 import pytest
 
 from support.tools import REPOSITORY
@@ -7,15 +9,9 @@ from support.tools import REPOSITORY
 SHARED_DATA = REPOSITORY.parent / "shared" / "data"
 
 
-def require_shared_data():
-    if not SHARED_DATA.is_dir():
-        pytest.skip("../shared/data is absent")
-    return SHARED_DATA
-
-
 def shared_files(pattern):
-    """Parameters for `parametrize`: each file that matches, or one skip where there is no data."""
-    if not SHARED_DATA.is_dir():
+    """Parameters for `parametrize`: each file that matches. Only CI is sure to have the data."""
+    if not SHARED_DATA.is_dir() and not os.environ.get("CI"):
         return [pytest.param(None, marks=pytest.mark.skip(reason="../shared/data is absent"))]
     paths = sorted(SHARED_DATA.glob(pattern))
     assert paths, f"nothing in {SHARED_DATA} matches {pattern}"
