@@ -1,5 +1,8 @@
 """Here `codex` and `backend` lead to a real llama-server, whose window is the `window` fixture."""
 
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 
 from support.llama import ModelServerBackend, use_local_model
@@ -16,12 +19,22 @@ def template():
     """Jinja text to use in place of the model's own template."""
 
 
+@pytest.fixture(scope="session")
+def server_for(tmp_path_factory):
+    """Tests with the same window and template share a server, which keeps only a prompt's cache."""
+
+    @cache
+    def origin(window, template):
+        directory = tmp_path_factory.mktemp("server")
+        return servers.enter_context(llama_server(directory, window, template))
+
+    with ExitStack() as servers:
+        yield origin
+
+
 @pytest.fixture
-def backend(window, template, tmp_path_factory):
-    with (
-        llama_server(tmp_path_factory.mktemp("server"), window, template) as origin,
-        ModelServerBackend(origin) as running,
-    ):
+def backend(server_for, window, template):
+    with ModelServerBackend(server_for(window, template)) as running:
         yield running
 
 

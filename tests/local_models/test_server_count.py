@@ -8,7 +8,7 @@ from ctxleft.local.server import LocalServer, ServerFacts, UnansweredError
 from ctxleft.local.server_count import count_on_server
 from ctxleft.tokens.chat import TOOLS, Address
 
-from support.model_servers import MODEL, count_text, fetch, llama_server
+from support.model_servers import MODEL, count_text, fetch
 
 INSTRUCTIONS = "  Work in small steps.\nCall run when a command helps.\n"
 RULES = "<permissions instructions>Ask before you delete.</permissions instructions>"
@@ -57,9 +57,8 @@ REQUEST = {
 
 
 @pytest.fixture(scope="module", params=[None, ODD_TEMPLATE], ids=["plain", "odd"])
-def served(request, tmp_path_factory):
-    with llama_server(tmp_path_factory.mktemp("llama"), 4096, request.param) as origin:
-        yield origin, request.param is not None
+def served(request, server_for):
+    return server_for(4096, request.param), request.param is not None
 
 
 def counted(origin, body=REQUEST):

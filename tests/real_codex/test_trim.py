@@ -2,40 +2,31 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 import tomlkit
 
 from ctxleft.store.files import data_directory
 
-from support.cli import CTXLEFT, run
+from support.cli import run
 from support.mcp_servers import memory_server, real_servers, server_with_tools
 from support.probing import enter
 from support.replies import call_tool, say
 from support.rollouts import Rollout, words
+from support.running import ctxleft, ctxleft_json
 from support.schema import validate
 
 UNKNOWN_MODEL = "some-local-model"
 
 
-def ctxleft(codex, *arguments):
-    command = [*CTXLEFT, *arguments]
-    result = subprocess.run(
-        command, cwd=codex.project, env=codex.env, capture_output=True, encoding="utf-8"
-    )
-    assert result.returncode == 0, result.stderr
-    return result
-
-
 def fixed_tokens(codex):
-    probe = json.loads(ctxleft(codex, "probe", "--json").stdout)
+    probe = ctxleft_json(codex, "probe")
     validate(probe, "ProbeDocument")
     return probe["fixed_tokens"]
 
 
 def advice(codex):
-    return {a["name"]: a for a in json.loads(ctxleft(codex, "trim", "--json").stdout)["advice"]}
+    return {a["name"]: a for a in ctxleft_json(codex, "trim")["advice"]}
 
 
 def add_skill(folder, name, description="Does one thing."):
@@ -100,7 +91,7 @@ def test_applying_advice_saves_what_it_promised(codex, name, set_up):
     if set_up:
         set_up(codex)
     before = codex.config_path.read_bytes()
-    listing = json.loads(ctxleft(codex, "trim", "--json").stdout)
+    listing = ctxleft_json(codex, "trim")
     validate(listing, "TrimDocument")
     (promise,) = [a["saving_tokens"] for a in listing["advice"] if a["name"] == name]
     assert "Measured again" in ctxleft(codex, "trim", "--apply", name, "--yes").stdout
@@ -141,7 +132,7 @@ def test_a_skill_is_turned_off_in_the_layer_that_works(codex):
     (codex.project / ".codex").mkdir()
     rule = '[[skills.config]]\nname = "wordy"\nenabled = false\n'
     (codex.project / ".codex/config.toml").write_text(rule)
-    listing = json.loads(ctxleft(codex, "trim", "--json").stdout)
+    listing = ctxleft_json(codex, "trim")
     (row,) = [a for a in listing["advice"] if a["name"] == "skill:wordy"]
     assert listing["config_path"] == str(codex.config_path)
     with codex.config_path.open("a") as config:
@@ -160,7 +151,7 @@ def test_a_profiles_server_is_listed_and_turned_off_in_the_profile(codex):
     profile = codex.codex_home / "work.config.toml"
     profile.write_text(tomlkit.dumps({"mcp_servers": {"notes": server_with_tools(20)}}))
     before = codex.config_path.read_bytes()
-    listing = json.loads(ctxleft(codex, "trim", "-p", "work", "--json").stdout)
+    listing = ctxleft_json(codex, "trim", "-p", "work")
     assert "mcp:notes" in [each["name"] for each in listing["advice"]]
     assert listing["config_path"] == str(profile)
     applied = ctxleft(codex, "trim", "-p", "work", "--apply", "mcp:notes", "--yes")
@@ -205,7 +196,7 @@ def test_deferring_is_advised_where_it_saves_as_much_as_removing(codex, set_up):
     assert "mcp:filesystem" not in listed and listed["defer:filesystem"]["saving_tokens"] > 1000
     applied = ctxleft(codex, "trim", "--apply", "defer:filesystem", "--yes")
     assert "Measured again" in applied.stdout
-    probed = json.loads(ctxleft(codex, "probe", "--json").stdout)["servers"]
+    probed = ctxleft_json(codex, "probe")["servers"]
     assert {server["state"] for server in probed} == {"deferred"}
 
 

@@ -1,15 +1,30 @@
 """Real Codex started through `ctxleft run`, and ctxleft in the same scratch home."""
 
 import json
+import os
 import subprocess
+from contextlib import chdir
+from unittest.mock import patch
 
-from support.cli import CTXLEFT
+from support.cli import CTXLEFT, run
 from support.codex import TIMEOUT_SECONDS
 
 
-def ctxleft(codex, *arguments, status=0, program=CTXLEFT):
+def ctxleft(codex, *arguments):
+    """Runs in this process, whose tokenizer is loaded, but sees only what that Codex sees."""
+    with patch.dict(os.environ, codex.env, clear=True), chdir(codex.project):
+        return run(*arguments)
+
+
+def ctxleft_json(codex, *arguments):
+    return json.loads(ctxleft(codex, *arguments, "--json").stdout)
+
+
+def recorded_turn(codex, arguments, *replies, status=0, program=CTXLEFT):
+    """`codex exec *arguments` under `run`, which must use up `replies`."""
+    codex.backend.script(*replies)
     result = subprocess.run(
-        [*program, *map(str, arguments)],
+        [*program, "run", "--", "exec", *map(str, arguments)],
         cwd=codex.project,
         env=codex.env,
         stdin=subprocess.DEVNULL,
@@ -18,16 +33,5 @@ def ctxleft(codex, *arguments, status=0, program=CTXLEFT):
         timeout=TIMEOUT_SECONDS,
     )
     assert result.returncode == status, result.stderr
-    return result
-
-
-def ctxleft_json(codex, *arguments):
-    return json.loads(ctxleft(codex, *arguments, "--json").stdout)
-
-
-def recorded_turn(codex, arguments, *replies, **options):
-    """`codex exec *arguments` under `run`, which must use up `replies`."""
-    codex.backend.script(*replies)
-    result = ctxleft(codex, "run", "--", "exec", *arguments, **options)
     assert not codex.backend.unused_replies, result.stderr
     return result
