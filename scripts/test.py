@@ -23,4 +23,8 @@ def loopback_only():
 
 prepare("test")
 os.chdir(ROOT)
-hand_over(*loopback_only(), PYTHON, "-m", "pytest", *(sys.argv[1:] or ["--numprocesses=auto"]))
+# Hundreds of tests start ctxleft, and without bytecode each would compile it anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Many tests wait for another program, so one more worker than there are cores keeps them busy.
+in_parallel = [f"--numprocesses={(os.cpu_count() or 1) + 1}", "--dist=worksteal"]
+hand_over(*loopback_only(), PYTHON, "-m", "pytest", *(sys.argv[1:] or in_parallel))

@@ -18,6 +18,17 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+FIXTURES_WITH_A_PROGRAM = {"browser", "codex", "firefox", "server_for"}
+
+
+@pytest.hookimpl(tryfirst=True)  # The markers must be there before `-m` selects by them.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if FIXTURES_WITH_A_PROGRAM & set(item.fixturenames):
+            item.add_marker("needs_program")
+        elif not item.get_closest_marker("needs_program"):
+            item.add_marker("in_process")
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):

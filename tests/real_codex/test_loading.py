@@ -12,6 +12,8 @@ from support.probing import enter
 from support.replies import say
 from support.tools import require_codex, require_old_codex
 
+pytestmark = pytest.mark.needs_program
+
 SCRIPT_WAIT = {("features", "code_mode", "default_exec_yield_time_ms"): 120_000}
 
 

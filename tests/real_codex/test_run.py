@@ -178,6 +178,7 @@ def test_the_users_profile_overrides_and_http_proxy_still_lead_through_us(codex,
     assert shown(codex)["context_baseline"] == baseline_of(backend, request)
 
 
+@pytest.mark.smoke
 def test_a_chatgpt_logins_compressed_request_is_recorded(codex, backend):
     backend.websocket = False
     log_in_with_chatgpt(codex)
