@@ -48,7 +48,9 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("requirement_for", [built_wheel, pytest.param(git_url, marks=pytest.mark.needs_program)])
+@pytest.mark.parametrize(
+    "requirement_for", [built_wheel, pytest.param(git_url, marks=pytest.mark.needs_program)]
+)
 def test_an_installed_copy_reads_a_session_offline(requirement_for, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(REPOSITORY / "src", source / "src")

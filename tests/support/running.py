@@ -10,10 +10,10 @@ from support.cli import CTXLEFT, run
 from support.codex import TIMEOUT_SECONDS
 
 
-def ctxleft(codex, *arguments):
+def ctxleft(codex, *arguments, status=0):
     """Runs in this process, whose tokenizer is loaded, but sees only what that Codex sees."""
     with patch.dict(os.environ, codex.env, clear=True), chdir(codex.project):
-        return run(*arguments)
+        return run(*arguments, status=status)
 
 
 def ctxleft_json(codex, *arguments):
