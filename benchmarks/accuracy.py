@@ -11,14 +11,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from ctxleft import approx_token_count, count_request
+from ctxleft import approx_token_count, count_request, read_timeline
 from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import Settings
 from ctxleft.codex.rollout.items import read_items
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.index.session import Session
 from ctxleft.naming.labeller import CodexLabeller
-from ctxleft.queries import timeline
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window.events import Configured, Reported
 from ctxleft.window.fold import Window
@@ -159,14 +158,12 @@ def step_kind(step):
 
 def score_session(path, into):
     session = Session(path)
-    builder = timeline.TimelineBuilder(session, BaselineBasis.COMPLETE, lambda _: None)
     name, turns, outcome = path.stem[-6:], [], Outcome()
     into.outcomes.append(outcome)
     items = list(items_by_request(path))
     redacted = [False, *(is_redacted(old + new) for (_, old), (new, _) in pairwise(items))]
     booked = set_aside = 0
     for request, is_set_aside in zip(session.requests(), redacted, strict=False):
-        builder.record(request)
         parts = session.snapshot().parts
         unexplained = sum(part.tokens for part in parts if part.category is Category.UNEXPLAINED)
         if Mark.COMPACTION in request.marks:
@@ -184,9 +181,9 @@ def score_session(path, into):
         if session.window.reading().baseline_basis is BaselineBasis.COMPLETE:
             hidden = sum(part.tokens for part in parts if part.category is HIDDEN.category)
             outcome.hidden = max(outcome.hidden, hidden)
-        ranges = {tokens: session.window.turns_to_use(tokens) for tokens in HORIZONS}
+        ranges = {tokens: session.window.thread.pace.turns_to_use(tokens) for tokens in HORIZONS}
         turns.append((session.window.turn, ranges))
-    steps = builder.timeline().requests
+    steps = read_timeline(path).requests
     for (last, _), (step, (new, _)) in pairwise(zip(steps, items, strict=True)):
         total = last.input_tokens + last.output_tokens
         guesses = {OURS: step.predicted_input_tokens or 0} | {
@@ -339,7 +336,8 @@ def main():
     requests = list(score_requests(options.data / "requests.jsonl"))
     sessions, more = Sessions(), Sessions()
     # These sessions did not run under this user's compaction limit.
-    with tempfile.TemporaryDirectory() as os.environ["CODEX_HOME"]:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CODEX_HOME"] = os.environ["CTXLEFT_HOME"] = home
         for path in sorted(options.data.glob("sessions/*.jsonl")):
             score_session(path, sessions)
         for path in sorted(options.data.glob("more-sessions/*.jsonl")):

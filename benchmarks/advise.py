@@ -7,9 +7,11 @@ import tempfile
 from pathlib import Path
 
 from ctxleft.advice.replay import Scenario, real_cost, replay
+from ctxleft.advice.work import work_of
 from ctxleft.costs.rates import Rates
-from ctxleft.index.recorder import record_session
-from ctxleft.index.session import Session
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
+from ctxleft.window.reading import Mark
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SETS = ("sessions", "more-sessions")
@@ -26,9 +28,9 @@ def error_of(records, rates):
 
 def measure(name, paths, rates):
     """Only a compaction makes the replay's sizes its own, so those sessions are also held apart."""
-    records = [record_session(Session(path)) for path in paths]
-    records = [record for record in records if cost_of([record], rates)]
-    compacted = [r for r in records if any(request.follows_compaction for request in r.requests)]
+    records = [work_of(Index().record(str(path), Depth.ITEMS), 0) for path in paths]
+    records = [record for record in records if record and cost_of([record], rates)]
+    compacted = [r for r in records if any(Mark.COMPACTION in each.marks for each in r.requests)]
     errors = []
     for label, chosen in ((name, records), ("  of which compacted", compacted)):
         if chosen:

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from ctxleft.codex.rollout.lines import LineReader
+from ctxleft.index.index import Index
 from ctxleft.queries.notices import NoticeKind, take_notices
 from ctxleft.views.notices import notice_line
 
@@ -43,7 +44,7 @@ def replay(path, folder, tally, *, show):
             tally["compacted"] += 1
             tally["compacted after a notice"] += was_warned
             was_warned = False
-        for notice in take_notices(copy):
+        for notice in take_notices(Index(), copy):
             tally[notice.kind] += 1
             if show:
                 print(f"{path.stem[-8:]} turn {number + 1}: {notice_line(notice)}")

@@ -27,15 +27,16 @@ from ctxleft.baseline.subtotal import (
 from ctxleft.codex.catalog import Catalog
 from ctxleft.codex.messages import Opener
 from ctxleft.costs.causes import Cause, ConsumerKind
-from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.index import session as reader
+from ctxleft.costs.misses import Miss, MissReason
+from ctxleft.costs.period import Period
+from ctxleft.costs.rates import Rates
+from ctxleft.errors import CtxleftError
+from ctxleft.index.index import Index
 from ctxleft.index.locate import resolved
-from ctxleft.index.parallel import in_this_process
-from ctxleft.index.record import read_period
 from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
-from ctxleft.index.turns import Turn
 from ctxleft.naming.request_count import RequestCount, count_request
-from ctxleft.queries import period, sessions, timeline
+from ctxleft.queries import session, sessions, timeline, times
+from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
 from ctxleft.queries.timeline import Addition, Consumer, Step, Timeline
 from ctxleft.queries.usage import (
@@ -49,7 +50,6 @@ from ctxleft.queries.usage import (
     usage_of,
 )
 from ctxleft.version import __version__
-from ctxleft.window.misses import Miss, MissReason
 from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
@@ -123,11 +123,13 @@ def list_sessions(
     """
     if not isinstance(subagents, bool):
         raise CtxleftError(f"subagents must be True or False, not {type(subagents).__name__}")
-    start = None if since is None else period.moment(since)
+    start = None if since is None else times.moment(since)
     with _as_a_guest():
         place = _directory(directory)
         catalog = Catalog.at_home()
-        return sessions.list_sessions(catalog, directory=place, subagents=subagents, since=start)
+        return sessions.list_sessions(
+            Index(), catalog, directory=place, subagents=subagents, since=start
+        )
 
 
 def read_session(
@@ -141,8 +143,9 @@ def read_session(
     if not isinstance(request, Real | None):
         raise CtxleftError(f"request must be a number, not {type(request).__name__}")
     with _as_a_guest():
-        snapshot = reader.read_session(_path("path", path), baseline=cap, request=request)
-        return sessions.with_subagents(snapshot) if request is None else snapshot
+        index = Index(cap)
+        snapshot = session.read_session(index, _path("path", path), request)
+        return sessions.with_subagents(index, snapshot) if request is None else snapshot
 
 
 def read_timeline(path: str | os.PathLike[str], *, baseline: str = "complete") -> Timeline:
@@ -152,7 +155,7 @@ def read_timeline(path: str | os.PathLike[str], *, baseline: str = "complete") -
     """
     cap = _choice("baseline", BaselineBasis, baseline)
     with _as_a_guest():
-        return timeline.read_timeline(_path("path", path), cap)
+        return timeline.read_timeline(Index(cap), _path("path", path))
 
 
 def read_usage(
@@ -169,20 +172,19 @@ def read_usage(
     "session" or "model". Raises `CtxleftError` for bad input.
     """
     group_by = None if by is None else _choice("by", GroupBy, by)
-    closing = None if until is None else period.closing_moment(until)
-    start, end = period.usage_period(None if since is None else period.moment(since), closing)
-    warnings: list[SessionWarning] = []
+    closing = None if until is None else times.closing_moment(until)
+    start, end = times.usage_period(None if since is None else times.moment(since), closing)
     with _as_a_guest():
-        records = read_period(start, closing, _directory(directory), warnings=warnings)
-        return usage_of(records, start, end, group_by, warnings)
+        period = Period.between(Index(needs_settings=False), start, closing, _directory(directory))
+        costs = period.costs(Rates.load())
+        return usage_of(costs, start, end, group_by, period.warnings)
 
 
 @contextmanager
 def _as_a_guest() -> Iterator[None]:
-    """The process is the caller's, so we start no other, and raise only our own error."""
+    """The process is the caller's, so we raise only our own error."""
     try:
-        with in_this_process():
-            yield
+        yield
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         raise CtxleftError(f"{error.strerror or error}{place}") from error

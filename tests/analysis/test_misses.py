@@ -1,8 +1,9 @@
 import pytest
 
+from ctxleft.costs.misses import Miss, MissReason, miss_between
 from ctxleft.costs.rates import Rates
-from ctxleft.index.session import Session
-from ctxleft.window.misses import Miss, MissReason, miss_between
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
 
 from support import replies
 from support.app_server import AppServerClient
@@ -10,7 +11,7 @@ from support.rollouts import Rollout
 
 
 def requests_in(path):
-    return list(Session(path).requests())
+    return Index().record(str(path), Depth.ITEMS).requests
 
 
 def second_miss(cached=0, at="2026-01-05T10:04:59Z", size=31_000, **context):
@@ -28,7 +29,6 @@ def second_miss(cached=0, at="2026-01-05T10:04:59Z", size=31_000, **context):
         ({"at": "2026-01-05T11:00:00Z", "model": "gpt-5.4"}, MissReason.MODEL_CHANGE),
         ({"effort": "high"}, MissReason.EFFORT_CHANGE),
         ({"at": "soon"}, MissReason.UNKNOWN),
-        ({"at": "2026-01-05T11:00:00"}, MissReason.UNKNOWN),
     ],
 )
 def test_a_miss_is_put_down_to_what_came_before_it(before, reason):
@@ -61,7 +61,11 @@ def test_real_codex_records_effort_fast_mode_and_cache_writes(codex):
         client.turn(replies.say(usage=usage), effort="high")
         client.turn(replies.say(total=20_200), serviceTier=None, effort="low")
     fast, usual = requests_in(codex.rollouts()[0])
-    assert (fast.effort, fast.service_tier, fast.cache_write_tokens) == ("high", "priority", 6_000)
+    assert (fast.effort, fast.service_tier, fast.usage.cache_write_input_tokens) == (
+        "high",
+        "priority",
+        6_000,
+    )
     assert (usual.effort, usual.service_tier) == ("low", "default")
     assert Rates.load().cost_of(fast) == pytest.approx(2 * (0.05 + 0.002 + 0.0375 + 0.003))
     assert usual.predictable, "neither setting measures the fixed cost anew"

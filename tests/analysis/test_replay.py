@@ -1,5 +1,8 @@
 """A replay of sessions small enough to work out by hand."""
 
+import dataclasses
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,9 +10,11 @@ from msgspec.structs import replace
 
 from ctxleft.advice.floods import code_span, floods
 from ctxleft.advice.replay import Scenario, real_cost, replay
+from ctxleft.advice.work import Result, Work
+from ctxleft.baseline.meter import TokenUsage
 from ctxleft.costs.rates import Rates
-from ctxleft.index.record import Carried, Paid, Poll, PollMethod, Record
-from ctxleft.window.parts import Activity, Category, NamedBy
+from ctxleft.window.parts import Activity, Category, NamedBy, PollMethod, Source
+from ctxleft.window.reading import Configured, Mark, Poll, Request
 
 INPUT, CACHED, OUTPUT = 5e-6, 0.5e-6, 30e-6  # gpt-5.5
 FIXED = 10_000
@@ -22,15 +27,26 @@ def session(*sizes, changed=None, carried=(), id="one", model="gpt-5.5", window=
     for position, size in enumerate(sizes):
         fields = {"at": 10 * position, "turn": 1, "model": model, "window": window}
         fields |= {"input_tokens": size, "cached_tokens": min(size, [0, *sizes][position])}
-        requests.append(Paid(fixed_tokens=FIXED, **fields | (changed or {}).get(position, {})))
-    return Record(session_id=id, path="", cwd=None, requests=requests, carried=list(carried))
+        requests.append(request(position + 1, **fields | (changed or {}).get(position, {})))
+    return Work(session_id=id, cwd=None, requests=requests, results=list(carried))
+
+
+def request(index, *, at, turn, model, window, poll=None, follows_compaction=False, **counts):
+    usage = TokenUsage(
+        input_tokens=counts["input_tokens"],
+        cached_input_tokens=counts["cached_tokens"],
+        cache_write_input_tokens=counts.get("cache_write_tokens", 0),
+        output_tokens=counts.get("output_tokens", 0),
+    )
+    marks = [Mark.COMPACTION] * follows_compaction
+    marks += [Mark.WROTE_SUMMARY] * counts.get("is_compaction", False)
+    made = Request(index, usage, Configured(model), None, None, turn, marks, seconds=at, poll=poll)
+    return replace(made, fixed_tokens=FIXED, reading=SimpleNamespace(codex_window=window))
 
 
 def result(tokens, first, last, name="pytest", activity=Activity.TESTS_AND_BUILDS, file=None):
-    where = {"first": first, "last": last, "file": file}
-    return Carried(
-        name=name, category=Category.TOOL_RESULTS, activity=activity, tokens=tokens, **where
-    )
+    source = Source(Category.TOOL_RESULTS, name, NamedBy.PROJECT, activity=activity, file=file)
+    return Result(source, tokens, first + 1, last - first + 1)
 
 
 def polling(*throughs, command="cargo test"):
@@ -120,7 +136,7 @@ def test_the_last_poll_stays_and_so_does_one_for_each_full_wait(polls, dropped):
 
 def test_a_dropped_poll_hands_its_cache_miss_on():
     record = polling(PollMethod.STDIN, PollMethod.STDIN)
-    record.requests[1].cached_tokens = 0
+    record.requests[1].usage = replace(record.requests[1].usage, cached_input_tokens=0)
 
     saved = replayed(record).cost - replayed(record, poll_seconds=120).cost
     assert saved == pytest.approx(50_000 * CACHED)
@@ -150,7 +166,8 @@ def test_a_flood_recurs_across_sessions_and_is_neither_a_skill_nor_our_own_name(
         return [result(5_000, 0, 0, name, **fields)] * 4
 
     skill = large("read SKILL.md", activity=Activity.READING, file="a/SKILL.md")
-    skill += [replace(each, named_by=NamedBy.CTXLEFT) for each in large("Unmatched results")]
+    ours = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
+    skill += [dataclasses.replace(each, source=ours) for each in large("")]
     records = [
         session(90_000, id="one", carried=[*large("pytest"), *large("make"), *skill]),
         session(90_000, id="two", carried=[*large("pytest"), *skill]),

@@ -1,7 +1,7 @@
 """Each request knows its time and its turn, and each turn knows what began it."""
 
+from ctxleft import read_timeline
 from ctxleft.index.session import Session
-from ctxleft.queries.timeline import read_timeline
 
 from support.rollouts import Rollout, agents_md, message
 

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from ctxleft.codex import catalog
-from ctxleft.codex.rollout import tail as ending
+from ctxleft.codex.rollout import tail
 from ctxleft.index.locate import NoSessionError, locate
 
 from support.cli import error_of, run, run_json
@@ -138,7 +138,7 @@ def test_a_second_search_lists_no_folder_and_opens_no_file(here, settled, monkey
     with monkeypatch.context() as patch:
         patch.setattr(catalog, "read_meta", None)
         patch.setattr(catalog.os, "scandir", None)
-        patch.setattr(ending, "read_ending", None)
+        patch.setattr(tail, "read_tail", None)
         with pytest.raises(NoSessionError):
             locate(None, anywhere=False)
 

@@ -76,7 +76,7 @@ def test_an_interruption_or_a_fault(path, monkeypatch, options, error, status):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr("ctxleft.index.checkpoint.snapshot_of", fail)
+    monkeypatch.setattr("ctxleft.index.index.Index._find", fail)
     monkeypatch.setattr("gc.freeze", lambda: None)
     monkeypatch.setattr("gc.set_threshold", lambda _: None)
     monkeypatch.setattr(sys, "argv", ["ctxleft", "status", path, *options])

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ctxleft.queries.explain import repeats
+from ctxleft.index import repeats
 from ctxleft.tokens.tokenizer import count_tokens
 
 from support.cli import error_of, run, run_json
@@ -129,9 +129,10 @@ def test_paging_and_a_repeated_command_are_not_reading_again():
 
 def test_only_the_latest_lines_are_remembered(monkeypatch):
     monkeypatch.setattr(repeats, "REMEMBERED_RUNS", 150)
-    seen = repeats.SeenText()
+    seen = repeats.SeenText({})
     for name in "abcde":
         seen.add(source(name), 0)
+        seen.start_window()
 
     assert seen.add(source("e"), 0).repeated
     assert not seen.add(source("a"), 0).repeated

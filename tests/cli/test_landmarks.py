@@ -9,10 +9,10 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.naming.quoting import opening_words
-from ctxleft.store.files import cache_directory
 
 from support.cli import error_of, run, run_json
 from support.rollouts import Rollout, agents_md, message, thread_id, words
+from support.stored import everything_stored
 
 
 def agent(number, name, parent, **meta):
@@ -60,7 +60,7 @@ def test_a_title_is_quoted_as_any_message_is_and_never_cached():
     name_sessions((2, f"{secret} unicycle"))
 
     assert titles()[thread_id(2)] == opening_words(message("user", f"{secret} unicycle"), 0)
-    stored = b"".join(p.read_bytes() for p in cache_directory().rglob("*") if p.is_file())
+    stored = everything_stored()
     assert thread_id(1).encode() in stored
     assert b"wheelbarrow" not in stored
     assert b"unicycle" not in stored

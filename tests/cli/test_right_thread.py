@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxleft.codex.rollout import tail as ending
+from ctxleft.codex.rollout import tail
 from ctxleft.index.follow import Follower
 from ctxleft.index.locate import locate
 
@@ -97,14 +97,14 @@ def test_a_followed_thread_takes_the_config_of_its_new_directory(here, sessions)
 
 @pytest.mark.parametrize("block_bytes", [2, 50, 333, 10**6])
 def test_the_ending_is_found_past_long_damaged_and_unfinished_lines(monkeypatch, block_bytes):
-    monkeypatch.setattr(ending, "_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(tail, "_BLOCK_BYTES", block_bytes)
     rollout = resumed_in("/second", resumed_in("/first", Rollout())).say("long " * 500)
     rollout.line("event_msg", {"type": "turn_context", "cwd": "/mentioned"}, timestamp="last")
     path = rollout.save()
     path.write_bytes(
         rollout.bytes() + b'junk}\n\n{"type": "turn_context", "payload": {"cwd": "/x"}'
     )
-    assert ending.read_ending(path) == ("last", "/second")
+    assert tail.read_tail(path) == ("last", "/second")
 
 
 def test_linked_folders_are_followed_and_loops_are_not(here, sessions, tmp_path):

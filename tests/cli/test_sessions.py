@@ -2,19 +2,21 @@ import multiprocessing
 import os
 import random
 import shlex
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
+from importlib import import_module
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import pytest
 
-from ctxleft import read_session
-from ctxleft.codex.catalog import Catalog, read_meta
+from ctxleft import CtxleftError, read_session
+from ctxleft.codex.catalog import read_meta
 from ctxleft.index import parallel
-from ctxleft.index import record as records
-from ctxleft.index.session import read_first_request
-from ctxleft.index.summary import Summariser
-from ctxleft.window.fold import Window
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
+from ctxleft.index.session import Session, read_first_request
 
 from support.cli import error_of, run, run_json
 from support.compression import zstd
@@ -112,24 +114,14 @@ def test_one_bad_file_costs_one_warning():
         assert (len(result["sessions"]), result["warning_codes"]) == (1, ["rollout_unreadable"])
 
 
-def test_the_middle_is_not_folded_and_an_unchanged_file_not_at_all(monkeypatch):
-    rollout = thread(1).turn(20_000)
-    for total in range(21_000, 121_000, 1_000):
-        rollout.turn(total)
-    rollout.save()
-    read, apply = [], Window.apply
-    monkeypatch.setattr(Window, "apply", lambda *given: read.append(1) or apply(*given))
+def test_the_conversation_is_not_counted(monkeypatch):
+    rollout, counted = thread(1).turn(20_000), []
+    for total in range(21_000, 31_000, 1_000):
+        rollout.call("ls").report(total, 9).result("a long listing")
+    rollout.say().report(119_995, 5).save()
+    monkeypatch.setattr("ctxleft.index.session.count_tokens", lambda t: counted.append(t) or 1)
     assert listed("--all", field="used_tokens") == [120_000]
-    assert 0 < len(read) < 20
-    read.clear()
-    assert listed("--all", field="used_tokens") == [120_000]
-    assert not read
-    rollout.turn(130_000).save()
-    assert listed("--all", field="used_tokens") == [130_000]
-    read.clear()
-    rollout.turn(140_000).save()
-    assert listed("--all", field="used_tokens") == [140_000]
-    assert 0 < len(read) < 20
+    assert "Hello" in counted and "a long listing" not in counted
 
 
 def test_with_nothing_to_list_it_says_where_it_looked():
@@ -140,34 +132,31 @@ def test_with_nothing_to_list_it_says_where_it_looked():
     assert "not a span" in error_of("sessions", "--since", "lately")
 
 
-def assert_agrees_with_show(path, catalog):
-    row, _ = Summariser(catalog).summarise(path, read_meta(path))
+def assert_agrees_with_show(path):
+    row = Index().fold(str(path), Depth.FIXED_COST).record.heading
     whole, first = read_session(path), read_first_request(path)
-    assert (row.model, row.updated_at) == (whole.session.model, whole.session.updated_at)
-    if first and first.reading.baseline_basis == "complete":
-        assert row.first_fixed_tokens == first.reading.baseline_tokens
-    else:
-        assert row.first_fixed_tokens is None
-    if whole.reading is None:
-        assert row.percent_left is None
-        return
-    assert (row.used_tokens, row.window) == (whole.reading.used_tokens, whole.reading.window)
-    assert row.percent_left == pytest.approx(whole.reading.percent_left, abs=row.is_approximate + 0)
+    assert row.session == whole.session
+    is_known = first and first.reading.baseline_basis == "complete"
+    fixed = row.first_request and row.first_request.fixed_tokens
+    assert fixed == (first.reading.baseline_tokens if is_known else None)
+    for field in ("used_tokens", "used_basis", "window", "baseline_tokens", "percent_left"):
+        assert getattr(row.reading, field, None) == getattr(whole.reading, field, None)
 
 
 @pytest.mark.parametrize("path", shared_files("**/rollout-*"))
 def test_a_row_agrees_with_show_wherever_the_file_is_cut(path, tmp_path):
-    if "before-the-envelope" in path.parts:
-        pytest.skip("this file is too old to be read at all")
-    catalog = Catalog.around(path)
-    assert_agrees_with_show(path, catalog)
+    if "before-the-envelope" in path.parts or not path.stat().st_size:
+        with pytest.raises(CtxleftError, match=r"too old|empty"):
+            read_session(path)
+        return
+    assert_agrees_with_show(path)
     if path.suffix == ".zst" or read_meta(path).history_base:
         return
     lines = path.read_bytes().splitlines(keepends=True)
     cuts = int(os.environ.get("CTXLEFT_TEST_CUTS", "2"))
     for cut in random.Random(0).sample(range(1, len(lines)), min(cuts, len(lines) - 1)):
         (tmp_path / path.name).write_bytes(b"".join(lines[:cut]))
-        assert_agrees_with_show(tmp_path / path.name, catalog)
+        assert_agrees_with_show(tmp_path / path.name)
 
 
 def test_a_row_agrees_with_show_at_every_line_of_an_eventful_session():
@@ -177,22 +166,10 @@ def test_a_row_agrees_with_show_at_every_line_of_an_eventful_session():
     rollout.compact(message("user", "Hello")).estimate(9_000).turn(33_000).turn(34_000)
     rollout.user(model="gpt-5.6").say().report(60_000, 5).turn(250_000).overflow()
     path = rollout.save()
-    # A skim passes over only those lines that are laid out as Codex writes them.
     lines = [msgspec.json.encode(line) + b"\n" for line in rollout.lines]
     for cut in range(1, len(lines) + 1):
         path.write_bytes(b"".join(lines[:cut]))
-        assert_agrees_with_show(path, Catalog.at_home())
-
-
-def test_each_file_in_a_chain_of_forks_is_read_a_few_times(monkeypatch):
-    base = None
-    for number in range(40):
-        rollout = thread(number, history_base=base).turn(20_000 + number)
-        base = {"thread_id": rollout.id, "end_byte_offset": rollout.save().stat().st_size}
-    opened, open_file = [], Path.open
-    monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(1) or open_file(*a, **k))
-    assert listed("--all", field="used_tokens") == list(range(20_039, 19_999, -1))
-    assert len(opened) < 40 * 9
+        assert_agrees_with_show(path)
 
 
 def test_a_fork_started_when_it_was_forked():
@@ -222,23 +199,19 @@ def test_many_files_are_read_by_several_processes_to_the_same_result(
     thread(7).save().write_text("not a rollout\n")
     alone = run_json(*arguments)
     monkeypatch.setenv("CTXLEFT_HOME", str(tmp_path))
-    context, workers = multiprocessing.get_context(start_method), []
-
-    def worker(**options):
-        workers.append(context.Process(**options))
-        return workers[-1]
-
-    monkeypatch.setattr(multiprocessing, "Process", worker)
+    if start_method == "forkserver":  # One from an earlier test would have that test's home.
+        import_module("multiprocessing.forkserver")._forkserver._stop()
+    pool = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context(start_method))
+    monkeypatch.setattr(parallel, "ProcessPoolExecutor", pool)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(records, "_BYTES_WORTH_A_PROCESS", 1)
-    monkeypatch.setattr(parallel, "_ITEMS_WORTH_A_PROCESS", 2)
-    monkeypatch.setattr(parallel, "_BATCH", 2)
+    monkeypatch.setattr(parallel, "_BATCH_BYTES", 1)
+    here, write = os.getpid(), Session.write_record
+    # A worker that crashed would leave its rollouts to this process.
+    monkeypatch.setattr(
+        Session, "write_record", lambda *a: write(*a) if os.getpid() != here else 1 / 0
+    )
 
     assert run_json(*arguments) == alone
-
-    (started,) = workers
-    started.join()
-    assert started.exitcode <= 0  # It finished, or was ended once its results were in.
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from ctxleft.index import recorder
-from ctxleft.index.record import PollMethod, read_period
+from ctxleft.costs.period import Period
+from ctxleft.index import parallel
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
+from ctxleft.index.session import Session
+from ctxleft.window.parts import PollMethod
 from ctxleft.store.files import cache_directory, data_directory
 
 from support.cli import error_of, run, run_json
@@ -32,8 +36,12 @@ def consumers(document, cause, kind):
     return {each["name"]: each for each in found if (each["cause"], each["kind"]) == (cause, kind)}
 
 
+def records():
+    return Period.between(Index()).records()
+
+
 def inputs():
-    return sorted(paid.input_tokens for record in read_period() for paid in record.requests)
+    return sorted(r.usage.input_tokens for record in records() for r in record.own_requests())
 
 
 def at(timestamp, rollout):
@@ -75,10 +83,8 @@ def zone(monkeypatch):
 
 @pytest.fixture
 def rollouts_read(monkeypatch):
-    read, record_session = [], recorder.record_session
-    monkeypatch.setattr(
-        recorder, "record_session", lambda s: read.append(s.path) or record_session(s)
-    )
+    read, write = [], Session.write_record
+    monkeypatch.setattr(Session, "write_record", lambda *a: read.append(a[0].path) or write(*a))
     return read
 
 
@@ -141,16 +147,16 @@ def test_a_request_waits_only_if_all_its_calls_do(calls, through):
     for call in calls:
         rollout.call(*call)
     rollout.report(10_000, 20).save()
-    (record,) = read_period()
-    assert [paid.poll and paid.poll.through for paid in record.requests] == [through]
+    (record,) = records()
+    assert [paid.poll and paid.poll.method for paid in record.requests] == [through]
 
 
 def test_a_script_that_polls_waits():
     script = 'text(await tools.write_stdin({session_id: 7, chars: ""}))'
     call = {"type": "custom_tool_call", "name": "exec", "input": script, "call_id": "c"}
     Rollout(model="gpt-5.6-sol").user().item(call).report(10_000, 20).save()
-    (record,) = read_period()
-    assert record.requests[0].poll.through is PollMethod.STDIN
+    (record,) = records()
+    assert record.requests[0].poll.method is PollMethod.STDIN
 
 
 def test_a_local_compactions_request_counts():
@@ -301,23 +307,18 @@ def test_only_files_in_the_period_that_changed_are_read(rollouts_read):
     assert len(rollouts_read) == 3 and rollouts_read[-1] == path
 
 
-def test_an_interrupted_run_keeps_what_it_has_done(rollouts_read):
+def test_an_interrupted_run_keeps_what_it_has_done(rollouts_read, monkeypatch):
+    monkeypatch.setattr(parallel, "_BATCH_BYTES", 1)
+
     def interrupt(_message):
         raise KeyboardInterrupt
 
     for number in (1, 2, 3):
         Rollout(thread_id(number)).turn(10_000).save()
     with pytest.raises(KeyboardInterrupt):
-        list(read_period(progress=interrupt))
+        list(Period.between(Index(progress=interrupt)).records())
+    assert [path.name[-7] for path in rollouts_read] == ["3"], "the newest is read first"
     assert report()["totals"]["requests"] == len(rollouts_read) == 3
-
-
-def test_the_cache_holds_no_prompt_text():
-    rollout = Rollout().user("zebra crossing").call("ls").report(10_000, 20).result("zebra stripes")
-    rollout.say("zebra").report(10_040, 5).save()
-    report()
-    (entry,) = (cache_directory() / "usage").iterdir()
-    assert b"zebra" not in entry.read_bytes()
 
 
 def test_damaged_and_unreadable_files_are_named_and_the_rest_counted():

@@ -2,9 +2,7 @@
 
 import pytest
 
-from ctxleft import count_request, read_session
-from ctxleft.codex.catalog import Catalog, read_meta
-from ctxleft.index.summary import Summariser
+from ctxleft import count_request, list_sessions, read_session
 
 from support.rollouts import Rollout, about, message, namespace, tokens_in, tool, words
 
@@ -116,5 +114,5 @@ def test_a_row_agrees_with_show_about_what_is_fixed(kind):
     lines = [line.replace(b'": ', b'":').replace(b', "', b',"') for line in stored]
     for end in range(7, len(lines) + 1, 3):
         path.write_bytes(b"".join(lines[:end]))
-        row, _ = Summariser(Catalog.around(path)).summarise(path, read_meta(path))
+        (row,) = list_sessions().sessions
         assert row.percent_left == read_session(path).reading.percent_left, end

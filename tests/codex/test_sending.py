@@ -6,9 +6,7 @@ import pytest
 
 from ctxleft import CtxleftError, count_request, read_session
 from ctxleft.codex.home import codex_home
-from ctxleft.index.checkpoint import snapshot_of
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window.reading import BaselineBasis
 
 from support.rollouts import THREAD, Rollout, about, tokens_in, words
 
@@ -75,7 +73,7 @@ def test_output_that_is_still_to_be_sent_is_cut_at_todays_limit():
     path = rollout.result(words(20_000)).save()
 
     def pending():
-        return snapshot_of(path, BaselineBasis.COMPLETE).reading.pending_tokens
+        return read_session(path).reading.pending_tokens
 
     # Codex takes four bytes for a token, and each of these words has five.
     assert pending() == about(12_000 * 4 / 5, 2)

@@ -9,6 +9,7 @@ from ctxleft.live.notices import new_notices
 from ctxleft.store.files import cache_directory, data_directory
 
 from support.rollouts import Rollout, message, namespace, thread_id, tokens_in, tool, words
+from support.stored import everything_stored
 
 
 def ask(rollout):
@@ -200,7 +201,7 @@ def test_only_new_lines_are_read(monkeypatch):
 
 def test_no_text_of_the_session_is_stored():
     assert ask(flood(Rollout().turn(19_990, "my zebra crossing plan")))
-    stored = b"".join(p.read_bytes() for p in cache_directory().rglob("*") if p.is_file())
+    stored = everything_stored()
     assert b"build.log" in stored
     assert b"zebra" not in stored
     assert b"word word" not in stored

@@ -6,10 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from ctxleft import TokenUsage, count_request, read_session
+from ctxleft import TokenUsage, count_request, read_session, read_timeline
 from ctxleft.index.follow import Follower
 from ctxleft.proxy.recorder import Recorder
-from ctxleft.queries.timeline import read_timeline
 from ctxleft.store.files import recordings_path
 from ctxleft.store.recordings import read_recordings
 

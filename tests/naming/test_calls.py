@@ -5,8 +5,10 @@ import pickle
 
 import pytest
 
-from ctxleft.index.session import Session
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
 
+from support.stored import everything_stored
 from support.rollouts import Rollout, about, words
 
 DONE = "Script completed\nWall time 0.1 seconds\nOutput:\n"
@@ -213,12 +215,10 @@ def test_each_file_of_a_patch_is_charged_for_its_changes():
     assert found == pytest.approx({"a.py": 110, "b.py": 920}, abs=20)
 
 
-def test_a_checkpoint_keeps_no_text_of_a_running_script():
-    source = f"text('okapi'); text(await {run('echo okapi; rg okapi src; cargo test')})"
-    session = Session(script(started(), source, RUNNING, "okapi").save())
-    session.catch_up()
-    kept = pickle.dumps(session)
-    assert b"cargo test" in kept and b"okapi" not in kept
+def test_the_index_keeps_no_text_of_a_running_script():
+    source = 'text(await tools.exec_command({cmd: "make", note: "okapi"}))'
+    Index().record(str(script(started(), source, RUNNING, "okapi").save()), Depth.ITEMS)
+    assert b"make" in everything_stored() and b"okapi" not in everything_stored()
 
 
 DIFF = f"diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1,2 @@\n b\n+{words(500)}\n"

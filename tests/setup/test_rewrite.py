@@ -12,9 +12,9 @@ import pytest
 from ctxleft.cli.changes import apply_named, undo_named
 from ctxleft.codex.config import config_path
 from ctxleft.errors import CtxleftError
+from ctxleft.index.database import Database
 from ctxleft.setup import rewrite
 from ctxleft.store import recordings
-from ctxleft.store.cache import Section
 from ctxleft.store.files import data_directory, recordings_path
 
 from support.cli import CTXLEFT, run
@@ -181,7 +181,7 @@ def test_a_write_that_fails_halfway_is_taken_back_or_names_the_backup(
 @pytest.mark.parametrize(
     "use",
     [
-        lambda: Section("notices", 10).claim("key"),
+        lambda: Database().claim("rollout", "cause"),
         lambda: recordings._open_for_writing(recordings_path()).close(),
     ],
 )

@@ -5,9 +5,8 @@ from itertools import accumulate, pairwise
 
 import pytest
 
-from ctxleft import count_request, read_session
+from ctxleft import count_request, read_session, read_timeline
 from ctxleft.codex.kinds import METADATA
-from ctxleft.queries.timeline import read_timeline
 
 from support.app_server import TIMEOUT_SECONDS, AppServerClient
 from support.replies import call_tool

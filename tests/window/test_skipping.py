@@ -5,56 +5,21 @@ import tracemalloc
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
-from ctxleft import read_session
-from ctxleft.index.checkpoint import resume, snapshot_of
+from ctxleft import list_sessions, read_session
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
 from ctxleft.index.session import Session
-from ctxleft.queries.timeline import PartTracker
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window.parts import in_order
-from ctxleft.window.reading import BaselineBasis
 
-from support.rollouts import Rollout, about, agents_md, message, tokens_in, tool, words
-
-RULES = message("user", agents_md(words(60)))
-STEPS = {
-    "turn": lambda r, n: r.turn(n, "Bonjour, café"),
-    "unanswered": lambda r, n: r.user(words(30)),
-    "command": lambda r, n: (
-        r.think().call("ls").report(n, 60, 40, response_id=f"r{len(r.lines)}").result(words(50))
-    ),
-    "early report": lambda r, n: r.user().report(n, 60, 40).think().say(),
-    "search": lambda r, n: r.user().search().say().report(n, 30),
-    "switch": lambda r, n: r.user(model="gpt-5.4" if r.model == "gpt-5.5" else "gpt-5.5"),
-    "go local": lambda r, n: r.user(model="qwen3-coder"),
-    "rules": lambda r, n: r.item(RULES),
-    "tools": lambda r, n: r.tools(tool("read", words(n % 40 + 1))),
-    "remote compaction": lambda r, n: r.compact_remotely(message("user", "Kept")).estimate(n),
-    "compaction with rules": lambda r, n: r.compact_remotely(RULES),
-    "local compaction": lambda r, n: r.compact_locally(n),
-    "old compaction": lambda r, n: r.line("compacted", {"message": "So far, so good."}),
-    "rollback": lambda r, n: r.estimate(n).roll_back(1 + n % 2),
-    "overflow": lambda r, n: r.overflow(),
-}
-steps = st.lists(st.tuples(st.sampled_from(list(STEPS)), st.integers(15_000, 40_000)), max_size=14)
-
-
-def steps_of(*names):
-    return [(name, 15_000) for name in names]
-
-
-def played(steps):
-    rollout = Rollout(instructions="Be brief.").item(RULES)
-    for name, tokens in steps:
-        STEPS[name](rollout, tokens)
-    return rollout
+from support.eventful import RULES, played, steps, steps_of
+from support.rollouts import Rollout, about, message, tokens_in, words
 
 
 def snapshot_of_every_event(path):
     session = Session(path)
-    for event in session.reader.events():
-        session.window.apply(event)
+    for _ in session.requests():
+        pass
     return session.snapshot()
 
 
@@ -88,25 +53,23 @@ def test_a_growing_file_reads_the_same_wherever_its_bytes_are_cut(steps, shares)
     assert session.snapshot() == whole
 
 
-@settings(max_examples=100)
-@given(steps, st.lists(st.floats(0, 1), max_size=5))
-def test_a_fold_resumed_from_checkpoints_equals_a_whole_one_wherever_it_was_cut(steps, shares):
+@settings(max_examples=200)
+@given(steps)
+def test_leaving_out_the_conversation_leaves_the_percentage_as_it_is(steps):
     path = played(steps).save()
-    data = path.read_bytes()
-    start = data.index(b"\n")
-    for cut in [*(start + round(s * (len(data) - start)) for s in sorted(shares)), len(data)]:
-        path.write_bytes(data[:cut])
-        assert snapshot_of(path, BaselineBasis.COMPLETE) == read_session(path)
-        assert resume(path, BaselineBasis.COMPLETE).reader.lines.offset
+    (row,), reading = list_sessions().sessions, snapshot_of_every_event(path).reading
+    assert row.used_tokens == (reading.used_tokens if reading else None)
+    assert row.percent_left == (reading.percent_left if reading else None)
+    fixed = Index().heading(str(path), Depth.FIXED_COST).reading
+    assert reading is None or fixed.baseline_tokens == reading.baseline_tokens
 
 
 @given(steps)
-def test_the_changes_of_each_request_add_up_to_its_parts(steps):
-    session = Session(played(steps).save())
-    tracker, parts = PartTracker(session, BaselineBasis.COMPLETE), {}
-    for _ in session.requests():
-        parts |= {replace(c.part, tokens=0, count=0): c.part for c in tracker.changes()}
-        assert in_order(part for part in parts.values() if part.count) == session.snapshot().parts
+def test_the_record_has_the_window_as_each_request_left_it(steps):
+    session = Session(path := played(steps).save())
+    for request in session.requests():
+        recorded, live = read_session(path, request=request.index), session.snapshot()
+        assert (recorded.parts, recorded.reading) == (live.parts, live.reading)
 
 
 def test_context_that_arrives_with_a_compaction_in_one_read_is_carried_over():

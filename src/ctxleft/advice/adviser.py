@@ -13,10 +13,11 @@ from ctxleft.advice.comparison import Comparison, count_sessions
 from ctxleft.advice.floods import floods
 from ctxleft.advice.history import History
 from ctxleft.advice.replay import Outcome, Scenario, real_cost, replay
+from ctxleft.advice.work import Work
 from ctxleft.costs.rates import Rates, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
-from ctxleft.index.record import Paid, Record
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
+from ctxleft.window.reading import Request
 
 SMALLEST_SAVING = 0.02
 FEWEST_SESSIONS = 3
@@ -79,12 +80,12 @@ class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
 class Adviser:
     def __init__(self, history: History, rates: Rates) -> None:
         self._history, self._rates = history, rates
-        models = {request.model for record in history.records for request in record.requests}
+        models = {request.model for work in history.sessions for request in work.requests}
         self._unpriced = {model for model in models if rates.of(model, 0) is None}
-        self._records = [
-            record
-            for record in history.records
-            if any(request.model not in self._unpriced for request in record.requests)
+        self._sessions = [
+            work
+            for work in history.sessions
+            if any(request.model not in self._unpriced for request in work.requests)
         ]
         self._baselines = self._outcomes([])
         thresholds = filter(None, map(rates.long_context_threshold, models))
@@ -92,7 +93,7 @@ class Adviser:
 
     def suggestions(self) -> Suggestions:
         history = self._history
-        requests = [request for record in self._records for request in record.requests]
+        requests = [request for work in self._sessions for request in work.requests]
         enough = self.has_enough_history()
         tried = self._relevant_changes() if enough else []
         ranked = sorted(map(self.assess, tried), key=lambda each: -sum(each.saving))
@@ -103,7 +104,7 @@ class Adviser:
         return Suggestions(
             since=history.since,
             codex_version=history.codex_version,
-            sessions=count_sessions(self._records),
+            sessions=count_sessions(self._sessions),
             requests=len(requests),
             cost_usd=round(cost, 4),
             enough_history=enough,
@@ -120,8 +121,10 @@ class Adviser:
         return changes.settings(self._history.config, self._threshold)
 
     def has_enough_history(self) -> bool:
-        requests = sum(len(record.requests) for record in self._records)
-        is_enough = count_sessions(self._records) >= FEWEST_SESSIONS and requests >= FEWEST_REQUESTS
+        requests = sum(len(work.requests) for work in self._sessions)
+        is_enough = (
+            count_sessions(self._sessions) >= FEWEST_SESSIONS and requests >= FEWEST_REQUESTS
+        )
         return is_enough or self._history.is_example
 
     def assess(self, change: Proposal) -> Suggestion:
@@ -148,21 +151,21 @@ class Adviser:
 
     def _relevant_changes(self) -> list[Proposal]:
         instructions = self._history.instructions
-        found = [changes.poll_less(instructions), floods(self._records, instructions)]
-        requests = (request for record in self._records for request in record.requests)
-        paid_more = any(request.input_tokens > self._threshold for request in requests)
+        found = [changes.poll_less(instructions), floods(self._sessions, instructions)]
+        requests = (request for work in self._sessions for request in work.requests)
+        paid_more = any(request.usage.input_tokens > self._threshold for request in requests)
         settings = (
             each for each in self.settings() if paid_more or each.name != changes.LONG_CONTEXT
         )
         return [*filter(None, found), *settings]
 
     def _outcomes(self, made: Sequence[Proposal]) -> list[Outcome]:
-        ends = [(each, self._scenarios(each, made)) for each in self._records]
+        ends = [(each, self._scenarios(each, made)) for each in self._sessions]
         return [replay(((each, both[end]) for each, both in ends), self._rates) for end in (0, 1)]
 
-    def _scenarios(self, record: Record, made: Sequence[Proposal]) -> tuple[Scenario, Scenario]:
+    def _scenarios(self, work: Work, made: Sequence[Proposal]) -> tuple[Scenario, Scenario]:
         """Returns the cautious and the hopeful one, under the settings of the session's project."""
-        project = self._history.project_of(record)
+        project = self._history.project_of(work)
         knows_post_turn = self._history.supports(changes.FIRST_WITH_POST_TURN)
         hopeful = changes.as_configured(project.config, knows_post_turn=knows_post_turn)
         cautious = replace(hopeful, reread_tokens=changes.MOST_REREAD_TOKENS)
@@ -179,10 +182,10 @@ class Adviser:
         )
         return least, most
 
-    def _fixed_cost(self, request: Paid) -> float:
+    def _fixed_cost(self, request: Request) -> float:
         """The fixed part comes first in a request, so it is the first to be cached."""
-        rate = self._rates.of(request.model, request.input_tokens, request.service_tier)
-        return rate.cost(request.fixed_tokens, request.cached_tokens) if rate else 0
+        rate = self._rates.of(request.model, request.usage.input_tokens, request.service_tier)
+        return rate.cost(request.fixed_tokens, request.usage.cached_input_tokens) if rate else 0
 
     def _unpriced_warnings(self) -> list[SessionWarning]:
         names = ", ".join(sorted(model or "an unnamed model" for model in self._unpriced))

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 import msgspec
 
 from ctxleft.advice.replay import real_cost
+from ctxleft.advice.work import Work
 from ctxleft.costs.rates import Rates
-from ctxleft.index.record import Record
 from ctxleft.setup.applied import AppliedChange
+from ctxleft.window.reading import Mark
 
 SESSIONS_TO_COMPARE = 5
 LOOK_BACK = timedelta(days=30)
@@ -36,11 +37,11 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     after: PeriodSpending
 
 
-def compare(change: AppliedChange, records: Sequence[Record], rates: Rates) -> Comparison:
+def compare(change: AppliedChange, sessions: Sequence[Work], rates: Rates) -> Comparison:
     """A session that was open at the time is on neither side, since it kept its old settings."""
     moment, earliest = change.time.timestamp(), (change.time - LOOK_BACK).timestamp()
-    before = _side([r for r in records if earliest <= r.requests[-1].at < moment], rates)
-    after = _side([r for r in records if r.requests[0].at >= moment], rates)
+    before = _side([r for r in sessions if earliest <= r.requests[-1].seconds < moment], rates)
+    after = _side([r for r in sessions if r.requests[0].seconds >= moment], rates)
     return Comparison(
         name=change.name,
         applied_at=change.time,
@@ -54,19 +55,19 @@ def compare(change: AppliedChange, records: Sequence[Record], rates: Rates) -> C
     )
 
 
-def count_sessions(records: Sequence[Record]) -> int:
+def count_sessions(sessions: Sequence[Work]) -> int:
     """A sub-agent is more of the same piece of work, so it is no further evidence."""
-    return len({record.session_id for record in records if not record.is_subagent})
+    return len({work.session_id for work in sessions if not work.is_subagent})
 
 
-def _side(records: Sequence[Record], rates: Rates) -> PeriodSpending:
-    requests = [request for record in records for request in record.requests]
+def _side(sessions: Sequence[Work], rates: Rates) -> PeriodSpending:
+    requests = [request for work in sessions for request in work.requests]
     steps = sum(not (request.poll or request.is_compaction) for request in requests)
     cost = sum(real_cost(request, rates) for request in requests)
     return PeriodSpending(
-        sessions=count_sessions(records),
+        sessions=count_sessions(sessions),
         requests=len(requests),
         polls=sum(request.poll is not None for request in requests),
-        compactions=sum(request.follows_compaction for request in requests),
+        compactions=sum(Mark.COMPACTION in request.marks for request in requests),
         cost_per_step_usd=round(cost / steps, 6) if steps else None,
     )

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from itertools import islice
 
 from ctxleft.advice.changes import FLOODS, Proposal
-from ctxleft.advice.replay import tool_results
-from ctxleft.index.record import Carried, Record
-from ctxleft.window.parts import Activity, NamedBy
+from ctxleft.advice.work import Result, Work
+from ctxleft.window.parts import Activity, NamedBy, Source
 
 _LARGE_TOKENS = 2_500
 _FEWEST_TIMES = 4
@@ -16,25 +15,25 @@ _MOST_NAMED = 3
 _MEANT_TO_BE_READ_WHOLE = ("SKILL.md", "AGENTS.md")
 
 
-def floods(records: Sequence[Record], instructions: Sequence[str]) -> Proposal | None:
+def floods(sessions: Sequence[Work], instructions: Sequence[str]) -> Proposal | None:
     """Takes those that were sent most in all, and that the `instructions` do not mention yet."""
     times: Counter[str] = Counter()
     sent: Counter[str] = Counter()
-    sessions: defaultdict[str, set[str]] = defaultdict(set)
+    seen_in: defaultdict[str, set[str]] = defaultdict(set)
     lines: dict[str, str] = {}
-    for record in records:
-        for result in tool_results(record):
+    for work in sessions:
+        for result in work.results:
             if _could_shrink(result):
-                times[result.name] += 1
-                sent[result.name] += result.tokens * (result.last - result.first + 1)
-                sessions[result.name].add(record.session_id)
-                lines[result.name] = _instruction(result)
+                times[result.source.name] += 1
+                sent[result.source.name] += result.tokens * result.times_sent
+                seen_in[result.source.name].add(work.session_id)
+                lines[result.source.name] = _instruction(result.source)
     # What floods only one session of several belongs to its task, and needs no lasting rule.
-    fewest_sessions = min(2, len({record.session_id for record in records}))
+    fewest_sessions = min(2, len({work.session_id for work in sessions}))
     repeated = (
         name
         for name, _ in sent.most_common()
-        if times[name] >= _FEWEST_TIMES and len(sessions[name]) >= fewest_sessions
+        if times[name] >= _FEWEST_TIMES and len(seen_in[name]) >= fewest_sessions
     )
     new = (name for name in repeated if not any(lines[name] in text for text in instructions))
     worst = list(islice(new, _MOST_NAMED))
@@ -53,19 +52,20 @@ def floods(records: Sequence[Record], instructions: Sequence[str]) -> Proposal |
     )
 
 
-def _could_shrink(result: Carried) -> bool:
-    is_instructions = (result.file or "").endswith(_MEANT_TO_BE_READ_WHOLE)
+def _could_shrink(result: Result) -> bool:
+    source = result.source
+    is_instructions = (source.file or "").endswith(_MEANT_TO_BE_READ_WHOLE)
     # The model would not know what a name of our own stands for.
-    is_known_to_model = result.activity is not None and result.named_by is not NamedBy.CTXLEFT
+    is_known_to_model = source.activity is not None and source.named_by is not NamedBy.CTXLEFT
     return result.tokens >= _LARGE_TOKENS and is_known_to_model and not is_instructions
 
 
-def _instruction(result: Carried) -> str:
-    if result.file and result.activity is Activity.READING:
-        return f"- {code_span(result.file)} is large: search it, or read a few lines at a time."
-    if result.activity in (Activity.MCP, Activity.SEARCHING, Activity.DIFFS, Activity.READING):
-        return f"- {code_span(result.name)} returns a lot: ask it for less at a time."
-    return f"- {code_span(result.name)} prints a lot: save its output to a file, and search that."
+def _instruction(source: Source) -> str:
+    if source.file and source.activity is Activity.READING:
+        return f"- {code_span(source.file)} is large: search it, or read a few lines at a time."
+    if source.activity in (Activity.MCP, Activity.SEARCHING, Activity.DIFFS, Activity.READING):
+        return f"- {code_span(source.name)} returns a lot: ask it for less at a time."
+    return f"- {code_span(source.name)} prints a lot: save its output to a file, and search that."
 
 
 def code_span(text: str) -> str:

@@ -1,18 +1,22 @@
 """Advice rests on the sessions, the Codex in use, its configs, AGENTS.md and applied changes."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from ctxleft.advice.comparison import LOOK_BACK, Comparison, compare
+from ctxleft.advice.work import Work, work_of
 from ctxleft.codex.config import Table, layers_above_user, load_config
 from ctxleft.codex.home import codex_home, is_at_least, project_folders
+from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.index.record import Record, read_period
+from ctxleft.index.index import Index
+from ctxleft.index.locate import EXAMPLE
+from ctxleft.index.record import Depth
 from ctxleft.setup.applied import applied_changes
 from ctxleft.setup.loading import users_codex_version
 from ctxleft.setup.toml_edit import Key, value_at
@@ -41,7 +45,7 @@ class Project:
 class History:
     """This is all that advice rests on."""
 
-    records: list[Record]
+    sessions: list[Work]
     since: datetime | None = None
     config: Table
     projects: Mapping[str | None, Project] = field(default_factory=dict)
@@ -53,8 +57,8 @@ class History:
     warnings: Sequence[SessionWarning] = ()
     is_example: bool = False
 
-    def project_of(self, record: Record) -> Project:
-        return self.projects.get(record.cwd) or Project(self.config)
+    def project_of(self, work: Work) -> Project:
+        return self.projects.get(work.cwd) or Project(self.config)
 
     def files_overriding(self, keys: Iterable[Key]) -> list[str]:
         return sorted({f for each in self.projects.values() for f in each.files_overriding(keys)})
@@ -65,42 +69,40 @@ class History:
         return self.codex_version is not None and is_at_least(self.codex_version, first_version)
 
 
-def read_history(
-    since: datetime, rates: Rates, progress: Callable[[str], object], codex: str | None = None
-) -> History:
+def read_history(index: Index, since: datetime, rates: Rates, codex: str | None = None) -> History:
     """`codex` is the value of --codex."""
     version = users_codex_version(codex)
     config, applied = load_config(), applied_changes(MADE_BY)
     # A change is compared with the month before it, which may lie outside the period.
     start = min([since.astimezone(), *(change.time - LOOK_BACK for change in applied)])
-    warnings: list[SessionWarning] = []
-    everything = list(read_period(start, progress=progress, warnings=warnings))
-    clipped = (record.between(since.timestamp(), math.inf) for record in everything)
-    records = [record for record in clipped if record.requests]
+    period = Period.between(index, start)
+    everything: list[Work] = []
+    sessions: list[Work] = []
+    for record in period.records():
+        everything += filter(None, [work_of(record, period.start)])
+        sessions += filter(None, [work_of(record, since.timestamp())])
+    warnings = period.warnings
     directories = {None, *object_of(config.get("projects")), *(each.cwd for each in everything)}
     projects = {cwd: _project_in(cwd, config, warnings) for cwd in directories}
 
-    def reached_by(keys: list[Key]) -> list[Record]:
+    def reached_by(keys: list[Key]) -> list[Work]:
         return [each for each in everything if not projects[each.cwd].files_overriding(keys)]
 
     return History(
-        records=records,
+        sessions=sessions,
         since=since,
         config=config,
         projects=projects,
         codex_version=version,
-        instructions=[_instructions_in(cwd) for cwd in {each.cwd for each in records} or [None]],
+        instructions=[_instructions_in(cwd) for cwd in {each.cwd for each in sessions} or [None]],
         applied=[compare(each, reached_by([k.key for k in each.keys]), rates) for each in applied],
         warnings=warnings,
     )
 
 
-def example_history() -> History:
-    from ctxleft.index.locate import EXAMPLE
-    from ctxleft.index.recorder import record_session
-    from ctxleft.index.session import Session
-
-    return History(records=[record_session(Session(EXAMPLE))], config={}, is_example=True)
+def example_history(index: Index) -> History:
+    work = work_of(index.record(str(EXAMPLE), Depth.ITEMS), -math.inf)
+    return History(sessions=[work] if work else [], config={}, is_example=True)
 
 
 def _project_in(cwd: str | None, users: Table, warnings: list[SessionWarning]) -> Project:

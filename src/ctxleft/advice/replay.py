@@ -5,13 +5,14 @@ served, and the output. It builds the window's size up from those, and models ev
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+from ctxleft.advice.work import Work
 from ctxleft.costs.rates import Rates
-from ctxleft.index.record import Carried, Paid, PollMethod, Record
-from ctxleft.window.parts import WEB_SEARCH, Activity, Category
+from ctxleft.window.parts import Activity, PollMethod
+from ctxleft.window.reading import Mark, Request
 
 SUMMARY_OUTPUT_TOKENS = 3_000
 KEPT_BY_COMPACTION_TOKENS = 6_000
@@ -59,39 +60,40 @@ class Outcome:
     cut_results: int = 0
 
 
-def replay(sessions: Iterable[tuple[Record, Scenario]], rates: Rates) -> Outcome:
+def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:
     outcome = Outcome()
-    for record, scenario in sessions:
-        _Replay(record, scenario, rates, outcome).run()
+    for work, scenario in sessions:
+        _Replay(work, scenario, rates, outcome).run()
     return outcome
 
 
-def real_cost(request: Paid, rates: Rates) -> float:
+def real_cost(request: Request, rates: Rates) -> float:
     """A request to an unpriced model adds nothing, here or in a replay."""
-    rate = rates.of(request.model, request.input_tokens, request.service_tier)
-    tokens = request.input_tokens, request.cached_tokens, request.output_tokens
-    return rate.cost(*tokens, request.cache_write_tokens) if rate else 0
+    rate = rates.of(request.model, request.usage.input_tokens, request.service_tier)
+    tokens = (
+        request.usage.input_tokens,
+        request.usage.cached_input_tokens,
+        request.usage.output_tokens,
+    )
+    return rate.cost(*tokens, request.usage.cache_write_input_tokens) if rate else 0
 
 
-def tool_results(record: Record) -> Iterator[Carried]:
-    """A web search is left out, since the server adds its results and no setting cuts them."""
-    for each in record.carried:
-        if each.category is Category.TOOL_RESULTS and each.name != WEB_SEARCH.name:
-            yield each
+def _window_of(request: Request) -> float:
+    return (request.reading.codex_window if request.reading else None) or math.inf
 
 
 class _Replay:
     """Adds one session to an outcome."""
 
-    def __init__(self, record: Record, scenario: Scenario, rates: Rates, outcome: Outcome) -> None:
-        self._requests, self._scenario = record.requests, scenario
+    def __init__(self, work: Work, scenario: Scenario, rates: Rates, outcome: Outcome) -> None:
+        self._requests, self._scenario = work.requests, scenario
         self._rates, self._outcome = rates, outcome
-        self._dropped = _needless_polls(record.requests, scenario)
+        self._dropped = _needless_polls(work.requests, scenario)
         self._cut: dict[int, float] = {}
         self._refetched: set[int] = set()
         if scenario.quietened or scenario.output_limit < math.inf:
-            self._cut_results(record)
-        self._largest_input = max(request.input_tokens for request in record.requests)
+            self._cut_results(work)
+        self._largest_input = max(request.usage.input_tokens for request in work.requests)
         self._size = 0.0
         self._prefix = 0.0
         self._sent = 0.0  # The cache can serve no more than this.
@@ -105,18 +107,22 @@ class _Replay:
                 compacted = True
                 continue
             if previous is None:
-                self._size = self._sent = request.input_tokens - self._cut.get(position, 0)
+                self._size = self._sent = request.usage.input_tokens - self._cut.get(
+                    request.index, 0
+                )
                 self._prefix = self._size
-                self._hit_share = request.cached_tokens / max(1, request.input_tokens)
-            elif compacted or request.follows_compaction:
+                self._hit_share = request.usage.cached_input_tokens / max(
+                    1, request.usage.input_tokens
+                )
+            elif compacted or Mark.COMPACTION in request.marks:
                 self._pass_real_compaction(previous, request)
             else:
-                self._grow(previous, request, self._cut.get(position, 0))
+                self._grow(previous, request, self._cut.get(request.index, 0))
             if position in self._dropped:
                 self._outcome.dropped_polls += 1
             else:
-                self._send(request, request.output_tokens)
-            if position in self._refetched:
+                self._send(request, request.usage.output_tokens)
+            if request.index in self._refetched:
                 self._hit_share = 1
                 self._send(request, _CALL_TOKENS)
             previous, compacted = request, False
@@ -124,45 +130,47 @@ class _Replay:
         if previous and (self._ends_past_threshold(previous) or compacted):
             self._compact(previous, previous, hit_share=1, mid_turn=False)
 
-    def _grow(self, previous: Paid, request: Paid, cut: float) -> None:
-        growth = request.input_tokens - previous.input_tokens - cut
-        reusable = max(1, min(previous.input_tokens, request.input_tokens))
+    def _grow(self, previous: Request, request: Request, cut: float) -> None:
+        growth = request.usage.input_tokens - previous.usage.input_tokens - cut
+        reusable = max(1, min(previous.usage.input_tokens, request.usage.input_tokens))
         # What a dropped poll lost from the cache is lost to the next request instead.
-        self._hit_share = min(self._hit_share, request.cached_tokens / reusable)
+        self._hit_share = min(self._hit_share, request.usage.cached_input_tokens / reusable)
         new_turn = request.turn != previous.turn
         if new_turn and self._ends_past_threshold(previous):
             self._add_compaction(previous, request, hit_share=1, mid_turn=False)
-            growth = max(0, growth - previous.output_tokens)
-        self._size = max(self._size + growth, min(request.fixed_tokens, request.input_tokens))
+            growth = max(0, growth - previous.usage.output_tokens)
+        self._size = max(self._size + growth, min(request.fixed_tokens, request.usage.input_tokens))
         if self._size >= self._limit(request):
             self._add_compaction(request, request, self._hit_share, mid_turn=not new_turn)
 
-    def _pass_real_compaction(self, previous: Paid, request: Paid) -> None:
+    def _pass_real_compaction(self, previous: Request, request: Request) -> None:
         """It is repeated unless the replay has made room since the real one before it."""
         new_turn = request.turn != previous.turn
-        self._size += previous.output_tokens
+        self._size += previous.usage.output_tokens
         self._hit_share = 1
         if not self._has_own_compaction or (new_turn and self._ends_past_threshold(previous)):
             # What the model then read again is in the growth of the real requests that follow.
             self._compact(previous, request, hit_share=1, mid_turn=not new_turn)
         self._has_own_compaction = False
 
-    def _ends_past_threshold(self, last: Paid) -> bool:
-        threshold = self._scenario.post_turn_share * (last.window or math.inf)
-        return self._size + last.output_tokens > threshold
+    def _ends_past_threshold(self, last: Request) -> bool:
+        threshold = self._scenario.post_turn_share * _window_of(last)
+        return self._size + last.usage.output_tokens > threshold
 
-    def _limit(self, request: Paid) -> float:
-        full = max((request.window or math.inf) * _FULL_SHARE, self._largest_input + 1)
+    def _limit(self, request: Request) -> float:
+        full = max(_window_of(request) * _FULL_SHARE, self._largest_input + 1)
         spared = self._prefix if self._scenario.limit_spares_prefix else 0
         return min(self._scenario.compact_at + spared, full)
 
-    def _add_compaction(self, by: Paid, then: Paid, hit_share: float, *, mid_turn: bool) -> None:
+    def _add_compaction(
+        self, by: Request, then: Request, hit_share: float, *, mid_turn: bool
+    ) -> None:
         before = self._size
         self._compact(by, then, hit_share, mid_turn=mid_turn)
         self._size += min(self._scenario.reread_tokens, max(0, before - self._size))
         self._has_own_compaction = True
 
-    def _compact(self, by: Paid, then: Paid, hit_share: float, *, mid_turn: bool) -> None:
+    def _compact(self, by: Request, then: Request, hit_share: float, *, mid_turn: bool) -> None:
         """A compaction reads the window and writes a summary, and then nothing is cached."""
         self._hit_share = hit_share
         self._send(by, SUMMARY_OUTPUT_TOKENS)
@@ -172,33 +180,37 @@ class _Replay:
         self._outcome.compactions += 1
         self._outcome.mid_turn_compactions += mid_turn
 
-    def _send(self, like: Paid, output_tokens: int) -> None:
+    def _send(self, like: Request, output_tokens: int) -> None:
         size = self._size
         if rate := self._rates.of(like.model, size, like.service_tier):
             cached = min(size, self._hit_share * min(self._sent, size))
-            written_share = like.cache_write_tokens / max(1, like.input_tokens - like.cached_tokens)
+            written_share = like.usage.cache_write_input_tokens / max(
+                1, like.usage.input_tokens - like.usage.cached_input_tokens
+            )
             written = (size - cached) * written_share
             self._outcome.cost += rate.cost(size, cached, output_tokens, written)
         self._outcome.requests += 1
         self._sent, self._hit_share = size, math.inf
 
-    def _cut_results(self, record: Record) -> None:
+    def _cut_results(self, work: Work) -> None:
         scenario = self._scenario
-        for result in tool_results(record):
+        for result in work.results:
             kept = float(result.tokens)
-            if result.name in scenario.quietened and kept >= scenario.quietened_from:
+            if result.source.name in scenario.quietened and kept >= scenario.quietened_from:
                 kept *= scenario.quietened_share
             if kept > scenario.output_limit * _OUTPUT_ALLOWANCE:
                 self._outcome.cut_results += 1
-                if scenario.refetches and result.activity not in _LOGS:
-                    self._refetched.add(result.first)
+                if scenario.refetches and result.source.activity not in _LOGS:
+                    self._refetched.add(result.first_sent)
                 else:
                     kept = scenario.output_limit * _OUTPUT_ALLOWANCE
             if kept < result.tokens:
-                self._cut[result.first] = self._cut.get(result.first, 0) + result.tokens - kept
+                self._cut[result.first_sent] = (
+                    self._cut.get(result.first_sent, 0) + result.tokens - kept
+                )
 
 
-def _needless_polls(requests: list[Paid], scenario: Scenario) -> set[int]:
+def _needless_polls(requests: list[Request], scenario: Scenario) -> set[int]:
     """The last poll of a command brings its result, so it is never among them."""
     needless: set[int] = set()
     if not (scenario.poll_seconds or scenario.script_seconds):
@@ -208,25 +220,25 @@ def _needless_polls(requests: list[Paid], scenario: Scenario) -> set[int]:
         request = requests[position]
         poll = request.poll
         return (
-            (request.turn, poll.command) if poll and poll.through is not PollMethod.SLEEP else None
+            (request.turn, poll.command) if poll and poll.method is not PollMethod.SLEEP else None
         )
 
     for command, positions in groupby(range(len(requests)), awaited):
         if command is None:
             continue
         run = list(positions)
-        waiting_since, script_began = requests[run[0]].at, requests[max(0, run[0] - 1)].at
+        waiting_since, script_began = requests[run[0]].seconds, requests[max(0, run[0] - 1)].seconds
         for position in run[:-1]:
             request = requests[position]
-            if not (request.poll and request.poll.through is PollMethod.CELL):
-                script_began = request.at
+            if not (request.poll and request.poll.method is PollMethod.CELL):
+                script_began = request.seconds
             elif (
-                request.at - script_began >= scenario.script_seconds_already
-                and requests[position + 1].at - script_began < scenario.script_seconds
+                request.seconds - script_began >= scenario.script_seconds_already
+                and requests[position + 1].seconds - script_began < scenario.script_seconds
             ):
                 needless.add(position)
-            if requests[position + 1].at - waiting_since < scenario.poll_seconds:
+            if requests[position + 1].seconds - waiting_since < scenario.poll_seconds:
                 needless.add(position)
             else:
-                waiting_since = requests[position + 1].at
+                waiting_since = requests[position + 1].seconds
     return needless

@@ -40,17 +40,16 @@ def _answered_status(arguments: list[str]) -> bool:
     if len(named) > 1 or any(name.startswith("-") for name in named):
         return False
     from ctxleft.errors import CtxleftError
-    from ctxleft.index.checkpoint import snapshot_of
+    from ctxleft.index.index import Index
     from ctxleft.index.locate import NoSessionError, locate
     from ctxleft.views.status import status_line
-    from ctxleft.window.reading import BaselineBasis
 
     gc.freeze()
     try:
         located = locate(next(iter(named), None), anywhere=False)
         if located.warnings:
             return False
-        snapshot = snapshot_of(located.path, BaselineBasis.COMPLETE, with_parts=False)
+        snapshot = Index().latest(str(located.path.absolute())).snapshot([])
         if "config_unreadable" in snapshot.warning_codes:
             return False
         print(status_line(snapshot), flush=True)

@@ -60,8 +60,8 @@ def advise(
     if to_apply is not None:
         _require_setting(to_apply)
     rates = Rates.load()
-    progress = common.progress_when_slow()
-    history = example_history() if example else read_history(since, rates, progress, codex)
+    index = common.open_index(needs_settings=False)
+    history = example_history(index) if example else read_history(index, since, rates, codex)
     adviser = Adviser(history, rates)
     if to_apply is not None:
         _apply(adviser, history, to_apply, yes=yes, dry_run=dry_run)

@@ -11,7 +11,7 @@ import click
 from ctxleft.cli.progress import erase_progress
 from ctxleft.cli.progress import progress_when_slow as progress_when_slow
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.queries import period
+from ctxleft.queries import times
 from ctxleft.views.text import plain
 from ctxleft.window.reading import BaselineBasis
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import msgspec
     from rich.text import Text
 
+    from ctxleft.index.index import Index
     from ctxleft.index.locate import Located
 
 EXAMPLE_TITLE = "made-up example"
@@ -69,7 +70,7 @@ port_option = click.option(
 )
 
 
-def moment(text: str, read: Callable[[str], datetime] = period.moment) -> datetime:
+def moment(text: str, read: Callable[[str], datetime] = times.moment) -> datetime:
     """Click names the option only in an error of its own kind."""
     try:
         return read(text)
@@ -78,7 +79,15 @@ def moment(text: str, read: Callable[[str], datetime] = period.moment) -> dateti
 
 
 def closing_moment(text: str) -> datetime:
-    return moment(text, period.closing_moment)
+    return moment(text, times.closing_moment)
+
+
+def open_index(
+    cap: BaselineBasis = BaselineBasis.COMPLETE, *, needs_settings: bool = True
+) -> "Index":
+    from ctxleft.index.index import Index
+
+    return Index(cap, progress_when_slow(), needs_settings=needs_settings, use_cores=True)
 
 
 def locate_session(session: str | None, example: bool, *, anywhere: bool = True) -> "Located":

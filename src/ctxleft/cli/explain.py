@@ -42,8 +42,7 @@ def explain(
             raise click.UsageError(f"--compaction takes a number from 1, not {compaction}")
         session = compaction  # It was written as `--compaction SESSION`.
     path = common.session_path(session, example)
-    progress = common.progress_when_slow()
-    result = read_explanation(path, part=part, compaction=number, progress=progress)
+    result = read_explanation(common.open_index(), path, part=part, compaction=number)
     if as_json:
         common.print_json(result)
     else:

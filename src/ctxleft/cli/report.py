@@ -41,7 +41,7 @@ def report(
     pages.check_names(anonymous, messages)
     rollout = common.session_path(session, example)
     pages.check_output(output, opens, rollout)
-    result = read_report(rollout, baseline, common.progress_when_slow(), messages=messages)
+    result = read_report(common.open_index(baseline), rollout, messages=messages)
     title = common.EXAMPLE_TITLE if example else ""
     if anonymous or example:
         page = report_page(anonymised(result) if anonymous else result, title)

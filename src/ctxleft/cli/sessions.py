@@ -32,12 +32,12 @@ def sessions(
 
     catalog = Catalog.at_home()
     listing = list_sessions(
+        common.open_index(),
         catalog,
         directory=None if everywhere else working_directory(),
         subagents=subagents,
         since=since,
         limit=limit or (None if as_json else _SCREEN_ROWS),
-        progress=common.progress_when_slow(),
     )
     if as_json:
         common.print_json(listing)

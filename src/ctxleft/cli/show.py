@@ -29,17 +29,13 @@ def show(
     AGENTS.md and skills. The working room is the rest of the window, and the percentage is how
     much of that is free. An estimate is always marked as one.
     """
-    path = common.session_path(session, example)
-    if request is None:
-        from ctxleft.index.checkpoint import snapshot_of
-        from ctxleft.queries.sessions import with_subagents
+    from ctxleft.queries.session import read_session
+    from ctxleft.queries.sessions import with_subagents
 
-        snapshot = snapshot_of(path, baseline)
-        snapshot = snapshot if example else with_subagents(snapshot)
-    else:
-        from ctxleft.index.session import read_session
-
-        snapshot = read_session(path, baseline=baseline, request=request)
+    index = common.open_index(baseline)
+    snapshot = read_session(index, common.session_path(session, example), request)
+    if request is None and not example:
+        snapshot = with_subagents(index, snapshot)
     if as_json:
         common.print_json(snapshot)
     else:

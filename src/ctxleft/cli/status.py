@@ -49,10 +49,9 @@ def status(
         raise
     if located.elsewhere:
         common.note(located.note or "")
-    from ctxleft.index.checkpoint import snapshot_of
     from ctxleft.views.status import Status, status_line
 
-    snapshot = snapshot_of(located.path, baseline, with_parts=False)
+    snapshot = common.open_index(baseline).latest(str(located.path.absolute())).snapshot([])
     warnings = zip(snapshot.warning_codes, snapshot.warnings, strict=True)
     common.warn(message for code, message in warnings if code == "config_unreadable")
     if as_json:

@@ -21,7 +21,7 @@ def timeline(
     from ctxleft.queries.timeline import read_timeline
 
     path = common.session_path(session, example)
-    result = read_timeline(path, baseline, common.progress_when_slow())
+    result = read_timeline(common.open_index(baseline), path)
     if as_json:
         common.print_json(result)
     else:

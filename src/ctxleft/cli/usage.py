@@ -1,3 +1,4 @@
+import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -5,12 +6,15 @@ from typing import TYPE_CHECKING
 import click
 
 from ctxleft.cli import common, pages
-from ctxleft.queries.period import USAGE_DAYS, usage_period
+from ctxleft.queries.times import USAGE_DAYS, usage_period
 
 if TYPE_CHECKING:
-    from ctxleft.errors import SessionWarning
+    from ctxleft.costs.period import Period
+    from ctxleft.queries.usage import Usage
 
 _DEFAULT_FILE = "ctxleft-usage.html"
+# Folding this much takes about a second, which is worth showing the totals first.
+_SLOW_BYTES = 10_000_000
 
 
 @click.command()
@@ -29,6 +33,9 @@ _DEFAULT_FILE = "ctxleft-usage.html"
     type=click.Choice(["day", "project", "session", "model"]),
     help="Split the total this way, instead of by cause.",
 )
+@click.option(
+    "--totals", "totals_only", is_flag=True, help="Leave out the causes, and answer sooner."
+)
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, by session, day, model and cause.")
 @pages.output_option(
     f"Write an HTML page; - for standard output. With --open, the default is {_DEFAULT_FILE}."
@@ -44,6 +51,7 @@ def usage(
     until: datetime | None,
     here: bool,
     by: str | None,
+    totals_only: bool,
     as_csv: bool,
     output: str | None,
     opens: bool,
@@ -55,65 +63,93 @@ def usage(
 ) -> None:
     """Where your quota went, by cause, over all your sessions."""
     from ctxleft.codex.home import working_directory
-    from ctxleft.costs.causes import Tally
+    from ctxleft.costs.period import Period
     from ctxleft.costs.rates import Rates
     from ctxleft.index.locate import EXAMPLE
-    from ctxleft.index.record import read_period, read_session_records
-    from ctxleft.queries.usage import GroupBy, about_unpriced, usage_of
+    from ctxleft.index.record import Depth
+    from ctxleft.queries.usage import GroupBy, about_unpriced, daily_costs, usage_of
 
+    if as_csv and totals_only:
+        raise click.UsageError("give either --csv or --totals, not both")
     if as_csv and (as_json or by):
         raise click.UsageError(f"give either --csv or {'--json' if as_json else '--by'}, not both")
     output = output or (_DEFAULT_FILE if opens else None)
     if output:
-        _check_page(output, opens, {"--csv": as_csv, "--json": as_json, "--by": by})
+        _check_page(
+            output, opens, {"--csv": as_csv, "--json": as_json, "--by": by, "--totals": totals_only}
+        )
         pages.check_names(anonymous, messages)
     elif anonymous or messages:
         option = "--anonymous" if anonymous else "--messages"
         raise click.UsageError(f"{option} is only for the page: add -o FILE or --open")
     if example and (since or until or here):
         raise click.UsageError("--example is one whole session: it takes no period or directory")
-    warnings: list[SessionWarning] = []
+    index, rates = common.open_index(needs_settings=False), Rates.load()
     if example:
-        period, records = common.EXAMPLE_TITLE, iter(read_session_records(EXAMPLE))
+        title, period = common.EXAMPLE_TITLE, Period.of_session(index, EXAMPLE)
     else:
-        period, since, end = _period(since, until)
-        directory = working_directory() if here else None
-        records = read_period(since, until, directory, common.progress_when_slow(), warnings)
+        title, since, end = _period(since, until)
+        period = Period.between(index, since, until, working_directory() if here else None)
         until = end
+    is_screen = not (output or as_csv or as_json)
+    totals_only = totals_only or (is_screen and by is not None)
+    has_totals = False
+    if is_screen and not totals_only and sys.stdout.isatty() and _is_slow(period):
+        totals = usage_of(
+            period.costs(rates, Depth.REQUESTS), since, until, None, [], totals_only=True
+        )
+        has_totals = _print_totals(totals, title)
+    costs = period.costs(rates, Depth.REQUESTS if totals_only else Depth.ITEMS)
     if output:
         from ctxleft.queries.anonymous import anonymised_usage
         from ctxleft.queries.usage_report import usage_report
         from ctxleft.views.page.usage import usage_page
 
-        report = usage_report(records, Rates.load(), warnings)
+        report = usage_report(costs, period.warnings)
         common.warn_of(report.usage, unfolded)
         name = pages.session_namer(example, messages)
-        page = usage_page(anonymised_usage(report) if anonymous else report, period, name)
+        page = usage_page(anonymised_usage(report) if anonymous else report, title, name)
         pages.write_page(page, output, opens)
         return
     if as_csv:
         from ctxleft.views.usage_csv import usage_csv
 
-        spendings = Tally(Rates.load(), records).spendings()
-        click.echo(usage_csv(spendings), nl=False)
-        common.warn_by_kind(sorted(warnings) + about_unpriced(spendings), unfolded)
+        days = daily_costs(costs)
+        click.echo(usage_csv(days), nl=False)
+        common.warn_by_kind(sorted(period.warnings) + about_unpriced(days), unfolded)
         return
-    result = usage_of(records, since, until, GroupBy(by) if by else None, warnings)
+    group_by = GroupBy(by) if by else None
+    result = usage_of(costs, since, until, group_by, period.warnings, totals_only=totals_only)
     if as_json:
         common.print_json(result)
-    elif result.totals.requests:
+    elif has_totals or _print_totals(result, title):
         from ctxleft.views.terminal.usage import usage_screen
 
         name = common.session_namer(example) if by == "session" else str
-        common.print_screen(
-            lambda width: usage_screen(result, period, width, unfolded, name), wide=True
-        )
+        common.print_screen(lambda width: usage_screen(result, width, unfolded, name), wide=True)
     else:
         common.note(
-            f"{period}: no requests{' in this directory' if here else ''}. "
+            f"{title}: no requests{' in this directory' if here else ''}. "
             "Try a longer period, such as --since 90d, or `ctxleft usage --example`."
         )
     common.warn_of(result, unfolded)
+
+
+def _is_slow(period: "Period") -> bool:
+    from ctxleft.index.record import Depth
+    from ctxleft.store.stamps import stamp
+
+    unread = map(stamp, period.index.unread(period.paths, Depth.ITEMS))
+    return sum(each[0] for each in unread if each) > _SLOW_BYTES
+
+
+def _print_totals(result: "Usage", title: str) -> bool:
+    """Says whether there were any to print."""
+    from ctxleft.views.terminal.usage import totals_screen
+
+    if result.totals.requests:
+        common.print_screen(lambda width: totals_screen(result, title, width), wide=True)
+    return result.totals.requests > 0
 
 
 def _check_page(output: str, opens: bool, other_forms: dict[str, object]) -> None:

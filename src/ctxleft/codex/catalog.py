@@ -89,11 +89,11 @@ class RolloutFile(msgspec.Struct, array_like=True):
         size, modified_ns, known = status.st_size, status.st_mtime_ns, self.activity
         if known and known.size == size and known.modified_ns == modified_ns:
             return known
-        from ctxleft.codex.rollout.tail import read_ending
+        from ctxleft.codex.rollout.tail import read_tail
 
-        ending, origin = read_ending(self.path), self.read_origin()
-        moved_to = None if origin and origin.cwd == ending.cwd else ending.cwd
-        self.activity = Activity(size, modified_ns, _seconds(ending.timestamp), moved_to)
+        tail, origin = read_tail(self.path), self.read_origin()
+        moved_to = None if origin and origin.cwd == tail.cwd else tail.cwd
+        self.activity = Activity(size, modified_ns, _seconds(tail.timestamp), moved_to)
         return self.activity
 
     def read_cwd(self) -> str | None:

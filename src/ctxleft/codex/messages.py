@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctxleft.codex import kinds
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
-from ctxleft.window.parts import FIXED_CATEGORIES, NamedBy, Source
+from ctxleft.window.parts import NamedBy, Source
 
 _LIST = re.compile(r"^### Available skills\n(.*?)(?=^### |\Z)", re.MULTILINE | re.DOTALL)
 _ENTRY = re.compile(r"^- (\S+?):(?: .*|$)", re.MULTILINE)
@@ -25,43 +25,29 @@ class Opener(StrEnum):
     NOTHING = "nothing"  # No message did, as when the user asks for a compaction.
 
 
-class Prompt(msgspec.Struct, frozen=True):
+class TurnPrompt(msgspec.Struct, frozen=True):
     opener: Opener = Opener.NOTHING
     text: str = ""
 
 
-def find_prompt(item: Json) -> Prompt:
+def find_prompt(item: Json) -> TurnPrompt:
     """Says whether an item asks the model to work, and gives any text of the user's own."""
     if item.get("type") == "agent_message":
-        return Prompt(Opener.AGENT)
+        return TurnPrompt(Opener.AGENT)
     if item.get("type") != "message":
-        return Prompt()
+        return TurnPrompt()
     opener = Opener.NOTHING
     for slot in range(max(1, len(list_of(item.get("content"))))):
         kind, text = kind_at(item, slot), text_at(item, slot)
         if kinds.is_users(kind):
             opener = Opener.USER
             if text.strip() and not text.startswith(("<image", "</image>")):
-                return Prompt(opener, text)
+                return TurnPrompt(opener, text)
         elif kind == kinds.HEARTBEAT:
             opener = Opener.SCHEDULE
         elif kinds.source_of(kind) == kinds.GOAL:
             opener = Opener.GOAL
-    return Prompt(opener)
-
-
-def fixed_parts(item: Json) -> list[bool | None]:
-    """Says whether each part of an item is fixed cost, with None where its place decides."""
-    if item.get("type") != "message" or item.get("role") == "assistant":
-        return [item.get("type") == "additional_tools"]
-    return [_is_fixed(kind_at(item, slot)) for slot in range(len(list_of(item.get("content"))))]
-
-
-def _is_fixed(kind: str) -> bool | None:
-    if kinds.is_users(kind):
-        return False
-    source = kinds.source_of(kind)
-    return None if isinstance(source, kinds.Placed) else source.category in FIXED_CATEGORIES
+    return TurnPrompt(opener)
 
 
 def text_at(message: Json, slot: int) -> str:

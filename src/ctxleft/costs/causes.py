@@ -1,16 +1,17 @@
 """Each request's cost is divided among causes that add up to it, and those among consumers."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+import math
 from datetime import date
 from enum import StrEnum
-from itertools import accumulate
 
 import msgspec
 
+from ctxleft.costs.misses import Miss, miss_between
 from ctxleft.costs.rates import Rate, Rates
-from ctxleft.index.record import Carried, Paid, Record
-from ctxleft.window.parts import Category
+from ctxleft.index.figures import figures_of, grouped, runs, sent_in
+from ctxleft.index.record import Record
+from ctxleft.window.parts import PUBLIC_NAMERS, Category, Source
+from ctxleft.window.reading import QuotaReading, Request
 
 # The cache holds whole blocks, so a small miss needs no other reason.
 SMALL_MISSES = "rounding"
@@ -40,8 +41,8 @@ class ConsumerKind(StrEnum):
     PROJECT = "project"
 
 
-class Amount(msgspec.Struct, gc=False):
-    """This is one cause's share of some requests."""
+class Amount(msgspec.Struct, array_like=True, gc=False):
+    """An amount is one cause's share of some requests."""
 
     requests: int = 0
     input_tokens: int = 0
@@ -50,8 +51,8 @@ class Amount(msgspec.Struct, gc=False):
     cost: float = 0.0
 
 
-class Spending(msgspec.Struct):
-    """One session spent this in one day on one model. An unpriced model's costs are all 0."""
+class DailyCost(msgspec.Struct, array_like=True, gc=False):
+    """One session spent this in one day and place, on one model. An unpriced model costs 0."""
 
     day: date
     session_id: str
@@ -76,94 +77,99 @@ class Spending(msgspec.Struct):
         return self.waiting.requests + self.compaction.requests + self.output.requests
 
 
-class Consumed(msgspec.Struct):
-    cost: float = 0.0
-    tokens: int = 0
-    times: int = 0
-    sessions: set[str] = set()
-
-
-# Looking up an enum's member is slow, and every tool result needs two.
-_CAUSES, _FIXED, _RESULTS = list(Cause), Cause.FIXED, Cause.TOOL_RESULTS
-_COMMAND, _FILE = ConsumerKind.COMMAND, ConsumerKind.FILE
-_SERVER, _PART = ConsumerKind.SERVER, ConsumerKind.PART
+_CAUSES = list(Cause)
 
 ConsumerKey = tuple[Cause, ConsumerKind, str, str | None]
-"""The last of these is the project, which only a file has."""
+"""The last two are the name, and the project, which only a file has."""
 
 
-class Tally:
-    """Adds up records, in any order."""
+class Consumed(msgspec.Struct, array_like=True, gc=False):
+    key: ConsumerKey
+    cost: float = 0.0
+    tokens: int = 0
+    """The requests that its cause shares in were sent this many."""
+    carried_tokens: int = 0
+    times: int = 0
+    is_public: bool = False
+    """ctxleft or Codex chose the name, so it says nothing of the user."""
 
-    def __init__(self, rates: Rates, records: Iterable[Record] = ()) -> None:
-        self.consumers: dict[ConsumerKey, Consumed] = defaultdict(Consumed)
-        self._rates = rates
-        self._spendings: dict[tuple[date, str, str], Spending] = {}
-        for record in records:
-            self.add(record)
 
-    def spendings(self) -> list[Spending]:
-        return [self._spendings[key] for key in sorted(self._spendings)]
+class Costs(msgspec.Struct, array_like=True):
+    """One rollout's own requests in some period cost this."""
 
-    def add(self, record: Record) -> None:
-        token_costs, sendings = [0.0], [0]
-        for paid in record.requests:
-            rate = self._rates.of(paid.model, paid.input_tokens, paid.service_tier)
-            key = date.fromtimestamp(paid.at), record.session_id, paid.model
-            if (spending := self._spendings.get(key)) is None:
-                spending = Spending(key[0], key[1], record.cwd, paid.model, rate is not None)
-                self._spendings[key] = spending
-            if paid.poll or paid.is_compaction:
-                self._charge_whole(record, paid, rate or _FREE, spending)
-                token_costs.append(0.0)
-                sendings.append(0)
-            else:
-                token_costs.append(self._divide(record, paid, rate or _FREE, spending))
-                sendings.append(1)
-        costs_before, sendings_before = list(accumulate(token_costs)), list(accumulate(sendings))
-        for run in record.carried:
-            first, end = run.first, run.last + 1
-            cost = run.tokens * (costs_before[end] - costs_before[first])
-            tokens = run.tokens * (sendings_before[end] - sendings_before[first])
-            self._consume(_consumer_of(run, record.cwd), record, cost, tokens)
+    session_id: str
+    days: list[DailyCost]
+    consumers: list[Consumed]
+    quota: list[QuotaReading]
+    """Only the readings that differ from the one before are kept."""
 
-    def _charge_whole(self, record: Record, paid: Paid, rate: Rate, spending: Spending) -> None:
-        tokens = paid.input_tokens, paid.cached_tokens, paid.output_tokens
-        cost = rate.cost(*tokens, paid.cache_write_tokens)
-        amount = spending.waiting if paid.poll else spending.compaction
+
+def costs_of(
+    record: Record, rates: Rates, start: float = -math.inf, end: float = math.inf
+) -> Costs:
+    """Takes the requests from `start` to just before `end`."""
+    tally, requests = _Tally(record, rates), record.requests
+    counted = [request.is_own and start <= request.seconds < end for request in requests]
+    token_costs, sharers = [0.0] * len(requests), [False] * len(requests)
+    for request in record.own_requests():
+        if not start <= request.seconds < end:
+            continue
+        if request.poll or request.is_compaction:
+            tally.charge_whole(request)
+        else:
+            position = request.index - 1
+            miss = miss_between(requests[position - 1] if position else None, request)
+            token_costs[position], sharers[position] = tally.divide(request, miss), True
+    tally.charge_items(counted, token_costs, sharers)
+    quota = _changes([each for each in record.quota if start <= each.at < end])
+    days, consumers = list(tally.days.values()), list(tally.consumers.values())
+    return Costs(record.heading.session.id, days, consumers, quota)
+
+
+class _Tally:
+    def __init__(self, record: Record, rates: Rates) -> None:
+        self.days: dict[tuple[date, str | None, str], DailyCost] = {}
+        self.consumers: dict[ConsumerKey, Consumed] = {}
+        self._record, self._rates = record, rates
+
+    def charge_whole(self, request: Request) -> None:
+        (rate, day), usage = self._rate_and_day(request), request.usage
+        tokens = usage.input_tokens, usage.cached_input_tokens, usage.output_tokens
+        cost = rate.cost(*tokens, usage.cache_write_input_tokens)
+        amount = day.waiting if request.poll else day.compaction
         amount.requests += 1
-        amount.input_tokens += paid.input_tokens
-        amount.cached_tokens += paid.cached_tokens
-        amount.output_tokens += paid.output_tokens
+        amount.input_tokens += usage.input_tokens
+        amount.cached_tokens += usage.cached_input_tokens
+        amount.output_tokens += usage.output_tokens
         amount.cost += cost
-        if paid.poll:
-            key = Cause.WAITING, ConsumerKind.COMMAND, paid.poll.command, None
-            self._consume(key, record, cost, paid.input_tokens + paid.output_tokens)
+        if request.poll:
+            key = Cause.WAITING, ConsumerKind.COMMAND, request.poll.command, None
+            self._consume(key, cost, usage.input_tokens + usage.output_tokens).times += 1
 
-    def _divide(self, record: Record, paid: Paid, rate: Rate, spending: Spending) -> float:
+    def divide(self, request: Request, miss: Miss | None) -> float:
         """Returns what each token that the request held cost, with its miss set aside."""
-        sent, cached = paid.input_tokens, paid.cached_tokens
-        output = spending.output
-        output.requests += 1
-        output.output_tokens += paid.output_tokens
-        output.cost += paid.output_tokens * rate.output
+        (rate, day), usage = self._rate_and_day(request), request.usage
+        sent, cached = usage.input_tokens, usage.cached_input_tokens
+        day.output.requests += 1
+        day.output.output_tokens += usage.output_tokens
+        day.output.cost += usage.output_tokens * rate.output
         if not sent:
             return 0.0
-        cost = rate.cost(sent, cached, 0, paid.cache_write_tokens)
-        if paid.missed_tokens:
+        cost = rate.cost(sent, cached, 0, usage.cache_write_input_tokens)
+        if miss:
             uncached_rate = (cost - cached * rate.cached) / (sent - cached)
-            surcharge = paid.missed_tokens * (uncached_rate - rate.cached)
+            surcharge = miss.tokens * (uncached_rate - rate.cached)
             cost -= surcharge
-            spending.cache_miss.cost += surcharge
-            spending.cache_miss.requests += paid.miss_reason is not None
-            reason = paid.miss_reason or SMALL_MISSES
+            day.cache_miss.cost += surcharge
+            day.cache_miss.requests += miss.is_large
+            reason = miss.likely_reason if miss.is_large else SMALL_MISSES
             key = Cause.CACHE_MISS, ConsumerKind.LIKELY_REASON, reason, None
-            self._consume(key, record, surcharge, paid.missed_tokens)
+            self._consume(key, surcharge, miss.tokens).times += 1
         token_cost, cached_share = cost / sent, cached / sent
         for amount, tokens in (
-            (spending.fixed, paid.fixed_tokens),
-            (spending.tool_results, paid.result_tokens),
-            (spending.conversation, sent - paid.fixed_tokens - paid.result_tokens),
+            (day.fixed, request.fixed_tokens),
+            (day.tool_results, request.result_tokens),
+            (day.conversation, sent - request.fixed_tokens - request.result_tokens),
         ):
             amount.requests += tokens > 0
             amount.input_tokens += tokens
@@ -171,23 +177,63 @@ class Tally:
             amount.cost += tokens * token_cost
         return token_cost
 
-    def _consume(self, key: ConsumerKey, record: Record, cost: float, tokens: int) -> None:
-        consumed = self.consumers[key]
+    def charge_items(
+        self, counted: list[bool], token_costs: list[float], sharers: list[bool]
+    ) -> None:
+        """Each fixed part and result takes its share of every request that was sent it."""
+        record = self._record
+        if not record.items:
+            return
+        keys = [_consumer_of(label.source, record.heading.session.cwd) for label in record.labels]
+        costs, tokens = sent_in(record, token_costs), sent_in(record, sharers)
+        for label, key, cost, sent in zip(record.labels, keys, costs, tokens, strict=True):
+            if key:
+                self._consume(key, cost, int(sent)).is_public = (
+                    label.source.named_by in PUBLIC_NAMERS
+                )
+        for key, figures in grouped(keys, figures_of(record, counted)).items():
+            consumed = self.consumers[key]
+            consumed.times = runs(figures.times, figures.polls)
+            consumed.carried_tokens = figures.carried_tokens
+            if not figures.carried_tokens:
+                del self.consumers[key]
+
+    def _rate_and_day(self, request: Request) -> tuple[Rate, DailyCost]:
+        rate = self._rates.of(request.model, request.usage.input_tokens, request.service_tier)
+        day, project, model = key = date.fromtimestamp(request.seconds), request.cwd, request.model
+        if key not in self.days:
+            session_id = self._record.heading.session.id
+            self.days[key] = DailyCost(day, session_id, project, model, rate is not None)
+        return rate or _FREE, self.days[key]
+
+    def _consume(self, key: ConsumerKey, cost: float, tokens: int) -> Consumed:
+        consumed = self.consumers.get(key) or self.consumers.setdefault(key, Consumed(key))
         consumed.cost += cost
         consumed.tokens += tokens
-        consumed.times += 1
-        consumed.sessions.add(record.session_id)
+        return consumed
 
 
-def _consumer_of(run: Carried, project: str | None) -> ConsumerKey:
-    if run.fixed:
-        if run.server:
-            return _FIXED, _SERVER, run.server, None
-        if run.category is Category.AGENTS_MD:
-            return _FIXED, _FILE, run.name, project
-        return _FIXED, _PART, run.name, None
-    if run.server:
-        return _RESULTS, _SERVER, run.server, None
-    return (
-        (_RESULTS, _FILE, run.file, project) if run.file else (_RESULTS, _COMMAND, run.name, None)
-    )
+def _consumer_of(source: Source, project: str | None) -> ConsumerKey | None:
+    if not (source.is_fixed or source.is_result):
+        return None
+    cause = Cause.FIXED if source.is_fixed else Cause.TOOL_RESULTS
+    if source.server:
+        return cause, ConsumerKind.SERVER, source.server, None
+    if source.file or source.category is Category.AGENTS_MD:
+        return cause, ConsumerKind.FILE, source.file or source.name, project
+    return cause, ConsumerKind.PART if source.is_fixed else ConsumerKind.COMMAND, source.name, None
+
+
+def _changes(readings: list[QuotaReading]) -> list[QuotaReading]:
+    kept: list[QuotaReading] = []
+    latest: dict[tuple[str, int | None], QuotaReading] = {}
+    for each in readings:
+        last = latest.get(series := (each.limit, each.window_minutes))
+        if (
+            not last
+            or last.used_percent != each.used_percent
+            or each.at > (last.resets_at or each.at)
+        ):
+            kept.append(each)
+            latest[series] = each
+    return kept

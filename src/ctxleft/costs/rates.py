@@ -1,6 +1,8 @@
 """A request is priced at API rates by our dated table, or by the user's own."""
 
 import re
+import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -88,6 +90,10 @@ class Rates:
         self._known: dict[tuple[str, bool, bool], Rate] = {}
         self._by_given_name: dict[str, _Entry | None] = {}
 
+    @cached_property
+    def checksum(self) -> int:
+        return zlib.crc32(msgspec.msgpack.encode(self._entries))
+
     @classmethod
     def load(cls) -> "Rates":
         return cls(_read_entries(BUNDLED_RATES), _read_entries(user_rates_path()))
@@ -119,7 +125,7 @@ class Rates:
         rate = self.of(request.model, usage.input_tokens, request.service_tier)
         if rate is None or not usage.input_tokens:
             return None
-        cached, written = usage.cached_input_tokens, request.cache_write_tokens
+        cached, written = usage.cached_input_tokens, usage.cache_write_input_tokens
         return rate.cost(usage.input_tokens, cached, usage.output_tokens, written)
 
     def long_context_threshold(self, model: str) -> int | None:

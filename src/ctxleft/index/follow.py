@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ctxleft.codex.catalog import newest_folder
 from ctxleft.errors import SessionWarning
-from ctxleft.index import checkpoint
+from ctxleft.index.index import Index
 from ctxleft.index.locate import Located, thread_path
+from ctxleft.index.record import Depth
 from ctxleft.index.session import Session
 from ctxleft.index.snapshot import Snapshot
-from ctxleft.store.cache import Stamp, are_current, stamp
+from ctxleft.index.sources import Surroundings
+from ctxleft.store.stamps import Stamp, stamp
 from ctxleft.window.reading import BaselineBasis
 
 # A parent can return to any folder, so only a search finds it.
@@ -48,10 +48,8 @@ class Follower:
 
     def files_are_unchanged(self) -> bool:
         session = self._session
-        return (
-            session is not None
-            and are_current(session.sources)
-            and _folder_stamps(session.path) == self._folders
+        return bool(
+            session and _is_unchanged(session) and _folder_stamps(session.path) == self._folders
         )
 
     def refresh(self, *, look_again: bool = False) -> Snapshot:
@@ -62,28 +60,18 @@ class Follower:
         folders = _folder_stamps(session.path) if session else []
         moved = folders != self._folders
         path = session.path if session and not (moved or look_again) else self._search()
-        if session and session.path == path and session.can_continue():
-            if not are_current(session.sources):
-                session.catch_up()
-                snapshot = None
-        else:
-            folders, snapshot = _folder_stamps(path), None
-            session = checkpoint.resume(path, self._cap)
+        if not (
+            session and session.path == path and session.sources.is_whole and _is_unchanged(session)
+        ):
+            index, snapshot = Index(self._cap), None
+            if not (session and session.path == path and session.can_continue()):
+                folders, session = _folder_stamps(path), index.fold(str(path), Depth.WINDOW)
             session.catch_up()
-            checkpoint.save(session, self._cap)
-        self.snapshot = snapshot or session.snapshot(self._cap, with_parts=self._with_parts)
+            index.keep_latest(session.heading())
+        self.snapshot = snapshot or session.snapshot(with_parts=self._with_parts)
         self._session, self._folders = session, folders
         self._refreshed_at = time.monotonic()
-        warnings = self._search_warnings
-        return (
-            replace(
-                self.snapshot,
-                warnings=[*self.snapshot.warnings, *(each.message for each in warnings)],
-                warning_codes=[*self.snapshot.warning_codes, *(each.code for each in warnings)],
-            )
-            if warnings
-            else self.snapshot
-        )
+        return self.snapshot.warned_of(self._search_warnings)
 
     def _search(self) -> Path:
         found = self._find()
@@ -127,6 +115,11 @@ class BackgroundFollower:
             self._failed_at = None
         except Exception:  # It costs the figures, and Codex carries on.
             self._failed_at = circumstances
+
+
+def _is_unchanged(session: Session) -> bool:
+    sources = session.sources
+    return sources.rollout == stamp(session.path) and Surroundings().look_unchanged(sources)
 
 
 def _folder_stamps(path: Path) -> list[Stamp]:

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from ctxleft.codex.catalog import Catalog, Listing, RolloutFile, ids_in_name, newest_first
 from ctxleft.codex.home import repository_root, working_directory
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.store import cache
+from ctxleft.index.database import Database
 
 EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
 
@@ -50,7 +51,7 @@ def locate(session: str | None, *, anywhere: bool = True) -> Located:
         return _named(session)
     if thread_id := os.environ.get("CODEX_THREAD_ID"):
         return replace(_by_id(thread_id), note="This is the session in $CODEX_THREAD_ID.")
-    with _remembered(Catalog.at_home()) as catalog:
+    with remembered(Catalog.at_home()) as catalog:
         files = catalog.by_thread.values()
         located = _in_project(files, here) if (here := _here()) else None
         if anywhere and not located and (newest := next(users_threads(files), None)):
@@ -66,7 +67,7 @@ def locate(session: str | None, *, anywhere: bool = True) -> Located:
 
 def successor(path: Path) -> Path:
     """Returns the file that holds `path`'s thread after any revert, archiving or compression."""
-    with _remembered(Catalog.around(path)) as catalog:
+    with remembered(Catalog.around(path)) as catalog:
         file = catalog.by_thread.get(ids_in_name(path.name)[0])
     return file.path if file else path
 
@@ -79,7 +80,7 @@ def children_of(catalog: Catalog, thread_id: str) -> list[RolloutFile]:
     """Returns the sub-agents and reviewers that a thread started, oldest first."""
     # A child is younger than its parent, so no older rollout is opened.
     oldest = thread_id if _TIME_ORDERED_ID.match(thread_id) else ""
-    with _remembered(catalog):
+    with remembered(catalog):
         later = (file for file in catalog.by_thread.values() if file.thread_id > oldest)
         children = [f for f in later if (o := f.read_origin()) and o.parent_id == thread_id]
     return sorted(children, key=lambda file: file.thread_id)
@@ -109,7 +110,7 @@ def _by_agent_name(name: str) -> Located | None:
         origin = file.read_origin()
         return bool(origin and (origin.agent_name or "").casefold() == name.casefold())
 
-    with _remembered(Catalog.at_home()) as catalog:
+    with remembered(Catalog.at_home()) as catalog:
         agents = newest_first(filter(has_name, catalog.by_thread.values()))
     if len(agents) < 2:
         return Located(agents[0].path, warnings=catalog.warnings) if agents else None
@@ -139,7 +140,7 @@ def _is_near(directory: Path, project: Path | None, place: Path | None) -> bool:
 
 
 def _by_id(prefix: str) -> Located:
-    with _remembered(Catalog.at_home()) as catalog:
+    with remembered(Catalog.at_home()) as catalog:
         matches = [file for file in catalog.by_thread.values() if file.thread_id.startswith(prefix)]
     if not matches:
         places = _places(catalog)
@@ -188,14 +189,16 @@ def _in_project(files: Iterable[RolloutFile], directory: Path) -> Located | None
 
 
 @contextmanager
-def _remembered(catalog: Catalog) -> Iterator[Catalog]:
+def remembered(catalog: Catalog) -> Iterator[Catalog]:
     """Starts the catalog from what earlier searches learned, and keeps what this one adds."""
-    key = f"listings {catalog.trees}"
-    catalog.listings = earlier = cache.load(key, dict[str, Listing]) or {}
+    database, kind = Database(), f"listings {zlib.crc32(ascii(catalog.trees).encode()):x}"
+    catalog.listings = earlier = database.load("", kind, dict[str, Listing]) or {}
     known = _what_was_read(earlier)
     yield catalog
-    if catalog.listings != earlier or _what_was_read(catalog.listings) != known:
-        cache.save(key, {}, catalog.listings)
+    if has_changed := catalog.listings != earlier:
+        database.forget_deleted()
+    if has_changed or _what_was_read(catalog.listings) != known:
+        database.save([("", kind, catalog.listings)])
 
 
 def _what_was_read(listings: dict[str, Listing]) -> list[object]:

@@ -1,77 +1,66 @@
-"""The reading of many files is spread over the machine's cores."""
+"""The folding of many rollouts is spread over the machine's cores."""
 
+import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from itertools import accumulate
 
-T = TypeVar("T")
-R = TypeVar("R")
+from ctxleft.store.stamps import stamp
+from ctxleft.tokens.tokenizer import load_tokenizer
 
-_ITEMS_WORTH_A_PROCESS = 100
 _MOST_PROCESSES = 4
-_BATCH = 32
-
-_most_processes = ContextVar("most_processes", default=_MOST_PROCESSES)
-
-
-@contextmanager
-def in_this_process() -> Iterator[None]:
-    """Within this, the calling thread's work starts no process.
-
-    Someone else's program is unsafe to copy: spawning runs its script again, forking breaks its
-    threads' locks, and a daemon may have no children.
-    """
-    token = _most_processes.set(1)
-    try:
-        yield
-    finally:
-        _most_processes.reset(token)
+_BATCH_BYTES = 4_000_000
+# However small a rollout is, it costs as much as this many bytes of a large one.
+_BYTES_PER_FILE = 40_000
 
 
-def map_on_cores(
-    function: Callable[[T], R], items: Sequence[T], worth: int | None = None
-) -> Iterator[R]:
-    """Works like `map`, in order. Each process keeps one copy of `function`, which must pickle.
-
-    `worth` is how many processes the work could keep busy, where its length does not tell.
-    """
-    worth = len(items) // _ITEMS_WORTH_A_PROCESS if worth is None else worth
-    processes = min(worth, len(items), os.cpu_count() or 1, _most_processes.get())
+def run_in_batches(
+    work: Callable[[Sequence[str]], int], paths: list[str], use_cores: bool, counts_tokens: bool
+) -> Iterator[int]:
+    """Yields how many paths are done. Those that a lost process leaves undone are passed over."""
+    batches = list(_batches(paths))
+    processes = min(len(batches), os.cpu_count() or 1, _MOST_PROCESSES if use_cores else 1)
     if processes < 2:
-        yield from map(function, items)
+        yield from accumulate(map(work, batches))
         return
-    from multiprocessing import Pipe, Process
-
-    size = max(1, min(_BATCH, len(items) // (4 * processes)))
-    batches = [items[start : start + size] for start in range(0, len(items), size)]
-    with ExitStack() as stack:
-        pipes = {}
-        with suppress(OSError):  # A sandbox may allow no more processes.
-            for share in range(1, processes):
-                receiver, sender = map(stack.enter_context, Pipe(duplex=False))
-                task = function, batches[share::processes], sender
-                worker = Process(target=_work, args=task, daemon=True)
-                worker.start()
-                stack.callback(worker.terminate)
-                sender.close()
-                pipes[share] = receiver
-        for number, batch in enumerate(batches):
-            try:
-                results = pipes[number % processes].recv()
-            except (KeyError, EOFError):  # The batch is this process's own, or its worker died.
-                results = map(function, batch)
-            yield from results
+    if counts_tokens:
+        load_tokenizer()  # Forked processes share it.
+    # A sandbox may allow no more processes, or none of the locks that they need.
+    with suppress(OSError, NotImplementedError, BrokenExecutor):
+        pool = ProcessPoolExecutor(processes, initializer=_end_with_parent)
+        try:
+            yield from accumulate(pool.map(work, batches))
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
-def _work(function: Callable[[T], R], batches: list[Sequence[T]], sender: Any) -> None:
-    import pickle
-    from concurrent.futures import ThreadPoolExecutor
+def _batches(paths: list[str]) -> Iterator[list[str]]:
+    batch, size = [], 0
+    for path in paths:
+        batch.append(path)
+        size += _BYTES_PER_FILE + (stamp(path) or (0,))[0]
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
-    # A pipe holds little, so a thread does the sending while this one goes on working.
-    with ThreadPoolExecutor(1) as outbox:
-        for batch in batches:
-            outbox.submit(sender.send_bytes, pickle.dumps([function(item) for item in batch]))
+
+def _end_with_parent() -> None:
+    """The parent answers Ctrl-C, and a worker does not outlive one that was killed."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.store.cache import stamp
 from ctxleft.store.files import recordings_path
 from ctxleft.store.released import up_to_date
+from ctxleft.store.stamps import stamp
 from ctxleft.window.events import Event, Measurement, RecordedParts, Reported
 
 _Key = tuple[str | None, int, int]
@@ -30,13 +29,9 @@ class Recordings:
         self._measurements: dict[_Key, Measurement] = {}
         self._unjoined: deque[_Key] = deque(maxlen=_LATE_REPORTS)
 
-    def files(self) -> list[Path]:
-        # A folder that is opened to us again changes only its own stamp.
-        locked = [self._path.parent] if self._is_out_of_reach() else []
-        return [self._path, Path(f"{self._path}-wal"), *locked]
-
-    def join(self, events: Iterable[Event]) -> Iterator[Event]:
-        self._load()
+    def join(self, events: Iterable[Event], *, may_have_any: bool) -> Iterator[Event]:
+        if may_have_any or self.warnings:
+            self._load()
         for event in events:
             if isinstance(event, Reported):
                 key = event.response_id, event.usage.input_tokens, event.usage.output_tokens

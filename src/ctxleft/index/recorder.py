@@ -1,252 +1,247 @@
-"""Makes a rollout's record from the fold, as it pauses at each request."""
+"""The recorder writes down what the fold learns, as that pauses at each request.
 
-from collections import deque
-from collections.abc import Iterable, Iterator
+A request costs in proportion to what it moved, however many items the window holds.
+"""
+
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from itertools import accumulate
+from pathlib import Path
 
-from ctxleft.codex.rollout.usage import weekly_limit
-from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.index.record import Carried, Paid, Poll, PollMethod, Record, WeekSeen
-from ctxleft.index.session import Session
-from ctxleft.naming.calls import tool_and_argument
-from ctxleft.naming.jobs import SLEEP
-from ctxleft.tokens.pieces import object_of, text_of
+import msgspec
+
+from ctxleft.codex.messages import Opener, find_prompt
+from ctxleft.codex.rollout.uses import uses_in
+from ctxleft.errors import CtxleftError
+from ctxleft.index.record import Compaction, Depth, Item, Record, TurnStart
+from ctxleft.index.repeats import Overlap, SeenText
 from ctxleft.window import events as ev
-from ctxleft.window.ledger import Entry, Ledger
-from ctxleft.window.misses import miss_between
-from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Category
-from ctxleft.window.reading import Mark, Request
+from ctxleft.window.fold import Window
+from ctxleft.window.ledger import Entry
+from ctxleft.window.parts import (
+    IMPLIED,
+    WRITTEN_BY_MODEL,
+    Account,
+    Category,
+    Place,
+    PollMethod,
+    Source,
+)
+from ctxleft.window.reading import BaselineBasis, Poll, QuotaReading, Request
 
-_WRITTEN_BY_MODEL = frozenset({Category.ASSISTANT, Category.REASONING, Category.TOOL_CALLS})
-_NOT_ITEMS = frozenset({Category.HIDDEN, Category.UNEXPLAINED})
-_RECENT_ITEMS = 32
 
+class RecorderState(msgspec.Struct):
+    """The recorder stood so just after a compaction."""
 
-def record_session(session: Session) -> Record:
-    recorder = Recorder(session)
-    for request in session.requests(recorder.watch):
-        recorder.record(request)
-    return recorder.finish()
+    lengths: list[int]
+    """The record's lists were this long."""
+    fixed_before: dict[str, int]
+    seen_text: dict[int, int] = {}
 
 
 class Recorder:
-    """It follows a session that is paused at each request in turn, at the cost of what moved."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._requests: list[Paid] = []
-        self._carried: list[Carried] = []
-        self._week: list[WeekSeen] = []
-        self._ledger: Ledger | None = None
-        self._present: dict[Entry, Carried] = {}
-        self._previous: Request | None = None
-        self._are_own: deque[bool] = deque()
-        self._seen: set[object] = set()
-        self._recent_items: deque[ev.Appended] = deque(maxlen=_RECENT_ITEMS)
-        self._latest: Paid | None = None
-        self._rate_limits = b""
-
-    def watch(self, events: Iterable[ev.Event]) -> Iterator[ev.Event]:
-        """Notes what the events tell and the fold does not keep."""
-        for event in events:
-            if isinstance(event, ev.Appended):
-                if event.author is ev.Author.MODEL:
-                    self._recent_items.append(event)
-            elif isinstance(event, ev.Reported):
-                self._are_own.append(self._is_own(event))
-            yield event
-            # By now the fold has paused at the request that came before the compaction.
-            if isinstance(event, ev.Compacted) and event.report and self._is_own(event.report):
-                self._record_remote_compaction(event.report)
-
-    def record(self, request: Request) -> None:
-        window, usage = self._session.window, request.usage
-        arrived = self._follow(window.ledger)
-        miss, self._previous = miss_between(self._previous, request), request
-        reading = window.reading()
-        self._latest = paid = Paid(
-            at=self._seconds(request.at),
-            turn=request.turn,
-            model=request.model,
-            effort=request.effort,
-            service_tier=request.service_tier,
-            input_tokens=usage.input_tokens,
-            cached_tokens=usage.cached_input_tokens,
-            cache_write_tokens=request.cache_write_tokens,
-            output_tokens=usage.output_tokens,
-            window=reading.window if reading else None,
-            compacts_at=reading.compacts_at if reading else None,
-            missed_tokens=miss.tokens if miss else 0,
-            miss_reason=miss.likely_reason if miss and miss.is_large else None,
-            poll=self._poll(arrived),
-            is_compaction=Mark.WROTE_SUMMARY in request.marks,
-            follows_compaction=Mark.COMPACTION in request.marks,
-        )
-        if self._are_own.popleft():
-            self._requests.append(paid)
-            self._note_week(paid.at)
-
-    def finish(self) -> Record:
-        self._close_all()
-        self._add_up_parts()
-        session, reader = self._session, self._session.reader
-        return Record(
-            session_id=_as_unicode(reader.thread_id),
-            path=_as_unicode(str(session.path)),
-            cwd=session.cwd,
-            is_subagent=bool(reader.meta and not reader.meta.is_users),
-            requests=self._requests,
-            carried=self._carried,
-            week=self._week,
-            warnings=[
-                SessionWarning(warning.code, _as_unicode(f"{session.path}: {warning.message}"))
-                for warning in reader.warnings(session.window.unreadable_items)
-                if warning.code != "unknown_lines"
-            ],
-        )
-
-    def _is_own(self, report: ev.Reported) -> bool:
-        """What a revert keeps is in the session's earlier rollout, and is counted there."""
-        if report.inherited or not self._session.reader.lines.offset:
-            return False
-        identity = report.at, report.response_id, report.usage
-        is_new = identity not in self._seen
-        self._seen.add(identity)
-        return is_new
-
-    def _record_remote_compaction(self, report: ev.Reported) -> None:
-        """The fold has no request for it."""
-        before, usage = self._latest, report.usage
-        self._requests.append(
-            Paid(
-                at=self._seconds(report.at),
-                turn=before.turn if before else 1,
-                model=self._session.window.setup.model,
-                effort=report.effort,
-                service_tier=report.service_tier,
-                input_tokens=usage.input_tokens,
-                cached_tokens=usage.cached_input_tokens,
-                cache_write_tokens=usage.cache_write_input_tokens,
-                output_tokens=usage.output_tokens,
-                window=before.window if before else None,
-                compacts_at=before.compacts_at if before else None,
-                is_compaction=True,
-            )
-        )
-
-    def _follow(self, ledger: Ledger) -> list[Entry]:
-        """Opens and closes the runs of what moved, and returns the entries that came or changed."""
-        if ledger is not self._ledger:
-            self._close_all()
-            self._ledger = ledger
-        arrived = []
-        for entry in ledger.take_moved("usage"):
-            run = self._present.get(entry)
-            if entry not in ledger:
-                if run:
-                    self._close(self._present.pop(entry))
-                continue
-            arrived.append(entry)
-            source = entry.source
-            is_fixed = source.category in FIXED_CATEGORIES
-            if run and (run.tokens == entry.tokens or not is_fixed):
-                run.tokens = entry.tokens  # A result does not change, but our count of it may.
-            elif is_fixed or is_result(entry):
-                if run:
-                    self._close(run)
-                self._present[entry] = Carried(
-                    name=source.name,
-                    category=source.category,
-                    activity=source.activity,
-                    file=source.file,
-                    server=source.server,
-                    named_by=source.named_by,
-                    tokens=entry.tokens,
-                    first=len(self._requests),
-                    last=0,
-                )
-        return arrived
-
-    def _close(self, run: Carried) -> None:
-        run.last = len(self._requests) - 1
-        if run.tokens and run.first <= run.last:
-            self._carried.append(run)
-
-    def _close_all(self) -> None:
-        for run in self._present.values():
-            self._close(run)
-        self._present.clear()
-
-    def _add_up_parts(self) -> None:
-        fixed, results = [0] * (len(self._requests) + 1), [0] * (len(self._requests) + 1)
-        for run in self._carried:
-            changes = fixed if run.fixed else results
-            changes[run.first] += run.tokens
-            changes[run.last + 1] -= run.tokens
-        for paid, *sums in zip(
-            self._requests, accumulate(fixed), accumulate(results), strict=False
+    def __init__(
+        self,
+        record: Record,
+        window: Window,
+        depth: Depth,
+        cap: BaselineBasis,
+        path: Path,
+        state: RecorderState | None,
+    ) -> None:
+        """With a `state`, the record is cut back to the compaction that it is of."""
+        for rows, length in zip(
+            record.growing_lists(), state.lengths if state else (), strict=False
         ):
-            paid.fixed_tokens, paid.result_tokens = sums
+            del rows[length:]
+        self._record, self._window, self._cap, self._path = record, window, cap, path
+        self._depth, self._state = depth, state
+        self._labels = {account: label for label, account in enumerate(record.labels)}
+        self._identities = {request.identity for request in record.own_requests()}
+        self._seen = SeenText(state.seen_text if state else {})
+        self._overlaps: dict[Place, dict[str, Overlap]] = {}
+        self._present: dict[Entry | Source, Item] = {}
+        self._fixed_tokens = self._result_tokens = 0
+        self._is_skipped = False
+        self._start_window(state.fixed_before if state else {})
 
-    def _poll(self, arrived: list[Entry]) -> Poll | None:
-        call = polling_call(arrived)
-        return Poll(call.source.name, self._through(call)) if call else None
+    def apply(self, event: ev.Event, apply: Callable[[ev.Event], None]) -> None:
+        """Has `event` applied to the window, and notes what it tells and the window forgets."""
+        record, ledger = self._record, self._window.ledger
+        apply(event)
+        match event:
+            case ev.Appended() if event.author is not ev.Author.TOOL:
+                self._note_item(event)
+            case ev.Reported() | ev.ReportSkipped():
+                self._is_skipped = isinstance(event, ev.ReportSkipped)
+                if not record.turns:
+                    at = self._window.request.at if self._window.request else None
+                    record.turns.append(TurnStart(at, len(record.prompts), True))
+            case QuotaReading():
+                record.quota.append(msgspec.structs.replace(event, request=self._requests_made()))
+            case ev.TurnStarted():
+                record.turns.append(TurnStart(event.at, len(record.prompts), event.follows_message))
+            case ev.Used():
+                record.uses.append(event.name)
+            case ev.Restarted():
+                self._end_window()
+                self._start_window({})
+            case ev.Compacted():
+                self._compact(event, ledger.balances)
 
-    def _through(self, call: Entry) -> PollMethod:
-        if call.source.name == SLEEP.name:
-            return PollMethod.SLEEP
-        tool, argument = "", None
-        with suppress(StopIteration, CtxleftError):
-            item = next(each for each in reversed(self._recent_items) if each.place == call.place)
-            tool, argument = tool_and_argument(item.load())
-        if "cell_id" in object_of(argument):
-            return PollMethod.CELL
-        is_stdin = tool == "write_stdin" or (tool == "exec" and "write_stdin" in text_of(argument))
-        return PollMethod.STDIN if is_stdin else PollMethod.AGENT
+    def note_output(self, place: Place, texts: dict[str, str]) -> None:
+        """Takes a result's text under each of its names, to see how much of it came before."""
+        window = len(self._record.compactions)
+        self._overlaps[place] = {name: self._seen.add(text, window) for name, text in texts.items()}
 
-    def _note_week(self, at: float) -> None:
-        stored = self._session.reader.rate_limits
-        if stored != self._rate_limits and (limit := weekly_limit(stored)):
-            seen = WeekSeen(at, limit.used_percent, limit.resets(at))
-            last = self._week[-1] if self._week else None
-            if not last or last.used_percent != seen.used_percent or at > (last.resets_at or at):
-                self._week.append(seen)
-        self._rate_limits = stored
+    def pause_at(self, request: Request) -> None:
+        self._date(request)
+        if self._depth >= Depth.WINDOW and not self._is_skipped:
+            arrived = self._follow()
+            request.poll = self._mark_response(arrived)
+            request.fixed_tokens, request.result_tokens = self._fixed_tokens, self._result_tokens
+            request.reading = self._window.reading(self._cap)
+            request.context_baseline = self._window.context_baseline
+            request.warnings = self._window.warnings()
+        self._record.requests.append(request)
 
-    def _seconds(self, timestamp: str | None) -> float:
+    def finish(self) -> RecorderState | None:
+        """Takes in what followed the last request. Returns the state at the last compaction."""
+        if self._depth >= Depth.WINDOW and self._window.reading():
+            self._mark_response(self._follow())
+        self._record.later_marks = list(self._window.thread.marks)
+        self._record.turn_growth = self._window.thread.pace.growth[:]
+        return self._state and msgspec.structs.replace(self._state, seen_text=self._seen.earlier)
+
+    def _requests_made(self) -> int:
+        return self._window.request.index if self._window.request else 0
+
+    def _note_item(self, event: ev.Appended) -> None:
+        is_clients = event.author is ev.Author.CLIENT
+        if is_clients or self._depth is Depth.ITEMS:
+            with suppress(CtxleftError):  # The fold counts a damaged item.
+                item = event.load()
+                if is_clients and find_prompt(item).opener is not Opener.NOTHING:
+                    self._record.prompts.append(event.place)
+                if self._depth is Depth.ITEMS and event.place.path == str(self._path):
+                    self._record.uses += uses_in(item)
+
+    def _date(self, request: Request) -> None:
         """A request without a time takes that of the one before it, or else its file's."""
         try:
-            return datetime.fromisoformat(timestamp or "").astimezone().timestamp()
+            request.seconds = datetime.fromisoformat(request.at or "").astimezone().timestamp()
         except (ValueError, OverflowError, OSError):
-            return self._latest.at if self._latest else self._session.path.stat().st_mtime
+            earlier = self._record.requests
+            request.seconds = earlier[-1].seconds if earlier else self._path.stat().st_mtime
+        # Some files hold the same lines twice.
+        request.is_own = request.is_own and request.identity not in self._identities
+        if request.is_own:
+            self._identities.add(request.identity)
 
+    def _compact(self, event: ev.Compacted, balances: dict[Account, tuple[int, int]]) -> None:
+        record, held = self._record, Counter[int]()
+        for account, (tokens, _) in balances.items():
+            held[self._label(account)] += tokens
+        request = self._window.compaction_request(event.report) if event.report else None
+        if request:
+            self._date(request)
+        fixed = self._end_window()
+        record.compactions.append(
+            Compaction(len(record.requests), len(record.items), dict(held), request)
+        )
+        self._start_window(fixed)
+        if event.replaces_all:
+            self._seen.start_window()
+            self._state = RecorderState([*map(len, record.growing_lists())], fixed)
 
-def polling_call(arrived: list[Entry]) -> Entry | None:
-    """Returns the call that names what a response waits for, if it does nothing else.
+    def _start_window(self, fixed_before: dict[str, int]) -> None:
+        """What the ledger holds by now was kept, and the set-up that comes back is not new."""
+        self._fixed_before = Counter(fixed_before)
+        self._kept = {e for e in self._window.ledger if e.source.category is not Category.SUMMARY}
+        if not self._record.compactions:
+            self._kept.clear()
 
-    The response is the last thing that the ledger took in.
-    """
-    first_call = None
-    for entry in reversed(arrived):
-        category = entry.source.category
-        if category is Category.TOOL_CALLS:
-            if entry.source.activity is not Activity.WAITING:
-                return None
-            if first_call is None or entry.source.name != SLEEP.name:
-                first_call = entry
-        elif category not in _WRITTEN_BY_MODEL and category not in _NOT_ITEMS:
-            break
-    return first_call
+    def _end_window(self) -> dict[str, int]:
+        fixed = Counter(self._fixed_before)
+        for key, item in list(self._present.items()):
+            source = self._record.labels[item.label].source
+            if source.is_fixed:
+                fixed[source.name] += item.tokens
+            self._close(key)
+        self._overlaps.clear()
+        return dict(fixed)
 
+    def _follow(self) -> list[Item]:
+        """Opens and closes the items of what moved, and returns the new ones."""
+        ledger, first = self._window.ledger, len(self._record.items)
+        implied = self._window.implied_balances(self._cap)
+        for source in IMPLIED:
+            if source in implied:
+                self._resize(source, *implied[source], None)
+            elif source in self._present:
+                self._close(source)
+        for entry in ledger.take_moved():
+            if entry in ledger and entry.source not in IMPLIED:
+                self._resize(entry, entry.account, entry.tokens, entry.place)
+            elif entry in self._present:
+                self._close(entry)
+        self._fixed_before.clear()
+        self._kept.clear()
+        return [item for item in self._record.items[first:] if item.is_new]
 
-def is_result(entry: Entry) -> bool:
-    source = entry.source
-    is_tools_image = source.category is Category.IMAGES and source.activity is not None
-    return source.category is Category.TOOL_RESULTS or is_tools_image
+    def _resize(
+        self, key: Entry | Source, account: Account, tokens: int, place: Place | None
+    ) -> None:
+        label, source, old = self._label(account), account.source, self._present.get(key)
+        if old and (old.label, old.tokens) == (label, tokens):
+            return
+        before = old.tokens if old else 0
+        if old:
+            self._close(key)
+        elif source.is_fixed:
+            before = min(tokens, self._fixed_before[source.name])
+            self._fixed_before[source.name] -= before
+        elif key in self._kept:
+            before = tokens
+        number = len(self._record.requests) + 1
+        is_new = not (old or before)
+        item = Item(label, tokens, max(0, tokens - before), is_new, place, number, number)
+        if is_new and place and source.category is Category.TOOL_RESULTS:
+            overlap = self._overlaps.get(place, {}).pop(source.name, None)
+            item.repeated = overlap.tokens_of(tokens) if overlap else None
+        self._present[key] = item
+        self._record.items.append(item)
+        self._count(source, tokens)
 
+    def _close(self, key: Entry | Source) -> None:
+        item = self._present.pop(key)
+        item.left = len(self._record.requests) + 1
+        self._count(self._record.labels[item.label].source, -item.tokens)
 
-def _as_unicode(text: str) -> str:
-    """A file's name may hold bytes that are not text."""
-    return text.encode(errors="replace").decode()
+    def _count(self, source: Source, tokens: int) -> None:
+        if source.is_fixed:
+            self._fixed_tokens += tokens
+        elif source.is_result:
+            self._result_tokens += tokens
+
+    def _mark_response(self, arrived: list[Item]) -> Poll | None:
+        """A response comes last, and only the next request is sent it. Returns what it polls."""
+        calls = []
+        for item in reversed(arrived):
+            source = self._record.labels[item.label].source
+            if source.category in WRITTEN_BY_MODEL:
+                item.first_sent += 1
+                calls += [source] if source.category is Category.TOOL_CALLS else []
+            elif source.category is not Category.UNEXPLAINED:
+                break
+        polls = [Poll(call.name, call.poll) for call in reversed(calls) if call.poll]
+        if not polls or len(polls) < len(calls):
+            return None
+        return next((poll for poll in polls if poll.method is not PollMethod.SLEEP), polls[0])
+
+    def _label(self, account: Account) -> int:
+        label = self._labels.setdefault(account, len(self._labels))
+        if label == len(self._record.labels):
+            self._record.labels.append(account)
+        return label

@@ -1,170 +1,223 @@
-"""Reading a session tells what is left of it, and what fills it."""
+"""A session joins a rollout to a window, whether to record it or to follow it as it grows."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from pathlib import Path
 
+import msgspec
+from msgspec.structs import replace
+
 from ctxleft.codex.compaction import CodexPolicy
-from ctxleft.codex.config import Settings, config_files, read_settings
-from ctxleft.codex.rollout.reader import RolloutReader
-from ctxleft.codex.rollout.tail import read_ending
-from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
+from ctxleft.codex.config import Settings
+from ctxleft.codex.rollout.reader import Bookmark, RolloutReader
+from ctxleft.errors import SessionWarning
+from ctxleft.index.record import Depth, Heading, Record
 from ctxleft.index.recorded import Recordings
+from ctxleft.index.recorder import Recorder, RecorderState
 from ctxleft.index.snapshot import SessionInfo, Snapshot
-from ctxleft.index.turns import TurnLog
-from ctxleft.naming.agents_md import possible_files
-from ctxleft.naming.labeller import CodexLabeller, OpeningWords
+from ctxleft.index.sources import Sources, Surroundings
+from ctxleft.naming.labeller import CodexLabeller
 from ctxleft.naming.quoting import read_opening_words
-from ctxleft.store import cache
+from ctxleft.store.stamps import Extent, stamp
 from ctxleft.tokens.tokenizer import count_tokens
-from ctxleft.window.events import Event
-from ctxleft.window.fold import Window
-from ctxleft.window.parts import Account, Place, parts_of
+from ctxleft.window import events as ev
+from ctxleft.window.fold import Thread, Window
+from ctxleft.window.parts import Place, parts_of
 from ctxleft.window.reading import BaselineBasis, Request
-from ctxleft.window.skipping import apply_skipping_compacted
+from ctxleft.window.skipping import for_present_window, without_items
 from ctxleft.window.stepping import each_request
 
-# The first request nearly always shows the fixed cost. Only web searches put that off.
-MOST_REQUESTS_BEFORE_ANCHOR = 20
 
+class Opening(msgspec.Struct):
+    """An opening is all that it takes to fold on from a rollout's last compaction."""
 
-def read_session(
-    path: Path, *, baseline: BaselineBasis = BaselineBasis.COMPLETE, request: int | None = None
-) -> Snapshot:
-    """Read a rollout to its end, or as request number `request` (from 1) left it."""
-    session = Session(path)
-    if request is None:
-        session.catch_up()
-        return session.snapshot(baseline)
-    made = 0
-    for made in (each.index for each in session.requests()):
-        if made == request:
-            return session.snapshot(baseline)
-    raise CtxleftError(
-        f"there is no request {request}: this session has "
-        + (f"requests 1 to {made}" if made else "made none")
-    )
+    version: int
+    """It continues the record of this version."""
+    extent: Extent
+    bookmark: Bookmark
+    thread: Thread
+    recorder: RecorderState
 
 
 def read_first_request(path: Path) -> Snapshot | None:
     """Reads a session as far as the first request whose count shows the fixed cost."""
     session = Session(path)
-    return session.snapshot() if reach_first_request(session.window, session.requests()) else None
-
-
-def reach_first_request(window: Window, requests: Iterator[Request]) -> bool:
-    """Advances `requests`, which move `window`, to the first request. Says if there is one."""
-    for request in requests:
-        if window.is_anchored or request.index >= MOST_REQUESTS_BEFORE_ANCHOR:
-            return window.is_anchored
-    return False
+    for _ in session.requests():
+        if session.window.thread.first_request:
+            return session.snapshot() if session.window.is_anchored else None
+    return None
 
 
 class Session:
-    """A session joins a rollout to a window. It can follow a file that is still growing.
-
-    A checkpoint pickles all that a session refers to, so none of that may keep prompt text.
-    """
-
-    def __init__(self, path: Path, *, names_calls: bool = True) -> None:
-        self.path = path.absolute()
+    def __init__(
+        self,
+        path: Path,
+        depth: Depth = Depth.WINDOW,
+        cap: BaselineBasis = BaselineBasis.COMPLETE,
+        surroundings: Surroundings | None = None,
+    ) -> None:
+        self.path, self.cap = path.absolute(), cap
+        self.sources = Sources(stamp(path))
         self.reader = RolloutReader(path)
-        started_in = self.reader.meta.cwd if self.reader.meta else None
-        self.cwd = read_ending(path).cwd or started_in
-        self._cwd_checked_to = 0
-        self.sources: cache.Stamps = {}
-        """Every file that the result depends on was like this before the last read."""
-        self._recordings = Recordings(self.reader.thread_ids())
-        self._extents: dict[Path, cache.Extent] = {}
-        self._agents_md = cache.stamps([*possible_files(started_in), *possible_files(self.cwd)])
-        self._opening_words = OpeningWords()
-        labeller = partial(
-            CodexLabeller, self.cwd or "", self._opening_words, names_calls=names_calls
-        )
+        self.sources.thread_ids = self.reader.thread_ids()
+        self._depth = depth
+        self._surroundings = surroundings or Surroundings()
+        self._recordings = Recordings(self.sources.thread_ids)
         self._policy = CodexPolicy(Settings())
-        self.window = Window(count_tokens, labeller, self._policy)
-        self.turn_log = TurnLog()
-        """It holds the turns that `requests` has passed."""
         self._config_warnings: list[SessionWarning] = []
+        self._extent = Extent(os.fsencode(self.path))
+        self._words: dict[Place, str] = {}
+        self._recorder: Recorder | None = None
+        self._labeller = CodexLabeller()
+        self._cwd: str | None = None
+        self.window = Window(count_tokens, self._new_labeller, self._policy)
+        self._move_to(self.reader.meta.cwd if self.reader.meta else None)
+        self.record = Record(self.heading())
+        self._resumed: Opening | None = None
+
+    def resume(self, earlier: Record, opening: Opening) -> None:
+        """Starts at the compaction that `opening` is of, with what `earlier` holds before it."""
+        self.record, self._resumed, self._extent = earlier, opening, opening.extent
+        then = earlier.heading.sources
+        self.sources = replace(then, rollout=self.sources.rollout)
+        self._move_to(opening.thread.cwd)
+        self.window = Window(count_tokens, self._new_labeller, self._policy, opening.thread)
+        self.window.apply(self.reader.resume(opening.bookmark))
+
+    def write_record(self, progress: Callable[[str], object]) -> Opening | None:
+        """Reads to the end, and brings `record` up to date."""
+        resumed, window = self._resumed, self.window
+        state = resumed.recorder if resumed else None
+        recorder = Recorder(self.record, window, self._depth, self.cap, self.path, state)
+        self._recorder, thread = recorder, deepcopy(window.thread) if resumed else None
+
+        def apply(event: ev.Event) -> None:
+            nonlocal thread
+            recorder.apply(event, self._apply)
+            if isinstance(event, ev.Compacted) and event.replaces_all:
+                thread = deepcopy(window.thread)
+
+        for request in each_request(window, self._needed(self._new_events()), apply):
+            recorder.pause_at(request)
+            progress(f"Reading request {request.index:,}")
+        state, self._recorder = recorder.finish(), None
+        self._describe_sources()
+        self.record.heading = heading = self.heading()
+        own = [request.seconds for request in self.record.own_requests()]
+        heading.own_period = (min(own), max(own)) if own else None
+        if self.record.prompts and len(self.reader.files()) == 1:
+            heading.title_offset = self.record.prompts[0].offset
+        if not (thread and state and (bookmark := self.reader.bookmark)):
+            return None
+        self._extent = self._extent.grown_to(bookmark.end)
+        return Opening(heading.version, self._extent, bookmark, thread, state)
 
     def catch_up(self) -> None:
-        apply_skipping_compacted(self.window, self._new_events())
+        """Reads what was appended, without recording it."""
+        self.sources.rollout, self._surroundings = stamp(self.path), Surroundings()
+        self._move_to(self._cwd)
+        for event in self._needed(self._new_events()):
+            self._apply(event)
+        self._describe_sources()
+        self._extent = self._extent.grown_to(self.reader.lines.offset)
 
-    def requests(
-        self, watch: Callable[[Iterable[Event]], Iterator[Event]] | None = None
-    ) -> Iterator[Request]:
-        """Read on, pausing with the window as each request left it.
-
-        The events pass through `watch` on their way, and by default through the log of turns.
-        """
-        return each_request(self.window, (watch or self.turn_log.watch)(self._new_events()))
+    def requests(self) -> Iterator[Request]:
+        """Reads on, pausing with the window as each request left it."""
+        return each_request(self.window, self._new_events(), self._apply)
 
     def can_continue(self) -> bool:
         """Says whether reading only what is new gives what reading it all again would."""
-        grown = [p for p, extent in self._extents.items() if cache.stamp(p) != extent.stamp]
+        sources = self.sources
         return (
-            all(p.suffix != ".zst" and self._extents[p].is_start_of(p) for p in grown)
-            and not (grown and self._has_moved())
-            and cache.are_current(self._agents_md)
+            (self.path.suffix != ".zst" or sources.rollout == stamp(self.path))
+            and all(extent.is_intact() for extent in (self._extent, *sources.parents))
+            and Surroundings().described(sources).checksums.names == sources.checksums.names
             and not self._recordings.have_changed_the_past()
-            and (self.reader.is_whole or self._parent_is_still_lost(grown))
+            and (sources.is_whole or RolloutReader(self.path).files() == self.reader.files())
         )
 
-    def info(self) -> SessionInfo:
-        setup, request, meta = self.window.setup, self.window.request, self.reader.meta
-        return SessionInfo(
-            id=self.reader.thread_id,
-            path=str(self.path),
-            cwd=self.cwd,
-            model=setup.model or None,
-            codex_version=setup.codex_version or None,
-            updated_at=self.reader.timestamp,
-            requests=request.index if request else 0,
-            inherited_requests=self.window.inherited_requests,
-            parent_id=meta.parent_id if meta else None,
-            agent_name=meta.agent_name if meta else None,
+    def heading(self) -> Heading:
+        window, reader, meta = self.window, self.reader, self.reader.meta
+        thread, damage = window.thread, reader.warnings(window.unreadable_items)
+        return Heading(
+            version=time.time_ns() ^ os.getpid(),
+            sources=self.sources,
+            session=SessionInfo(
+                id=reader.thread_id,
+                path=str(self.path),
+                cwd=self._cwd,
+                model=thread.setup.model or None,
+                codex_version=thread.setup.codex_version or None,
+                updated_at=reader.timestamp,
+                requests=thread.request.index if thread.request else 0,
+                inherited_requests=thread.inherited_requests,
+                parent_id=meta.parent_id if meta else None,
+                agent_name=meta.agent_name if meta else None,
+            ),
+            reading=window.reading(self.cap),
+            context_baseline=window.context_baseline,
+            warnings=damage + self._config_warnings + self._recordings.warnings + window.warnings(),
+            damage=[warning for warning in damage if warning.code != "unknown_lines"],
+            is_subagent=bool(meta and not meta.is_users),
+            is_fork=bool(meta and meta.forked_from_id),
+            started_in=meta.cwd if meta else None,
+            started_at=reader.started_at,
+            started_with=meta.cli_version if meta else None,
+            first_request=thread.first_request,
         )
 
-    def snapshot(
-        self, cap: BaselineBasis = BaselineBasis.COMPLETE, *, with_parts: bool = True
-    ) -> Snapshot:
-        balances = self.window.balances(cap) if with_parts else {}
-        return Snapshot(
-            session=self.info(),
-            reading=self.window.reading(cap),
-            context_baseline=self.window.context_baseline,
-            parts=parts_of(balances, self.opening_words(balances)),
-            **warning_fields(self.warnings()),
-        )
+    def snapshot(self, *, with_parts: bool = True) -> Snapshot:
+        balances = self.window.balances(self.cap) if with_parts else {}
+        places = (account.source.quoted_from for account in balances)
+        self._words |= self._labeller.opening_words
+        self._words |= read_opening_words(p for p in places if p and p not in self._words)
+        return self.heading().snapshot(parts_of(balances, self._words))
 
-    def opening_words(self, accounts: Iterable[Account]) -> Mapping[Place, str | int]:
-        """Returns the words that name these accounts, reading again those a checkpoint lost."""
-        places = filter(None, (account.source.quoted_from for account in accounts))
-        known = self._opening_words
-        known.update(read_opening_words([place for place in places if place not in known]))
-        return known
+    def _new_events(self) -> Iterator[ev.Event]:
+        events = self.reader.events()
+        if self._depth is Depth.REQUESTS:
+            return events
+        may_have_any = self._surroundings.may_have_recordings(self.sources.thread_ids)
+        return self._recordings.join(events, may_have_any=may_have_any)
 
-    def warnings(self) -> list[SessionWarning]:
-        return [
-            *self.reader.warnings(self.window.unreadable_items),
-            *self._config_warnings,
-            *self._recordings.warnings,
-            *self.window.warnings(),
+    def _needed(self, events: Iterable[ev.Event]) -> Iterable[ev.Event]:
+        if self._depth is Depth.ITEMS:
+            return events
+        if self._depth is Depth.REQUESTS:
+            return without_items(event for event in events if not isinstance(event, ev.Instructed))
+        return for_present_window(self.window, events, fixed_only=self._depth is Depth.FIXED_COST)
+
+    def _apply(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Moved):
+            self._move_to(event.cwd)
+        elif isinstance(event, ev.Configured) and event not in self.sources.setups:
+            self.sources.setups.append(event)
+        self.window.apply(event)
+
+    def _move_to(self, cwd: str | None) -> None:
+        """A turn is named from the directory that it ran in, and is under that one's config."""
+        self._cwd = cwd
+        self._labeller.move_to(cwd or "")
+        if self._depth > Depth.REQUESTS:
+            self._policy.settings, self._config_warnings, *_ = self._surroundings.project(cwd)
+            if cwd not in self.sources.directories:
+                self.sources.directories.append(cwd)
+
+    def _new_labeller(self) -> CodexLabeller:
+        names_calls = self._depth >= Depth.WINDOW
+        self._labeller = CodexLabeller(self._cwd or "", self._note_output, names_calls=names_calls)
+        return self._labeller
+
+    def _note_output(self, place: Place, texts: Callable[[], dict[str, str]]) -> None:
+        if self._recorder and self._depth is Depth.ITEMS:
+            self._recorder.note_output(place, texts())
+
+    def _describe_sources(self) -> None:
+        sources = self.sources
+        sources.is_whole = self.reader.is_whole
+        sources.parents = sources.parents or [
+            Extent(os.fsencode(path)).grown_to(size) for path, size in self.reader.parents_read
         ]
-
-    def _new_events(self) -> Iterator[Event]:
-        rollouts, self._cwd_checked_to = self.reader.files(), self.reader.lines.offset
-        side_files = [*config_files(self.cwd), *self._recordings.files()]
-        self.sources = cache.stamps(rollouts + side_files) | self._agents_md
-        for path in rollouts:
-            if path not in self._extents or self._extents[path].stamp != cache.stamp(path):
-                self._extents[path] = cache.Extent.of(path)
-        self._policy.settings, self._config_warnings = read_settings(self.cwd)
-        return self._recordings.join(self.reader.events())
-
-    def _has_moved(self) -> bool:
-        """A turn in another directory changes the config and the labels."""
-        return read_ending(self.path, self._cwd_checked_to).cwd not in (None, self.cwd)
-
-    def _parent_is_still_lost(self, grown: list[Path]) -> bool:
-        return set(grown) <= {self.path} and RolloutReader(self.path).files() == self.reader.files()
+        self.sources = self._surroundings.described(sources)

@@ -3,6 +3,7 @@
 import msgspec
 
 from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.window.parts import Part
 from ctxleft.window.reading import Reading, UsedBasis
 
@@ -37,7 +38,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     first_fixed_tokens: int | None
     percent_left: int | None
     is_approximate: bool = False
-    """`percent_left` may be a point from `show`'s. Otherwise the two are the same."""
+    """This is always false, since `percent_left` is `show`'s."""
     tokens_until_early_limit: int | None = None
     """This is `show`'s distance to compaction, where the limit is well before the window's end."""
     is_subagent: bool
@@ -61,3 +62,7 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     """Each warning has its code here, in the same order."""
     subagents: list[Summary] = []
     """This session started these. The list is empty when a request is chosen."""
+
+    def warned_of(self, more: list[SessionWarning]) -> "Snapshot":
+        both = [*map(SessionWarning, self.warning_codes, self.warnings), *more]
+        return msgspec.structs.replace(self, **warning_fields(both)) if more else self

@@ -45,15 +45,10 @@ class Titles:
         self._inherited: dict[tuple[str, int | None], str | None] = {}
 
     def of(self, thread_id: str, path: Path, offset: int = 0) -> str | None:
-        """A caller that has kept `offset_in(path)` saves reading the set-up before it."""
+        """A heading's `title_offset` saves reading the set-up before it."""
         if thread_id in self._names and (name := title_words(self._names[thread_id].thread_name)):
             return name
         return self._first_message(LineReader(path, offset))
-
-    def offset_in(self, path: Path) -> int:
-        """Returns where the search for the first message may start. This much can be cached."""
-        lines = LineReader(path)
-        return lines.line_offset if self._first_message(lines) else 0
 
     def of_id(self, thread_id: str) -> str | None:
         """A sub-agent goes by its name, since its first message is often its parent's."""

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ctxleft.codex.config import read_table
 from ctxleft.errors import CtxleftError
-from ctxleft.queries.notices import NoticeKind, is_first_time, take_notices
+from ctxleft.index.index import Index
+from ctxleft.queries.notices import NoticeKind, take_notices
 from ctxleft.store.files import data_directory
 from ctxleft.views.notices import notice_line
 from ctxleft.views.text import plain
@@ -13,15 +14,15 @@ from ctxleft.views.text import plain
 
 def new_notices(rollout_path: str | os.PathLike[str]) -> list[str]:
     """Returns the lines that have not been given before. An unreadable rollout has none."""
-    path, lines = Path(rollout_path), []
+    index, path, lines = Index(), Path(rollout_path), []
     try:
         wanted = _wanted_kinds(data_directory() / "notices.toml")
     except CtxleftError as error:
         wanted = list(NoticeKind)
-        if is_first_time(str(path), str(error)):
+        if index.database.claim(str(path.absolute()), str(error)):
             lines.append(plain(f"Every notice stays on: {error}."))
     try:
-        notices = take_notices(path, wanted) if wanted else []
+        notices = take_notices(index, path, wanted) if wanted else []
     except (CtxleftError, OSError, ValueError):
         notices = []
     return lines + [notice_line(notice) for notice in notices]

@@ -1,6 +1,7 @@
 """Gives output to the command that made it, through scripts, their cells, and polls."""
 
 import re
+from collections import defaultdict
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -19,7 +20,7 @@ from ctxleft.naming.scripts import Print, read_script
 from ctxleft.naming.splitting import label_output
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.window.itemiser import Label
-from ctxleft.window.parts import Activity, Category, NamedBy, Place, Source
+from ctxleft.window.parts import Activity, Category, NamedBy, Place, PollMethod, Source
 
 _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
 _BETWEEN_OUTPUTS = Source(
@@ -70,6 +71,8 @@ class _Run(msgspec.Struct):
 class UnnamedCalls:
     """This replaces `CallLabels` where only totals are wanted, since naming is much of the work."""
 
+    cwd = ""
+
     def of_call(self, item: Json, place: Place) -> Label:
         return Label(_as_call(_UNMATCHED))
 
@@ -81,7 +84,7 @@ class CallLabels:
     """It remembers each call until its result, and each script, process and agent while it runs."""
 
     def __init__(self, cwd: str) -> None:
-        self._cwd = cwd
+        self.cwd = cwd
         self._by_call: dict[str, _Run] = {}
         self._by_cell: dict[str, _Run] = {}
         self._by_process: dict[str, tuple[Source, ...]] = {}
@@ -104,6 +107,8 @@ class CallLabels:
             )
             source = together(s for job in run.jobs for s in _call_sources(job))
         self._by_call[text_of(item.get("call_id"))] = run
+        if source.activity is Activity.WAITING:
+            source = replace(source, poll=_poll_method(source, tool, argument))
         return _by_patched_file(run, text_of(argument)) or Label(_as_call(source))
 
     def of_result(self, item: Json) -> list[Label]:
@@ -137,12 +142,12 @@ class CallLabels:
                 self._recall(self._by_agent, text_of(agent), place) or unknown for agent in ids
             )
             return Job(agents or (unknown,), call_activity=Activity.WAITING)
-        return job_of(tool, argument, self._cwd)
+        return job_of(tool, argument, self.cwd)
 
     def _recall(self, running: dict[str, _Known], key: str, place: Place) -> _Known | None:
         if key not in running and self._may_look_back and place.offset:
             self._may_look_back = False
-            earlier = CallLabels(self._cwd)
+            earlier = CallLabels(self.cwd)
             with suppress(CtxleftError):
                 earlier._replay_until(place)
             self._by_cell |= earlier._by_cell | self._by_cell
@@ -217,6 +222,27 @@ def output_texts(result: Json) -> list[str]:
     output = result.get("output")
     texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
     return texts or [text_of(output)]
+
+
+def texts_by_name(result: Json, labels: list[Label]) -> dict[str, str]:
+    """Gives each of a result's commands its own text."""
+    by_name: dict[str, list[str]] = defaultdict(list)
+    for text, label in zip(output_texts(result), labels, strict=True):
+        rest = text
+        for source, section in label.sections:
+            by_name[source.name].append(section)
+            rest = rest.replace(section, "", 1)
+        by_name[label.source.name].append(rest)
+    return {name: "\n".join(texts) for name, texts in by_name.items()}
+
+
+def _poll_method(source: Source, tool: str, argument: object) -> PollMethod:
+    if source.name == SLEEP.name:
+        return PollMethod.SLEEP
+    if "cell_id" in object_of(argument):
+        return PollMethod.CELL
+    is_stdin = tool == "write_stdin" or (tool == "exec" and "write_stdin" in text_of(argument))
+    return PollMethod.STDIN if is_stdin else PollMethod.AGENT
 
 
 def _call_sources(job: Job) -> list[Source]:

@@ -1,13 +1,14 @@
 """Gives every piece of an item its source."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
 from ctxleft.codex import kinds, messages, tools
-from ctxleft.naming import quoting
 from ctxleft.naming.agents_md import label_agents_md
-from ctxleft.naming.calls import CallLabels, UnnamedCalls
+from ctxleft.naming.calls import CallLabels, UnnamedCalls, texts_by_name
+from ctxleft.naming.quoting import opening_words
 from ctxleft.tokens.counter import type_of_item
 from ctxleft.tokens.pieces import Json, Kind, Piece
 from ctxleft.window.itemiser import Label
@@ -28,11 +29,8 @@ _BY_ITEM_TYPE = {
 _OTHER_ITEM = kinds.injected("Other items")
 
 
-class OpeningWords(dict[Place, str]):
-    """These words name the user's messages. They live in memory, and in no checkpoint."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return OpeningWords, ()
+OutputListener = Callable[[Place, Callable[[], dict[str, str]]], None]
+"""A listener is told of each result, and may ask for its text under each of its names."""
 
 
 class _Opening:
@@ -56,11 +54,16 @@ class _Opening:
 
 class CodexLabeller:
     def __init__(
-        self, cwd: str = "", opening_words: OpeningWords | None = None, *, names_calls: bool = True
+        self, cwd: str = "", on_output: OutputListener | None = None, *, names_calls: bool = True
     ) -> None:
-        self.opening_words = OpeningWords() if opening_words is None else opening_words
         self._calls = CallLabels(cwd) if names_calls else UnnamedCalls()
+        self.opening_words: dict[Place, str] = {}
+        """The user's messages have these names, which must never be stored."""
+        self._on_output = on_output
         self._opening = _Opening()
+
+    def move_to(self, cwd: str) -> None:
+        self._calls.cwd = cwd
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
         kind = type_of_item(item)
@@ -75,6 +78,8 @@ class CodexLabeller:
             by_slot = [Label(kinds.GOAL if is_goal else kinds.CLIENT_CONTEXT)]
         elif kind.endswith("_output"):
             by_slot = self._calls.of_result(item)
+            if self._on_output:
+                self._on_output(place, partial(texts_by_name, item, by_slot))
         declarations = tools.label_declarations(item, [p for p in pieces if p.kind is Kind.TOOL])
         return [
             next(declarations)
@@ -132,5 +137,5 @@ class CodexLabeller:
         self._opening.is_prompted = True
         if text.startswith(("<image", "</image>")):
             return Label(Source(Category.USER, "Image captions"), opens_turn=True)
-        self.opening_words[place] = quoting.opening_words(message, place.slot)
+        self.opening_words[place] = opening_words(message, place.slot)
         return Label(Source(Category.USER, "", NamedBy.USER, quoted_from=place), opens_turn=True)

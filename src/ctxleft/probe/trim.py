@@ -1,18 +1,18 @@
 """Trim measures what each switch would save, and how often recent sessions used what it ends."""
 
 import re
-import time
 from collections.abc import Callable, Sequence
-from itertools import takewhile
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
 
-from ctxleft.codex.catalog import Catalog, read_meta
 from ctxleft.codex.config import config_path, load_config, read_table
 from ctxleft.codex.request import Body
-from ctxleft.codex.rollout.uses import Uses, read_uses, server_use, skill_use
+from ctxleft.codex.rollout.uses import count_uses, server_use, skill_use
+from ctxleft.costs.period import Period
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
+from ctxleft.index.index import Index
 from ctxleft.local.window_setting import FIT_CODES, WindowSetting
 from ctxleft.probe.agents_md import AgentsMd, large_agents_md
 from ctxleft.probe.diff import changes_between
@@ -47,31 +47,17 @@ class RecentUse:
     """Counts uses in every project, sub-agents' too, since the user's config holds for all."""
 
     def __init__(self) -> None:
-        since = time.time() - RECENT_DAYS * 86_400
-        catalog = Catalog.at_home()
-        # Copying a file makes it look new, so its last line decides. A damaged one has no time.
-        written = takewhile(lambda file: file.modified_ns / 1e9 >= since, catalog.threads())
-        recent = [file for file in written if not 0 < file.read_activity().last_line_at < since]
-        recent.sort(key=lambda file: -(file.read_activity().last_line_at or file.modified_ns / 1e9))
-        self.warnings = list(catalog.warnings)
-        self._sessions: list[Uses] = []
-        own = 0
-        for file in takewhile(lambda _: len(self._sessions) < _MOST_FILES, recent):
-            try:
-                meta, uses = read_meta(file.path), read_uses(file.path)
-            except CtxleftError as error:
-                self.warnings.append(SessionWarning("rollout_unreadable", f"Left out: {error}."))
-                continue
-            if uses.has_requests or uses.counts:
-                self._sessions.append(uses)
-                own += bool(meta and meta.is_users)
-        self.is_enough = own >= _FEWEST_SESSIONS
+        index = Index(needs_settings=False, use_cores=True)
+        period = Period.between(index, datetime.now() - timedelta(RECENT_DAYS))
+        period.keep_newest(_MOST_FILES)
+        sessions = [(count_uses(each.uses), each.heading.is_subagent) for each in period.records()]
+        self._sessions = [uses for uses, _ in sessions]
+        self.is_enough = sum(not is_subagent for _, is_subagent in sessions) >= _FEWEST_SESSIONS
+        self.warnings = period.warnings
 
     def of(self, pattern: str) -> Use:
         matches = re.compile(pattern).fullmatch
-        calls = [
-            sum(n for name, n in uses.counts.items() if matches(name)) for uses in self._sessions
-        ]
+        calls = [sum(n for name, n in uses.items() if matches(name)) for uses in self._sessions]
         return Use(sum(calls), sum(map(bool, calls)), len(calls), self.is_enough)
 
 

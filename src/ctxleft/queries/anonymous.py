@@ -15,9 +15,9 @@ from ctxleft.queries.explain.records import BeforeAndAfter, Explanation, Reread,
 from ctxleft.queries.report import Moment, Report, Subject
 from ctxleft.queries.timeline import Consumer
 from ctxleft.queries.usage import Usage, UsageConsumer
-from ctxleft.queries.usage_report import PUBLIC_NAMERS, UsageReport
+from ctxleft.queries.usage_report import UsageReport
 from ctxleft.tokens.models import identify
-from ctxleft.window.parts import Category, NamedBy, Part, server_group
+from ctxleft.window.parts import PUBLIC_NAMERS, Category, NamedBy, Part, server_group
 
 _NOUNS = {
     Category.TOOLS: "Tool",

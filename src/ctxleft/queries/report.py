@@ -1,26 +1,27 @@
-"""A session's window at every request, with what `timeline` and `explain` find, in one pass.
+"""A session's window at every request, with what `timeline` and `explain` find.
 
 Its parts are kept as changes from one request to the next.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
-from ctxleft.index.record import read_session_records
-from ctxleft.index.session import Session
+from ctxleft.index.figures import changes_by_request
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth
 from ctxleft.index.snapshot import Snapshot
-from ctxleft.queries.explain.overview import Explainer
+from ctxleft.queries.explain.overview import explanation_of
 from ctxleft.queries.explain.records import Explanation
-from ctxleft.queries.timeline import Consumer, PartChange, Step, TimelineBuilder
+from ctxleft.queries.session import NamedRecord
+from ctxleft.queries.timeline import Consumer, Step, timeline_of
 from ctxleft.queries.usage_report import UsageReport, usage_report
-from ctxleft.window import events as ev
-from ctxleft.window.parts import Account, Activity, Basis, Category, NamedBy, Part, Place
-from ctxleft.window.reading import BaselineBasis, Mark, Reading
+from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
+from ctxleft.window.reading import Mark, Reading
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -49,7 +50,7 @@ class Subject(msgspec.Struct, frozen=True):
         )
 
 
-class SubjectChange(msgspec.Struct, frozen=True):
+class Resize(msgspec.Struct, frozen=True):
     subject: int
     """A position in the report's subjects."""
     tokens: int
@@ -63,7 +64,7 @@ class Moment(msgspec.Struct, frozen=True):
     """None for what has changed the window since the last request."""
     reading: Reading
     """The last moment has the session's latest reading, so that the two never disagree."""
-    changes: list[SubjectChange]
+    changes: list[Resize]
     marks: list[Mark]
     cause: str | None = None
     """This is the label of what grew most."""
@@ -84,71 +85,33 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     anonymous: bool = False
 
 
-class _UnquotedSession(Session):
-    """Every label of a message comes from `opening_words`, so no finding can hold its words."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._numbers: dict[str | int, int] = {}
-
-    def opening_words(self, accounts: Iterable[Account]) -> Mapping[Place, int]:
-        quoted = {each.source.quoted_from: each for each in accounts if each.source.quoted_from}
-        words, numbers = super().opening_words(quoted.values()), self._numbers
-        return {at: numbers.setdefault(words[at], len(numbers) + 1) for at in sorted(quoted)}
-
-
-def read_report(
-    path: Path,
-    cap: BaselineBasis = BaselineBasis.COMPLETE,
-    progress: Callable[[str], object] = lambda _: None,
-    *,
-    messages: bool = False,
-) -> Report:
+def read_report(index: Index, path: Path, *, messages: bool = False) -> Report:
     """The user's messages are numbered, unless `messages` asks for their opening words."""
-    session = Session(path) if messages else _UnquotedSession(path)
-    builder, explainer = TimelineBuilder(session, cap, progress), Explainer(session)
-    remote_compactions = 0
-
-    def watch(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
-        nonlocal remote_compactions
-        for event in explainer.watch(events):
-            if isinstance(event, ev.Compacted) and event.report and not event.report.inherited:
-                remote_compactions += 1
-            yield event
-
-    positions: dict[Part, int] = {}
-    changes = []
-    for request in session.requests(watch):
-        changes.append(_numbered(builder.record(request), positions))
-        explainer.record(request)
-    timeline, latest = builder.timeline(), session.snapshot(cap)
-    explanation = explainer.explanation(progress=progress)
-    if not messages:
-        turns = [replace(turn, opening_words=None) for turn in explanation.turns]
-        explanation = replace(explanation, turns=turns)
-    records = read_session_records(path, explainer.recorder.finish())
+    named = NamedRecord(index.record(str(path.absolute()), Depth.ITEMS), quotes=messages)
+    timeline, latest = timeline_of(named), named.snapshot()
+    explanation = explanation_of(index, named)
+    subjects, (*changes, since) = _changes(named)
     jumps = {jump.request: jump.cause for jump in explanation.jumps}
     moments = [
         Moment(step, step.reading, changed, step.marks, jumps.get(step.index) or _cause(step))
         for step, changed in zip(timeline.requests, changes, strict=True)
     ]
     if latest.reading:
-        since = _numbered(builder.parts.changes(), positions)
         _end_with(moments, latest.reading, since, timeline.later_marks)
     return Report(
         latest=latest,
-        subjects=list(map(Subject.of, positions)),
+        subjects=subjects,
         moments=moments,
         consumers=timeline.consumers,
         explanation=explanation,
-        cost=usage_report(records, Rates.load_or_warn()[0], []),
-        remote_compactions=remote_compactions,
+        cost=usage_report(Period.of_session(index, path).costs(Rates.load_or_warn()[0]), []),
+        remote_compactions=sum(
+            bool(c.request and c.request.is_own) for c in named.record.compactions
+        ),
     )
 
 
-def _end_with(
-    moments: list[Moment], now: Reading, since: list[SubjectChange], marks: list[Mark]
-) -> None:
+def _end_with(moments: list[Moment], now: Reading, since: list[Resize], marks: list[Mark]) -> None:
     """A message that only waits to be sent changes the forecast, but makes no moment of its own."""
     if moments and not (since or marks) and _fullness(moments[-1].reading) == _fullness(now):
         moments[-1] = replace(moments[-1], reading=now)
@@ -168,10 +131,16 @@ def _cause(step: Step) -> str | None:
     return max(sizes, key=sizes.__getitem__, default=None)
 
 
-def _numbered(changes: list[PartChange], positions: dict[Part, int]) -> list[SubjectChange]:
+def _changes(named: NamedRecord) -> tuple[list[Subject], list[list[Resize]]]:
     """Parts that look alike, such as a command and its polls, each keep a size of their own."""
-    numbered = []
-    for part in (change.part for change in changes):
-        position = positions.setdefault(replace(part, tokens=0, count=0), len(positions))
-        numbered.append(SubjectChange(position, part.tokens, part.count))
-    return sorted(numbered, key=lambda change: change.subject)
+    positions: dict[Part, int] = {}
+    for item in named.record.items:
+        positions.setdefault(named.parts[item.label], len(positions))
+    sizes, changes = [Resize(position, 0, 0) for position in range(len(positions))], []
+    for gains in changes_by_request(named.record, [positions.get(p, 0) for p in named.parts]):
+        moved = sorted(position for position, gain in gains.items() if any(gain))
+        for position in moved:
+            old, (tokens, count) = sizes[position], gains[position]
+            sizes[position] = Resize(position, old.tokens + tokens, old.count + count)
+        changes.append([sizes[position] for position in moved])
+    return list(map(Subject.of, positions)), changes

@@ -1,27 +1,21 @@
 """This module lists sessions, and finds where a project's fixed cost moved between two."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import cache as memoised
-from functools import partial
+from functools import cache
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.codex.catalog import Catalog, Origin, RolloutFile, read_meta
+from ctxleft.codex.catalog import Catalog, RolloutFile
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
-from ctxleft.index.locate import children_of, resolved
-from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
-from ctxleft.queries.early_limits import with_early_limits
-from ctxleft.store import cache
-
-if TYPE_CHECKING:
-    from ctxleft.index.summary import Summariser
-    from ctxleft.index.titles import Titles
+from ctxleft.index.index import Index, left_out
+from ctxleft.index.locate import children_of, remembered, resolved
+from ctxleft.index.record import Depth, Heading
+from ctxleft.index.snapshot import Snapshot, Summary
+from ctxleft.window.reading import is_early_limit
 
 SMALLEST_STEP = 500
 
@@ -50,77 +44,104 @@ class Sessions(msgspec.Struct, frozen=True):
     warning_codes: list[str] = []
 
 
-class _CachedRow(msgspec.Struct, frozen=True, array_like=True):
-    stamp: cache.Stamp
-    """This is None for a rollout that must be read again next time."""
-    origin: Origin
-    cwd: str | None
-    """The thread is working here now."""
-    summary: Summary | None
-    """This is None until a listing includes the session."""
-    base_id: str | None = None
-    """The thread's history begins in this other rollout."""
-    title_offset: int = 0
-    """The title is the user's words, so only its place is stored. A fork's is in its parent."""
-
-
-_IsWanted = Callable[[_CachedRow], bool]
-
-
 def list_sessions(
+    index: Index,
     catalog: Catalog,
     *,
     directory: Path | None,
     subagents: bool = False,
     since: datetime | None = None,
     limit: int | None = None,
-    progress: Callable[[str], object] = lambda _: None,
 ) -> Sessions:
     """Lists those of `directory`, or with None all, newest first."""
-    _resolved.cache_clear()  # A link may have moved since a long-lived program last asked.
-    is_wanted = partial(_is_wanted, directory and directory.resolve(), subagents)
-    key = f"sessions {catalog.trees}"
-    rows, warnings = _wanted_rows(catalog, catalog.threads(), key, is_wanted, progress)
-    found = [row.summary for row in rows if row.summary]
-    found.sort(key=lambda session: _moment(session.updated_at), reverse=True)
-    recent = [s for s in found if since is None or _moment(s.updated_at) >= since]
+    from ctxleft.index.titles import Titles
+
+    place, resolve = directory and directory.resolve(), cache(resolved)
+
+    def is_wanted(file: RolloutFile) -> bool:
+        """A file that has no origin is tried, so that a warning names it."""
+        origin = file.read_origin()
+        is_here = place is None or origin is None or resolve(file.read_cwd()) == place
+        return is_here and (subagents or origin is None or origin.is_users)
+
+    with remembered(catalog):
+        files = list(filter(is_wanted, catalog.threads()))
+    headings, warnings = _headings(index, files)
+    found = [each for each in headings if place is None or resolve(each.session.cwd) == place]
+    found.sort(key=lambda each: _moment(each.session.updated_at), reverse=True)
+    recent = [each for each in found if since is None or _moment(each.session.updated_at) >= since]
     # A first request shows the fixed cost of the directory that the thread was started in.
-    as_started = [replace(row.summary, cwd=row.origin.cwd) for row in rows if row.summary]
+    as_started = [replace(_summary(each), cwd=each.started_in) for each in found]
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
-    listed = _titled(catalog, with_early_limits(recent[:limit], progress), rows)
+    titles = Titles(catalog)
+    # A sub-agent has no title: its first message is often a copy of its parent's.
+    listed = [
+        row
+        if row.is_subagent
+        else replace(row, title=titles.of(row.id, Path(row.path), at.title_offset))
+        for row, at in zip(_rows(index, recent[:limit]), recent, strict=False)
+    ]
     return Sessions(listed, len(recent), steps, **warning_fields(catalog.warnings + warnings))
 
 
-def with_subagents(snapshot: Snapshot) -> Snapshot:
-    subagents, warnings = _list_subagents(snapshot.session)
-    return replace(
-        snapshot,
-        subagents=subagents,
-        warnings=snapshot.warnings + [warning.message for warning in warnings],
-        warning_codes=snapshot.warning_codes + [warning.code for warning in warnings],
+def with_subagents(index: Index, snapshot: Snapshot) -> Snapshot:
+    """Adds the sessions that this one started, oldest first, as they stand now."""
+    children = children_of(Catalog.around(Path(snapshot.session.path)), snapshot.session.id)
+    headings, warnings = _headings(index, children)
+    return replace(snapshot, subagents=_rows(index, headings)).warned_of(warnings)
+
+
+def _headings(
+    index: Index, files: Iterable[RolloutFile]
+) -> tuple[list[Heading], list[SessionWarning]]:
+    paths, headings, warnings = [str(file.path.absolute()) for file in files], [], []
+    index.refresh(paths, Depth.FIXED_COST)
+    for path in paths:
+        try:
+            headings.append(index.heading(path, Depth.FIXED_COST))
+        except (CtxleftError, OSError) as error:
+            warnings.append(left_out(error))
+    return headings, warnings
+
+
+def _rows(index: Index, headings: list[Heading]) -> list[Summary]:
+    """The distance to compaction takes the whole window, so it is read only where it leads."""
+    early = {
+        each.session.path: None
+        for each in headings
+        if (now := each.reading)
+        and now.window
+        and is_early_limit(now.compacts_at or now.window, now.window)
+    }
+    index.refresh(early, Depth.WINDOW)
+    rows = list(map(_summary, headings))
+    for position, row in enumerate(rows):
+        if row.path in early and (reading := index.heading(row.path, Depth.WINDOW).reading):
+            rows[position] = replace(row, tokens_until_early_limit=reading.tokens_until_early_limit)
+    return rows
+
+
+def _summary(heading: Heading) -> Summary:
+    session, reading, first = heading.session, heading.reading, heading.first_request
+    return Summary(
+        id=session.id,
+        path=session.path,
+        cwd=session.cwd,
+        model=session.model,
+        codex_version=heading.started_with,
+        started_at=heading.started_at,
+        updated_at=session.updated_at,
+        window=reading.window if reading else None,
+        used_tokens=reading.used_tokens if reading else None,
+        used_basis=reading.used_basis if reading else None,
+        first_model=first.model if first and first.fixed_tokens else session.model,
+        first_fixed_tokens=first.fixed_tokens if first else None,
+        percent_left=reading.percent_left if reading else None,
+        is_subagent=heading.is_subagent,
+        is_fork=heading.is_fork,
+        parent_id=session.parent_id,
+        agent_name=session.agent_name,
     )
-
-
-def _list_subagents(parent: SessionInfo) -> tuple[list[Summary], list[SessionWarning]]:
-    """Returns the sessions that `parent` started, oldest first, as they stand now."""
-    catalog = Catalog.around(Path(parent.path))
-    if not (children := children_of(catalog, parent.id)):
-        return [], []
-    key = f"subagents {parent.path}"
-    rows, warnings = _wanted_rows(catalog, children, key, _is_any, lambda _: None)
-    return with_early_limits([row.summary for row in rows if row.summary]), warnings
-
-
-def _titled(catalog: Catalog, sessions: list[Summary], rows: list[_CachedRow]) -> list[Summary]:
-    """A sub-agent has no title: its first message is often a copy of its parent's."""
-    from ctxleft.index.titles import Titles
-
-    titles = Titles(catalog)
-    offsets = {row.summary.path: row.title_offset for row in rows if row.summary}
-    return [
-        s if s.is_subagent else replace(s, title=titles.of(s.id, Path(s.path), offsets[s.path]))
-        for s in sessions
-    ]
 
 
 def cost_steps(sessions: list[Summary]) -> list[CostStep]:
@@ -140,85 +161,6 @@ def cost_steps(sessions: list[Summary]) -> list[CostStep]:
 def _side(session: Summary) -> StepSide:
     fixed = session.first_fixed_tokens or 0
     return StepSide(session.id, session.first_model, session.codex_version, fixed)
-
-
-def _is_wanted(directory: Path | None, subagents: bool, row: _CachedRow) -> bool:
-    is_here = directory is None or _resolved(row.cwd) == directory
-    return is_here and (subagents or row.origin.is_users)
-
-
-def _is_any(_: _CachedRow) -> bool:
-    return True
-
-
-_resolved = memoised(resolved)
-
-
-def _wanted_rows(
-    catalog: Catalog,
-    files: list[RolloutFile],
-    key: str,
-    is_wanted: _IsWanted,
-    progress: Callable[[str], object],
-) -> tuple[list[_CachedRow], list[SessionWarning]]:
-    cached = cache.load(key, dict[bytes, _CachedRow]) or {}
-    rows: dict[bytes, _CachedRow] = {}
-    unread, warnings = [], []
-    names = [os.fsencode(file.location) for file in files]
-    for name in names:
-        row = cached.get(name)
-        is_current = row and row.stamp and row.stamp == cache.stamp(name)
-        if row and row.base_id and not catalog.rollout(row.base_id):
-            row = None
-        if row and is_current and (row.summary or not is_wanted(row)):
-            rows[name] = row
-        else:
-            unread.append((name, bool(row and row.stamp and not is_current)))
-    for done, result in enumerate(_read_all(catalog, is_wanted, unread) if unread else ()):
-        progress(f"Read {done + 1:,} of {len(unread):,} sessions")
-        if isinstance(result, SessionWarning):
-            warnings.append(result)
-        else:
-            rows[unread[done][0]] = result
-    if rows != cached:
-        cache.save(key, {}, rows)
-    in_order = filter(None, map(rows.get, names))
-    return list(filter(is_wanted, in_order)), warnings
-
-
-def _read_all(
-    catalog: Catalog, is_wanted: _IsWanted, files: list[tuple[bytes, bool]]
-) -> Iterator[_CachedRow | SessionWarning]:
-    from ctxleft.index.parallel import map_on_cores
-    from ctxleft.index.summary import Summariser
-    from ctxleft.index.titles import Titles
-    from ctxleft.tokens.tokenizer import load_tokenizer
-
-    if len(files) > 1:
-        load_tokenizer()  # Forked processes share it.
-    return map_on_cores(partial(_read, Summariser(catalog), Titles(catalog), is_wanted), files)
-
-
-def _read(
-    summariser: "Summariser", titles: "Titles", is_wanted: _IsWanted, file: tuple[bytes, bool]
-) -> _CachedRow | SessionWarning:
-    from ctxleft.codex.rollout.tail import read_ending
-
-    name, is_growing = file
-    path, stamp = Path(os.fsdecode(name)), cache.stamp(name)
-    try:
-        meta = read_meta(path)
-        origin = Origin.of(meta) if meta else Origin(None, is_users=True)
-        row = _CachedRow(stamp, origin, read_ending(path).cwd or origin.cwd, None)
-        if not is_wanted(row):
-            return row
-        summary, is_settled = summariser.summarise(path, meta, is_growing=is_growing)
-    except (CtxleftError, OSError) as error:
-        return SessionWarning("rollout_unreadable", f"Left out: {error}.")
-    base_id = meta.history_base.thread_id if meta and meta.history_base else None
-    summary = replace(summary, cwd=row.cwd)
-    offset = 0 if base_id or summary.is_subagent else titles.offset_in(path)
-    return _CachedRow(stamp if is_settled else None, origin, row.cwd, summary, base_id, offset)
 
 
 def _moment(timestamp: str | None) -> datetime:

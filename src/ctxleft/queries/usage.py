@@ -1,28 +1,23 @@
 """The overview says where the quota went: its totals, causes, consumers, groups and week."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from heapq import nlargest
-from pathlib import Path
+from itertools import chain
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import asdict
 
-from ctxleft.costs.causes import (
-    Cause,
-    Consumed,
-    ConsumerKey,
-    ConsumerKind,
-    Spending,
-    Tally,
-)
-from ctxleft.costs.rates import Rates, user_rates_path
+from ctxleft.costs.causes import Cause, Consumed, ConsumerKey, ConsumerKind, Costs, DailyCost
+from ctxleft.costs.rates import user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
-from ctxleft.index.record import Record, WeekSeen, read_session_records
+from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
 MOST_CONSUMERS = 20
+_WEEK_MINUTES = range(7 * 24 * 60 - 5, 7 * 24 * 60 + 6)
 # Codex works the time of a reset out anew for each response, so it wavers.
 _SAME_RESET_SECONDS = timedelta(hours=1).total_seconds()
 
@@ -71,10 +66,12 @@ class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
     project: str | None
     """Only a file has one."""
     times: int
-    """It counts results, polls, misses or a project's requests, or times that a part was set up."""
+    """It counts runs, polls, misses or a project's requests, or times that a part was set up."""
     sessions: int
     tokens: int
-    """They are summed over the requests that were sent them."""
+    """These are its share of its cause's, which has none of the requests that only waited."""
+    carried_tokens: int
+    """A result or a fixed part was re-sent this many, in requests of any kind."""
     cost_usd: float | None
     """It is null where only unpriced requests held it."""
     share: float
@@ -104,68 +101,58 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     warning_codes: list[str] = []
 
 
-def session_causes(path: Path, rates: Rates, record: Record | None = None) -> list[CauseShare]:
-    """Returns the causes of what one session spent, without its parent or its sub-agents.
-
-    A caller that has made the `record` of `path` saves a second reading by giving it.
-    """
-    return causes_of(Tally(rates, read_session_records(path, record)).spendings())
-
-
 def usage_of(
-    records: Iterable[Record],
+    costs: list[Costs],
     since: datetime | None,
     until: datetime | None,
     by: GroupBy | None,
     warnings: list[SessionWarning],
-    tally: Tally | None = None,
+    *,
+    totals_only: bool = False,
 ) -> Usage:
-    """`warnings` may still grow while `records` are read.
-
-    A caller that wants more of the sums gives an empty `tally`, and finds them there.
-    """
-    tally, week = tally or Tally(Rates.load()), []
-    for record in records:
-        tally.add(record)
-        week += record.week
-    spendings = tally.spendings()
-    totals = _totals(spendings)
+    days = daily_costs(costs)
+    totals = _totals(days)
     return Usage(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
         totals=totals,
-        causes=causes_of(spendings),
+        causes=[] if totals_only else causes_of(days),
         by=by,
-        groups=groups_of(spendings, by) if by else [],
-        consumers=list(_consumers(tally.consumers | _projects(spendings), totals)),
-        weekly_limit=_week_moves(week),
-        unpriced_models=_unpriced_models(spendings),
-        **warning_fields(sorted(warnings) + about_unpriced(spendings)),
+        groups=groups_of(days, by) if by else [],
+        consumers=[] if totals_only else list(_consumers(costs, days, totals)),
+        weekly_limit=_week_moves([seen for each in costs for seen in each.quota if _is_week(seen)]),
+        unpriced_models=_unpriced_models(days),
+        **warning_fields(sorted(warnings) + about_unpriced(days)),
     )
 
 
-def about_unpriced(spendings: list[Spending]) -> list[SessionWarning]:
-    if not (models := _unpriced_models(spendings)):
+def daily_costs(costs: list[Costs]) -> list[DailyCost]:
+    days = (day for each in costs for day in each.days)
+    return sorted(days, key=attrgetter("day", "session_id", "model"))
+
+
+def about_unpriced(days: list[DailyCost]) -> list[SessionWarning]:
+    if not (models := _unpriced_models(days)):
         return []
     message = f"No price is known for {', '.join(models)}, so the costs leave that use out."
     return [SessionWarning("unpriced_models", f"{message} Add one to {user_rates_path()}.")]
 
 
-def _unpriced_models(spendings: list[Spending]) -> list[str]:
-    return sorted({each.model or "unknown" for each in spendings if not each.is_priced})
+def _unpriced_models(days: list[DailyCost]) -> list[str]:
+    return sorted({each.model or "unknown" for each in days if not each.is_priced})
 
 
-def _totals(spendings: list[Spending]) -> UsageTotals:
-    amounts = [amount for each in spendings for _, amount in each.amounts()]
-    is_unpriced = spendings and not any(each.is_priced for each in spendings)
+def _totals(days: list[DailyCost]) -> UsageTotals:
+    amounts = [amount for each in days for _, amount in each.amounts()]
+    is_unpriced = days and not any(each.is_priced for each in days)
     return UsageTotals(
-        sessions=len({each.session_id for each in spendings}),
-        requests=sum(each.requests for each in spendings),
+        sessions=len({each.session_id for each in days}),
+        requests=sum(each.requests for each in days),
         input_tokens=sum(amount.input_tokens for amount in amounts),
         cached_input_tokens=round(sum(amount.cached_tokens for amount in amounts)),
         output_tokens=sum(amount.output_tokens for amount in amounts),
         cost_usd=None if is_unpriced else sum((amount.cost for amount in amounts), 0.0),
-        unpriced_requests=sum(each.requests for each in spendings if not each.is_priced),
+        unpriced_requests=sum(each.requests for each in days if not each.is_priced),
     )
 
 
@@ -175,10 +162,10 @@ def _share(cost: float, tokens: int, totals: UsageTotals) -> float:
     return tokens / max(1, totals.input_tokens + totals.output_tokens)
 
 
-def causes_of(spendings: list[Spending]) -> list[CauseShare]:
-    shares, totals = [], _totals(spendings)
+def causes_of(days: list[DailyCost]) -> list[CauseShare]:
+    shares, totals = [], _totals(days)
     for cause in Cause:
-        amounts = [getattr(each, cause) for each in spendings]
+        amounts = [getattr(each, cause) for each in days]
         cost = sum((amount.cost for amount in amounts), 0.0)
         tokens = sum(amount.input_tokens + amount.output_tokens for amount in amounts)
         shares.append(
@@ -193,20 +180,29 @@ def causes_of(spendings: list[Spending]) -> list[CauseShare]:
     return shares
 
 
-def _projects(spendings: list[Spending]) -> dict[ConsumerKey, Consumed]:
-    projects: dict[ConsumerKey, Consumed] = defaultdict(Consumed)
-    for each in spendings:
+def _projects(days: list[DailyCost]) -> Iterator[tuple[str, Consumed]]:
+    for each in days:
         for cause, amount in each.amounts():
-            consumed = projects[cause, ConsumerKind.PROJECT, each.project or "unknown", None]
-            consumed.cost += amount.cost
-            consumed.tokens += amount.input_tokens + amount.output_tokens
-            consumed.times += amount.requests
-            if amount.requests:
-                consumed.sessions.add(each.session_id)
-    return projects
+            if amount.requests or amount.cost:
+                key = cause, ConsumerKind.PROJECT, each.project or "unknown", None
+                tokens = amount.input_tokens + amount.output_tokens
+                yield each.session_id, Consumed(key, amount.cost, tokens, 0, amount.requests)
 
 
-def _consumers(found: dict[ConsumerKey, Consumed], totals: UsageTotals) -> Iterator[UsageConsumer]:
+def _consumers(
+    costs: list[Costs], days: list[DailyCost], totals: UsageTotals
+) -> Iterator[UsageConsumer]:
+    found: dict[ConsumerKey, Consumed] = {}
+    sessions: dict[ConsumerKey, set[str]] = defaultdict(set)
+    named = ((each.session_id, consumed) for each in costs for consumed in each.consumers)
+    for session_id, more in chain(named, _projects(days)):
+        consumed = found.get(more.key) or found.setdefault(more.key, Consumed(more.key))
+        consumed.cost += more.cost
+        consumed.tokens += more.tokens
+        consumed.carried_tokens += more.carried_tokens
+        consumed.times += more.times
+        sessions[more.key].add(session_id)
+
     def size(key: ConsumerKey) -> tuple[float, int, str]:
         return round(found[key].cost, 9), found[key].tokens, key[2]
 
@@ -224,18 +220,19 @@ def _consumers(found: dict[ConsumerKey, Consumed], totals: UsageTotals) -> Itera
                 name=str(key[2]),
                 project=key[3],
                 times=consumed.times,
-                sessions=len(consumed.sessions),
+                sessions=len(sessions[key]),
+                carried_tokens=consumed.carried_tokens,
                 tokens=consumed.tokens,
                 cost_usd=consumed.cost or None,
                 share=_share(consumed.cost, consumed.tokens, totals),
             )
 
 
-def groups_of(spendings: list[Spending], by: GroupBy) -> list[UsageGroup]:
+def groups_of(days: list[DailyCost], by: GroupBy) -> list[UsageGroup]:
     """Days come in order, and other groups with the costliest first."""
-    members: dict[str, list[Spending]] = defaultdict(list)
+    members: dict[str, list[DailyCost]] = defaultdict(list)
     field = "session_id" if by is GroupBy.SESSION else by
-    for each in spendings:
+    for each in days:
         members[str(getattr(each, field) or "unknown")].append(each)
     groups = [
         UsageGroup(
@@ -250,9 +247,13 @@ def groups_of(spendings: list[Spending], by: GroupBy) -> list[UsageGroup]:
     return groups
 
 
-def _week_moves(seen: list[WeekSeen]) -> list[WeekMove]:
+def _is_week(reading: QuotaReading) -> bool:
+    return reading.limit == PLAN_LIMIT and reading.window_minutes in _WEEK_MINUTES
+
+
+def _week_moves(seen: list[QuotaReading]) -> list[WeekMove]:
     """Sessions that run side by side report late, so a lower figure alone shows no reset."""
-    weeks: list[list[WeekSeen]] = []
+    weeks: list[list[QuotaReading]] = []
     for each in sorted(seen, key=lambda each: (each.at, each.used_percent)):
         week = next((week for week in reversed(weeks) if _is_same_week(week[-1], each)), None)
         if week is None or (each.resets_at is None and week is not weeks[-1]):
@@ -271,7 +272,7 @@ def _week_moves(seen: list[WeekSeen]) -> list[WeekMove]:
     return [move for move in moves[:-1] if move.to_percent] + moves[-1:]
 
 
-def _is_same_week(earlier: WeekSeen, later: WeekSeen) -> bool:
+def _is_same_week(earlier: QuotaReading, later: QuotaReading) -> bool:
     if earlier.resets_at is None or later.resets_at is None:
         return earlier.resets_at == later.resets_at and later.used_percent >= earlier.used_percent
     return abs(later.resets_at - earlier.resets_at) <= _SAME_RESET_SECONDS

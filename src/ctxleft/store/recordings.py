@@ -110,16 +110,9 @@ class RecordingWriter:
 
 
 def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Recording]:
-    """Returns the recordings after row `after`, in order and by row number."""
-    path = recordings_path()
-    with _explained(path):
-        has_log = Path(f"{path}-wal").exists()
-    # With no log there is no writer, and this way needs no permission to write, even to the folder.
-    mode = "mode=ro" if has_log else "immutable=1"
-    uri = f"{path.absolute().as_uri()}?{mode}"
-    with _explained(path), closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as db:
-        db.execute("BEGIN")  # A writer cannot come between our queries.
-        if not _format_version(db, path):
+    """Returns those after row `after`, in order and by row number."""
+    with _reading() as db:
+        if db is None:
             return {}
         rows = db.execute(
             "SELECT id, thread_id, response_id, input_tokens, output_tokens, system_prompt_tokens,"
@@ -144,6 +137,26 @@ def read_recordings(thread_ids: Sequence[str], after: int = 0) -> dict[int, Reco
             row: Recording(thread, response, sent, got, measured(row, baseline, setup_id))
             for row, thread, response, sent, got, *baseline, setup_id in rows
         }
+
+
+def latest_recordings() -> list[tuple[str, int]]:
+    """Returns each recorded thread, with the row of its latest recording."""
+    with _reading() as db:
+        query = "SELECT thread_id, max(id) FROM requests GROUP BY thread_id"
+        return db.execute(query).fetchall() if db else []
+
+
+@contextmanager
+def _reading() -> Iterator[sqlite3.Connection | None]:
+    """Yields nothing but None for a file that has no tables yet."""
+    path = recordings_path()
+    with _explained(path):
+        # With no log there is no writer, and this way needs no permission to write.
+        mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+        uri = f"{path.absolute().as_uri()}?{mode}"
+        with closing(sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS)) as db:
+            db.execute("BEGIN")  # A writer cannot come between our queries.
+            yield db if _format_version(db, path) else None
 
 
 def _add_answer(db: sqlite3.Connection, row: int | None, measurement: Measurement) -> None:

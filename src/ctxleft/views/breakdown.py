@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ctxleft.views.words import CATEGORY_NAMES, counted, is_notable, runs
+from ctxleft.index.figures import runs
+from ctxleft.views.words import CATEGORY_NAMES, counted, is_notable
 from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Basis, Category, Part, total
 
 _MOST_CHILDREN = 5

@@ -1,6 +1,8 @@
 """The terminal and the pages share this wording of what `explain` and `usage` find."""
 
 from ctxleft.costs.causes import SMALL_MISSES, Cause, ConsumerKind
+from ctxleft.costs.misses import MissReason
+from ctxleft.index.figures import runs
 from ctxleft.queries.explain.records import CompactionEffect, Share
 from ctxleft.queries.usage import UsageConsumer, UsageTotals, WeekMove
 from ctxleft.views.words import (
@@ -11,10 +13,8 @@ from ctxleft.views.words import (
     counted,
     dollars,
     joined,
-    runs,
     short_path,
 )
-from ctxleft.window.misses import MissReason
 from ctxleft.window.parts import Activity, server_group
 
 SHARE_NAMES: dict[str, str] = {
@@ -45,8 +45,9 @@ _REASONS: dict[str, str] = {
     MissReason.UNKNOWN: "no known reason",
     SMALL_MISSES: "small, routine ones",
 }
-_TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "result", Cause.CACHE_MISS: "request"}
+_TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "run", Cause.CACHE_MISS: "request"}
 _LATEST_WEEKS = 3
+_NOTABLE_CALL_TOKENS = 500
 
 
 def tokens_in_and_out(totals: UsageTotals) -> tuple[str, str]:
@@ -101,7 +102,10 @@ def with_runs(share: Share) -> str:
     ever = runs(share.results, share.polls)
     held = min(ever, runs(share.results_in_window, share.polls_in_window))
     some = f"{held} of " if held < ever else ""
-    return f"{share.name} ×{some}{ever}" if ever > 1 else share.name
+    name = f"{share.name} ×{some}{ever}" if ever > 1 else share.name
+    # A patch is in its call, which would otherwise go unseen.
+    is_written = share.call_tokens > max(share.tokens, _NOTABLE_CALL_TOKENS)
+    return f"{name} (+{abbreviated(share.call_tokens)} in calls)" if is_written else name
 
 
 def when_compacted(effect: CompactionEffect) -> str:

@@ -1,9 +1,9 @@
 """Each notice is worded as one line that ends in what to do."""
 
+from ctxleft.costs.misses import MissReason
 from ctxleft.queries.notices import Notice, NoticeKind
 from ctxleft.views.text import plain
 from ctxleft.views.words import MISS_REASONS, abbreviated, dollars
-from ctxleft.window.misses import MissReason
 
 _LONGEST_NAME = 60
 _AFTER_MISS = {

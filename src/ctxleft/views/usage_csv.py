@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 
-from ctxleft.costs.causes import Cause, Spending
+from ctxleft.costs.causes import Cause, DailyCost
 from ctxleft.views.text import plain
 
 _COLUMNS = """day session project model cause requests input_tokens cached_input_tokens
@@ -14,26 +14,26 @@ _COUNTS_REQUESTS = (Cause.WAITING, Cause.COMPACTION, Cause.OUTPUT)
 _FORMULA_OPENINGS = tuple("=+-@")
 
 
-def usage_csv(spendings: list[Spending]) -> str:
+def usage_csv(days: list[DailyCost]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS)
-    writer.writerows(row for spending in spendings for row in _rows(spending))
+    writer.writerows(row for daily in days for row in _rows(daily))
     return text.getvalue()
 
 
-def _rows(spending: Spending) -> Iterator[list[object]]:
-    names = [_as_text(name) for name in (spending.session_id, spending.project, spending.model)]
+def _rows(daily: DailyCost) -> Iterator[list[object]]:
+    names = [_as_text(name) for name in (daily.session_id, daily.project, daily.model)]
     cached_so_far = 0.0
-    for cause, amount in spending.amounts():
+    for cause, amount in daily.amounts():
         # Rounding the running sum keeps the rows' total exact.
         cached = round(cached_so_far + amount.cached_tokens) - round(cached_so_far)
         cached_so_far += amount.cached_tokens
         requests = amount.requests if cause in _COUNTS_REQUESTS else 0
         if requests or amount.input_tokens or amount.cost:
             tokens = amount.input_tokens, cached, amount.output_tokens
-            cost = f"{amount.cost:.8f}" if spending.is_priced else ""
-            yield [spending.day, *names, cause, requests, *tokens, cost]
+            cost = f"{amount.cost:.8f}" if daily.is_priced else ""
+            yield [daily.day, *names, cause, requests, *tokens, cost]
 
 
 def _as_text(name: str | None) -> str:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ctxleft.baseline.formula import LEGACY_CONTEXT_BASELINE_TOKENS, working_room
+from ctxleft.costs.misses import MissReason
 from ctxleft.index.snapshot import SessionInfo
-from ctxleft.window.misses import MissReason
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
@@ -68,11 +68,6 @@ def counted(number: int, noun: str) -> str:
 def cached_share(cached: int, sent: int) -> str:
     """Only a whole is called 100%."""
     return f"{min(cached / max(1, sent), 1 if cached >= sent else 0.99):.0%}"
-
-
-def runs(results: int, polls: int) -> int:
-    """Says how often a command ran. A poll brings one more result of the same run."""
-    return max(results - polls, min(results, 1))
 
 
 def joined(*facts: str | None) -> str:

@@ -10,6 +10,8 @@ from ctxleft.baseline.meter import TokenUsage
 from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.tokens.pieces import Json
 from ctxleft.window.parts import Category, Part, Place
+from ctxleft.window.reading import Configured as Configured
+from ctxleft.window.reading import QuotaReading
 
 DEFAULT_OUTPUT_LIMIT = 10_000
 
@@ -68,13 +70,16 @@ class Author(Enum):
     TOOL = auto()
 
 
-class Configured(msgspec.Struct, frozen=True):
-    """The next requests are made with these. A change is evidence that the tools changed."""
+class Moved(msgspec.Struct, frozen=True):
+    """The thread works in this directory from now on."""
 
-    model: str = ""
-    codex_version: str = ""
-    tool_updates: int = 0
-    """An app has replaced the tools that it supplies this many times."""
+    cwd: str
+
+
+class Used(msgspec.Struct, frozen=True):
+    """Codex reported the use of a server, which no item need show."""
+
+    name: str
 
 
 class Instructed(msgspec.Struct, frozen=True):
@@ -98,7 +103,8 @@ class Appended(msgspec.Struct, frozen=True):
     load: Callable[[], Json]
     place: Place
     stored_bytes: int = 0
-    searches: bool = False
+    needs_count: bool = False
+    """Only the next report can settle its size, which may bear on the fixed cost."""
     sampled_through: int | None = None
     """The items of one response share this number."""
     cut_at: Callable[[int], Json] | None = None
@@ -116,6 +122,7 @@ class Reported(msgspec.Struct, frozen=True):
     at: str | None = None
     effort: str | None = None
     service_tier: str | None = None
+    is_own: bool = True
 
 
 class ReportSkipped(msgspec.Struct, frozen=True):
@@ -176,6 +183,9 @@ class Orphaned(msgspec.Struct, frozen=True):
 
 Event = (
     Configured
+    | Moved
+    | Used
+    | QuotaReading
     | Instructed
     | TurnStarted
     | Appended

@@ -4,14 +4,15 @@ A finished file, a growing one and each request of a timeline all go through `Wi
 Each report is compared with the ledger, and the gap is booked too. So every prediction starts
 from the provider's latest count, and one miss does not spoil the next.
 
-A window holds counts, names and places, and no prompt text, so a checkpoint can store it whole.
+A window holds counts, names and places, and no prompt text.
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from functools import partial
 
-from msgspec.structs import replace
+import msgspec
+from msgspec.structs import astuple, replace
 
 from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
@@ -21,6 +22,7 @@ from ctxleft.baseline.meter import Meter
 from ctxleft.baseline.subtotal import ContextBaseline, approx_token_count, context_baseline_tokens
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.tokens.counter import RequestCounter
+from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import TokenCounter
 from ctxleft.window import events as ev
 from ctxleft.window import warnings
@@ -30,6 +32,7 @@ from ctxleft.window.itemiser import Itemiser, Labeller
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import (
     HIDDEN,
+    IMPLIED,
     OVERFLOW,
     UNEXPLAINED,
     WEB_SEARCH,
@@ -37,72 +40,97 @@ from ctxleft.window.parts import (
     Balances,
     Basis,
     Place,
+    Source,
 )
-from ctxleft.window.reading import BaselineBasis, Mark, Reading, Request, UsedBasis, WindowSource
-from ctxleft.window.reconcile import Reconciler, RecordedTools
+from ctxleft.window.reading import (
+    BaselineBasis,
+    FirstRequest,
+    Mark,
+    Reading,
+    Request,
+    UsedBasis,
+    WindowSource,
+)
+from ctxleft.window.reconcile import Anchor, Reconciler, RecordedTools, ToolsEvidence
 from ctxleft.window.sizing import Sizing
 
-# These are shown as the reading implies, which is not always as the ledger has them.
-_DERIVED_ACCOUNTS = [
-    Account(source, basis)
-    for source in (HIDDEN, UNEXPLAINED, OVERFLOW)
-    for basis in (Basis.DERIVED, Basis.ESTIMATED)
-]
+# The first request nearly always shows the fixed cost. Only web searches put that off.
+_MOST_REQUESTS_BEFORE_ANCHOR = 20
+_UNEXPLAINED = Account(UNEXPLAINED, Basis.DERIVED)
+
+
+class Thread(msgspec.Struct):
+    """This much outlives a compaction, so a new window can fold on from one."""
+
+    setup: ev.Configured = ev.Configured()
+    cwd: str | None = None
+    request: Request | None = None
+    first_request: FirstRequest | None = None
+    inherited_requests: int = 0
+    turns_started: int = 0
+    sizing: Sizing = msgspec.field(default_factory=Sizing)
+    instructions: InstructionsSize | None = None
+
+    # The fields from here on begin anew where a file goes on with another thread.
+    pace: Pace = msgspec.field(default_factory=Pace)
+    used_basis: UsedBasis | None = None
+    codex_total: int | None = None
+    codex_knows_overflow: bool = False
+    anchor: Anchor = msgspec.field(default_factory=Anchor)
+    recorded: RecordedTools = msgspec.field(default_factory=RecordedTools)
+    marks: dict[Mark, None] = {}
+    """The next request will take these."""
+    resendable: list[Entry] = []
 
 
 class Window:
     """A window is the state that events leave."""
 
     def __init__(
-        self, count: TokenCounter, labeller: Callable[[], Labeller], policy: CompactionPolicy
+        self,
+        count: TokenCounter,
+        labeller: Callable[[], Labeller],
+        policy: CompactionPolicy,
+        thread: Thread | None = None,
     ) -> None:
+        self.thread = thread or Thread()
         self._policy = policy
-        self.setup = ev.Configured()
-        self.request: Request | None = None
-        self.inherited_requests = 0
-        self._turns_started = 0
-        self._sizing = Sizing(policy)
-        self._instructions: InstructionsSize | None = None
         self._count = count
         self._labeller = labeller
-        self._start_thread()
+        self._start_history()
 
-    def _start_thread(self) -> None:
-        self._meter = Meter()
-        self._pace = Pace()
-        self._used_basis: UsedBasis | None = None
-        self._codex_total: int | None = None
-        self._codex_knows_overflow = False
-        self._reconciler = Reconciler()
-        self._recorded = RecordedTools(self.setup)
-        self._marks: dict[Mark, None] = {}
-        self._resendable: list[Entry] = []
+    def _restart(self) -> None:
+        kept = astuple(self.thread)[: Thread.__struct_fields__.index("pace")]
+        self.thread = Thread(*kept)
         self._start_history()
 
     def _start_history(self) -> None:
         self.unreadable_items = 0
         self._has_report = False
+        self._set_first_request = False
+        self._meter = Meter()
+        self._reconciler = Reconciler(self.thread.anchor)
         self._server_counts: ev.ServerCounts | None = None
         self._prefix = Prefix()
         self._recent_gaps: deque[int] = deque(maxlen=warnings.RECENT_PREDICTIONS)
         itemiser = Itemiser(self.setup.model, self._count, self._labeller())
         self._history = History(itemiser, self._policy)
-        self._history.ledger.add([self._reconciler.hidden, *self._reconciler.named])
+        self._history.ledger.add([self.thread.anchor.hidden, *self.thread.anchor.named])
         self._history.switch_model(self.setup)
-        if self._instructions:
-            self._history.set_instructions(self._instructions)
+        if self.thread.instructions:
+            self._history.set_instructions(self.thread.instructions)
 
     # What can be asked of a window.
 
     @property
     def is_anchored(self) -> bool:
         """Says whether a request has shown the fixed cost. That one is "the first request"."""
-        return self._can_predict() and not self._reconciler.is_provisional
+        return self._can_predict() and not self.thread.anchor.is_provisional
 
     @property
     def awaits_anchor(self) -> bool:
         """Says whether the next clean report will move `hidden`, and so needs a full count."""
-        return not self.is_anchored or self._reconciler.anchored_to != self._tools_evidence()
+        return not self.is_anchored or self.thread.anchor.tools != self._tools_evidence()
 
     @property
     def has_report(self) -> bool:
@@ -110,9 +138,12 @@ class Window:
         return self._has_report
 
     @property
-    def marks_since_request(self) -> list[Mark]:
-        """The next request will take these, if there is one."""
-        return list(self._marks)
+    def setup(self) -> ev.Configured:
+        return self.thread.setup
+
+    @property
+    def request(self) -> Request | None:
+        return self.thread.request
 
     @property
     def turn(self) -> int:
@@ -131,38 +162,34 @@ class Window:
     def pending_places(self) -> list[Place]:
         return [item.place for item in self._history.pending]
 
-    def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
-        return self._pace.turns_to_use(tokens)
-
-    def share_of_turns_using(self, tokens: int) -> float:
-        return self._pace.share_of_turns_using(tokens)
-
     def renames_tools(self, report: ev.Reported) -> bool:
         """Says whether its recording, or the lack of one, changes the recorded parts."""
-        return self._recorded.parts_in(report, self.setup) != self._recorded.parts
+        return self.thread.recorded.parts_in(report, self.setup) != self.thread.recorded.parts
 
     def reading(self, cap: BaselineBasis = BaselineBasis.COMPLETE) -> Reading | None:
         """There is none before any usage: nothing is known then, which is not the same as 100%."""
-        if self._used_basis is None:
+        if self.thread.used_basis is None:
             return None
-        size = self._sizing.codex.window
+        size = self.thread.sizing.codex.window
         pending, codex_pending = self._history.pending_sizes(self.setup)
         window, source = self._window()
         basis, baseline = self._baseline(cap)
         used = self._used_tokens(basis)
-        codex_used = used if self._codex_total is None else self._codex_total
+        codex_used = used if self.thread.codex_total is None else self.thread.codex_total
         earlier_reasoning = 0 if self._counts_reasoning() else self._history.earlier_reasoning()
         dropped = self._history.divider.dropped_tokens  # A server drops only when it is full.
         limit = until = None
         if size:
             limit = self._prefix.limit(partial(self._policy.limit, size, self.setup), codex_used)
             compared = codex_used + earlier_reasoning + codex_pending
-            is_due = self._used_basis is UsedBasis.OVERFLOW and self._codex_knows_overflow
+            is_due = (
+                self.thread.used_basis is UsedBasis.OVERFLOW and self.thread.codex_knows_overflow
+            )
             until = 0 if is_due else max(0, limit - compared)
         return Reading(
             window=window,
             used_tokens=used,
-            used_basis=self._used_basis,
+            used_basis=self.thread.used_basis,
             pending_tokens=pending,
             baseline_tokens=baseline,
             baseline_basis=basis,
@@ -170,57 +197,59 @@ class Window:
             codex_percent_left=_percent(codex_used, size, LEGACY_CONTEXT_BASELINE_TOKENS),
             compacts_at=limit,
             tokens_until_compaction=until,
-            turns_until_compaction=self.turns_to_use(until) if until else None,
+            turns_until_compaction=self.thread.pace.turns_to_use(until) if until else None,
             earlier_reasoning_tokens=earlier_reasoning,
             window_source=source,
             codex_window=size,
             dropped_tokens=dropped,
         )
 
-    def balances(self, cap: BaselineBasis, among: Iterable[Account] | None = None) -> Balances:
-        """They add up to the reading's `used_tokens`; what the ledger lacks is unexplained."""
-        if self._used_basis is None:
+    def balances(self, cap: BaselineBasis) -> Balances:
+        """Balances add up to the reading's `used_tokens`; what the ledger lacks is unexplained."""
+        if self.thread.used_basis is None:
             return {}
-        ledger, hidden = self._history.ledger, self._reconciler.hidden
-        accounts = ledger.balances if among is None else among
-        found = {a: ledger.balances[a] for a in accounts if a in ledger.balances}
-        unexplained = Account(UNEXPLAINED, Basis.DERIVED)
-        found.pop(unexplained, None)
-        known = ledger.total - ledger.balances.get(unexplained, (0, 0))[0]
-        if not self._can_predict():
-            found.pop(Account(HIDDEN, hidden.basis), None)
-            known -= hidden.tokens
-        if rest := self._used_tokens(self._baseline(cap)[0]) - known:
-            source = OVERFLOW if self._used_basis is UsedBasis.OVERFLOW else UNEXPLAINED
-            found[Account(source, Basis.DERIVED)] = rest, 1
-        return found
+        found = {a: size for a, size in self.ledger.balances.items() if a.source not in IMPLIED}
+        return found | {a: (tokens, 1) for a, tokens in self.implied_balances(cap).values()}
 
-    def take_changed(self) -> set[Account] | None:
-        """Returns the accounts that may have moved since the last call, or None if any may have."""
-        changed = self._history.ledger.take_changed()
-        return None if changed is None else changed.union(_DERIVED_ACCOUNTS)
+    def implied_balances(self, cap: BaselineBasis) -> dict[Source, tuple[Account, int]]:
+        """Returns `hidden` once it is measured, and what the reading has beyond the ledger."""
+        ledger, hidden = self.ledger, self.thread.anchor.hidden
+        known = ledger.total - ledger.balances.get(_UNEXPLAINED, (0, 0))[0]
+        found = {HIDDEN: (hidden.account, hidden.tokens)} if self._can_predict() else {}
+        known -= 0 if found else hidden.tokens
+        if rest := self._used_tokens(self._baseline(cap)[0]) - known:
+            source = OVERFLOW if self.thread.used_basis is UsedBasis.OVERFLOW else UNEXPLAINED
+            found[source] = Account(source, Basis.DERIVED), rest
+        return found
 
     def warnings(self) -> list[SessionWarning]:
         return [
-            *([warnings.SEARCH_IN_FIRST_REQUEST] if self._reconciler.is_provisional else []),
+            *([warnings.SEARCH_IN_FIRST_REQUEST] if self.thread.anchor.is_provisional else []),
             *(warnings.about_request(self.request, self._server_counts) if self.request else []),
             *warnings.about_drops(self._history.divider.dropped_tokens),
             *warnings.about_predictions(self._recent_gaps),
         ]
 
+    @property
+    def counts_exactly(self) -> bool:
+        """Says whether the fixed parts have sizes of their own, which no later report revises."""
+        return identify(self.setup.model).is_known and not self._history.is_divided
+
     def _can_predict(self) -> bool:
-        return self._reconciler.anchored_to is not None
+        return self.thread.anchor.tools is not None
 
     def _window(self) -> tuple[int | None, WindowSource | None]:
-        return self._sizing.window(self.setup, is_full=self._used_basis is UsedBasis.OVERFLOW)
+        return self.thread.sizing.window(
+            self._policy, self.setup, is_full=self.thread.used_basis is UsedBasis.OVERFLOW
+        )
 
     def _counts_reasoning(self) -> bool:
-        stated = self._sizing.codex.counts_reasoning
+        stated = self.thread.sizing.codex.counts_reasoning
         return self._policy.counts_reasoning(self.setup) if stated is None else stated
 
     def _baseline(self, cap: BaselineBasis) -> tuple[BaselineBasis, int]:
         fixed = self._history.ledger.fixed_total
-        reported = self.request if self._used_basis is UsedBasis.REPORTED else None
+        reported = self.request if self.thread.used_basis is UsedBasis.REPORTED else None
         toolless = (
             reported and Mark.WROTE_SUMMARY in reported.marks and not self._history.is_divided
         )
@@ -231,16 +260,16 @@ class Window:
         return BaselineBasis.CONSTANT, LEGACY_CONTEXT_BASELINE_TOKENS
 
     def _used_tokens(self, basis: BaselineBasis) -> int:
-        if self._used_basis is UsedBasis.OVERFLOW and (window := self._window()[0]):
-            return window if self._codex_knows_overflow else max(window, self.ledger.total)
-        if self._used_basis is UsedBasis.OVERFLOW and self._history.is_divided:
+        if self.thread.used_basis is UsedBasis.OVERFLOW and (window := self._window()[0]):
+            return window if self.thread.codex_knows_overflow else max(window, self.ledger.total)
+        if self.thread.used_basis is UsedBasis.OVERFLOW and self._history.is_divided:
             return max(0, self.ledger.total)
-        is_estimate = self._used_basis is UsedBasis.ESTIMATED
+        is_estimate = self.thread.used_basis is UsedBasis.ESTIMATED
         if is_estimate and self.request and not self.request.usage.input_tokens:
-            return max(self._history.ledger.total, self._codex_total or 0)
-        if (is_estimate and basis is BaselineBasis.COMPLETE) or self._codex_total is None:
+            return max(self._history.ledger.total, self.thread.codex_total or 0)
+        if (is_estimate and basis is BaselineBasis.COMPLETE) or self.thread.codex_total is None:
             return max(0, self._history.ledger.total)
-        return self._codex_total
+        return self.thread.codex_total
 
     # What changes a window.
 
@@ -248,7 +277,9 @@ class Window:
         match event:
             case ev.ReportSkipped():
                 self._reconciler.keep()
+                self._history.book_pending()
                 self._count_request(event.report, predicted=0)
+                self._note_first_request()
             case ev.Appended():
                 self._append(event)
             case ev.Reported() if event.usage.input_tokens:
@@ -256,24 +287,28 @@ class Window:
             case ev.Reported():
                 self._report_without_input(event)
             case ev.TurnStarted():
-                self._turns_started += 1
+                self.thread.turns_started += 1
                 self._history.start_turn()
-                self._pace.start_turn()
+                self.thread.pace.start_turn()
                 self._prefix.start_turn(in_new_process=event.in_new_process)
             case ev.Configured():
                 self._configure(event)
+            case ev.Moved():
+                self.thread.cwd = event.cwd
             case ev.Instructed():
                 self._instruct(event.text)
             case ev.WindowSized():
-                self._sizing.hear_codex(event)
+                self.thread.sizing.hear_codex(event)
             case ev.Estimated():
                 self._history.book_pending()  # Codex's estimate covers every item.
                 self._estimate(event.total_tokens)
             case ev.Overflowed():
-                self._codex_total = event.codex_total
+                self.thread.codex_total = event.codex_total
                 self._overflow(codex_knows=True)
             case ev.Refused():
-                self._sizing.server_window = event.server_window or self._sizing.server_window
+                self.thread.sizing.server_window = (
+                    event.server_window or self.thread.sizing.server_window
+                )
                 self._overflow(codex_knows=False)
             case ev.Compacted():
                 self._compact(event)
@@ -281,7 +316,7 @@ class Window:
                 self._history.roll_back(event.turns)
                 self._rewritten(Mark.ROLLBACK)
             case ev.Restarted():
-                self._start_thread()
+                self._restart()
             case ev.Orphaned():
                 self._history.is_whole = False
 
@@ -289,7 +324,7 @@ class Window:
         """Returns whether the event is the last request's response, or a result of it."""
         if isinstance(event, ev.Appended):
             return event.author is ev.Author.TOOL or self._history.joins_last_response(event.author)
-        return isinstance(event, ev.WindowSized)
+        return isinstance(event, ev.WindowSized | ev.Used)
 
     def disown_request(self) -> None:
         """The last request only wrote a summary. It had no tools, so it tells nothing of ours."""
@@ -298,27 +333,29 @@ class Window:
             self._meter.withhold()
             self.request.marks.append(Mark.WROTE_SUMMARY)
             self.request.predicted_input_tokens, self.request.predictable = None, False
+            if self._set_first_request:
+                self.thread.first_request = None
 
-    def _tools_evidence(self) -> Hashable:
-        return self.setup, self._recorded.changes
+    def _tools_evidence(self) -> ToolsEvidence:
+        return self.setup, self.thread.recorded.changes
 
     def _configure(self, setup: ev.Configured) -> None:
         # A change of model has a mark of its own.
         if self._can_predict() and replace(setup, model=self.setup.model) != self.setup:
-            self._marks[Mark.TOOL_CHANGE] = None
+            self.thread.marks[Mark.TOOL_CHANGE] = None
         if setup.model != self.setup.model:
-            self._sizing.server_window = None
-        self.setup = setup
+            self.thread.sizing.server_window = None
+        self.thread.setup = setup
         self._history.switch_model(setup)
 
     def _overflow(self, *, codex_knows: bool) -> None:
-        self._used_basis, self._codex_knows_overflow = UsedBasis.OVERFLOW, codex_knows
-        self._marks[Mark.OVERFLOW] = None
+        self.thread.used_basis, self.thread.codex_knows_overflow = UsedBasis.OVERFLOW, codex_knows
+        self.thread.marks[Mark.OVERFLOW] = None
 
     def _instruct(self, text: str) -> None:
         tokens = RequestCounter(self.setup.model, self._count).instructions(text).tokens
-        self._instructions = InstructionsSize(tokens, approx_token_count(text))
-        self._history.set_instructions(self._instructions)
+        self.thread.instructions = InstructionsSize(tokens, approx_token_count(text))
+        self._history.set_instructions(self.thread.instructions)
 
     def _append(self, event: ev.Appended) -> None:
         try:
@@ -328,19 +365,19 @@ class Window:
             self.unreadable_items += 1
         else:
             if item.get("type") == "additional_tools" and self.has_report:
-                self._marks[Mark.TOOL_CHANGE] = None
+                self.thread.marks[Mark.TOOL_CHANGE] = None
 
     def _report(self, event: ev.Reported) -> None:
         history, usage = self._history, event.usage
         response = history.book_input()
-        changes_before = self._recorded.changes
-        if self._recorded.follow(event, self.setup):
-            self._reconciler.name_tools(history, self._recorded.parts)
-        if self._recorded.changes != changes_before:
-            self._marks[Mark.TOOL_CHANGE] = None
+        changes_before = self.thread.recorded.changes
+        if self.thread.recorded.follow(event, self.setup):
+            self._reconciler.name_tools(history, self.thread.recorded.parts)
+        if self.thread.recorded.changes != changes_before:
+            self.thread.marks[Mark.TOOL_CHANGE] = None
         self._server_counts = event.measurement.server_counts if event.measurement else None
         if self._server_counts:
-            history.exact.apply(self._server_counts, self._reconciler.hidden)
+            history.exact.apply(self._server_counts, self.thread.anchor.hidden)
         request = self._count_request(event, predicted=history.ledger.total)
         was_recut = history.output_limit.settle(usage.input_tokens - history.ledger.total)
         was_in_doubt = was_recut or bool(history.doubts)
@@ -358,7 +395,8 @@ class Window:
         self._has_report = True
         self._meter.stage(event.measurement.baseline if event.measurement else history.subtotal())
         self._meter.publish(usage)
-        self._used_basis, self._codex_total = UsedBasis.REPORTED, usage.total_tokens
+        self.thread.used_basis, self.thread.codex_total = UsedBasis.REPORTED, usage.total_tokens
+        self._note_first_request()
 
     def _report_without_input(self, event: ev.Reported) -> None:
         """Some gateways leave the input out. There is nothing to reconcile, so our count stands."""
@@ -368,41 +406,65 @@ class Window:
         self._reconciler.keep()
         self._has_report = True
         self._estimate(event.usage.total_tokens)
+        self._note_first_request()
 
     def _count_request(self, event: ev.Reported, predicted: int | None) -> Request:
-        previous, marks, self._marks = self.request, list(self._marks), {}
+        previous, marks, self.thread.marks = self.request, list(self.thread.marks), {}
         if previous and previous.model not in ("", self.setup.model):
             marks.append(Mark.MODEL_SWITCH)
-        self._sizing.hear_report(event)
-        self.inherited_requests += event.inherited
-        self._turns_started = max(1, self._turns_started)
+        self.thread.sizing.hear_report(event)
+        self.thread.inherited_requests += event.inherited
+        self.thread.turns_started = max(1, self.thread.turns_started)
         if event.usage.input_tokens:
-            self._pace.report(event.usage, self._counts_reasoning())
+            self.thread.pace.report(event.usage, self._counts_reasoning())
             self._prefix.report(event.usage)
-        self.request = Request(
-            index=previous.index + 1 if previous else 1,
-            usage=event.usage,
-            model=self.setup.model,
-            inherited=event.inherited,
-            predicted_input_tokens=predicted if self._can_predict() else None,
+        request = self.thread.request = self._request(event, marks)
+        request.index += 1
+        request.predicted_input_tokens = predicted if self._can_predict() else None
+        return request
+
+    def compaction_request(self, report: ev.Reported) -> Request:
+        """Returns a remote compaction's own request, which has the number of the one before."""
+        return self._request(report, [Mark.WROTE_SUMMARY])
+
+    def _request(self, report: ev.Reported, marks: list[Mark]) -> Request:
+        thread = self.thread
+        return Request(
+            index=thread.request.index if thread.request else 0,
+            usage=report.usage,
+            setup=thread.setup,
+            cwd=thread.cwd,
+            at=report.at,
+            turn=max(1, thread.turns_started),
             marks=marks,
-            at=event.at,
-            turn=self._turns_started,
-            effort=event.effort,
-            service_tier=event.service_tier,
+            inherited=report.inherited,
+            is_own=report.is_own,
+            response_id=report.response_id,
+            effort=report.effort,
+            service_tier=report.service_tier,
         )
-        return self.request
+
+    def _note_first_request(self) -> None:
+        thread = self.thread
+        is_late = (
+            thread.request is not None and thread.request.index >= _MOST_REQUESTS_BEFORE_ANCHOR
+        )
+        self._set_first_request = thread.first_request is None and (self.is_anchored or is_late)
+        if self._set_first_request:
+            basis, fixed = self._baseline(BaselineBasis.COMPLETE)
+            is_known = basis is BaselineBasis.COMPLETE
+            thread.first_request = FirstRequest(thread.setup.model, fixed if is_known else None)
 
     def _estimate(self, codex_total: int | None) -> None:
         # Codex writes its estimate before or after the change that caused it.
-        if codex_total is not None or self._used_basis is not UsedBasis.ESTIMATED:
-            self._codex_total = codex_total
+        if codex_total is not None or self.thread.used_basis is not UsedBasis.ESTIMATED:
+            self.thread.codex_total = codex_total
         self._meter.withhold(codex_total)
-        self._used_basis = UsedBasis.ESTIMATED
+        self.thread.used_basis = UsedBasis.ESTIMATED
 
     def _rewritten(self, mark: Mark) -> None:
-        self._marks[mark] = None
-        self._pace.interrupt()
+        self.thread.marks[mark] = None
+        self.thread.pace.interrupt()
         self._estimate(None)
 
     def _compact(self, event: ev.Compacted) -> None:
@@ -411,7 +473,7 @@ class Window:
         old = self._history
         old.book_pending()
         if self.has_report:
-            self._resendable = old.resendable()
+            self.thread.resendable = old.resendable()
         self._start_history()
         if not event.replaces_all:
             self._history.ledger.add(old.survivors())
@@ -427,7 +489,7 @@ class Window:
         # A reset keeps the set-up alone, without the user's messages or a summary.
         if self._history.turn or not items:
             self._history.expect_summary()
-        self._history.carry(self._resendable)
+        self._history.carry(self.thread.resendable)
         self._rewritten(Mark.COMPACTION)
 
 

@@ -1,9 +1,10 @@
 """The forecast says in how many tokens, and in how many turns, Codex will compact."""
 
 import math
-from collections import deque
 from collections.abc import Callable
 from typing import Protocol
+
+import msgspec
 
 from ctxleft.baseline.meter import TokenUsage
 from ctxleft.tokens.pieces import Json
@@ -74,43 +75,43 @@ class Prefix:
         return possible or limit_from(self._candidates[-1] if self._candidates else used)
 
 
-class Pace:
+class Pace(msgspec.Struct):
     """A pace is how far recent turns moved Codex's figure. It needs only the reports."""
 
-    def __init__(self) -> None:
-        self._growth: deque[int] = deque(maxlen=_RECENT_TURNS)
-        self._total: int | None = None
-        self._turn_is_new = True
-        self._reasoning = 0
+    growth: list[int] = []
+    total: int | None = None
+    turn_is_new: bool = True
+    reasoning: int = 0
 
     def start_turn(self) -> None:
-        self._turn_is_new = True
+        self.turn_is_new = True
 
     def interrupt(self) -> None:
         """The history was rewritten, so the next total is no step from the last."""
-        self._total, self._reasoning = None, 0
+        self.total, self.reasoning = None, 0
 
     def report(self, usage: TokenUsage, counts_reasoning: bool) -> None:
-        growth = usage.total_tokens - (usage.input_tokens if self._total is None else self._total)
-        if self._turn_is_new:
+        growth = usage.total_tokens - (usage.input_tokens if self.total is None else self.total)
+        if self.turn_is_new:
             # The last turn's reasoning has left the total, but not Codex's figure.
-            self._growth.append(0 if counts_reasoning else self._reasoning)
-            self._turn_is_new, self._reasoning = False, 0
-        self._growth[-1] += growth
-        self._reasoning += usage.reasoning_output_tokens
-        self._total = usage.total_tokens
+            self.growth.append(0 if counts_reasoning else self.reasoning)
+            del self.growth[:-_RECENT_TURNS]
+            self.turn_is_new, self.reasoning = False, 0
+        self.growth[-1] += growth
+        self.reasoning += usage.reasoning_output_tokens
+        self.total = usage.total_tokens
 
     def share_of_turns_using(self, tokens: int) -> float:
         """Returns how many of the recent turns grew by at least this much, from 0 to 1."""
-        return sum(growth >= tokens for growth in self._growth) / max(1, len(self._growth))
+        return sum(growth >= tokens for growth in self.growth) / max(1, len(self.growth))
 
     def turns_to_use(self, tokens: int) -> tuple[int, int] | None:
         """Returns a range, or None where the turns are too few or too uneven to tell."""
-        turns = len(self._growth)
-        mean = sum(self._growth) / turns if turns >= _FEWEST_TURNS else 0
+        turns = len(self.growth)
+        mean = sum(self.growth) / turns if turns >= _FEWEST_TURNS else 0
         if mean <= 0 or tokens <= 0:
             return None
-        deviation = math.sqrt(sum((growth - mean) ** 2 for growth in self._growth) / (turns - 1))
+        deviation = math.sqrt(sum((growth - mean) ** 2 for growth in self.growth) / (turns - 1))
         expected = tokens / mean
         # Both the pace so far and the turns to come are samples.
         error = deviation / mean * math.sqrt(1 / turns + 1 / max(1, expected))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Category, Place, Source
+from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Place, Source
 
 
 class Entry(msgspec.Struct, eq=False):
@@ -25,6 +25,10 @@ class Entry(msgspec.Struct, eq=False):
         return self.stale_since is not None
 
     @property
+    def account(self) -> Account:
+        return Account(self.source, self.basis, self.stale_since is not None)
+
+    @property
     def fixed(self) -> bool:
         return self.source.category in FIXED_CATEGORIES
 
@@ -33,12 +37,10 @@ class Ledger:
     def __init__(self) -> None:
         self.total = 0
         self.fixed_total = 0
-        self.unexplained_total = 0
         self.balances: Balances = {}
         self._entries: dict[Entry, None] = {}
         self._current: dict[str, list[Entry]] = {}
-        self._changed: set[Account] | None = None
-        self._moved: dict[str, dict[Entry, None]] = {}
+        self._moved: dict[Entry, None] | None = None
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(list(self._entries))
@@ -81,14 +83,9 @@ class Ledger:
                 self._set_stale(entry, None)
                 self._current.setdefault(entry.source.topic, []).append(entry)
 
-    def take_changed(self) -> set[Account] | None:
-        """Returns the accounts that moved since this was last asked, or None the first time."""
-        changed, self._changed = self._changed, set()
-        return changed
-
-    def take_moved(self, follower: str = "") -> list[Entry]:
-        """Returns the entries that came, went or changed since `follower` last asked, if it has."""
-        moved, self._moved[follower] = self._moved.get(follower), {}
+    def take_moved(self) -> list[Entry]:
+        """Returns the entries that came, went or changed since it was last asked, if it was."""
+        moved, self._moved = self._moved, {}
         return list(self._entries if moved is None else moved)
 
     def _set_stale(self, entry: Entry, since: int | None) -> None:
@@ -97,18 +94,14 @@ class Ledger:
         self._book(entry, 1)
 
     def _book(self, entry: Entry, sign: int) -> None:
-        account = Account(entry.source, entry.basis, entry.stale)
+        account = entry.account
         tokens, count = self.balances.get(account, (0, 0))
         if count + sign:
             self.balances[account] = tokens + sign * entry.tokens, count + sign
         else:
             del self.balances[account]
-        if self._changed is not None:
-            self._changed.add(account)
-        for moved in self._moved.values():
-            moved[entry] = None
+        if self._moved is not None:
+            self._moved[entry] = None
         self.total += sign * entry.tokens
         if entry.fixed:
             self.fixed_total += sign * entry.tokens
-        elif entry.source.category is Category.UNEXPLAINED:
-            self.unexplained_total += sign * entry.tokens

@@ -36,6 +36,8 @@ CATEGORY_ORDER = {category: position for position, category in enumerate(Categor
 FIXED_CATEGORIES = frozenset(
     category for category in Category if CATEGORY_ORDER[category] < CATEGORY_ORDER[Category.USER]
 )
+# What a response wrote is first sent, and paid for as input, by the request after it.
+WRITTEN_BY_MODEL = frozenset({Category.ASSISTANT, Category.REASONING, Category.TOOL_CALLS})
 
 
 class Basis(StrEnum):
@@ -56,6 +58,9 @@ class NamedBy(StrEnum):
     USER = "user"
 
 
+PUBLIC_NAMERS = (NamedBy.CTXLEFT, NamedBy.CODEX)
+
+
 class Activity(StrEnum):
     """An activity is what the agent was doing when it made a call."""
 
@@ -67,6 +72,15 @@ class Activity(StrEnum):
     WAITING = "waiting"
     MCP = "mcp"
     OTHER = "other"
+
+
+class PollMethod(StrEnum):
+    """A call asks in one of these ways whether something has finished."""
+
+    CELL = "cell"
+    STDIN = "write_stdin"
+    AGENT = "agent"
+    SLEEP = "sleep"
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -124,7 +138,7 @@ class Place(msgspec.Struct, frozen=True, order=True, array_like=True):
     """It is this part of that item's content."""
 
 
-class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+class Source(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
     """A source says where tokens come from. `Part` explains the fields that the two share."""
 
     category: Category
@@ -142,6 +156,17 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
     """A later item on the same topic makes this one stale."""
     resent_as: str = ""
     """Codex sends this context again, under this name, when the history loses it."""
+    poll: PollMethod | None = None
+    """Only a call that does nothing but wait has a method."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.category in FIXED_CATEGORIES
+
+    @property
+    def is_result(self) -> bool:
+        is_tools_image = self.category is Category.IMAGES and self.activity is not None
+        return self.category is Category.TOOL_RESULTS or is_tools_image
 
     @classmethod
     def of(cls, part: Part) -> "Source":
@@ -162,8 +187,13 @@ class Account(msgspec.Struct, frozen=True, array_like=True):
         """
         source = self.source
         name = opening_words[source.quoted_from] if source.quoted_from else source.name
-        fixed = source.category in FIXED_CATEGORIES
-        return Part(source.category, "", 0, fixed, self.basis, count=0).relabelled(
+        part = Part(
+            source.category,
+            "",
+            0,
+            source.is_fixed,
+            self.basis,
+            count=0,
             name=name if isinstance(name, str) else f"Message {name}",
             named_by=source.named_by if isinstance(name, str) else NamedBy.CTXLEFT,
             server=source.server,
@@ -174,6 +204,7 @@ class Account(msgspec.Struct, frozen=True, array_like=True):
             activity=source.activity,
             file=source.file,
         )
+        return part.relabelled()
 
 
 Balances = dict[Account, tuple[int, int]]
@@ -187,6 +218,8 @@ REASONING = Source(Category.REASONING, "Reasoning")
 SUMMARY = Source(Category.SUMMARY, "Compaction summary")
 UNEXPLAINED = Source(Category.UNEXPLAINED, "Unexplained")
 WEB_SEARCH = Source(Category.TOOL_RESULTS, "Web search results")
+# A window gives these as its reading implies them, which is not always as its ledger has them.
+IMPLIED = (HIDDEN, UNEXPLAINED, OVERFLOW)
 
 
 def parts_of(balances: Balances, opening_words: Mapping[Place, str | int]) -> list[Part]:

@@ -1,10 +1,16 @@
-"""A reading says how much of the window is left."""
+"""A reading says how much of the window is left, and a request is what moved it."""
 
 from enum import StrEnum
 
 import msgspec
 
 from ctxleft.baseline.meter import TokenUsage
+from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.errors import SessionWarning
+from ctxleft.window.parts import PollMethod
+
+PLAN_LIMIT = "codex"
+"""The plan's own allowance has this name, and a model's has another."""
 
 # Codex's own limit is at 90% of the window or later.
 _EARLY_PERCENT = 85
@@ -92,24 +98,81 @@ class Mark(StrEnum):
     WROTE_SUMMARY = "wrote_summary"
 
 
-class Request(msgspec.Struct):
+class Configured(msgspec.Struct, frozen=True):
+    """The next requests are made with this set-up. A change is evidence that the tools changed."""
+
+    model: str = ""
+    codex_version: str = ""
+    tool_updates: int = 0
+    """An app has replaced the tools that it supplies this many times."""
+
+
+class FirstRequest(msgspec.Struct, frozen=True, array_like=True):
+    """The first request that showed the fixed cost. It has none if no early request did."""
+
+    model: str
+    fixed_tokens: int | None
+
+
+class QuotaReading(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """One window of an account's limit stood so."""
+
+    at: float
+    """Times here are in seconds since 1970."""
+    limit: str
+    window_minutes: int | None
+    used_percent: float
+    resets_at: float | None
+    request: int = 0
+    """The session had made this many requests."""
+
+
+class Poll(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    command: str
+    method: PollMethod
+
+
+class Request(msgspec.Struct, array_like=True, gc=False):
+    """The fold numbers and predicts a request. The index adds how it left the window."""
+
     index: int
     usage: TokenUsage
-    model: str
-    inherited: bool
-    predicted_input_tokens: int | None
-    marks: list[Mark]
+    setup: Configured
+    cwd: str | None
     at: str | None
-    """This is the timestamp of the line that reported it."""
+    """The line that reported the request has this timestamp."""
     turn: int
-    """It counts from 1 over the whole session, through compactions and rollbacks."""
-    predictable: bool = False
-    """It is true if the file held all that it took to predict this request exactly."""
+    """Turns count from 1 over the whole session, through compactions and rollbacks."""
+    marks: list[Mark]
+    inherited: bool = False
+    is_own: bool = True
+    """A parent, or the file that a revert left, paid for a request that is not this file's own."""
+    response_id: str | None = None
     effort: str | None = None
     """The reasoning effort is None where the model's default applied."""
     service_tier: str | None = None
     """Fast mode is `priority`."""
+    predicted_input_tokens: int | None = None
+    predictable: bool = False
+    """The file held all that it took to predict this request exactly."""
+
+    seconds: float = 0
+    poll: Poll | None = None
+    """Every call of the response only waits."""
+    fixed_tokens: int = 0
+    result_tokens: int = 0
+    reading: Reading | None = None
+    context_baseline: ContextBaseline | None = None
+    warnings: list[SessionWarning] = []
 
     @property
-    def cache_write_tokens(self) -> int:
-        return self.usage.cache_write_input_tokens
+    def model(self) -> str:
+        return self.setup.model
+
+    @property
+    def is_compaction(self) -> bool:
+        return Mark.WROTE_SUMMARY in self.marks
+
+    @property
+    def identity(self) -> tuple[str | None, str | None, TokenUsage]:
+        return self.at, self.response_id, self.usage

@@ -1,6 +1,6 @@
 """Gives the gap between the provider's count and ours to the first cause that applies."""
 
-from collections.abc import Hashable
+import msgspec
 
 from ctxleft.window.estimated_sizes import Changes
 from ctxleft.window.events import Configured, RecordedParts, Reported
@@ -14,76 +14,90 @@ _LEAST_KNOWN_FIRST = (Category.SUMMARY, Category.TOOL_RESULTS, Category.IMAGES)
 _SMALLEST_SEARCH = 200
 
 
-class RecordedTools:
+class RecordedTools(msgspec.Struct):
     """The tools that recordings name keep their names until the set-up changes."""
 
-    def __init__(self, setup: Configured) -> None:
-        self.parts = RecordedParts()
-        self.changes = 0
-        """Two recordings in a row have shown different tools this many times."""
-        self._setup = setup
+    setup: Configured = Configured()
+    parts: RecordedParts = RecordedParts()
+    changes: int = 0
+    """Two recordings in a row have shown different tools this many times."""
 
     def parts_in(self, report: Reported, setup: Configured) -> RecordedParts:
         if report.measurement:
             return report.measurement.parts
-        return self.parts.presumed_next() if setup == self._setup else RecordedParts()
+        return self.parts.presumed_next() if setup == self.setup else RecordedParts()
 
     def follow(self, report: Reported, setup: Configured) -> bool:
         """Move on to `report`. Returns whether the tools have to be named again."""
-        before = self.parts, self._setup
-        self.parts, self._setup = self.parts_in(report, setup), setup
+        before = self.parts, self.setup
+        self.parts, self.setup = self.parts_in(report, setup), setup
         if (self.parts, setup) == before:
             return False
         self.changes += before[0].has_other_tools_than(self.parts)
         return True
 
 
-class Reconciler:
-    """Keeps `hidden`, which outlives every compaction, and the set-up that it was measured on."""
+ToolsEvidence = tuple[Configured, int]
 
-    def __init__(self) -> None:
-        self.hidden = Entry(HIDDEN, 0, Basis.DERIVED)
-        self.named: list[Entry] = []
-        """A recording has named this share of what the rollout hides."""
-        self.anchored_to: Hashable = None
-        self.is_provisional = False
-        """The anchor's count held search results too, so `hidden` is only an upper bound."""
+
+class Anchor(msgspec.Struct):
+    """An anchor is `hidden`, which outlives every compaction, and what it was measured on."""
+
+    hidden: Entry = msgspec.field(default_factory=lambda: Entry(HIDDEN, 0, Basis.DERIVED))
+    named: list[Entry] = []
+    """A recording has named this share of what the rollout hides."""
+    tools: ToolsEvidence | None = None
+    is_provisional: bool = False
+    """The anchor's count held search results too, so `hidden` is only an upper bound."""
+
+
+class Reconciler:
+    """A reconciler follows one history."""
+
+    def __init__(self, anchor: Anchor) -> None:
+        self.anchor = anchor
         self._searches: list[Entry] = []
         self._ledger = Ledger()
         self._gap = 0
         self._revised: list[tuple[Entry, int, Basis]] = []
-        self._anchor_before: tuple[Hashable, bool] = None, False
+        self._anchor_before = anchor.tools, anchor.is_provisional
 
-    def settle(self, history: History, gap: int, setup: Hashable, searches: list[Entry]) -> bool:
+    def settle(
+        self, history: History, gap: int, setup: ToolsEvidence, searches: list[Entry]
+    ) -> bool:
         """Book `gap`. Returns whether every token of the request could have been predicted."""
         self._ledger, self._gap = history.ledger, gap
         self.keep()
         self._searches = [entry for entry in self._searches + searches if entry in self._ledger]
         predictable = False
-        if searches and self.anchored_to is None and history.is_whole:
-            self._anchor()
-            self.anchored_to, self.is_provisional = setup, True
+        if searches and self.anchor.tools is None and history.is_whole:
+            self._set_anchor()
+            self.anchor.tools, self.anchor.is_provisional = setup, True
         elif searches:
             # This count holds the results and more besides. The next one settles their size.
-            self._correct(searches if self.anchored_to == setup else [])
+            self._correct(searches if self.anchor.tools == setup else [])
         elif history.is_whole:
             guesses = history.take_guesses()
-            if self.anchored_to is None:
-                self._anchor()
-            elif self.is_provisional and self._searches_are_gone(history.turn):
+            if self.anchor.tools is None:
+                self._set_anchor()
+            elif self.anchor.is_provisional and self._searches_are_gone(history.turn):
                 self._anchor_without_searches(is_guess=bool(guesses))
-            elif self.anchored_to != setup:
-                self._take(self.hidden, gap, Basis.ESTIMATED if guesses else self.hidden.basis)
+            elif self.anchor.tools != setup:
+                self._take(
+                    self.anchor.hidden,
+                    gap,
+                    Basis.ESTIMATED if guesses else self.anchor.hidden.basis,
+                )
             elif history.is_divided and not self._searches and not _has_image(guesses):
                 self._divide(history, guesses)
             else:
                 self._correct(guesses)
                 predictable = not self._release_searches() and not guesses
-            self.anchored_to = setup
-            if history.is_divided and self.hidden.tokens < 0:
+            self.anchor.tools = setup
+            if history.is_divided and self.anchor.hidden.tokens < 0:
                 self._give_up_tools(history)
-        if self.is_provisional and self._gap < -_SMALLEST_SEARCH:
-            self._take(self.hidden, self._gap, Basis.ESTIMATED)
+        if self.anchor.is_provisional and self._gap < -_SMALLEST_SEARCH:
+            self._take(self.anchor.hidden, self._gap, Basis.ESTIMATED)
         if self._gap:
             self._ledger.add([Entry(UNEXPLAINED, self._gap, Basis.DERIVED, history.turn)])
         return predictable
@@ -95,16 +109,18 @@ class Reconciler:
             Entry(Source.of(part), part.tokens, part.basis, stale_since=0 if part.stale else None)
             for part in recorded.in_fields + (() if history.holds_tools else recorded.in_items)
         ]
-        if self.anchored_to is not None and not (named and self.named):
-            shift = _tool_tokens(self.named) - _tool_tokens(named)
-            ledger.revise(self.hidden, self.hidden.tokens + shift, self.hidden.basis)
-        ledger.remove(self.named)
+        if self.anchor.tools is not None and not (named and self.anchor.named):
+            shift = _tool_tokens(self.anchor.named) - _tool_tokens(named)
+            ledger.revise(
+                self.anchor.hidden, self.anchor.hidden.tokens + shift, self.anchor.hidden.basis
+            )
+        ledger.remove(self.anchor.named)
         ledger.add(named)
-        self.named = named
+        self.anchor.named = named
 
     def keep(self) -> None:
         """A later report has come, so there is nothing to take back."""
-        self._revised, self._anchor_before = [], (self.anchored_to, self.is_provisional)
+        self._revised, self._anchor_before = [], (self.anchor.tools, self.anchor.is_provisional)
 
     def undo(self) -> None:
         """Take back what the last report changed."""
@@ -114,15 +130,15 @@ class Reconciler:
             self._ledger.revise(entry, tokens, basis)
             if entry.source == DROPPED and not tokens:
                 self._ledger.remove([entry])
-        self._revised, (self.anchored_to, self.is_provisional) = [], self._anchor_before
+        self._revised, (self.anchor.tools, self.anchor.is_provisional) = [], self._anchor_before
 
-    def _anchor(self) -> None:
+    def _set_anchor(self) -> None:
         """Everything that we cannot count is hidden, and nothing is unexplained."""
         for entry in self._ledger:
             if entry.source == UNEXPLAINED:
                 self._take(entry, -entry.tokens, entry.basis)
         guessed = any(entry.basis is Basis.ESTIMATED for entry in self._ledger)
-        self._take(self.hidden, self._gap, Basis.ESTIMATED if guessed else Basis.DERIVED)
+        self._take(self.anchor.hidden, self._gap, Basis.ESTIMATED if guessed else Basis.DERIVED)
 
     def _searches_are_gone(self, turn: int) -> bool:
         """They go with a compaction, and as a rule with their turn, when the count falls."""
@@ -133,12 +149,12 @@ class Reconciler:
     def _anchor_without_searches(self, *, is_guess: bool) -> None:
         for entry in self._searches:
             self._take(entry, -entry.tokens, Basis.DERIVED)
-        self._take(self.hidden, self._gap, Basis.ESTIMATED if is_guess else Basis.DERIVED)
-        self.is_provisional = False
+        self._take(self.anchor.hidden, self._gap, Basis.ESTIMATED if is_guess else Basis.DERIVED)
+        self.anchor.is_provisional = False
 
     def _divide(self, history: History, arrived: list[Entry]) -> None:
         is_first = any(entry.source.category is Category.SUMMARY for entry in arrived)
-        if is_first and self._gap < 0 and not self.hidden.tokens:
+        if is_first and self._gap < 0 and not self.anchor.hidden.tokens:
             self._change(history.divider.divide_all(self._gap, history.turn))
         else:
             self._change(history.divider.divide(arrived, self._gap, history.turn))
@@ -147,9 +163,11 @@ class Reconciler:
         """The count has no room for every tool, and does not tell which the model was shown."""
         tools = [entry for entry in self._ledger if _is_unconfirmed_tool(entry)]
         self._ledger.remove(tools)
-        self.named = [entry for entry in self.named if entry in self._ledger]
+        self.anchor.named = [entry for entry in self.anchor.named if entry in self._ledger]
         self._gap += _tool_tokens(tools)
-        self._take(self.hidden, max(self._gap, -self.hidden.tokens), self.hidden.basis)
+        self._take(
+            self.anchor.hidden, max(self._gap, -self.anchor.hidden.tokens), self.anchor.hidden.basis
+        )
         if self._gap < 0:
             self._change(history.divider.divide_all(self._gap, history.turn))
 

@@ -13,26 +13,31 @@ from ctxleft.window.events import (
     Author,
     Compacted,
     Configured,
+    Estimated,
     Event,
     Instructed,
+    Overflowed,
+    Refused,
     Reported,
     ReportSkipped,
     Restarted,
+    RolledBack,
 )
 from ctxleft.window.fold import Window
 
 # A window that stores more than this, as with many images, is counted rather than held.
 _MAX_HELD_BYTES = 16 * 1024 * 1024
 _CHANGES_OF_SETUP = (Configured, Instructed, Restarted)
+_REWRITES = (Compacted, Estimated, Overflowed, Refused, Restarted, RolledBack)
 
 
-def apply_skipping_compacted(window: Window, events: Iterable[Event]) -> None:
-    """Leave `window` as applying every event would."""
-    for event in _needed(window, events):
-        window.apply(event)
+def for_present_window(
+    window: Window, events: Iterable[Event], *, fixed_only: bool = False
+) -> Iterator[Event]:
+    """Yields events that leave `window` as all of them would. Apply each before taking the next.
 
-
-def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
+    With `fixed_only`, only the fixed cost and the total come out the same.
+    """
     removed: list[Event] = []  # These came before the latest compaction, and hold context to carry.
     live: list[Event] = []
     held_bytes = 0
@@ -46,7 +51,7 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
                 live.append(event)
                 continue
         elif isinstance(event, Compacted) and event.replaces_all:
-            removed += _injected(live) if reported else _without_items(live)
+            removed += _injected(live) if reported else without_items(live)
             live, held_bytes, reported = [], 0, False
             unsettled |= event.by_last_request and anchored
         elif isinstance(event, _CHANGES_OF_SETUP):
@@ -56,7 +61,7 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
         counts = held_bytes > _MAX_HELD_BYTES
         if isinstance(event, Reported):
             if removed:
-                yield from _without_items(removed)
+                yield from without_items(removed)
             removed, reported = [], True
             anchored = unsettled or window.awaits_anchor or window.renames_tools(event)
             counts |= anchored
@@ -65,15 +70,38 @@ def _needed(window: Window, events: Iterable[Event]) -> Iterator[Event]:
             yield from live
             removed, live, held_bytes, unsettled = [], [], 0, False
     yield from removed
-    yield from live
+    yield from _without_conversation(window, live) if fixed_only else live
+
+
+def without_items(events: Iterable[Event]) -> Iterator[Event]:
+    return (_emptied(event) for event in events if not isinstance(event, Appended))
 
 
 def _injected(events: list[Event]) -> list[Event]:
     return [e for e in events if not isinstance(e, Appended) or e.author is Author.CLIENT]
 
 
-def _without_items(events: list[Event]) -> list[Event]:
-    return [_emptied(event) for event in events if not isinstance(event, Appended)]
+def _without_conversation(window: Window, events: list[Event]) -> Iterator[Event]:
+    """While the provider's count is the total, responses and results bear on no fixed part."""
+    start = last = 0
+    is_open = False  # Something has happened that only a full count, at the next report, settles.
+    for position, event in enumerate(events):
+        if isinstance(event, Reported):
+            start, last = position + 1 if is_open or event.measurement else start, position
+            is_open = not event.usage.input_tokens
+        elif isinstance(event, _REWRITES) or (isinstance(event, Appended) and event.needs_count):
+            is_open = True
+    yield from events[:start]
+    if is_open or not window.counts_exactly:
+        yield from events[start:]
+        return
+    is_answered = False  # Whether context is set-up depends on whether a response came before it.
+    for position, event in enumerate(events[start:], start):
+        if not isinstance(event, Appended):
+            yield event if position == last else _emptied(event)
+        elif event.author is Author.CLIENT or (event.author is Author.MODEL and not is_answered):
+            is_answered = event.author is Author.MODEL
+            yield event
 
 
 def _emptied(event: Event) -> Event:

@@ -1,17 +1,29 @@
 """One thread's events are read across all the files that its history is spread over."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
+
+import msgspec
 
 from ctxleft.codex.catalog import Catalog, ids_in_name, read_meta
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import HistoryBase, SessionMeta
 from ctxleft.codex.rollout.translator import Translator
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.window.events import Event, Orphaned
+from ctxleft.window.events import Compacted, Event, Orphaned
 from ctxleft.window.parts import Place
 
 MAX_ANCESTORS = 1_000
+
+
+class Bookmark(msgspec.Struct):
+    """The reader stood so just after the line of a compaction."""
+
+    start: int
+    end: int
+    damaged: int
+    translator: Translator
 
 
 class RolloutReader:
@@ -27,6 +39,10 @@ class RolloutReader:
         self._unread = list(self._ancestors)
         self._damaged_in_ancestors = 0
         self._path = path.absolute()
+        self.bookmark: Bookmark | None = None
+        """The rollout's own last compaction is marked, if that replaced the whole history."""
+        self.parents_read: list[tuple[Path, int]] = []
+        """Each earlier file was read as far as this byte."""
 
     @property
     def timestamp(self) -> str | None:
@@ -34,9 +50,15 @@ class RolloutReader:
         return self._translator.timestamp
 
     @property
-    def rate_limits(self) -> bytes:
-        """The account's limits are given as the latest count stored them."""
-        return self._translator.rate_limits
+    def started_at(self) -> str | None:
+        """A revert begins a new file, but not a new session."""
+        return self._translator.started_at.get(self.thread_id)
+
+    def resume(self, bookmark: Bookmark) -> Event:
+        """Goes to the bookmark. Returns its compaction, which says the same when read again."""
+        self._translator, self._unread = deepcopy(bookmark.translator), []
+        self.lines.offset, self.lines.damaged = bookmark.start, bookmark.damaged
+        return next(self.events())
 
     def events(self) -> Iterator[Event]:
         translator = self._translator
@@ -47,7 +69,13 @@ class RolloutReader:
             translator.start_file(inherited=False)
         lines, path = self.lines, str(self._path)
         for line, text in lines:
-            yield from translator.translate(line, text, Place(path, lines.line_offset))
+            events = translator.translate(line, text, Place(path, lines.line_offset))
+            if events and isinstance(events[0], Compacted) and events[0].replaces_all:
+                damaged = lines.damaged + self._damaged_in_ancestors
+                self.bookmark = Bookmark(
+                    lines.line_offset, lines.offset, damaged, deepcopy(translator)
+                )
+            yield from events
 
     @property
     def is_whole(self) -> bool:
@@ -75,7 +103,7 @@ class RolloutReader:
         ]
 
     def _ancestor_events(self, path: Path, meta: SessionMeta, base: HistoryBase) -> Iterator[Event]:
-        self._translator.start_file(inherited=meta.id != self.thread_id)
+        self._translator.start_file(inherited=meta.id != self.thread_id, is_own=False)
         lines, name = LineReader(path), str(path.absolute())
         ordinal = None
         for line, text in lines:
@@ -88,6 +116,7 @@ class RolloutReader:
                 break
             yield from self._translator.translate(line, text, Place(name, lines.line_offset))
         self._damaged_in_ancestors += lines.damaged
+        self.parents_read.append((path.absolute(), lines.offset))
         if ordinal is not None and base.end_ordinal_exclusive is not None:
             cut_short = ordinal + 1 < base.end_ordinal_exclusive
         else:

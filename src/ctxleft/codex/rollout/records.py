@@ -36,6 +36,7 @@ class Heading(msgspec.Struct):
     role: str | None = None
     model: str | None = None
     effort: Any = None
+    cwd: Any = None
     thread_settings: _ThreadSettings | None = None
     turn_id: str | None = None
     turn_attribution: _Attribution | None = None
@@ -185,7 +186,7 @@ def decode_session_meta(line: bytes) -> SessionMeta:
 
 
 def decode_instructions(line: bytes) -> Instructions:
-    """They are on the line of `SessionMeta`, but not in it, since checkpoints hold that."""
+    """Instructions share the line of `SessionMeta`, but stay out of it: the index holds that."""
     instructions = msgspec.json.decode(line, type=_InstructionsLine).payload.base_instructions
     return instructions or Instructions()
 

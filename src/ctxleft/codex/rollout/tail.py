@@ -6,43 +6,29 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from ctxleft.codex.home import ordinary_path
 from ctxleft.codex.rollout.lines import MAX_LINE_BYTES, LineReader
-from ctxleft.codex.rollout.records import UNDECODABLE
+from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_line
 from ctxleft.errors import CtxleftError
+from ctxleft.tokens.pieces import text_of
 
 _BLOCK_BYTES = 64 * 1024
 _TURN_CONTEXT = b'"turn_context"'
 _TURN_ENDS = ("task_complete", "turn_aborted")
 
 
-class Ending(NamedTuple):
+class Tail(NamedTuple):
     timestamp: str | None = None
     cwd: str | None = None
     """This is the latest turn's, and None if no turn names one."""
 
 
-class _Payload(msgspec.Struct):
-    type: str = ""
-    role: str | None = None
-    phase: str | None = None
-    cwd: str | None = None
-
-
-class _Line(msgspec.Struct):
-    type: str
-    payload: _Payload
-    timestamp: str | None = None
-
-
-def read_ending(path: Path, start: int = 0) -> Ending:
-    """Looks no further back than the line at `start`. A file that cannot be read says nothing."""
+def read_tail(path: Path) -> Tail:
+    """A file that cannot be read says nothing."""
     try:
-        return _read_forwards(path) if path.suffix == ".zst" else _read_backwards(path, start)
+        return _read_forwards(path) if path.suffix == ".zst" else _read_backwards(path)
     except (OSError, CtxleftError):
-        return Ending()
+        return Tail()
 
 
 def is_mid_turn(path: Path) -> bool:
@@ -85,25 +71,25 @@ def has_compacted(path: Path, start: int) -> bool:
     return any(line and line.type == "compacted" for line in map(_decoded, texts))
 
 
-def _read_forwards(path: Path) -> Ending:
+def _read_forwards(path: Path) -> Tail:
     timestamp = cwd = None
     for line, text in LineReader(path):
         timestamp = line.timestamp or timestamp
         if line.type == "turn_context":
             cwd = _turn_cwd(text) or cwd
-    return Ending(timestamp, cwd)
+    return Tail(timestamp, cwd)
 
 
-def _read_backwards(path: Path, start: int) -> Ending:
+def _read_backwards(path: Path) -> Tail:
     timestamp = None
-    for block in _blocks_backwards(path, start):
+    for block in _blocks_backwards(path, 0):
         if timestamp is None:
             lines = filter(None, map(_decoded, _lines_backwards(block, b"}")))
             timestamp = next((line.timestamp for line in lines if line.timestamp), None)
         for text in _lines_backwards(block, _TURN_CONTEXT):
             if cwd := _turn_cwd(text):
-                return Ending(timestamp, cwd)
-    return Ending(timestamp)
+                return Tail(timestamp, cwd)
+    return Tail(timestamp)
 
 
 def _blocks_backwards(path: Path, start: int) -> Iterator[bytes]:
@@ -138,11 +124,11 @@ def _lines_backwards(block: bytes, holding: bytes) -> Iterator[bytes]:
 
 def _turn_cwd(text: bytes) -> str | None:
     line = _decoded(text)
-    cwd = line.payload.cwd if line and line.type == "turn_context" else None
+    cwd = text_of(line.payload.cwd) if line and line.type == "turn_context" else None
     return cwd and ordinary_path(cwd)
 
 
-def _decoded(text: bytes) -> _Line | None:
+def _decoded(text: bytes) -> Line | None:
     with suppress(*UNDECODABLE):
-        return msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=_Line)
+        return decode_line(text.removeprefix(codecs.BOM_UTF8))
     return None

@@ -5,8 +5,10 @@ import zlib
 from collections.abc import Sequence
 from functools import partial
 
+import msgspec
 from msgspec.structs import replace
 
+from ctxleft.codex.home import ordinary_path
 from ctxleft.codex.rollout import items
 from ctxleft.codex.rollout.lines import lines_at
 from ctxleft.codex.rollout.records import (
@@ -24,7 +26,8 @@ from ctxleft.codex.rollout.records import (
 )
 from ctxleft.codex.rollout.refusals import refusal_in
 from ctxleft.codex.rollout.sending import RESULT_TYPES, aborted_result, sent_instructions
-from ctxleft.codex.rollout.usage import UsageLines
+from ctxleft.codex.rollout.usage import UsageLines, quota_readings
+from ctxleft.codex.rollout.uses import reported_use
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import list_of, object_of, text_of
 from ctxleft.window import events as ev
@@ -32,39 +35,42 @@ from ctxleft.window.parts import Place
 
 _AGENT_MESSAGE = Heading("agent_message")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_SIZED_BY_SERVER = ("web_search_call", "additional_tools")
 _MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item needs this one.
 
 
-class Translator:
-    def __init__(self) -> None:
-        self.meta: SessionMeta | None = None
-        """This is the latest file's first. Any that follow it are copies of its parents'."""
-        self.setup = ev.Configured()
-        self.effort: str | None = None
-        self.service_tier: str | None = None
-        """These two stay out of `setup`, since neither changes the fixed cost."""
-        self.inherited = False
-        self.timestamp: str | None = None
-        self.rate_limits = b""
-        """The account's latest limits are kept as stored, since few readers want them."""
-        self.damaged = 0
-        self.unknown = 0
-        self._usage = UsageLines()
-        self._seen_ids: set[str] = set()
-        self._begun = False
-        self._copied_at: str | None = None
-        self._in_task = False
-        self._answered = False
-        self._last_reply: Place | None = None
-        """The latest item is here, if the model wrote it."""
-        self._open_calls: dict[str, tuple[str, Place]] = {}
-        """It holds the type and place of each call that has no result yet, by its id."""
-        self._meta_place = Place("", 0)
-        self._instructions_checksum = 0
-        self._reported_last = False
+class Translator(msgspec.Struct):
+    """A translator holds no text, so the index can keep one that stands at a compaction."""
 
-    def start_file(self, *, inherited: bool) -> None:
-        self.meta, self.inherited = None, inherited
+    meta: SessionMeta | None = None
+    """The latest file's first one is kept. Any that follow it are copies of its parents'."""
+    setup: ev.Configured = ev.Configured()
+    effort: str | None = None
+    service_tier: str | None = None
+    """Effort and tier stay out of `setup`, since neither changes the fixed cost."""
+    cwd: str | None = None
+    inherited: bool = False
+    in_own_file: bool = True
+    timestamp: str | None = None
+    started_at: dict[str, str | None] = {}
+    """Each thread that has been seen began at this time."""
+    damaged: int = 0
+    unknown: int = 0
+    _usage: UsageLines = msgspec.field(default_factory=UsageLines)
+    _begun: bool = False
+    _copied_at: str | None = None
+    _in_task: bool = False
+    _answered: bool = False
+    _last_reply: Place | None = None
+    """The latest item is here, if the model wrote it."""
+    _open_calls: dict[str, tuple[str, Place]] = {}
+    """Each call that has no result yet has its type and place here, by its id."""
+    _meta_place: Place = Place("", 0)
+    _instructions_checksum: int = 0
+    _reported_last: bool = False
+
+    def start_file(self, *, inherited: bool, is_own: bool = True) -> None:
+        self.meta, self.inherited, self.in_own_file = None, inherited, is_own
         self._begun, self._copied_at = False, None
 
     def translate(self, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
@@ -74,7 +80,7 @@ class Translator:
                 case "response_item":
                     return self._item(line.payload, line, text, place)
                 case "event_msg":
-                    return self._event(line.payload)
+                    return self._event(line.payload, text)
                 case "token_usage_record" if line.payload.usage:
                     return self._noting_reports(
                         self._usage.record(
@@ -86,7 +92,8 @@ class Translator:
                     )
                 case "turn_context":
                     self.effort = text_of(line.payload.effort) or None
-                    return self._configure(model=line.payload.model or self.setup.model)
+                    model = line.payload.model or self.setup.model
+                    return self._move(line.payload.cwd) + self._configure(model=model)
                 case "dynamic_tools_updated":
                     self.setup = replace(self.setup, tool_updates=self.setup.tool_updates + 1)
                     return [self.setup]
@@ -109,7 +116,7 @@ class Translator:
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
-        load, searches = partial(items.load_item, text), item.type == "web_search_call"
+        load, needs_count = partial(items.load_item, text), item.type in _SIZED_BY_SERVER
         if item.call_id and item.type in RESULT_TYPES:
             self._open_calls[item.call_id] = item.type, place
         elif item.call_id:
@@ -121,15 +128,23 @@ class Translator:
         states_limit = line.metadata and line.metadata.fallback_token_limit_override
         may_be_cut = item.type.endswith("_call_output") and not states_limit
         cut_at = partial(items.read_result, place) if may_be_cut else None
-        return (ev.Appended(author, load, place, len(text), searches, sampled_through, cut_at),)
+        return (ev.Appended(author, load, place, len(text), needs_count, sampled_through, cut_at),)
 
-    def _event(self, event: Heading) -> Sequence[ev.Event]:
+    def _event(self, event: Heading, text: bytes) -> Sequence[ev.Event]:
         match event.type:
-            case "token_count" if event.info:
-                self.rate_limits = bytes(event.rate_limits)
-                answered = self._answered and self._in_task
-                counted = self._usage.count(event.info, inherited=self.inherited, answered=answered)
-                return self._noting_reports(counted)
+            case "token_count":
+                answered, events = self._answered and self._in_task, []
+                if event.info:
+                    events = self._usage.count(
+                        event.info, inherited=self.inherited, answered=answered
+                    )
+                if self.in_own_file and not self.inherited:
+                    events += quota_readings(event.rate_limits, self.timestamp)
+                return self._noting_reports(events)
+            case "mcp_tool_call_end":
+                return self._server_used(text)
+            case "item_completed" if event.item and event.item.type == "McpToolCall":
+                return self._server_used(text)
             case "task_started" | "turn_started":
                 self._in_task = True
                 return self._turn(event) + self._usage.window(event.model_context_window)
@@ -148,6 +163,13 @@ class Translator:
                 return (*self._abort_open_calls(), ev.RolledBack(event.num_turns))
         return ()
 
+    def _server_used(self, line: bytes) -> list[ev.Event]:
+        return [ev.Used(reported_use(line))] if self.in_own_file else []
+
+    def _move(self, cwd: object) -> list[ev.Event]:
+        before, self.cwd = self.cwd, ordinary_path(text_of(cwd)) or self.cwd
+        return [ev.Moved(self.cwd)] if self.cwd and self.cwd != before else []
+
     def _noting_reports(self, events: list[ev.Event]) -> list[ev.Event]:
         if events and isinstance(events[0], ev.Reported):
             self._answered, self._reported_last = False, True
@@ -155,8 +177,13 @@ class Translator:
         return events
 
     def _as_made_now(self, report: ev.Reported) -> ev.Reported:
-        at = self.timestamp
-        return replace(report, at=at, effort=self.effort, service_tier=self.service_tier)
+        return replace(
+            report,
+            at=self.timestamp,
+            effort=self.effort,
+            service_tier=self.service_tier,
+            is_own=self.in_own_file and not report.inherited,
+        )
 
     def _turn(self, event: Heading) -> list[ev.Event]:
         self._answered = self._reported_last = False
@@ -188,8 +215,8 @@ class Translator:
     def _session(
         self, meta: SessionMeta, instructions: Instructions, place: Place
     ) -> list[ev.Event]:
-        repeated = meta.id in self._seen_ids
-        self._seen_ids.add(meta.id)
+        repeated = meta.id in self.started_at
+        self.started_at.setdefault(meta.id, self.timestamp)
         if self.meta is None:
             self.meta, self._meta_place = meta, place
             return self._adopt(meta, instructions)
@@ -198,7 +225,7 @@ class Translator:
             return self._adopt(meta, instructions)
         if repeated:
             return self._adopt(meta, instructions) if meta.id == self.meta.id else []
-        self.start_file(inherited=False)
+        self.start_file(inherited=False, is_own=self.in_own_file)
         self._open_calls.clear()
         self.meta, self._meta_place, self._usage = meta, place, UsageLines()
         self.effort = self.service_tier = None
@@ -206,7 +233,8 @@ class Translator:
 
     def _adopt(self, meta: SessionMeta, stored: Instructions) -> list[ev.Event]:
         self._usage.provider = text_of(meta.model_provider)
-        events = self._configure(codex_version=meta.cli_version or self.setup.codex_version)
+        events = self._move(meta.cwd)
+        events += self._configure(codex_version=meta.cli_version or self.setup.codex_version)
         instructions = sent_instructions(stored, self.setup.codex_version)
         checksum = zlib.crc32(instructions.encode())
         if instructions and checksum != self._instructions_checksum:

@@ -1,57 +1,64 @@
 """The provider's counts are told from the repeats, estimates and overflows that look like them."""
 
+from datetime import datetime
+
 import msgspec
 from msgspec.structs import asdict
 
-from ctxleft.baseline.meter import TokenUsage
+from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo
 from ctxleft.window import events as ev
-
-_WEEK_MINUTES = 7 * 24 * 60
-_ROUNDING_MINUTES = 5
+from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
 
-class Limit(msgspec.Struct):
+class _Limit(msgspec.Struct):
     used_percent: float
-    window_minutes: int | None = None
+    window_minutes: Count | None = None
     resets_at: float | None = None
     resets_in_seconds: float | None = None
-
-    def resets(self, now: float) -> float | None:
-        """Early versions give the time that is left, and later ones the moment."""
-        return self.resets_at if self.resets_in_seconds is None else now + self.resets_in_seconds
+    """Early versions give the time that is left, and later ones the moment."""
 
 
 class _Limits(msgspec.Struct):
     limit_id: str | None = None
-    primary: Limit | None = None
-    secondary: Limit | None = None
+    primary: _Limit | None = None
+    secondary: _Limit | None = None
 
 
-def weekly_limit(rate_limits: bytes) -> Limit | None:
-    """Either place may hold the week. A limit of another name is one model's, not the plan's."""
+_decode_limits = msgspec.json.Decoder(_Limits).decode
+
+
+def quota_readings(rate_limits: msgspec.Raw, timestamp: str | None) -> list[ev.Event]:
+    """Either place may hold a window of any length. A limit without a name is the plan's."""
     try:
-        limits = msgspec.json.decode(rate_limits, type=_Limits)
-    except UNDECODABLE:
-        return None
-    if limits.limit_id not in (None, "codex"):
-        return None
-    for limit in filter(None, (limits.primary, limits.secondary)):
-        if abs((limit.window_minutes or 0) - _WEEK_MINUTES) <= _ROUNDING_MINUTES:
-            return limit
-    return None
+        limits, now = (
+            _decode_limits(rate_limits),
+            datetime.fromisoformat(timestamp or "").timestamp(),
+        )
+    except (*UNDECODABLE, ValueError, OverflowError, OSError):
+        return []
+    return [
+        QuotaReading(
+            now,
+            limits.limit_id or PLAN_LIMIT,
+            each.window_minutes,
+            each.used_percent,
+            each.resets_at if each.resets_in_seconds is None else now + each.resets_in_seconds,
+        )
+        for each in (limits.primary, limits.secondary)
+        if each
+    ]
 
 
-class UsageLines:
-    def __init__(self) -> None:
-        self.response_id: str | None = None
-        """It comes from the latest `token_usage_record`."""
-        self.provider = ""
-        self._limits = ev.WindowSized()
-        self._previous: tuple[TokenUsage, TokenUsage] | None = None
-        self._previous_report: tuple[TokenUsage, TokenUsage] | None = None
-        self._recorded: TokenUsage | None = None
-        self._record_was_reported = False
+class UsageLines(msgspec.Struct):
+    response_id: str | None = None
+    """The id comes from the latest `token_usage_record`."""
+    provider: str = ""
+    _limits: ev.WindowSized = ev.WindowSized()
+    _previous: tuple[TokenUsage, TokenUsage] | None = None
+    _previous_report: tuple[TokenUsage, TokenUsage] | None = None
+    _recorded: TokenUsage | None = None
+    _record_was_reported: bool = False
 
     def window(self, window: int | None, counts_reasoning: bool | None = None) -> list[ev.Event]:
         known = self._limits

@@ -1,17 +1,19 @@
 """The calls behind a row are read again from the rollout. Commands are masked, and not kept."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import msgspec
 
+from ctxleft.codex.rollout.items import read_items
 from ctxleft.errors import CtxleftError
+from ctxleft.index.figures import times_sent
+from ctxleft.index.record import Item
 from ctxleft.naming.secrets import masked
 from ctxleft.naming.written import Starters, as_written
 from ctxleft.queries.explain.records import Call
-from ctxleft.queries.explain.stays import Stay, calls_and_results
+from ctxleft.queries.session import NamedRecord
 from ctxleft.tokens.pieces import Json, text_of
-from ctxleft.window.parts import Category, Part
-from ctxleft.window.reading import Request
+from ctxleft.window.parts import Category, Part, Place
 
 _LONGEST_COMMAND = 2_000
 _ROWS_NAMED = 5
@@ -25,33 +27,39 @@ _OTHER_NAMES = {
 
 
 class _Exchange(msgspec.Struct):
-    """This is a call, with those of its own and its result's stays that match."""
+    """An exchange is a call, with those of its own and its result's items that match."""
 
     call: Json | None
     starters: list[Json]
     request: int
-    stays: list[Stay]
+    items: list[Item]
 
 
-def calls_behind(text: str, stays: list[Stay], requests: list[Request], cwd: str) -> list[Call]:
+def calls_behind(text: str, named: NamedRecord) -> list[Call]:
     """Raises `CtxleftError`, naming the largest rows, if no row matches `text`."""
-    parts = {part for part in {stay.part for stay in stays} if _matches(text, part)}
-    if not parts:
-        raise CtxleftError(_no_match(text, stays))
-    starters, calls = Starters(), []
+    matches = [_matches(text, part) for part in named.parts]
+    if not (any(matches) and named.record.requests):
+        raise CtxleftError(_no_match(text, named))
+    by_place: dict[Place, list[Item]] = defaultdict(list)
+    for item in named.record.items:
+        if (
+            item.place
+            and named.parts[item.label].activity
+            and (item.is_new or item.place in by_place)
+        ):
+            by_place[item.place].append(item)
+    starters, exchanges = Starters(), []
     unanswered: dict[str, _Exchange] = {}
-    for sharers, _, item in calls_and_results(stays):
-        call_id, matching = text_of(item.get("call_id")), [s for s in sharers if s.part in parts]
-        if sharers[0].part.category is Category.TOOL_CALLS:
-            exchange = _Exchange(item, starters.of_call(item), sharers[0].request, matching)
-            unanswered[call_id] = exchange
+    for place, sent in read_items(by_place):
+        first, call_id = by_place[place][0], text_of(sent.get("call_id"))
+        matching = [item for item in by_place[place] if matches[item.label]]
+        if named.parts[first.label].category is Category.TOOL_CALLS:
+            unanswered[call_id] = _Exchange(sent, starters.of_call(sent), first.arrived, matching)
         else:
-            starters.of_result(item)
-            exchange = unanswered.pop(call_id, _Exchange(None, [], sharers[0].request, []))
-            exchange.stays += matching
-            if exchange.stays:
-                calls.append(_call(exchange, requests, cwd))
-    calls += [_call(each, requests, cwd) for each in unanswered.values() if each.stays]
+            starters.of_result(sent)
+            exchanges.append(unanswered.pop(call_id, _Exchange(None, [], first.arrived, [])))
+            exchanges[-1].items += matching
+    calls = [_call(each, named) for each in (*exchanges, *unanswered.values()) if each.items]
     return sorted(calls, key=lambda call: call.request)
 
 
@@ -64,29 +72,33 @@ def _matches(text: str, part: Part) -> bool:
     return is_activity or wanted in part.label.casefold() or wanted in (part.file or "").casefold()
 
 
-def _no_match(text: str, stays: list[Stay]) -> str:
+def _no_match(text: str, named: NamedRecord) -> str:
     sizes: Counter[str] = Counter()
-    for stay in stays:
-        if stay.part.activity:
-            sizes[stay.part.label] += stay.tokens
+    for part, figures in zip(named.parts, named.figures, strict=True):
+        if part.activity:
+            sizes[part.label] += figures.added_tokens
     largest = ", ".join(f'"{label}"' for label, _ in sizes.most_common(_ROWS_NAMED))
     there_is = f"the largest are {largest}" if sizes else "this session has made no call"
     return f'no command, file or activity matches "{text}": {there_is}'
 
 
-def _call(exchange: _Exchange, requests: list[Request], cwd: str) -> Call:
+def _call(exchange: _Exchange, named: NamedRecord) -> Call:
+    requests, parts, items = named.record.requests, named.parts, exchange.items
     request = requests[min(exchange.request, len(requests)) - 1]
-    largest = max(exchange.stays, key=lambda stay: stay.tokens)
-    names = {stay.part.name for stay in exchange.stays}
+    largest = max(items, key=lambda item: item.added)
+    stays = [item for item in items if (item.place, item.label) == (largest.place, largest.label)]
+    written = sum(i.added for i in items if parts[i.label].category is Category.TOOL_CALLS)
+    names, cwd = {parts[item.label].name for item in items}, request.cwd or ""
     command = as_written([*exchange.starters, exchange.call], names, cwd) if exchange.call else ""
     return Call(
         request=request.index,
         turn=request.turn,
         at=request.at,
-        label=largest.part.label,
-        tokens=sum(stay.tokens for stay in exchange.stays),
-        carried_by=largest.carried_by(len(requests)),
-        in_window=largest.last_sent is None,
+        label=parts[largest.label].label,
+        tokens=sum(item.added for item in items) - written,
+        call_tokens=written,
+        carried_by=sum(times_sent(item, len(requests)) for item in stays),
+        in_window=any(item.left is None for item in stays),
         polled=bool(exchange.starters),
         command=masked(command)[:_LONGEST_COMMAND],
     )

@@ -1,107 +1,73 @@
-"""An explanation takes one pass over a session's requests, and one over its tool results."""
+"""An explanation adds a session's items up by activity, command and file, and by compaction."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 from pathlib import Path
 
+from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
 from ctxleft.errors import CtxleftError, warning_fields
-from ctxleft.index.recorder import Recorder
-from ctxleft.index.session import Session
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth, Item
 from ctxleft.queries.explain.calls import calls_behind
 from ctxleft.queries.explain.records import (
     BeforeAndAfter,
     CompactionEffect,
     Explanation,
     Jump,
+    Reread,
     Share,
 )
-from ctxleft.queries.explain.repeats import Repeat, find_repeats, rereads
-from ctxleft.queries.explain.stays import Cut, Stay, StayTracker
-from ctxleft.queries.usage import session_causes
-from ctxleft.window.events import Event
-from ctxleft.window.parts import Activity, Basis, Category, Part, total
-from ctxleft.window.reading import Mark, Request
+from ctxleft.queries.session import NamedRecord
+from ctxleft.queries.usage import causes_of, daily_costs
+from ctxleft.window.parts import Activity, Basis, Category, Part
+from ctxleft.window.reading import Mark
 
 LAST = -1
 _MOST_JUMPS = 20
 
+_Naming = Callable[[Part], str | None]
+
 
 def read_explanation(
-    path: Path,
-    *,
-    part: str | None = None,
-    compaction: int | None = None,
-    progress: Callable[[str], object] = lambda _: None,
+    index: Index, path: Path, *, part: str | None = None, compaction: int | None = None
 ) -> Explanation:
     """`part` asks for the calls behind the rows that match it, and `compaction` for only that one.
 
     Raises `CtxleftError` if the session has no such part or compaction.
     """
-    session = Session(path)
-    explainer = Explainer(session)
-    for request in session.requests(explainer.watch):
-        progress(f"Reading request {request.index:,}")
-        explainer.record(request)
-    return explainer.explanation(part=part, compaction=compaction, progress=progress)
+    named = NamedRecord(index.record(str(path.absolute()), Depth.ITEMS))
+    return explanation_of(index, named, part, compaction)
 
 
-class Explainer:
-    """Follows a session that is paused at each request in turn."""
-
-    def __init__(self, session: Session) -> None:
-        self.recorder = Recorder(session)
-        self._session = session
-        self._tracker = StayTracker(session)
-        self._requests: list[Request] = []
-
-    def watch(self, events: Iterable[Event]) -> Iterator[Event]:
-        return self.recorder.watch(self._session.turn_log.watch(events))
-
-    def record(self, request: Request) -> None:
-        self._tracker.record(request)
-        self.recorder.record(request)
-        self._requests.append(request)
-
-    def explanation(
-        self,
-        *,
-        part: str | None = None,
-        compaction: int | None = None,
-        progress: Callable[[str], object] = lambda _: None,
-    ) -> Explanation:
-        session, tracker, requests = self._session, self._tracker, self._requests
-        tracker.finish()
-        snapshot = session.snapshot()
-        stays = tracker.stays if requests else []
-        cuts = list(enumerate(tracker.cuts, 1))
-        if compaction is not None:
-            cuts = [cuts[_compaction_number(compaction, len(cuts)) - 1]]
-        cwd = session.cwd or ""
-        calls = None if part is None else calls_behind(part, stays, requests, cwd)
-        repeats = find_repeats(stays, cwd, progress)
-        rates, about_rates = Rates.load_or_warn()
-
-        def shares(name_of: Callable[[Part], str | None]) -> list[Share]:
-            return _shares(name_of, snapshot.parts, stays, len(requests))
-
-        return Explanation(
-            session=snapshot.session,
-            reading=snapshot.reading,
-            fixed_tokens=total(each for each in snapshot.parts if each.fixed),
-            activities=shares(lambda each: each.activity or each.category),
-            commands=shares(_command),
-            files=shares(lambda each: each.file),
-            turns=session.turn_log.turns(),
-            jumps=_jumps(stays, requests),
-            read_again=rereads(repeats),
-            waits=sum(map(_is_wait, stays)),
-            compactions=[_effect(number, cut, requests, repeats) for number, cut in cuts],
-            causes=session_causes(session.path, rates, self.recorder.finish()),
-            calls=calls,
-            **warning_fields([*session.warnings(), *about_rates]),
-        )
+def explanation_of(
+    index: Index, named: NamedRecord, part: str | None = None, compaction: int | None = None
+) -> Explanation:
+    record, heading = named.record, named.record.heading
+    numbers = range(1, len(record.compactions) + 1)
+    chosen = numbers if compaction is None else [_compaction_number(compaction, len(numbers))]
+    rates, about_rates = Rates.load_or_warn()
+    costs = Period.of_session(index, Path(heading.session.path)).costs(rates)
+    labelled = list(zip(record.labels, named.figures, strict=True))
+    edges = [0, *(each.items_before for each in record.compactions), len(record.items)]
+    windows = [record.items[start:end] for start, end in pairwise(edges)]
+    return Explanation(
+        session=heading.session,
+        reading=heading.reading,
+        fixed_tokens=sum(figures.tokens for label, figures in labelled if label.source.is_fixed),
+        activities=_shares(named, lambda each: each.activity or each.category, with_calls=True),
+        commands=_shares(named, _command),
+        files=_shares(named, lambda each: each.file),
+        turns=named.turns,
+        jumps=_jumps(named),
+        read_again=_rereads(named, enumerate(windows)),
+        waits=sum(figures.times for label, figures in labelled if label.source.poll),
+        compactions=[_effect(named, number, windows[number]) for number in chosen],
+        causes=causes_of(daily_costs(costs)),
+        calls=None if part is None else calls_behind(part, named),
+        **warning_fields(heading.warnings + about_rates),
+    )
 
 
 def _compaction_number(wanted: int, made: int) -> int:
@@ -117,109 +83,122 @@ def _command(part: Part) -> str | None:
     return part.label if part.activity and not part.file else None
 
 
-def _is_wait(stay: Stay) -> bool:
-    return stay.part.category is Category.TOOL_CALLS and stay.part.activity is Activity.WAITING
-
-
-def _shares(
-    name_of: Callable[[Part], str | None], now: list[Part], stays: list[Stay], requests: int
-) -> list[Share]:
+def _shares(named: NamedRecord, name_of: _Naming, *, with_calls: bool = False) -> list[Share]:
     """Returns the conversation under each name, the largest in the window first."""
     shares: dict[str, Share] = {}
     activities: dict[str, Counter[Activity | None]] = defaultdict(Counter)
-
-    def share_of(part: Part) -> Share | None:
-        if part.fixed or not (name := name_of(part)):
-            return None
+    for part, figures in zip(named.parts, named.figures, strict=True):
+        if part.fixed or not (figures.tokens or figures.times) or not (name := name_of(part)):
+            continue
         if name not in shares:
-            category = None if part.activity else part.category
-            shares[name] = Share(name=str(name), category=category, activity=part.activity)
+            shares[name] = Share(name=str(name), category=None if part.activity else part.category)
         share = shares[name]
+        activities[name][part.activity] += figures.added_tokens
+        if part.category is Category.TOOL_CALLS and not with_calls:
+            share.call_tokens += figures.tokens
+            continue
         share.estimated |= part.basis is Basis.ESTIMATED
-        return share
-
-    for stay in stays:
-        if share := share_of(stay.part):
-            share.added_tokens += stay.tokens if stay.is_new else 0
-            share.carried_tokens += stay.tokens * stay.carried_by(requests)
-            activities[share.name][stay.part.activity] += stay.tokens
-            if stay.part.category is Category.TOOL_RESULTS:
-                share.results += 1
-                share.results_in_window += stay.last_sent is None
-            elif _is_wait(stay):
-                share.polls += 1
-                share.polls_in_window += stay.last_sent is None
+        share.tokens += figures.tokens
+        share.added_tokens += figures.added_tokens
+        share.carried_tokens += figures.carried_tokens
+        if part.category is Category.TOOL_RESULTS:
+            share.results += figures.times
+            share.results_in_window += figures.items
+            share.polls += figures.polls
+            share.polls_in_window += figures.polls_in_window
     for name, sizes in activities.items():
         ((shares[name].activity, _),) = sizes.most_common(1)
-    for part in now:
-        if share := share_of(part):
-            share.tokens += part.tokens
-    found = (share for share in shares.values() if share.tokens or share.added_tokens)
-    return sorted(found, key=lambda share: (-share.tokens, -share.added_tokens))
+    found = (
+        each for each in shares.values() if each.tokens or each.added_tokens or each.call_tokens
+    )
+    return sorted(found, key=lambda each: (-each.tokens - each.call_tokens, -each.added_tokens))
 
 
-def _jumps(stays: list[Stay], requests: list[Request]) -> list[Jump]:
+def _jumps(named: NamedRecord) -> list[Jump]:
     """The provider's totals give a jump's size, and what arrived with it gives the cause."""
+    requests, names = named.record.requests, named.names
     growth = {
-        index: after.usage.total_tokens - before.usage.total_tokens
-        for index, (before, after) in enumerate(pairwise(requests), 2)
+        after.index: after.usage.total_tokens - before.usage.total_tokens
+        for before, after in pairwise(requests)
         if Mark.COMPACTION not in after.marks
     }
     largest = dict(Counter(growth).most_common(_MOST_JUMPS))
-    arrivals: dict[int, list[Stay]] = defaultdict(list)
-    for stay in stays:
-        if largest.get(stay.request, 0) > 0:
-            arrivals[stay.request].append(stay)
-    jumps = []
-    for index, arrived in arrivals.items():
-        ((cause, tokens),) = _sums((s.part.label, s.tokens) for s in arrived).most_common(1)
-        request = requests[index - 1]
+    arrivals: dict[int, list[Item]] = defaultdict(list)
+    for item in named.record.items:
+        if largest.get(item.arrived, 0) > 0:
+            arrivals[item.arrived].append(item)
+    jumps, present = [], [item for item in named.record.items if item.left is None]
+    for number, arrived in arrivals.items():
+        ((cause, tokens),) = _sums((names[i.label], i.added) for i in arrived).most_common(1)
+        request, places = (
+            requests[number - 1],
+            {i.place for i in arrived if names[i.label] == cause},
+        )
         jumps.append(
             Jump(
-                request=request.index,
+                request=number,
                 turn=request.turn,
                 at=request.at,
-                tokens=largest[index],
+                tokens=largest[number],
                 cause=cause,
                 cause_tokens=tokens,
-                in_window=any(s.last_sent is None for s in arrived if s.part.label == cause),
+                in_window=any(i.place in places and names[i.label] == cause for i in present),
             )
         )
     return sorted(jumps, key=lambda jump: -jump.tokens)
 
 
-def _effect(
-    number: int, cut: Cut, requests: list[Request], repeats: list[Repeat]
-) -> CompactionEffect:
-    earlier = (requests[index] for index in reversed(range(cut.last_request)))
-    last = next((each for each in earlier if Mark.WROTE_SUMMARY not in each.marks), None)
-    following = requests[cut.last_request] if cut.last_request < len(requests) else None
+def _rereads(
+    named: NamedRecord, windows: Iterable[tuple[int, list[Item]]], *, only_dropped: bool = False
+) -> list[Reread]:
+    """Adds repeats up by file or command. `only_dropped` takes those of the window before."""
+    rows: dict[str, Reread] = {}
+    for window, items in windows:
+        for item, repeated in ((each, each.repeated) for each in items if each.repeated):
+            if tokens := repeated.get(window - 1, 0) if only_dropped else sum(repeated.values()):
+                name = named.parts[item.label].file or named.names[item.label]
+                row = rows.setdefault(name, Reread(name=name))
+                row.times += 1
+                row.tokens += tokens
+                row.tokens_in_window += tokens if item.left is None else 0
+                row.tokens_after_compaction += tokens - (
+                    0 if only_dropped else repeated.get(window, 0)
+                )
+    return sorted(rows.values(), key=lambda row: -row.tokens)
+
+
+def _effect(named: NamedRecord, number: int, items_after: list[Item]) -> CompactionEffect:
+    requests, compaction = named.record.requests, named.record.compactions[number - 1]
+    made = compaction.after_request
+    earlier = (requests[position] for position in reversed(range(made)))
+    last = next((each for each in earlier if not each.is_compaction), None)
+    following = requests[made] if made < len(requests) else None
     reported = following.usage.input_tokens if following else 0
-    categories = _sides(cut, lambda part: "fixed" if part.fixed else part.category)
-    since = (repeat for repeat in repeats if repeat.stay.compactions_before == number)
+    before = [(named.parts[label], tokens) for label, tokens in compaction.held.items()]
+    after = [(named.parts[i.label], i.tokens) for i in items_after if i.first_sent == made + 1]
+    outputs = [
+        [s for s in side if s[0].category is not Category.TOOL_CALLS] for side in (before, after)
+    ]
     return CompactionEffect(
         number=number,
-        after_request=cut.last_request,
+        after_request=made,
         turn=last.turn if last else 0,
         at=last.at if last else None,
         mid_turn=following.turn == last.turn if following and last else None,
-        before_tokens=sum(tokens for _, tokens in cut.before),
-        after_tokens=reported or sum(tokens for _, tokens in cut.after),
+        before_tokens=sum(tokens for _, tokens in before),
+        after_tokens=reported or sum(tokens for _, tokens in after),
         after_is_estimated=not reported,
-        categories=categories,
-        commands=_sides(cut, _command),
-        files=_sides(cut, lambda part: part.file),
-        read_again=rereads(each.only_dropped_by(number) for each in since),
+        categories=_sides([before, after], lambda part: "fixed" if part.fixed else part.category),
+        commands=_sides(outputs, _command),
+        files=_sides(outputs, lambda part: part.file),
+        read_again=_rereads(named, [(number, items_after)], only_dropped=True),
     )
 
 
-def _sides(cut: Cut, name_of: Callable[[Part], str | None]) -> list[BeforeAndAfter]:
-    """Returns each name's tokens on both sides, with the greatest loss first."""
-    before, after = (
-        _sums((name_of(part) or "", tokens) for part, tokens in side)
-        for side in (cut.before, cut.after)
-    )
-    guessed = {name_of(p) for p, _ in cut.before + cut.after if p.basis is Basis.ESTIMATED}
+def _sides(sides: list[list[tuple[Part, int]]], name_of: _Naming) -> list[BeforeAndAfter]:
+    """Returns each name's tokens before and after, with the greatest loss first."""
+    before, after = (_sums((name_of(part) or "", n) for part, n in side) for side in sides)
+    guessed = {name_of(part) for side in sides for part, _ in side if part.basis is Basis.ESTIMATED}
     rows = [
         BeforeAndAfter(
             name=str(name), before=before[name], after=after[name], estimated=name in guessed

@@ -3,7 +3,7 @@
 import msgspec
 
 from ctxleft.index.snapshot import SessionInfo
-from ctxleft.index.turns import Turn
+from ctxleft.queries.session import Turn
 from ctxleft.queries.usage import CauseShare
 from ctxleft.window.parts import Activity, Category
 from ctxleft.window.reading import Reading
@@ -14,7 +14,7 @@ class Share(msgspec.Struct, kw_only=True):
 
     name: str
     category: Category | None = None
-    """Calls and their results are added together, and have an activity instead."""
+    """Calls and their results have an activity instead, and only an activity adds them together."""
     activity: Activity | None = None
     """Of several, this is the one that added most."""
     tokens: int = 0
@@ -23,6 +23,8 @@ class Share(msgspec.Struct, kw_only=True):
     """The whole session added this many, with those that have left the window."""
     carried_tokens: int = 0
     """This is its size, summed over the requests that were sent it."""
+    call_tokens: int = 0
+    """A command's or a file's calls have this many in the window, apart from its `tokens`."""
     results: int = 0
     results_in_window: int = 0
     polls: int = 0
@@ -93,6 +95,8 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
     at: str | None
     label: str
     tokens: int
+    """The result took this many, and the call itself `call_tokens`."""
+    call_tokens: int
     carried_by: int
     """This many requests were sent it."""
     in_window: bool

@@ -89,7 +89,7 @@ def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:
 
 
 def _largest(found: Explanation, used: int, width: int) -> list[str]:
-    largest = max([*found.files[:1], *found.commands[:1]], key=attrgetter("tokens"), default=None)
+    largest = max([*found.files, *found.commands], key=attrgetter("tokens"), default=None)
     if largest is None or largest.tokens < _NOTABLE_SHARE * used:
         return [_MOSTLY_FIXED] if found.fixed_tokens > used / 2 else []
     ending = f" is {largest.tokens / used:.0%} of those tokens."
@@ -155,9 +155,11 @@ def calls_screen(found: Explanation, width: int, unfolded: bool, title: str = ""
     held = sum(call.tokens for call in calls if call.in_window)
     summary = f"{counted(len(calls), 'call')} added {tokens:,} tokens; {held:,} are in the window."
     lines = [heading(found.session, width, title), Text(), *paragraph(summary, width, "bold")]
+    if (written := sum(call.call_tokens for call in calls)) > tokens:
+        lines += paragraph(f"The calls themselves took {written:,} more.", width)
     shown = calls
     if not unfolded and len(calls) > _FOLDED_CALLS:
-        largest = sorted(calls, key=lambda call: -call.tokens)[:_FOLDED_CALLS]
+        largest = sorted(calls, key=lambda call: -call.tokens - call.call_tokens)[:_FOLDED_CALLS]
         shown = sorted(largest, key=attrgetter("request"))
         lines += paragraph(f"These are the {len(shown)} largest; --all lists all.", width, "dim")
     lines.append(Text())

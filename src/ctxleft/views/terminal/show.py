@@ -81,7 +81,7 @@ def used_and_left(session: Summary) -> Text:
         left = tilde + words.abbreviated(round(until, -3) if tilde else until)
         style = _limit_style(until, session.used_tokens or 0)
     else:
-        about = "~" if session.is_approximate else tilde
+        about = tilde
         left = "" if session.percent_left is None else f"{about}{session.percent_left}%"
         style = percent_style(session.percent_left or 0)
     return Text.assemble(f"{used:>9}", (f"{left:>6}", style))

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.codex.messages import Opener
-from ctxleft.index.turns import Turn
+from ctxleft.queries.session import Turn
 from ctxleft.queries.timeline import Consumer, Step, Timeline
 from ctxleft.views.terminal.lines import (
     bar,
@@ -23,6 +23,7 @@ from ctxleft.views.terminal.lines import (
     table_width,
 )
 from ctxleft.views.terminal.show import heading, lead
+from ctxleft.index.figures import runs as runs_of_command
 from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
@@ -36,7 +37,6 @@ from ctxleft.views.words import (
     dollars,
     joined,
 )
-from ctxleft.views.words import runs as runs_of_command
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
 
@@ -75,7 +75,7 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
     if later := ", ".join(MARK_NAMES[mark] for mark in timeline.later_marks):
         lines += paragraph(f"◆ Since the last request: {later}.", width)
     lines += _consumers(timeline, width, unfolded)
-    lines += [Text(), *paragraph(_spending(steps, timeline.later_marks), width)]
+    lines += [Text(), *paragraph(_spending(timeline), width)]
     for sentence in _misses(steps, unfolded):
         lines += paragraph(sentence, width, "yellow")
     lines += paragraph("`ctxleft explain` shows what was read again.", width, "dim")
@@ -271,19 +271,20 @@ def _cached_share(run: _Run) -> str:
     return cached_share(sum(step.cached_input_tokens for step in run), sent) if sent else ""
 
 
-def _spending(steps: list[Step], later_marks: list[Mark]) -> str:
+def _spending(timeline: Timeline) -> str:
     """A fork's inherited requests were paid for by its parent."""
+    steps, compacting = timeline.requests, timeline.compaction_cost_usd
     own = [step for step in steps if not step.inherited]
     sent, cost = sum(step.input_tokens for step in own), _cost(own)
     unpriced = sum(step.cost_usd is None for step in own)
-    marks = Counter(mark for step in own for mark in step.marks) + Counter(later_marks)
-    # A remote compaction's request has no row, though `explain` and `usage` may count it.
+    marks = Counter(mark for step in own for mark in step.marks) + Counter(timeline.later_marks)
+    # A remote compaction's request has no row, and Codex before 0.153 kept no count of it.
     remote = marks[Mark.COMPACTION] - marks[Mark.WROTE_SUMMARY]
     return joined(
         f"{sent:,} tokens in" + (f", {_cached_share(own)} cached" if sent else ""),
-        None if cost is None else f"about {dollars(cost)} at API rates",
+        None if cost is None else f"about {dollars(cost + compacting)} at API rates",
         f"no price for {counted(unpriced, 'request')}" if unpriced else None,
-        f"not counting {counted(remote, 'compaction')}" if remote > 0 else None,
+        f"not counting {counted(remote, 'compaction')}" if remote > 0 and not compacting else None,
         "not counting requests from before the fork" if len(own) < len(steps) else None,
     )
 

@@ -38,18 +38,22 @@ _COST_WIDTH = len("  $1,000")
 _BESIDE_TITLE = len("  100%   $1,000  ██████   47.5M in")
 
 
-def usage_screen(
-    usage: Usage, period: str, width: int, unfolded: bool, name_session: Callable[[str], str] = str
-) -> list[Text]:
+def totals_screen(usage: Usage, period: str, width: int) -> list[Text]:
     totals = usage.totals
     counts = counted(totals.sessions, "session"), counted(totals.requests, "request")
     lines = paragraph(joined(period, *counts), width, "bold")
-    lines += [*paragraph(joined(*tokens_in_and_out(totals), worth(totals)), width), Text()]
+    return [*lines, *paragraph(joined(*tokens_in_and_out(totals), worth(totals)), width), Text()]
+
+
+def usage_screen(
+    usage: Usage, width: int, unfolded: bool, name_session: Callable[[str], str] = str
+) -> list[Text]:
+    """Returns what follows the totals."""
+    lines, totals = [], usage.totals
     if usage.by:
-        lines += _groups(usage, width, unfolded, name_session)
-    else:
-        lines += _causes(usage, width, unfolded)
-    lines.append(Text())
+        lines += [*_groups(usage, width, unfolded, name_session), Text()]
+    elif usage.causes:
+        lines += [*_causes(usage, width, unfolded), Text()]
     if usage.weekly_limit:
         lines += paragraph(weekly_limit(usage.weekly_limit), width)
     basis = (

@@ -1,6 +1,5 @@
 """A miss is input that was sent before, and that the provider's cache did not serve."""
 
-from datetime import datetime, timedelta
 from enum import StrEnum
 
 import msgspec
@@ -10,7 +9,7 @@ from ctxleft.window.reading import Mark, Request
 # The cache holds whole blocks of 128 tokens, so nearly every request misses a few hundred.
 LARGE_MISS_TOKENS = 2_048
 # In real sessions most of the cache was seldom lost sooner than this, and often later.
-IDLE = timedelta(minutes=5)
+IDLE_SECONDS = 5 * 60
 
 
 class MissReason(StrEnum):
@@ -44,13 +43,6 @@ def _likely_reason(previous: Request, request: Request) -> MissReason:
     # Models share no cache, so a change of model explains a miss however long the pause was.
     if Mark.MODEL_SWITCH in request.marks:
         return MissReason.MODEL_CHANGE
-    if _was_idle(previous.at, request.at):
+    if request.seconds - previous.seconds >= IDLE_SECONDS:
         return MissReason.IDLE
     return MissReason.UNKNOWN if previous.effort == request.effort else MissReason.EFFORT_CHANGE
-
-
-def _was_idle(since: str | None, until: str | None) -> bool:
-    try:
-        return datetime.fromisoformat(until or "") - datetime.fromisoformat(since or "") >= IDLE
-    except (ValueError, TypeError):  # A time is missing or damaged, or only one has a zone.
-        return False

@@ -1,0 +1,49 @@
+"""A replay takes one rollout's work in a period: its requests, and the results that they held."""
+
+from dataclasses import dataclass
+
+from ctxleft.index.figures import times_sent
+from ctxleft.index.record import Record
+from ctxleft.window.parts import WEB_SEARCH, Category, Source
+from ctxleft.window.reading import Request
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    source: Source
+    tokens: int
+    first_sent: int
+    """The request of this number was the first to be sent it."""
+    times_sent: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    session_id: str
+    cwd: str | None
+    is_subagent: bool = False
+    requests: list[Request]
+    results: list[Result]
+    """A web search is left out, since the server adds its results and no setting cuts them."""
+
+
+def work_of(record: Record, since: float) -> Work | None:
+    """There is none where the rollout paid for no request from `since` on."""
+    requests = [request for request in record.own_requests() if request.seconds >= since]
+    if not requests:
+        return None
+    results, first, made = [], requests[0].index, len(record.requests)
+    for item in record.items:
+        source = record.labels[item.label].source
+        if item.is_new and source.category is Category.TOOL_RESULTS and source != WEB_SEARCH:
+            sent = times_sent(item, made) - max(0, first - item.first_sent)
+            if sent > 0:
+                results.append(Result(source, item.tokens, max(first, item.first_sent), sent))
+    heading = record.heading
+    return Work(
+        session_id=heading.session.id,
+        cwd=heading.session.cwd,
+        is_subagent=heading.is_subagent,
+        requests=requests,
+        results=results,
+    )
