@@ -4,8 +4,8 @@ import random
 import shlex
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
-from importlib import import_module
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import msgspec

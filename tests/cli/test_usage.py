@@ -9,10 +9,9 @@ import pytest
 from ctxleft.costs.period import Period
 from ctxleft.index import parallel
 from ctxleft.index.index import Index
-from ctxleft.index.record import Depth
 from ctxleft.index.session import Session
+from ctxleft.store.files import data_directory
 from ctxleft.window.parts import PollMethod
-from ctxleft.store.files import cache_directory, data_directory
 
 from support.cli import error_of, run, run_json
 from support.compression import zstd

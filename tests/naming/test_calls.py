@@ -1,15 +1,14 @@
 """Output belongs to the command that made it."""
 
 import json
-import pickle
 
 import pytest
 
 from ctxleft.index.index import Index
 from ctxleft.index.record import Depth
 
-from support.stored import everything_stored
 from support.rollouts import Rollout, about, words
+from support.stored import everything_stored
 
 DONE = "Script completed\nWall time 0.1 seconds\nOutput:\n"
 RUNNING = "Script running with cell ID 7\nWall time 10.0 seconds\nOutput:\n"
@@ -216,9 +215,9 @@ def test_each_file_of_a_patch_is_charged_for_its_changes():
 
 
 def test_the_index_keeps_no_text_of_a_running_script():
-    source = 'text(await tools.exec_command({cmd: "make", note: "okapi"}))'
+    source = f"text('okapi'); text(await {run('echo okapi; rg okapi src; cargo test')})"
     Index().record(str(script(started(), source, RUNNING, "okapi").save()), Depth.ITEMS)
-    assert b"make" in everything_stored() and b"okapi" not in everything_stored()
+    assert b"cargo test" in everything_stored() and b"okapi" not in everything_stored()
 
 
 DIFF = f"diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1,2 @@\n b\n+{words(500)}\n"

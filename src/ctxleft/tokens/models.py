@@ -5,7 +5,6 @@ are inferred from recorded requests, as docs/counting.md describes.
 """
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
@@ -237,10 +236,6 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     def counts_reasoning(self) -> bool:
         """Says whether Codex trusts the server's total to include earlier turns' reasoning."""
         return self.version is not None and self.version >= _FIRST_TO_COUNT_REASONING
-
-    def __reduce__(self) -> tuple[Callable[[str], "Model"], tuple[str]]:
-        """A checkpoint keeps only the name, from which the rest follows."""
-        return identify, (self.given_name,)
 
 
 @lru_cache(maxsize=64)

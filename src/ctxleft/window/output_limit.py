@@ -22,7 +22,7 @@ _SMALLEST_GAP = 64
 # A gap below this has many other causes, so it must match one of fewer limits.
 _LARGE_GAP = 1_000
 _HIGHEST = 200_001
-_ROUNDEST_LIMITS = sorted({*range(0, _HIGHEST, 500), *range(0, _HIGHEST, 1_024), 10**9})
+_ROUNDEST_LIMITS = sorted({*range(0, _HIGHEST, 500), *range(0, _HIGHEST, 1_024)})
 _ROUND_LIMITS = sorted({*range(0, _HIGHEST, 100), *_ROUNDEST_LIMITS})
 
 
@@ -61,7 +61,8 @@ class OutputLimit:
         # Only a limit that leaves something of the results is believed.
         if not 0 < position < len(limits):
             return False
-        if size(limit := limits[position]) > wanted + _MARGIN:
+        # Text that takes very few tokens, as blanks do, matches some limit whatever the count.
+        if not (limit := limits[position]) / 4 <= size(limit) <= wanted + _MARGIN:
             return False
         for result in results:
             self._recut(result, self._limit, limit)

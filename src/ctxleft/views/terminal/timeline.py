@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.codex.messages import Opener
+from ctxleft.index.figures import runs as runs_of_command
 from ctxleft.queries.session import Turn
 from ctxleft.queries.timeline import Consumer, Step, Timeline
 from ctxleft.views.terminal.lines import (
@@ -23,7 +24,6 @@ from ctxleft.views.terminal.lines import (
     table_width,
 )
 from ctxleft.views.terminal.show import heading, lead
-from ctxleft.index.figures import runs as runs_of_command
 from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
