@@ -6,6 +6,7 @@ import webbrowser
 
 import pytest
 
+from ctxleft.index.index import Index
 from ctxleft.queries.anonymous import anonymised
 from ctxleft.queries.report import read_report
 from ctxleft.views.page.summary import verdict
@@ -81,7 +82,7 @@ def test_an_anonymous_page_holds_none_of_the_names():
 
 
 def test_anonymity_changes_no_figure_and_merges_no_parts():
-    report = read_report(private_session().save())
+    report = read_report(Index(), private_session().save())
     hidden = anonymised(report)
     assert "zebra" not in repr(hidden)
     assert len(set(hidden.subjects)) == len(report.subjects)

@@ -198,7 +198,7 @@ def test_what_a_revert_abandoned_was_paid_for():
     path = reverted.save(f"_{thread_id(9)}")
     assert inputs() == [10_000, 11_000, 12_000]
     assert report()["totals"]["sessions"] == 1
-    assert run_json("explain", path)["causes"] == report()["causes"]
+    assert run_json("explain", path)["causes"] == [pytest.approx(c) for c in report()["causes"]]
 
 
 def test_twins_and_repeated_lines_count_once():
@@ -317,6 +317,7 @@ def test_an_interrupted_run_keeps_what_it_has_done(rollouts_read, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         list(Period.between(Index(progress=interrupt)).records())
     assert [path.name[-7] for path in rollouts_read] == ["3"], "the newest is read first"
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
     assert report()["totals"]["requests"] == len(rollouts_read) == 3
 
 

@@ -187,7 +187,7 @@ def test_a_follower_keeps_status_from_reading_anything(rollout, lines_read):
     rollout.turn(50_000).save()
     reading = follower.refresh().reading
     lines_read.clear()
-    assert run_json("status", path)["reading"] == msgspec.to_builtins(reading)
+    assert run_json("status", path)["reading"] == json.loads(msgspec.json.encode(reading))
     assert (reading.used_tokens, lines_read) == (50_000, [])
 
 

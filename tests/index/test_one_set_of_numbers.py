@@ -82,13 +82,13 @@ def test_on_any_session(steps):
     assert_all_agree(played(steps).save())
 
 
-def test_a_row_is_output_alone_and_counts_only_what_a_request_was_sent():
+def test_a_row_is_output_alone_and_counts_what_was_compacted_unsent():
     rollout = Rollout().user().call("pytest").report(20_000, 20).result(words(1_000))
     rollout.call("pytest").report(21_030, 20).result(words(5_000)).compact_remotely()
     path = rollout.turn(22_000).save()
     (row,) = read_explanation(Index(), path).commands
-    assert (row.tokens, row.added_tokens, row.results) == (0, about(1_000), 1)
-    assert row.carried_tokens == row.added_tokens
+    assert (row.tokens, row.added_tokens, row.results) == (0, about(6_000, 2), 2)
+    assert row.carried_tokens == about(1_000)
     assert_all_agree(path)
 
 

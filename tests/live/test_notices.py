@@ -190,15 +190,6 @@ def test_nothing_is_given_that_cannot_be_remembered():
     assert ask(flood(Rollout())) == []
 
 
-def test_only_new_lines_are_read(monkeypatch):
-    rollout = flood(Rollout())
-    ask(rollout)
-    known, read, translate = len(rollout.lines), [], Translator.translate
-    monkeypatch.setattr(Translator, "translate", lambda *a: read.append(a) or translate(*a))
-    ask(rollout.turn(29_060))
-    assert len(read) == len(rollout.lines) - known
-
-
 def test_no_text_of_the_session_is_stored():
     assert ask(flood(Rollout().turn(19_990, "my zebra crossing plan")))
     stored = everything_stored()

@@ -2,7 +2,7 @@
 
 - *In the window*: its tokens now.
 - *Ever added*: all that it brought. What a compaction kept, and set-up that Codex sent again after
-  one, is not added twice. A result that no request was sent never counts.
+  one, is not added twice. A result counts even if it was compacted before any request held it.
 - *Re-sent*: its size, summed over the requests that were sent it.
 - *Runs*: its results, less those that a poll fetched.
 

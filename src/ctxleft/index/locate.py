@@ -90,6 +90,8 @@ def _named(session: str) -> Located:
     path = Path(session)
     is_id, is_name = _ID_PREFIX.fullmatch(session), _AGENT_NAME.fullmatch(session)
     if not (is_id or is_name) or os.path.isfile(path):  # noqa: PTH113
+        if not os.path.exists(path):  # noqa: PTH110
+            raise CtxleftError(f"no such file: {path}")
         return Located(path)
     # "Ada" could also be the start of an id.
     if session[0].isalpha() and (agent := _by_agent_name(session)):

@@ -18,7 +18,7 @@ from ctxleft.index.record import Compaction, Depth, Item, Record, TurnStart
 from ctxleft.index.repeats import Overlap, SeenText
 from ctxleft.window import events as ev
 from ctxleft.window.fold import Window
-from ctxleft.window.ledger import Entry
+from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import (
     IMPLIED,
     WRITTEN_BY_MODEL,
@@ -88,7 +88,7 @@ class Recorder:
                 self._end_window()
                 self._start_window({})
             case ev.Compacted():
-                self._compact(event, ledger.balances)
+                self._compact(event, ledger)
 
     def note_output(self, place: Place, texts: dict[str, str]) -> None:
         """Takes a result's text under each of its names, to see how much of it came before."""
@@ -139,9 +139,11 @@ class Recorder:
         if request.is_own:
             self._identities.add(request.identity)
 
-    def _compact(self, event: ev.Compacted, balances: dict[Account, tuple[int, int]]) -> None:
+    def _compact(self, event: ev.Compacted, ledger: Ledger) -> None:
+        if self._depth is Depth.ITEMS:
+            self._follow_entries(ledger)  # A result may have come only to be compacted.
         record, held = self._record, Counter[int]()
-        for account, (tokens, _) in balances.items():
+        for account, (tokens, _) in ledger.balances.items():
             held[self._label(account)] += tokens
         request = self._window.compaction_request(event.report) if event.report else None
         if request:
@@ -174,13 +176,17 @@ class Recorder:
 
     def _follow(self) -> list[Item]:
         """Opens and closes the items of what moved, and returns the new ones."""
-        ledger, first = self._window.ledger, len(self._record.items)
+        first = len(self._record.items)
         implied = self._window.implied_balances(self._cap)
         for source in IMPLIED:
             if source in implied:
                 self._resize(source, *implied[source], None)
             elif source in self._present:
                 self._close(source)
+        self._follow_entries(self._window.ledger)
+        return [item for item in self._record.items[first:] if item.is_new]
+
+    def _follow_entries(self, ledger: Ledger) -> None:
         for entry in ledger.take_moved():
             if entry in ledger and entry.source not in IMPLIED:
                 self._resize(entry, entry.account, entry.tokens, entry.place)
@@ -188,7 +194,6 @@ class Recorder:
                 self._close(entry)
         self._fixed_before.clear()
         self._kept.clear()
-        return [item for item in self._record.items[first:] if item.is_new]
 
     def _resize(
         self, key: Entry | Source, account: Account, tokens: int, place: Place | None

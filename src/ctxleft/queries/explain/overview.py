@@ -125,7 +125,7 @@ def _jumps(named: NamedRecord) -> list[Jump]:
     largest = dict(Counter(growth).most_common(_MOST_JUMPS))
     arrivals: dict[int, list[Item]] = defaultdict(list)
     for item in named.record.items:
-        if largest.get(item.arrived, 0) > 0:
+        if largest.get(item.arrived, 0) > 0 and item.left != item.arrived:
             arrivals[item.arrived].append(item)
     jumps, present = [], [item for item in named.record.items if item.left is None]
     for number, arrived in arrivals.items():
