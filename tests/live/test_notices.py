@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import pytest
 
-from ctxleft.codex.rollout.translator import Translator
 from ctxleft.live.notices import new_notices
 from ctxleft.store.files import cache_directory, data_directory
 

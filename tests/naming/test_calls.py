@@ -216,7 +216,9 @@ def test_each_file_of_a_patch_is_charged_for_its_changes():
 
 def test_the_index_keeps_no_text_of_a_running_script():
     source = f"text('okapi'); text(await {run('echo okapi; rg okapi src; cargo test')})"
-    Index().record(str(script(started(), source, RUNNING, "okapi").turn(30_000).save()), Depth.ITEMS)
+    Index().record(
+        str(script(started(), source, RUNNING, "okapi").turn(30_000).save()), Depth.ITEMS
+    )
     assert b"cargo test" in everything_stored() and b"okapi" not in everything_stored()
 
 
