@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 import pytest
 import tomlkit
@@ -47,7 +48,9 @@ def quiet_skills(codex):
         rollout = Rollout(f"01a00000-0000-7000-8000-{number:012}").turn(20_000)
         path = codex.codex_home / "sessions" / f"rollout-{rollout.id}.jsonl"
         path.parent.mkdir(exist_ok=True)
-        path.write_bytes(rollout.call("cat skills/chore-0/SKILL.md").bytes())
+        for line in rollout.call("cat skills/chore-0/SKILL.md").lines:
+            line["timestamp"] = datetime.now(UTC).isoformat()
+        path.write_bytes(rollout.bytes())
 
 
 def loaded_server(codex):
