@@ -25,8 +25,8 @@ FIXTURES_WITH_A_PROGRAM = {"browser", "codex", "firefox", "server_for"}
 def pytest_collection_modifyitems(items):
     for item in items:
         if FIXTURES_WITH_A_PROGRAM & set(item.fixturenames):
-            item.add_marker("needs_program")
-        elif not item.get_closest_marker("needs_program"):
+            item.add_marker("starts_program")
+        elif not item.get_closest_marker("starts_program"):
             item.add_marker("in_process")
 
 

@@ -11,6 +11,8 @@ import pytest
 from support.rollouts import Rollout
 from support.tools import REPOSITORY, require_program
 
+pytestmark = pytest.mark.starts_program
+
 # What a build may read. Copying these tests the work tree, committed or not.
 PROJECT_FILES = (".gitignore", "LICENSE", "README.md", "pyproject.toml")
 
@@ -48,9 +50,7 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize(
-    "requirement_for", [built_wheel, pytest.param(git_url, marks=pytest.mark.needs_program)]
-)
+@pytest.mark.parametrize("requirement_for", [built_wheel, git_url])
 def test_an_installed_copy_reads_a_session_offline(requirement_for, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(REPOSITORY / "src", source / "src")

@@ -10,7 +10,10 @@ import pytest
 
 from support.cli import CTXLEFT, error_of
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="the stand-in is a script with a #! line")
+pytestmark = [
+    pytest.mark.starts_program,
+    pytest.mark.skipif(os.name == "nt", reason="the stand-in is a script with a #! line"),
+]
 
 UNUSED_UPSTREAM = "http://127.0.0.1:9/v1"
 ECHO = "shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)"

@@ -19,6 +19,8 @@ from support.cli import CTXLEFT, error_of
 from support.proxy import proxy_process
 from support.replies import say
 
+pytestmark = pytest.mark.starts_program
+
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs signals and a #! line")
 
 COUNT_SIGNALS = """

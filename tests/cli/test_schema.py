@@ -100,7 +100,7 @@ def test_the_protocol_fields_are_nullable_but_not_optional():
         validate({"contextReading": None}, "ThreadTokenUsageAdditions")
 
 
-@pytest.mark.needs_program
+@pytest.mark.starts_program
 def test_real_output_compiles_as_its_typescript_type(tmp_path):
     tsc = require_tsc()
     values = {document_name(command): OUTPUTS[command]() for command in OUTPUTS}

@@ -11,7 +11,10 @@ from ctxleft.naming import javascript
 
 from support.rollouts import Rollout
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+pytestmark = [
+    pytest.mark.starts_program,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits"),
+]
 
 # The kernel ends the process at the first script that passes a second of processor time, or at
 # 200 MB. Each script is named and written out, as `show` and `explain --part` do it.

@@ -18,7 +18,10 @@ from ctxleft.live.mcp_server import URI
 from support.cli import CTXLEFT, run
 from support.rollouts import THREAD, Rollout
 
-pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL and a #! line")
+pytestmark = [
+    pytest.mark.starts_program,
+    pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL and a #! line"),
+]
 
 CONFIG = b'# Mine\nmodel = "gpt-5.5"\n\n[features]\ntui_extensions_statusline = false\n'
 # Timed kills would seldom land within a write, so this dies at the Nth step that touches a file.

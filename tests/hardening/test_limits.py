@@ -10,7 +10,10 @@ from support.cli import CTXLEFT
 from support.compression import zstd
 from support.rollouts import Rollout, message, thread_id, tokens_in
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+pytestmark = [
+    pytest.mark.starts_program,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits"),
+]
 
 MIB = 2**20
 
@@ -64,8 +67,8 @@ def test_a_million_spaces_in_a_tool_result_are_counted(rollout, tmp_path):
     path = tmp_path / "request.json"
     path.write_text(json.dumps({"model": "gpt-5.5", "input": [result]}))
     assert document("count", path)["input_tokens"] == pytest.approx(1_000_000 / 128, abs=20)
-    # Codex sends only 48,000 bytes of it.
-    parts = rollout.call("ls").result(result["output"]).say().report(21_000).read().parts
+    # Codex will send only 48,000 bytes of it.
+    parts = rollout.user().call("ls").report(20_030, 20).result(result["output"]).read().parts
     assert tokens_in(parts, "tool_results") == pytest.approx(48_000 / 128, abs=30)
 
 

@@ -13,7 +13,10 @@ from ctxleft.codex.catalog import Catalog
 from support.cli import CTXLEFT, error_of, run, run_json
 from support.rollouts import THREAD, Rollout, thread_id
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+pytestmark = [
+    pytest.mark.starts_program,
+    pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes"),
+]
 
 LINE = "54% left · 123K of 227K free\n"
 # The first two are answered without click.

@@ -229,6 +229,7 @@ assert settings() == before
 """
 
 
+@pytest.mark.starts_program
 @pytest.mark.parametrize("start_method", multiprocessing.get_all_start_methods())
 def test_a_script_with_threads_and_no_guard_is_left_alone(start_method):
     # A command would share this many files, and this many bytes, among processes.

@@ -12,6 +12,8 @@ from ctxleft.live.keyword import FOR_A_TERMINAL, OFFERED, command_in
 
 from support.rollouts import THREAD, Rollout, thread_id
 
+pytestmark = pytest.mark.starts_program
+
 
 @pytest.fixture(autouse=True)
 def patience(monkeypatch):

@@ -119,7 +119,7 @@ def test_a_stored_count_of_llama_cpps_still_opens():
     assert snapshot.warnings[0].endswith(": agents.")
 
 
-@pytest.mark.needs_program
+@pytest.mark.starts_program
 @pytest.mark.parametrize(("options", "is_asked"), [([], False), (["--ask-remote"], True)])
 def test_another_machine_is_asked_only_with_the_option(options, is_asked, monkeypatch):
     """No request is made, so nothing connects to it."""

@@ -88,7 +88,7 @@ async def tunnel_to(port, heads):
 
 
 @pytest.mark.anyio
-@pytest.mark.needs_program
+@pytest.mark.starts_program
 async def test_https_and_wss_go_through_the_users_proxy(monkeypatch, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1"

@@ -12,7 +12,7 @@ from support.probing import enter
 from support.replies import say
 from support.tools import require_codex, require_old_codex
 
-pytestmark = pytest.mark.needs_program
+pytestmark = pytest.mark.starts_program
 
 SCRIPT_WAIT = {("features", "code_mode", "default_exec_yield_time_ms"): 120_000}
 
