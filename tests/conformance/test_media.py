@@ -59,6 +59,10 @@ def test_audio(user):
 
 def test_an_image_for_a_text_only_model(user):
     make_text_only(user, user.model)
+    # With a user's catalogue Codex keeps its lines on planning, which no rollout shows.
+    instructions = user.codex.home / "instructions.md"
+    instructions.write_text("Be brief.")
+    user.codex.configure(model_instructions_file=str(instructions))
     user.says("Hello", say())
     user.says("What is this?", say("I cannot see it."), attach=[image(user, 640, 480)])
     user.says("Never mind", say())

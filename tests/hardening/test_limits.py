@@ -8,7 +8,7 @@ import pytest
 
 from support.cli import CTXLEFT
 from support.compression import zstd
-from support.rollouts import Rollout, message, thread_id, tokens_in
+from support.rollouts import Rollout, message, thread_id
 
 pytestmark = [
     pytest.mark.starts_program,
@@ -68,8 +68,8 @@ def test_a_million_spaces_in_a_tool_result_are_counted(rollout, tmp_path):
     path.write_text(json.dumps({"model": "gpt-5.5", "input": [result]}))
     assert document("count", path)["input_tokens"] == pytest.approx(1_000_000 / 128, abs=20)
     # Codex will send only 48,000 bytes of it.
-    parts = rollout.user().call("ls").report(20_030, 20).result(result["output"]).read().parts
-    assert tokens_in(parts, "tool_results") == pytest.approx(48_000 / 128, abs=30)
+    rollout.user().call("ls").report(20_030, 20).result(result["output"])
+    assert rollout.read().reading.pending_tokens == pytest.approx(48_000 / 128, abs=30)
 
 
 def test_endless_nesting_costs_a_rollout_one_line_and_refuses_a_request(rollout, tmp_path):
