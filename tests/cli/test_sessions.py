@@ -17,6 +17,7 @@ from ctxleft.index import parallel
 from ctxleft.index.index import Index
 from ctxleft.index.record import Depth
 from ctxleft.index.session import Session, read_first_request
+from ctxleft.naming.quoting import title_words
 
 from support.cli import error_of, run, run_json
 from support.compression import zstd
@@ -228,3 +229,9 @@ def test_ids_of_one_millisecond_are_only_as_long_as_tells_them_apart(arguments):
         (row,) = (line for line in screen.splitlines() if line.startswith(f"{short} "))
         assert "Mend the garden gate" in row
         assert run_json("show", short)["session"]["id"].startswith(short)
+
+
+@pytest.mark.parametrize("address", ["a.org", "a.org/issues/7"])
+@pytest.mark.parametrize("text", ["https://{}", "this"])
+def test_a_markdown_link_in_a_title_is_its_address_once(text, address):
+    assert title_words(f"[{text.format(address)}](https://{address}) fails") == f"{address} fails"

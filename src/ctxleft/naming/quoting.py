@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from ctxleft.codex.messages import text_at
 from ctxleft.codex.rollout.items import read_items
-from ctxleft.naming.secrets import safe_link
 from ctxleft.naming.words import HIDDEN, plain_words
 from ctxleft.tokens.pieces import Json
 from ctxleft.window.parts import Place
@@ -36,6 +35,10 @@ def opening_words(message: Json, slot: int) -> str:
 def title_words(text: str) -> str:
     """A link is often all that tells one session from another, so a title has room for one."""
     opening = text[:_READ_CHARACTERS]
+    if "://" not in opening:
+        return _shortened(plain_words(opening), _OPENING_CHARACTERS)
+    from ctxleft.naming.secrets import safe_link
+
     first_link = next(filter(None, map(safe_link, opening.split())), "")
     words = list(plain_words(opening, safe_link))
     is_early = first_link in " ".join(words)[: _OPENING_CHARACTERS + len(first_link)]

@@ -82,9 +82,13 @@ def safe_host(url: str) -> str | None:
 def safe_link(word: str) -> str | None:
     """Returns the host and path of a link in the word, with `…` for a folder like a key."""
     url = _URL.search(word)
-    if url is None or (host := safe_host(url[0])) is None:
+    if url is None:
         return None
-    address = re.split(r"[?#]", url[0].partition("://")[2])[0].rstrip("/.,;:!)]>`")
+    # In Markdown a link's text may be its address, which then follows again.
+    link = url[0].partition("](")[0] if "[" in word[: url.start()] else url[0]
+    if (host := safe_host(link)) is None:
+        return None
+    address = re.split(r"[?#]", link.partition("://")[2])[0].rstrip("/.,;:!)]>`")
     folders = (s if reads_as_words(s) or _is_number(s) else HIDDEN for s in address.split("/")[1:])
     return "/".join([host.partition("://")[2], *folders])
 
