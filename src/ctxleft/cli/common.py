@@ -162,7 +162,7 @@ def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:
     from ctxleft.views.text import to_json
 
     erase_progress()
-    click.echo(to_json(result, one_line=one_line))
+    click.echo(to_json(result, one_line=one_line), color=True)  # There is no colour to strip.
 
 
 def print_screen(draw: "Callable[[int], list[Text]]", *, wide: bool = False) -> None:

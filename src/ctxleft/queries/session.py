@@ -32,8 +32,20 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
 
 def read_session(index: Index, path: Path, request: int | None = None) -> Snapshot:
     """Returns the window as it is, or as request number `request` (from 1) left it."""
-    depth = Depth.WINDOW if request is None else Depth.ITEMS
-    return NamedRecord(index.record(str(path.absolute()), depth)).snapshot(request)
+    location = str(path.absolute())
+    if request is not None:
+        return NamedRecord(index.record(location, Depth.ITEMS)).snapshot(request)
+    balances = dict(index.derived(location, Depth.WINDOW, "", _present_window, _Held).balances)
+    heading = index.heading(location, Depth.WINDOW)
+    return heading.snapshot(parts_of(balances, _read_words(balances)))
+
+
+class _Held(msgspec.Struct):
+    balances: list[tuple[Account, tuple[int, int]]]
+
+
+def _present_window(record: Record) -> _Held:
+    return _Held(list(balances_at(record).items()))
 
 
 class NamedRecord:

@@ -1,7 +1,7 @@
 """A session's text is kept from steering a terminal, on a screen and in JSON."""
 
+import codecs
 import re
-from contextlib import suppress
 
 import msgspec
 
@@ -18,11 +18,20 @@ def plain(text: str) -> str:
 
 def to_json(result: msgspec.Struct, *, one_line: bool = False) -> str:
     """Writes only ASCII, so that no label can steer a terminal or trouble a pipe's encoding."""
-    import json
+    try:
+        packed = b'{"schema_version":%d,%b' % (SCHEMA_VERSION, msgspec.json.encode(result)[1:])
+        text = msgspec.json.format(packed, indent=0 if one_line else 2).decode()
+    except UnicodeEncodeError:  # A file's name need not be Unicode.
+        import json
 
-    document = {"schema_version": SCHEMA_VERSION, **msgspec.to_builtins(result)}
-    text = json.dumps(document).replace("\x7f", "\\u007f")
-    # json's own indenting is slow. This one refuses only a file's name that is not Unicode.
-    with suppress(msgspec.DecodeError):
-        return text if one_line else msgspec.json.format(text)
-    return text
+        text = json.dumps({"schema_version": SCHEMA_VERSION, **msgspec.to_builtins(result)})
+    return text.encode("ascii", "ctxleft.json").decode().replace("\x7f", "\\u007f")
+
+
+def _escaped(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    units = error.object[error.start : error.end].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units), error.end
+
+
+codecs.register_error("ctxleft.json", _escaped)
