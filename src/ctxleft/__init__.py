@@ -5,10 +5,10 @@ that importing the package costs nothing.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from ctxleft.version import __version__ as __version__
 
+TYPE_CHECKING = False  # Importing `typing` would add a third to the time of `status`.
 if TYPE_CHECKING:
     from ctxleft.library import *  # noqa: F403
 else:

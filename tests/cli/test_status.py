@@ -1,9 +1,16 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from ctxleft.cli.group import ctxleft
+from ctxleft.codex import catalog
+from ctxleft.index.database import Database
+from ctxleft.store.status_line import StatusLine
 
 from support.cli import error_of, run, run_json
 from support.rollouts import THREAD, Rollout
@@ -50,15 +57,61 @@ def test_here_is_silent_outside_a_project_with_threads():
     assert "anywhere" in run("status").stderr
 
 
+@pytest.fixture
+def prompt(monkeypatch):
+    """Runs `status` as a shell does, and gives its output and whether that had been kept."""
+    monkeypatch.setattr(catalog, "_SETTLING_NS", -1_000_000_000)
+
+    def ask(*arguments):
+        was_kept = StatusLine(list(arguments)).kept()
+        result = CliRunner().invoke(ctxleft, ["status", *arguments], obj=StatusLine([*arguments]))
+        assert was_kept is None or (was_kept, "", 0) == (
+            result.stdout,
+            result.stderr,
+            result.exit_code,
+        )
+        return result.stdout, was_kept is not None
+
+    return ask
+
+
 @pytest.mark.parametrize("arguments", [[], ["--here"], [THREAD], ["nothing"], ["--json"]])
 @pytest.mark.parametrize("is_here", [True, False])
-def test_a_process_of_its_own_says_the_same_and_a_prompt_loads_no_click(arguments, is_here):
+def test_a_process_of_its_own_says_the_same_and_a_kept_line_loads_no_library(
+    prompt, arguments, is_here
+):
     Rollout(cwd=str(Path.cwd()) if is_here else "/elsewhere").turn(31_200).save()
+    output, _ = prompt(*arguments)
     command = [sys.executable, "-X", "importtime", "-m", "ctxleft", "status", *arguments]
     process = subprocess.run(command, capture_output=True, encoding="utf-8")
-    assert process.stdout == run("status", *arguments, status=process.returncode).stdout
-    is_plain = arguments in (["--here"], [THREAD]) or (is_here and not arguments)
-    assert ("click.core" in process.stderr) != is_plain
+    assert process.stdout == output
+    is_plain = arguments in (["--here"], [THREAD]) or (is_here and arguments != ["nothing"])
+    assert any(name in process.stderr for name in ("click", "msgspec", "platformdirs")) != is_plain
+
+
+@pytest.mark.parametrize("arguments", [[], ["--here"], [THREAD], ["--format", "{line} {model}"]])
+def test_a_kept_line_lasts_until_anything_that_it_depends_on_changes(prompt, arguments):
+    rollout = Rollout(cwd=str(Path.cwd())).turn(31_200)
+    config = Path(os.environ["CODEX_HOME"], "config.toml")
+    for change in (
+        rollout.save,
+        lambda: rollout.turn(135_200).save(),
+        lambda: config.write_text("model_auto_compact_token_limit = 140000"),
+        lambda: (config.parent / "archived_sessions").mkdir(),
+    ):
+        change()
+        assert not prompt(*arguments)[1]
+        prompt(*arguments)
+        assert prompt(*arguments)[1]
+    rollout.save().unlink()
+    assert prompt(*arguments) == ("", False)
+
+
+def test_a_kept_line_expires():
+    line = StatusLine([])
+    for seconds, expected in ((60, "54% left"), (-1, None)):
+        Database().save([("", line.kind, line.packed("54% left", {}, time.time() + seconds))])
+        assert line.kept() == expected
 
 
 def test_a_config_that_cannot_be_read_is_named_as_show_names_it():

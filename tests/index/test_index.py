@@ -28,6 +28,7 @@ from ctxleft.index.index import Index
 from ctxleft.index.record import Depth
 from ctxleft.index.session import Session
 from ctxleft.queries.explain.overview import read_explanation
+from ctxleft.store import stamps
 from ctxleft.store.files import cache_directory, data_directory
 from ctxleft.store.recordings import Recording, RecordingWriter
 from ctxleft.window.events import Measurement
@@ -59,7 +60,7 @@ def answers(path):
 def fresh_answers(path):
     with (
         tempfile.TemporaryDirectory() as empty,
-        mock.patch.object(database, "cache_directory", lambda: Path(empty)),
+        mock.patch.object(database, "index_path", lambda: f"{empty}/index.sqlite3"),
     ):
         return answers(path)
 
@@ -242,13 +243,13 @@ def test_a_parent_that_goes_returns_or_is_edited_is_seen():
 def test_other_rules_fold_again_though_the_version_is_the_same(
     rollout, folds, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(database, "_OWN_CODE", tmp_path)
-    path, look = rollout.save(), database._rules.__wrapped__
+    monkeypatch.setattr(stamps, "_OWN_CODE", tmp_path)
+    path, look = rollout.save(), stamps.rules.__wrapped__
     for source, release in (("old", "1"), ("newer", "1"), (None, "2")):
         if source:
             (tmp_path / "counter.py").write_text(source)
         monkeypatch.setattr(version, "__version__", release)
-        monkeypatch.setattr(database, "_rules", functools.cache(look))
+        monkeypatch.setattr(database, "rules", functools.cache(look))
         assert ctxleft.read_session(path) == ctxleft.read_session(path)
     assert len(folds) == 3
 

@@ -1,7 +1,10 @@
 import click
 
 from ctxleft.cli import common
+from ctxleft.cli.progress import erase_progress
 from ctxleft.errors import CtxleftError
+from ctxleft.store.stamps import Stamps
+from ctxleft.store.status_line import StatusLine
 from ctxleft.window.reading import BaselineBasis, Reading
 
 
@@ -23,7 +26,9 @@ from ctxleft.window.reading import BaselineBasis, Reading
 @common.baseline_option
 @common.json_option
 @common.example_option
+@click.pass_obj
 def status(
+    line: StatusLine | None,
     session: str | None,
     template: str | None,
     here: bool,
@@ -36,28 +41,40 @@ def status(
 
     SESSION is as for `show`.
     """
-    from ctxleft.index.locate import NoSessionError
+    from ctxleft.index.locate import NoSessionError, stamps_of_search
+    from ctxleft.views.status import Status, status_line
+    from ctxleft.views.text import to_json
 
     if template and as_json:
         raise click.UsageError("give either --format or --json, not both")
+    index, searched = common.open_index(baseline), None if example else stamps_of_search(session)
+
+    def answer(output: str, stamps: Stamps | None) -> None:
+        """An answer that came with a note or may fail is not kept, and has no `stamps`."""
+        click.echo(output, nl=False)
+        if line and searched is not None and stamps is not None and fail_below is None:
+            index.database.save([("", line.kind, line.packed(output, searched | stamps))])
+
     try:
         located = common.locate_session(session, example, anywhere=not here)
     except NoSessionError as error:
         if here:
             common.warn_by_kind(error.warnings, named_by="`ctxleft sessions --all`")
+            answer("", None if error.warnings else {})
             return
         raise
     if located.elsewhere:
         common.note(located.note or "")
-    from ctxleft.views.status import Status, status_line
-
-    snapshot = common.open_index(baseline).latest(str(located.path.absolute())).snapshot([])
-    warnings = zip(snapshot.warning_codes, snapshot.warnings, strict=True)
-    common.warn(message for code, message in warnings if code == "config_unreadable")
+    heading = index.latest(path := str(located.path.absolute()))
+    snapshot = heading.snapshot([])
+    common.warn(faults := [text for code, text in heading.warnings if code == "config_unreadable"])
     if as_json:
-        common.print_json(Status(snapshot.session, snapshot.reading), one_line=True)
+        output = to_json(Status(snapshot.session, snapshot.reading), one_line=True)
     else:
-        click.echo(status_line(snapshot, template))
+        output = status_line(snapshot, template)
+    is_plain = heading.sources.is_whole and not (faults or located.elsewhere or located.warnings)
+    erase_progress()
+    answer(f"{output}\n", heading.sources.all_stamps(path) if is_plain else None)
     if fail_below is not None and snapshot.reading:
         _require_left(snapshot.reading, fail_below)
 

@@ -10,16 +10,14 @@ import weakref
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from ctxleft import version
 from ctxleft.ownership import give_to_folders_owner
 from ctxleft.store.files import cache_directory, make_folder
-from ctxleft.store.stamps import stamp
+from ctxleft.store.stamps import index_path, rules, stamp
 
 T = TypeVar("T")
 
@@ -35,31 +33,30 @@ CREATE TABLE IF NOT EXISTS told (rollout BLOB, cause BLOB, UNIQUE (rollout, caus
 """
 # Earlier releases kept their caches here, and the first one's labels could hold secrets.
 _OLD_FOLDERS = ("results", "entries", "usage", "notices", "notices-given")
-_OWN_CODE = Path(version.__file__).parent
 
 
 class Database:
     """A database holds values by the path that they are about, and by their kind."""
 
     def __init__(self) -> None:
-        self.path = cache_directory() / "index.sqlite3"
+        self.path = Path(index_path())
         self._connection: sqlite3.Connection | None = None
         self._is_locked = False
 
     def load(self, rollout: str, kind: str, as_type: type[T]) -> T | None:
         query = "SELECT value FROM known WHERE rollout = ? AND kind = ? AND rules = ?"
-        for (value,) in self._run(query, [(os.fsencode(rollout), kind, _rules())]) or ():
+        for (value,) in self._run(query, [(os.fsencode(rollout), kind, rules())]) or ():
             with suppress(zlib.error, ValueError, TypeError):
                 return msgspec.msgpack.decode(zlib.decompress(value), type=as_type)
         return None
 
     def save(self, values: Iterable[tuple[str, str, object]]) -> None:
-        """Saves each value under its path and kind, all in one transaction."""
+        """Saves each value under its path and kind, all in one transaction. Bytes stay as is."""
         rows = []
         for rollout, kind, value in values:
             with suppress(ValueError, OverflowError):  # A name may hold bytes that are no text.
-                packed = zlib.compress(msgspec.msgpack.encode(value), 1)
-                rows.append((os.fsencode(rollout), kind, _rules(), packed))
+                packed = value if isinstance(value, bytes) else msgspec.msgpack.encode(value)
+                rows.append((os.fsencode(rollout), kind, rules(), zlib.compress(packed, 1)))
         if rows:
             self._run("INSERT OR REPLACE INTO known VALUES (?, ?, ?, ?)", rows)
 
@@ -119,18 +116,3 @@ def _remove_old_caches() -> None:
 
     for name in _OLD_FOLDERS:
         shutil.rmtree(cache_directory() / name, ignore_errors=True)
-
-
-@cache
-def _rules() -> int:
-    """A clone's rules change without a release, so their version is that of the code itself.
-
-    A process looks once, since it goes on running the code that it started with.
-    """
-    found = sorted(
-        f"{name} {stamp(f'{folder}/{name}')}"
-        for folder, _, names in os.walk(_OWN_CODE)
-        for name in names
-        if name.endswith(".py")
-    )
-    return zlib.crc32(ascii([version.__version__, found]).encode())

@@ -12,9 +12,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.codex.catalog import Catalog, Listing, RolloutFile, ids_in_name, newest_first
-from ctxleft.codex.home import repository_root, working_directory
+from ctxleft.codex.home import ROOT_MARKERS, repository_root, working_directory
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.database import Database
+from ctxleft.store.stamps import Stamps, stamps
 
 EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
 
@@ -63,6 +64,23 @@ def locate(session: str | None, *, anywhere: bool = True) -> Located:
             catalog.warnings,
         )
     return replace(located, warnings=catalog.warnings)
+
+
+def stamps_of_search(session: str | None) -> Stamps | None:
+    """`locate` finds the same while these stay. Just after a folder has changed there are none."""
+    named = session or os.environ.get("CODEX_THREAD_ID", "")
+    if session and os.path.isfile(session):  # noqa: PTH113
+        return stamps([session])
+    with remembered(Catalog.at_home()) as catalog:
+        files = catalog.by_thread.values()
+    found = stamps([*catalog.trees, *catalog.listings, named])
+    for folder, listing in catalog.listings.items():
+        if listing.changed_ns != max((found[os.fsencode(folder)] or (0, 0, 0))[1:3]):
+            return None
+    if not named[:1].isdigit() and (here := _here()):  # Only an id needs no look at the files.
+        found |= stamps(file.location for file in files)
+        found |= stamps(each / name for each in (here, *here.parents) for name in ROOT_MARKERS)
+    return found
 
 
 def successor(path: Path) -> Path:

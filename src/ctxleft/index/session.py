@@ -17,10 +17,10 @@ from ctxleft.index.record import Depth, Heading, Record
 from ctxleft.index.recorded import Recordings
 from ctxleft.index.recorder import Recorder, RecorderState
 from ctxleft.index.snapshot import SessionInfo, Snapshot
-from ctxleft.index.sources import Sources, Surroundings
+from ctxleft.index.sources import Extent, Sources, Surroundings
 from ctxleft.naming.labeller import CodexLabeller
 from ctxleft.naming.quoting import read_opening_words
-from ctxleft.store.stamps import Extent, stamp
+from ctxleft.store.stamps import stamp
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window import events as ev
 from ctxleft.window.fold import Thread, Window

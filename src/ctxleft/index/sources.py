@@ -4,6 +4,7 @@ Stamps are the quick test. Codex rewrites its config all day, though, so where a
 is what the files say that decides.
 """
 
+import os
 import zlib
 from collections.abc import Iterable
 from functools import cache, cached_property
@@ -14,11 +15,41 @@ import msgspec
 
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.store.files import recordings_path
-from ctxleft.store.stamps import Extent, Stamp, Stamps, stamp, stamps
+from ctxleft.store.stamps import Stamp, Stamps, stamp, stamps
 from ctxleft.window.reading import Configured
 
 if TYPE_CHECKING:
     from ctxleft.codex.config import Settings
+
+_BLOCK_BYTES = 1024 * 1024
+
+
+class Extent(msgspec.Struct, frozen=True, array_like=True):
+    """A file's first `size` bytes had this checksum."""
+
+    path: bytes
+    stamp: Stamp = None
+    size: int = 0
+    checksum: int = 0
+
+    def grown_to(self, size: int) -> "Extent":
+        """Reads only the bytes that the extent gains."""
+        now, checksum = stamp(self.path), self.checksum
+        try:
+            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
+                file.seek(self.size)
+                for start in range(self.size, size, _BLOCK_BYTES):
+                    if not (block := file.read(min(_BLOCK_BYTES, size - start))):
+                        break
+                    checksum = zlib.crc32(block, checksum)
+        except OSError:
+            checksum = -1
+        return Extent(self.path, now, size, checksum)
+
+    def is_intact(self) -> bool:
+        if self.stamp == stamp(self.path):
+            return True
+        return Extent(self.path).grown_to(self.size).checksum == self.checksum != -1
 
 
 class Checksums(NamedTuple):
@@ -40,6 +71,10 @@ class Sources(msgspec.Struct, array_like=True):
     checksums: Checksums = Checksums()
     is_whole: bool = True
     """A parent that is lost may come back at any time, and in any folder."""
+
+    def all_stamps(self, rollout: str) -> Stamps:
+        parents = {parent.path: parent.stamp for parent in self.parents}
+        return self.stamps | parents | {os.fsencode(rollout): self.rollout}
 
 
 class Project(NamedTuple):

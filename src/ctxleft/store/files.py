@@ -8,6 +8,7 @@ from typing import BinaryIO, TypeVar
 
 from ctxleft.errors import CtxleftError
 from ctxleft.ownership import give_to_folders_owner
+from ctxleft.store.stamps import index_path
 
 _PRIVATE = 0o600
 _Record = TypeVar("_Record")
@@ -24,11 +25,7 @@ def data_directory() -> Path:
 
 def cache_directory() -> Path:
     """The cache can be deleted at any time."""
-    if os.environ.get("CTXLEFT_HOME"):
-        return data_directory() / "cache"
-    from platformdirs import user_cache_path
-
-    return user_cache_path("ctxleft", appauthor=False)
+    return Path(index_path()).parent
 
 
 def recordings_path() -> Path:

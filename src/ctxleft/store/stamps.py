@@ -1,19 +1,20 @@
-"""A stamp tells cheaply whether a file has changed, and an extent whether it has only grown."""
+"""A stamp tells cheaply whether a file has changed. `status` needs them before anything loads."""
 
 import os
+import sys
 import zlib
 from collections.abc import Iterable
-from pathlib import Path
+from functools import cache
 
-import msgspec
+from ctxleft import version
 
 Stamp = tuple[int, ...] | None
 Stamps = dict[bytes, Stamp]
 
-_BLOCK_BYTES = 1024 * 1024
+_OWN_CODE = os.path.dirname(version.__file__)  # noqa: PTH120
 
 
-def stamp(path: bytes | str | Path) -> Stamp:
+def stamp(path: bytes | str | os.PathLike[str]) -> Stamp:
     """A stamp changes whenever the file is written or replaced. A missing file has none."""
     try:
         status = os.stat(path)  # noqa: PTH116
@@ -22,7 +23,7 @@ def stamp(path: bytes | str | Path) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def stamps(paths: Iterable[Path]) -> Stamps:
+def stamps(paths: Iterable[str | os.PathLike[str]]) -> Stamps:
     """Take them before reading the files."""
     return {os.fsencode(path): stamp(path) for path in paths}
 
@@ -31,29 +32,28 @@ def are_current(taken: Stamps) -> bool:
     return all(stamp(path) == then for path, then in taken.items())
 
 
-class Extent(msgspec.Struct, frozen=True, array_like=True):
-    """A file's first `size` bytes had this checksum."""
+@cache
+def rules() -> int:
+    """A clone's rules change without a release, so their version is that of the code itself.
 
-    path: bytes
-    stamp: Stamp = None
-    size: int = 0
-    checksum: int = 0
+    A process looks once, since it goes on running the code that it started with.
+    """
+    found = sorted(
+        f"{name} {stamp(f'{folder}/{name}')}"
+        for folder, _, names in os.walk(_OWN_CODE)
+        for name in names
+        if name.endswith(".py")
+    )
+    return zlib.crc32(ascii([version.__version__, found]).encode())
 
-    def grown_to(self, size: int) -> "Extent":
-        """Reads only the bytes that the extent gains."""
-        now, checksum = stamp(self.path), self.checksum
-        try:
-            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123
-                file.seek(self.size)
-                for start in range(self.size, size, _BLOCK_BYTES):
-                    if not (block := file.read(min(_BLOCK_BYTES, size - start))):
-                        break
-                    checksum = zlib.crc32(block, checksum)
-        except OSError:
-            checksum = -1
-        return Extent(self.path, now, size, checksum)
 
-    def is_intact(self) -> bool:
-        if self.stamp == stamp(self.path):
-            return True
-        return Extent(self.path).grown_to(self.size).checksum == self.checksum != -1
+def index_path() -> str:
+    """The cache is where platformdirs would put it, which takes as long to load as Python does."""
+    if home := os.environ.get("CTXLEFT_HOME"):
+        folders = [home, "cache"]
+    elif sys.platform == "win32":
+        folders = [os.environ.get("LOCALAPPDATA") or "~/AppData/Local", "ctxleft", "Cache"]
+    else:
+        usual = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+        folders = [os.environ.get("XDG_CACHE_HOME", "").strip() or usual, "ctxleft"]
+    return os.path.expanduser(os.path.join(*folders, "index.sqlite3"))  # noqa: PTH111, PTH118
