@@ -173,6 +173,17 @@ def test_a_row_agrees_with_show_at_every_line_of_an_eventful_session():
         assert_agrees_with_show(path)
 
 
+def test_each_file_in_a_chain_of_forks_is_read_a_few_times(monkeypatch):
+    base = None
+    for number in range(40):
+        rollout = thread(number, history_base=base).turn(20_000 + number)
+        base = {"thread_id": rollout.id, "end_byte_offset": rollout.save().stat().st_size}
+    opened, open_file = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(1) or open_file(*a, **k))
+    assert listed("--all", field="used_tokens") == list(range(20_039, 19_999, -1))
+    assert len(opened) < 40 * 9
+
+
 def test_a_fork_started_when_it_was_forked():
     parent = thread(1, days_ago=3).turn(20_000)
     base = {"thread_id": parent.id, "end_byte_offset": parent.save().stat().st_size}

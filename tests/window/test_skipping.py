@@ -1,10 +1,12 @@
 """Following, resuming, and skipping what a compaction removed change nothing in the result."""
 
 import tracemalloc
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ctxleft import list_sessions, read_session
 from ctxleft.index.index import Index
@@ -12,7 +14,7 @@ from ctxleft.index.record import Depth
 from ctxleft.index.session import Session
 from ctxleft.tokens.tokenizer import count_tokens
 
-from support.eventful import RULES, played, steps, steps_of
+from support.eventful import RULES, STEPS, played, steps, steps_of
 from support.rollouts import Rollout, about, message, tokens_in, words
 
 
@@ -62,6 +64,23 @@ def test_leaving_out_the_conversation_leaves_the_percentage_as_it_is(steps):
     assert row.percent_left == (reading.percent_left if reading else None)
     fixed = Index().heading(str(path), Depth.FIXED_COST).reading
     assert reading is None or fixed.baseline_tokens == reading.baseline_tokens
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(steps, st.sampled_from([0, 0, 0, 1])), min_size=4, max_size=4))
+def test_a_chain_of_forks_folded_in_one_pass_gives_what_each_does_alone(chain):
+    base, paths = None, []
+    for number, (own_steps, later_turns) in enumerate(chain):
+        rollout = Rollout(f"01a00000-{number:04}-7000-8000-000000000000", history_base=base)
+        for name, tokens in own_steps[:4]:
+            STEPS[name](rollout, tokens)
+        base = {"thread_id": rollout.id, "end_byte_offset": rollout.save().stat().st_size}
+        paths.append((rollout.turn(30_000) if later_turns else rollout).save())
+    for heading in Session(paths[0], Depth.FIXED_COST).lineage(paths[1:]):
+        alone = Session(Path(heading.session.path))
+        alone.write_record(str)
+        expected = replace(alone.record.heading, version=heading.version, warnings=heading.warnings)
+        assert heading == expected
 
 
 @given(steps)

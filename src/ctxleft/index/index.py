@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -103,7 +103,7 @@ class Index:
         from ctxleft.index.parallel import run_in_batches
 
         self.database.close()
-        fold = partial(_fold_batch, self.cap, depth, self._needs_settings)
+        fold = partial(_fold_batch, self.cap, depth, self._needs_settings, os.urandom(8))
         for done in run_in_batches(fold, stale, self._use_cores, depth > Depth.REQUESTS):
             self.progress(f"Read {done:,} of {len(stale):,} sessions")
 
@@ -117,6 +117,8 @@ class Index:
         session = Session(Path(path), depth, self.cap, self._surroundings)
         if opening and earlier and self._can_resume(earlier.heading, opening):
             session.resume(earlier, opening)
+        elif depth is Depth.FIXED_COST and len(files := session.reader.files()) > 2:
+            self._fold_ancestors(files)
         opening = session.write_record(self.progress)
         heading = session.record.heading
         self._current[path] = depth, heading
@@ -124,6 +126,16 @@ class Index:
             values = heading, session.record, opening
             self.database.save((path, *each) for each in zip(kinds, values, strict=True))
         return session
+
+    def _fold_ancestors(self, files: list[Path]) -> None:
+        """One pass heads a whole chain of forks, each of which would fold all before it again."""
+        from ctxleft.index.session import Session
+
+        depth = Depth.FIXED_COST
+        if not self._find(str(files[-2]), depth):
+            kind = self._kind("heading", depth.name)
+            headings = Session(files[0], depth, self.cap, self._surroundings).lineage(files[1:])
+            self.database.save((h.session.path, kind, h) for h in headings if h.sources.is_whole)
 
     def keep_latest(self, heading: Heading) -> None:
         """A follower's reading saves `status` from folding the same lines again."""
@@ -177,10 +189,17 @@ class Index:
 _FROM_DEPTH = {depth: [each for each in Depth if each >= depth] for depth in Depth}
 
 
+@lru_cache(maxsize=1)
+def _surroundings_of(question: bytes) -> Surroundings:
+    """A process reads each config once for all the batches of one question."""
+    return Surroundings()
+
+
 def _fold_batch(
-    cap: BaselineBasis, depth: Depth, needs_settings: bool, paths: Sequence[str]
+    cap: BaselineBasis, depth: Depth, needs_settings: bool, question: bytes, paths: Sequence[str]
 ) -> int:
     index = Index(cap, needs_settings=needs_settings)
+    index._surroundings = _surroundings_of(question)
     for path in paths:
         with suppress(CtxleftError, OSError):  # The question that needs this rollout says why.
             index.heading(path, depth)

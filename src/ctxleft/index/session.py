@@ -76,6 +76,7 @@ class Session:
         self._move_to(self.reader.meta.cwd if self.reader.meta else None)
         self.record = Record(self.heading())
         self._resumed: Opening | None = None
+        self._has_forks = False
 
     def resume(self, earlier: Record, opening: Opening) -> None:
         """Starts at the compaction that `opening` is of, with what `earlier` holds before it."""
@@ -85,6 +86,24 @@ class Session:
         self._move_to(opening.thread.cwd)
         self.window = Window(count_tokens, self._new_labeller, self._policy, opening.thread)
         self.window.apply(self.reader.resume(opening.bookmark))
+
+    def lineage(self, forks: list[Path]) -> Iterator[Heading]:
+        """Yields this rollout's heading, and then each fork's, while each continues the last."""
+        self._has_forks = True
+        for fork in forks:
+            self.write_record(lambda _: None)
+            yield self.record.heading
+            now = stamp(fork)
+            if not self.reader.continue_in(fork):
+                return
+            ids = self.reader.thread_ids()
+            if self._surroundings.may_have_recordings(ids):
+                return
+            last = [replace(request, is_own=False) for request in self.record.requests[-1:]]
+            self.path, self.record = fork, Record(self.record.heading, last)
+            self._extent, then = Extent(os.fsencode(fork)), self.sources
+            self.sources = Sources(now, then.parents, ids, then.directories[:], then.setups[:])
+            self.window.thread.inherited_requests = last[0].index if last else 0
 
     def write_record(self, progress: Callable[[str], object]) -> Opening | None:
         """Reads to the end, and brings `record` up to date."""
@@ -187,7 +206,8 @@ class Session:
             return events
         if self._depth is Depth.REQUESTS:
             return without_items(event for event in events if not isinstance(event, ev.Instructed))
-        return for_present_window(self.window, events, fixed_only=self._depth is Depth.FIXED_COST)
+        fixed_only = self._depth is Depth.FIXED_COST and not self._has_forks
+        return for_present_window(self.window, events, fixed_only=fixed_only)
 
     def _apply(self, event: ev.Event) -> None:
         if isinstance(event, ev.Moved):
@@ -217,7 +237,6 @@ class Session:
     def _describe_sources(self) -> None:
         sources = self.sources
         sources.is_whole = self.reader.is_whole
-        sources.parents = sources.parents or [
-            Extent(os.fsencode(path)).grown_to(size) for path, size in self.reader.parents_read
-        ]
+        read = self.reader.parents_read[len(sources.parents) :]
+        sources.parents = sources.parents + [Extent(os.fsencode(p)).grown_to(n) for p, n in read]
         self.sources = self._surroundings.described(sources)

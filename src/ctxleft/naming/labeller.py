@@ -137,5 +137,6 @@ class CodexLabeller:
         self._opening.is_prompted = True
         if text.startswith(("<image", "</image>")):
             return Label(Source(Category.USER, "Image captions"), opens_turn=True)
-        self.opening_words[place] = opening_words(message, place.slot)
+        if isinstance(self._calls, CallLabels):
+            self.opening_words[place] = opening_words(message, place.slot)
         return Label(Source(Category.USER, "", NamedBy.USER, quoted_from=place), opens_turn=True)

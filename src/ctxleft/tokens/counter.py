@@ -1,6 +1,7 @@
 """Counts a request one item at a time."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -27,6 +28,8 @@ _SERVER_HELD = {
     "conversation": "the history of the conversation",
     "prompt": "the stored prompt",
 }
+
+_KEPT_LENGTHS = range(500, 50_000)
 
 
 class RequestCounter:
@@ -61,7 +64,7 @@ class RequestCounter:
         return Piece(Kind.FRAMING, self._model.rules.request, caveat=self._model.caveat)
 
     def instructions(self, text: str) -> Piece:
-        return Piece(Kind.TEXT, self._model.rules.message + self._count(text) if text else 0)
+        return Piece(Kind.TEXT, self._model.rules.message + self._count_set_up(text) if text else 0)
 
     def settings(self, body: Json) -> list[Piece]:
         """Count everything in a request but `instructions` and `input`. Call it before `add`."""
@@ -96,7 +99,7 @@ class RequestCounter:
         """Count a stretch of a tool's description as it stands in the declaration."""
         # A line break shares a token with the `//` after it, so the stretch is cut there.
         lines = comment(text)
-        return self._count(lines.removeprefix("//") + "//") if lines else 0
+        return self._count_set_up(lines.removeprefix("//") + "//") if lines else 0
 
     def _count_item(self, item_type: str, item: Json, reasoning_tokens: int | None) -> Counted:
         rules = self._model.rules
@@ -134,7 +137,14 @@ class RequestCounter:
             self._reasoning.note_assistant_message(is_final)
         elif item.get("role") == "user":
             change = self._reasoning.note_user_message(rules, self._keeps_reasoning())
-        return replace(change, added=self._content(item.get("content"), Piece(Kind.TEXT, framing)))
+        count = self._count_set_up if item.get("role") == "developer" else self._count
+        pieces = count_content(item.get("content"), Piece(Kind.TEXT, framing), rules, count)
+        return replace(change, added=pieces)
+
+    def _count_set_up(self, text: str) -> int:
+        """Session after session has the same instructions and tools, so their counts are kept."""
+        is_kept = len(text) in _KEPT_LENGTHS
+        return _kept_count(self._count, text) if is_kept else self._count(text)
 
     def _agent_message(self, item: Json) -> Counted:
         """No recording has one. Its framing is taken to be a result's, with both addresses."""
@@ -167,7 +177,8 @@ class RequestCounter:
         rules = self._model.rules
         tools = list(leaves(item.get("tools")))
         wrapper = extra + (rules.message + rules.tools_preamble if tools else 0)
-        return Counted(count_tools(tools, wrapper, rules, self._count), self._deferred.load(tools))
+        pieces = count_tools(tools, wrapper, rules, self._count_set_up)
+        return Counted(pieces, self._deferred.load(tools))
 
     def _search_call(self, item: Json) -> Counted:
         call = {**item, "namespace": SEARCH_NAMESPACE, "name": SEARCH_FUNCTION}
@@ -175,6 +186,11 @@ class RequestCounter:
         self._calls.end_run()
         by_server = item.get("execution") == "server"
         return Counted([replace(piece, estimated=by_server, name=SEARCH_NAMESPACE, namespace="")])
+
+
+@lru_cache(maxsize=128)
+def _kept_count(count: TokenCounter, text: str) -> int:
+    return count(text)
 
 
 def type_of_item(item: Json) -> str:

@@ -56,6 +56,8 @@ class OutputLimit:
             return sum(self._itemiser.guess(each.cut_at(limit)) for each in results)
 
         wanted = size(self._limit) + gap
+        if size(_HIGHEST) < wanted - _MARGIN:
+            return False  # The results fall short even uncut, so the search is spared.
         limits = _ROUND_LIMITS if abs(gap) >= _LARGE_GAP else _ROUNDEST_LIMITS
         position = bisect_left(limits, wanted - _MARGIN, key=size)
         # Only a limit that leaves something of the results is believed.

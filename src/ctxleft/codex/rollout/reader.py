@@ -39,6 +39,7 @@ class RolloutReader:
         self._unread = list(self._ancestors)
         self._damaged_in_ancestors = 0
         self._path = path.absolute()
+        self._ordinal: int | None = None
         self.bookmark: Bookmark | None = None
         """The rollout's own last compaction is marked, if that replaced the whole history."""
         self.parents_read: list[tuple[Path, int]] = []
@@ -60,6 +61,27 @@ class RolloutReader:
         self.lines.offset, self.lines.damaged = bookmark.start, bookmark.damaged
         return next(self.events())
 
+    def continue_in(self, fork: Path) -> bool:
+        """Goes on into a fork of this rollout, if that inherits just what has been read."""
+        meta, lines, translator = read_meta(fork), self.lines, self._translator
+        if not (self.meta and meta and (base := meta.history_base) and self.is_whole):
+            return False
+        if self._ordinal is not None and base.end_ordinal_exclusive is not None:
+            is_at_end = base.end_ordinal_exclusive == self._ordinal + 1
+        else:
+            is_at_end = base.end_byte_offset == lines.offset
+        # After a revert, a copy or a join, not every earlier request is another thread's.
+        threads = translator.started_at
+        if not is_at_end or meta.id in threads or len(threads) != len(self._ancestors) + 1:
+            return False
+        self._ancestors.insert(0, (self._path, self.meta, base))
+        self.parents_read.append((self._path, lines.offset))
+        self._damaged_in_ancestors += lines.damaged
+        self.meta, self.thread_id, self._path, self.bookmark = meta, meta.id, fork, None
+        self.lines = LineReader(fork)
+        translator.start_file(inherited=False)
+        return True
+
     def events(self) -> Iterator[Event]:
         translator = self._translator
         if self._lost and not self.lines.offset:
@@ -69,6 +91,7 @@ class RolloutReader:
             translator.start_file(inherited=False)
         lines, path = self.lines, str(self._path)
         for line, text in lines:
+            self._ordinal = line.ordinal
             events = translator.translate(line, text, Place(path, lines.line_offset))
             if events and isinstance(events[0], Compacted) and events[0].replaces_all:
                 damaged = lines.damaged + self._damaged_in_ancestors
@@ -89,7 +112,7 @@ class RolloutReader:
 
     def files(self) -> list[Path]:
         """The oldest comes first."""
-        return [path.absolute() for path, _, _ in self._ancestors[::-1]] + [self._path]
+        return [path for path, _, _ in self._ancestors[::-1]] + [self._path]
 
     def warnings(self, unreadable_items: int = 0) -> list[SessionWarning]:
         damaged = self.lines.damaged + self._damaged_in_ancestors + self._translator.damaged
@@ -152,6 +175,6 @@ class RolloutReader:
             if parent is None or meta is None:
                 self._lose(base, "is missing or unreadable")
                 break
-            ancestors.append((parent, meta, base))
+            ancestors.append((parent.absolute(), meta, base))
             base = meta.history_base
         return ancestors
