@@ -1,12 +1,12 @@
 import sys
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ctxleft.cli import common, pages
-from ctxleft.queries.times import USAGE_DAYS, usage_period
+from ctxleft.queries.times import USAGE_DAYS, titled_period
 
 if TYPE_CHECKING:
     from ctxleft.costs.period import Period
@@ -88,7 +88,7 @@ def usage(
     if example:
         title, period = common.EXAMPLE_TITLE, Period.of_session(index, EXAMPLE)
     else:
-        title, since, end = _period(since, until)
+        title, since, end = titled_period(since, until)
         period = Period.between(index, since, until, working_directory() if here else None)
         until = end
     is_screen = not (output or as_csv or as_json)
@@ -159,12 +159,3 @@ def _check_page(output: str, opens: bool, other_forms: dict[str, object]) -> Non
     if (form := Path(output).suffix.lower()) in (".csv", ".json"):
         raise click.UsageError(f"-o writes an HTML page: you may mean --{form[1:]} > {output}")
     pages.check_output(output, opens)
-
-
-def _period(since: datetime | None, until: datetime | None) -> tuple[str, datetime, datetime]:
-    """Returns the period's name and its two ends."""
-    start, end = usage_period(since, until, dashes="--")
-    if not (since or until):
-        return f"Last {USAGE_DAYS} days", start, end
-    last_day = (end - timedelta(microseconds=1)).date()
-    return f"{start.date()} to {last_day}" if until else f"Since {start:%Y-%m-%d %H:%M}", start, end
