@@ -36,6 +36,7 @@ from ctxleft.index.locate import resolved
 from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.naming.request_count import RequestCount, count_request
 from ctxleft.queries import session, sessions, timeline, times
+from ctxleft.queries.consumers import PartSession, UsageConsumer, UsagePart
 from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
 from ctxleft.queries.timeline import Addition, Consumer, Step, Timeline
@@ -43,7 +44,6 @@ from ctxleft.queries.usage import (
     CauseShare,
     GroupBy,
     Usage,
-    UsageConsumer,
     UsageGroup,
     UsageTotals,
     WeekMove,
@@ -75,6 +75,7 @@ __all__ = [
     "NamedBy",
     "Opener",
     "Part",
+    "PartSession",
     "Prompt",
     "Reading",
     "RequestCount",
@@ -92,6 +93,7 @@ __all__ = [
     "Usage",
     "UsageConsumer",
     "UsageGroup",
+    "UsagePart",
     "UsageTotals",
     "UsedBasis",
     "WeekMove",

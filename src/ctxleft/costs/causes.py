@@ -10,7 +10,7 @@ from ctxleft.costs.misses import Miss, miss_between
 from ctxleft.costs.rates import Rate, Rates
 from ctxleft.index.figures import figures_of, grouped, runs, sent_in
 from ctxleft.index.record import Record
-from ctxleft.window.parts import PUBLIC_NAMERS, Category, Source
+from ctxleft.window.parts import PUBLIC_NAMERS, Activity, Category, Source
 from ctxleft.window.reading import QuotaReading, Request
 
 # The cache holds whole blocks, so a small miss needs no other reason.
@@ -39,6 +39,9 @@ class ConsumerKind(StrEnum):
     PART = "part"
     LIKELY_REASON = "likely_reason"
     PROJECT = "project"
+    CATEGORY = "category"
+    ACTIVITY = "activity"
+    CAUSE = "cause"
 
 
 class Amount(msgspec.Struct, array_like=True, gc=False):
@@ -59,6 +62,7 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
     project: str | None
     model: str
     is_priced: bool
+    parent_id: str | None = None
     waiting: Amount = msgspec.field(default_factory=Amount)
     compaction: Amount = msgspec.field(default_factory=Amount)
     output: Amount = msgspec.field(default_factory=Amount)
@@ -79,8 +83,8 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
 
 _CAUSES = list(Cause)
 
-ConsumerKey = tuple[Cause, ConsumerKind, str, str | None]
-"""The last two are the name, and the project, which only a file has."""
+ConsumerKey = tuple[Cause, ConsumerKind, str, str | None, Activity | None]
+"""The last three are the name, a file's project and a result's activity."""
 
 
 class Consumed(msgspec.Struct, array_like=True, gc=False):
@@ -108,6 +112,18 @@ def costs_of(
     record: Record, rates: Rates, start: float = -math.inf, end: float = math.inf
 ) -> Costs:
     """Takes the requests from `start` to just before `end`."""
+    tally = _tally(record, rates, start, end)
+    quota = _changes([each for each in record.quota if start <= each.at < end])
+    days, consumers = list(tally.days.values()), list(tally.consumers.values())
+    return Costs(record.heading.session.id, days, consumers, quota)
+
+
+def label_costs(record: Record, rates: Rates) -> list[float]:
+    """Returns what each label adds to its consumer's cost."""
+    return _tally(record, rates, -math.inf, math.inf).label_costs
+
+
+def _tally(record: Record, rates: Rates, start: float, end: float) -> "_Tally":
     tally, requests = _Tally(record, rates), record.requests
     counted = [request.is_own and start <= request.seconds < end for request in requests]
     token_costs, sharers = [0.0] * len(requests), [False] * len(requests)
@@ -121,15 +137,14 @@ def costs_of(
             miss = miss_between(requests[position - 1] if position else None, request)
             token_costs[position], sharers[position] = tally.divide(request, miss), True
     tally.charge_items(counted, token_costs, sharers)
-    quota = _changes([each for each in record.quota if start <= each.at < end])
-    days, consumers = list(tally.days.values()), list(tally.consumers.values())
-    return Costs(record.heading.session.id, days, consumers, quota)
+    return tally
 
 
 class _Tally:
     def __init__(self, record: Record, rates: Rates) -> None:
         self.days: dict[tuple[date, str | None, str], DailyCost] = {}
         self.consumers: dict[ConsumerKey, Consumed] = {}
+        self.label_costs = [0.0] * len(record.labels)
         self._record, self._rates = record, rates
 
     def charge_whole(self, request: Request) -> None:
@@ -143,7 +158,7 @@ class _Tally:
         amount.output_tokens += usage.output_tokens
         amount.cost += cost
         if request.poll:
-            key = Cause.WAITING, ConsumerKind.COMMAND, request.poll.command, None
+            key = Cause.WAITING, ConsumerKind.COMMAND, request.poll.command, None, None
             self._consume(key, cost, usage.input_tokens + usage.output_tokens).times += 1
 
     def divide(self, request: Request, miss: Miss | None) -> float:
@@ -163,7 +178,7 @@ class _Tally:
             day.cache_miss.cost += surcharge
             day.cache_miss.requests += miss.is_large
             reason = miss.likely_reason if miss.is_large else SMALL_MISSES
-            key = Cause.CACHE_MISS, ConsumerKind.LIKELY_REASON, reason, None
+            key = Cause.CACHE_MISS, ConsumerKind.LIKELY_REASON, reason, None, None
             self._consume(key, surcharge, miss.tokens).times += 1
         token_cost, cached_share = cost / sent, cached / sent
         for amount, tokens in (
@@ -180,17 +195,15 @@ class _Tally:
     def charge_items(
         self, counted: list[bool], token_costs: list[float], sharers: list[bool]
     ) -> None:
-        """Each fixed part and result takes its share of every request that was sent it."""
+        """Each item takes its share of every request that was sent it."""
         record = self._record
         if not record.items:
             return
         keys = [_consumer_of(label.source, record.heading.session.cwd) for label in record.labels]
         costs, tokens = sent_in(record, token_costs), sent_in(record, sharers)
+        self.label_costs = costs
         for label, key, cost, sent in zip(record.labels, keys, costs, tokens, strict=True):
-            if key:
-                self._consume(key, cost, int(sent)).is_public = (
-                    label.source.named_by in PUBLIC_NAMERS
-                )
+            self._consume(key, cost, int(sent)).is_public = label.source.named_by in PUBLIC_NAMERS
         for key, figures in grouped(keys, figures_of(record, counted)).items():
             consumed = self.consumers[key]
             consumed.times = runs(figures.times, figures.polls)
@@ -202,8 +215,8 @@ class _Tally:
         rate = self._rates.of(request.model, request.usage.input_tokens, request.service_tier)
         day, project, model = key = date.fromtimestamp(request.seconds), request.cwd, request.model
         if key not in self.days:
-            session_id = self._record.heading.session.id
-            self.days[key] = DailyCost(day, session_id, project, model, rate is not None)
+            own, is_priced = self._record.heading.session, rate is not None
+            self.days[key] = DailyCost(day, own.id, project, model, is_priced, own.parent_id)
         return rate or _FREE, self.days[key]
 
     def _consume(self, key: ConsumerKey, cost: float, tokens: int) -> Consumed:
@@ -213,15 +226,16 @@ class _Tally:
         return consumed
 
 
-def _consumer_of(source: Source, project: str | None) -> ConsumerKey | None:
+def _consumer_of(source: Source, project: str | None) -> ConsumerKey:
     if not (source.is_fixed or source.is_result):
-        return None
-    cause = Cause.FIXED if source.is_fixed else Cause.TOOL_RESULTS
+        return Cause.CONVERSATION, ConsumerKind.CATEGORY, source.category.value, None, None
+    cause, activity = Cause.FIXED if source.is_fixed else Cause.TOOL_RESULTS, source.activity
     if source.server:
-        return cause, ConsumerKind.SERVER, source.server, None
+        return cause, ConsumerKind.SERVER, source.server, None, activity
     if source.file or source.category is Category.AGENTS_MD:
-        return cause, ConsumerKind.FILE, source.file or source.name, project
-    return cause, ConsumerKind.PART if source.is_fixed else ConsumerKind.COMMAND, source.name, None
+        return cause, ConsumerKind.FILE, source.file or source.name, project, activity
+    kind = ConsumerKind.PART if source.is_fixed else ConsumerKind.COMMAND
+    return cause, kind, source.name, None, activity
 
 
 def _changes(readings: list[QuotaReading]) -> list[QuotaReading]:

@@ -11,10 +11,11 @@ from ctxleft.codex.tools import BUILT_IN_SERVERS
 from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.index.snapshot import SessionInfo, Snapshot
+from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.explain.records import BeforeAndAfter, Explanation, Reread, Share
 from ctxleft.queries.report import Moment, Report, Subject
 from ctxleft.queries.timeline import Consumer
-from ctxleft.queries.usage import Usage, UsageConsumer
+from ctxleft.queries.usage import Usage
 from ctxleft.queries.usage_report import UsageReport
 from ctxleft.tokens.models import identify
 from ctxleft.window.parts import PUBLIC_NAMERS, Category, NamedBy, Part, server_group
@@ -150,7 +151,12 @@ def _usage(report: UsageReport, names: _Aliases) -> UsageReport:
         projects=projects,
         models=[replace(each, key=names.model(each.key)) for each in report.models],
         sessions=[
-            replace(s, key=names.numbered("Session", s.key), project=names.project(s.project))
+            replace(
+                s,
+                key=names.numbered("Session", s.key),
+                project=names.project(s.project),
+                parent_id=None,
+            )
             for s in report.sessions
         ],
         public_names=report.public_names,
@@ -230,7 +236,7 @@ def _consumer(consumer: UsageConsumer, public: frozenset[str], names: _Aliases) 
         name = names.server(name) or ""
     elif kind is ConsumerKind.FILE and consumer.cause is Cause.TOOL_RESULTS:
         name = names.file(name)
-    elif kind is not ConsumerKind.LIKELY_REASON and name not in public:
+    elif kind in _CONSUMER_NOUNS and name not in public:
         name = names.numbered(_CONSUMER_NOUNS[kind], name)
     return replace(consumer, name=name, project=names.project(consumer.project))
 

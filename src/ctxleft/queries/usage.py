@@ -1,22 +1,21 @@
 """The overview says where the quota went: its totals, causes, consumers, groups and week."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
 from enum import StrEnum
-from heapq import nlargest
-from itertools import chain
+from functools import partial
 from operator import attrgetter
 
 import msgspec
 from msgspec.structs import asdict
 
-from ctxleft.costs.causes import Cause, Consumed, ConsumerKey, ConsumerKind, Costs, DailyCost
+from ctxleft.costs.causes import Cause, ConsumerKey, Costs, DailyCost
 from ctxleft.costs.rates import user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
+from ctxleft.queries.consumers import Consumers, UsageConsumer, UsagePart
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
-MOST_CONSUMERS = 20
 _WEEK_MINUTES = range(7 * 24 * 60 - 5, 7 * 24 * 60 + 6)
 # Codex works the time of a reset out anew for each response, so it wavers.
 _SAME_RESET_SECONDS = timedelta(hours=1).total_seconds()
@@ -24,9 +23,18 @@ _SAME_RESET_SECONDS = timedelta(hours=1).total_seconds()
 
 class GroupBy(StrEnum):
     DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
     PROJECT = "project"
     SESSION = "session"
     MODEL = "model"
+
+
+_CALENDAR: dict[GroupBy, Callable[[date], str]] = {
+    GroupBy.DAY: str,
+    GroupBy.WEEK: lambda day: str(day - timedelta(day.weekday())),
+    GroupBy.MONTH: lambda day: f"{day:%Y-%m}",
+}
 
 
 class UsageTotals(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,9 +51,11 @@ class UsageTotals(msgspec.Struct, frozen=True, kw_only=True):
 
 class UsageGroup(UsageTotals, frozen=True, kw_only=True):
     key: str
-    """This is the day, the project's directory, the session's id or the model."""
+    """This is the day, the week's Monday, the month, the project, the session's id or the model."""
     project: str | None = None
     """Only a session has one."""
+    parent_id: str | None = None
+    """This session started the sub-agent or reviewer, whose figures are not in its own."""
 
 
 class CauseShare(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,25 +67,6 @@ class CauseShare(msgspec.Struct, frozen=True, kw_only=True):
     cost_usd: float | None
     share: float
     """It is a share of the cost, or of the tokens where there is no cost."""
-
-
-class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
-    cause: Cause
-    kind: ConsumerKind
-    name: str
-    project: str | None
-    """Only a file has one."""
-    times: int
-    """It counts runs, polls, misses or a project's requests, or times that a part was set up."""
-    sessions: int
-    tokens: int
-    """These are its share of its cause's, which has none of the requests that only waited."""
-    carried_tokens: int
-    """A result or a fixed part was re-sent this many, in requests of any kind."""
-    cost_usd: float | None
-    """It is null where only unpriced requests held it."""
-    share: float
-    """It is a share of the whole, as a cause's is."""
 
 
 class WeekMove(msgspec.Struct, frozen=True, kw_only=True):
@@ -95,6 +86,9 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     groups: list[UsageGroup]
     consumers: list[UsageConsumer]
     """These are the costliest 20 of each kind under each cause."""
+    activities: list[UsageConsumer] = []
+    """Each activity of the tool results is here, and so are its costliest 20 of each kind."""
+    part: UsagePart | None = None
     weekly_limit: list[WeekMove]
     unpriced_models: list[str]
     warnings: list[str]
@@ -109,9 +103,12 @@ def usage_of(
     warnings: list[SessionWarning],
     *,
     totals_only: bool = False,
+    part: tuple[str, Callable[[ConsumerKey], str]] | None = None,
 ) -> Usage:
+    """`part` is a text to look for, and what gives each row its name on the screen."""
     days = daily_costs(costs)
     totals = _totals(days)
+    consumers = Consumers([] if totals_only else costs, partial(_share, totals=totals))
     return Usage(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
@@ -119,7 +116,9 @@ def usage_of(
         causes=[] if totals_only else causes_of(days),
         by=by,
         groups=groups_of(days, by) if by else [],
-        consumers=[] if totals_only else list(_consumers(costs, days, totals)),
+        consumers=consumers.costliest(),
+        activities=consumers.by_activity(),
+        part=consumers.part(*part) if part else None,
         weekly_limit=_week_moves([seen for each in costs for seen in each.quota if _is_week(seen)]),
         unpriced_models=_unpriced_models(days),
         **warning_fields(sorted(warnings) + about_unpriced(days)),
@@ -180,69 +179,23 @@ def causes_of(days: list[DailyCost]) -> list[CauseShare]:
     return shares
 
 
-def _projects(days: list[DailyCost]) -> Iterator[tuple[str, Consumed]]:
-    for each in days:
-        for cause, amount in each.amounts():
-            if amount.requests or amount.cost:
-                key = cause, ConsumerKind.PROJECT, each.project or "unknown", None
-                tokens = amount.input_tokens + amount.output_tokens
-                yield each.session_id, Consumed(key, amount.cost, tokens, 0, amount.requests)
-
-
-def _consumers(
-    costs: list[Costs], days: list[DailyCost], totals: UsageTotals
-) -> Iterator[UsageConsumer]:
-    found: dict[ConsumerKey, Consumed] = {}
-    sessions: dict[ConsumerKey, set[str]] = defaultdict(set)
-    named = ((each.session_id, consumed) for each in costs for consumed in each.consumers)
-    for session_id, more in chain(named, _projects(days)):
-        consumed = found.get(more.key) or found.setdefault(more.key, Consumed(more.key))
-        consumed.cost += more.cost
-        consumed.tokens += more.tokens
-        consumed.carried_tokens += more.carried_tokens
-        consumed.times += more.times
-        sessions[more.key].add(session_id)
-
-    def size(key: ConsumerKey) -> tuple[float, int, str]:
-        return round(found[key].cost, 9), found[key].tokens, key[2]
-
-    by_kind: dict[tuple[Cause, ConsumerKind], list[ConsumerKey]] = defaultdict(list)
-    for key, consumed in found.items():
-        if consumed.cost > 0 or consumed.tokens > 0:
-            by_kind[key[:2]].append(key)
-    for cause in Cause:
-        kept = [nlargest(MOST_CONSUMERS, by_kind[cause, kind], size) for kind in ConsumerKind]
-        for key in sorted((key for keys in kept for key in keys), key=size, reverse=True):
-            consumed = found[key]
-            yield UsageConsumer(
-                cause=cause,
-                kind=key[1],
-                name=str(key[2]),
-                project=key[3],
-                times=consumed.times,
-                sessions=len(sessions[key]),
-                carried_tokens=consumed.carried_tokens,
-                tokens=consumed.tokens,
-                cost_usd=consumed.cost or None,
-                share=_share(consumed.cost, consumed.tokens, totals),
-            )
-
-
 def groups_of(days: list[DailyCost], by: GroupBy) -> list[UsageGroup]:
-    """Days come in order, and other groups with the costliest first."""
+    """Days, weeks and months come in order, and other groups with the costliest first."""
     members: dict[str, list[DailyCost]] = defaultdict(list)
     field = "session_id" if by is GroupBy.SESSION else by
     for each in days:
-        members[str(getattr(each, field) or "unknown")].append(each)
+        key = _CALENDAR[by](each.day) if by in _CALENDAR else getattr(each, field)
+        members[key or "unknown"].append(each)
     groups = [
         UsageGroup(
             key=key,
             project=group[-1].project if by is GroupBy.SESSION else None,
+            parent_id=group[-1].parent_id if by is GroupBy.SESSION else None,
             **asdict(_totals(group)),
         )
         for key, group in members.items()
     ]
-    if by is not GroupBy.DAY:
+    if by not in _CALENDAR:
         groups.sort(key=lambda group: (-(group.cost_usd or 0), -group.input_tokens))
     return groups
 

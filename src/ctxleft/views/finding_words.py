@@ -1,10 +1,11 @@
 """The terminal and the pages share this wording of what `explain` and `usage` find."""
 
-from ctxleft.costs.causes import SMALL_MISSES, Cause, ConsumerKind
+from ctxleft.costs.causes import SMALL_MISSES, Cause, ConsumerKey, ConsumerKind
 from ctxleft.costs.misses import MissReason
 from ctxleft.index.figures import runs
+from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.explain.records import CompactionEffect, Share
-from ctxleft.queries.usage import UsageConsumer, UsageTotals, WeekMove
+from ctxleft.queries.usage import UsageTotals, WeekMove
 from ctxleft.views.words import (
     CATEGORY_NAMES,
     abbreviated,
@@ -45,6 +46,7 @@ _REASONS: dict[str, str] = {
     MissReason.UNKNOWN: "no known reason",
     SMALL_MISSES: "small, routine ones",
 }
+_DONE_TO_FILES = {Activity.READING: "read", Activity.DIFFS: "diff of", Activity.EDITS: "edit"}
 _TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "run", Cause.CACHE_MISS: "request"}
 _LATEST_WEEKS = 3
 _NOTABLE_CALL_TOKENS = 500
@@ -65,19 +67,31 @@ def worth(totals: UsageTotals) -> str:
 
 
 def consumer_name(consumer: UsageConsumer) -> str:
-    match consumer.kind:
+    return row_name((consumer.cause, consumer.kind, consumer.name, None, consumer.activity))
+
+
+def row_name(key: ConsumerKey) -> str:
+    """A file has a figure of its own for each activity, so there its name says which."""
+    cause, kind, name, _, activity = key
+    match kind:
+        case ConsumerKind.CAUSE:
+            return CAUSE_NAMES[cause]
+        case ConsumerKind.ACTIVITY | ConsumerKind.CATEGORY:
+            return SHARE_NAMES[name]
         case ConsumerKind.LIKELY_REASON:
-            return _REASONS[consumer.name]
+            return _REASONS[name]
         case ConsumerKind.SERVER:
-            return server_group(consumer.name)
+            return server_group(name)
         case ConsumerKind.PROJECT:
-            return f"in {short_path(consumer.name)}"
-    return consumer.name
+            return f"in {short_path(name)}"
+        case ConsumerKind.FILE if activity:
+            return f"{_DONE_TO_FILES.get(activity, 'from')} {name}"
+    return name
 
 
 def consumer_note(consumer: UsageConsumer, *, with_sessions: bool = True) -> str:
     sessions = f"in {counted(consumer.sessions, 'session')}" if with_sessions else ""
-    if consumer.kind is ConsumerKind.PROJECT or consumer.cause not in _TIMES:
+    if consumer.kind in (ConsumerKind.PROJECT, ConsumerKind.CAUSE) or consumer.cause not in _TIMES:
         return sessions
     return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}".rstrip()
 

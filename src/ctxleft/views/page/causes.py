@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from ctxleft.costs.causes import Cause, ConsumerKind
-from ctxleft.queries.usage import CauseShare, UsageConsumer, UsageTotals
+from ctxleft.queries.consumers import UsageConsumer
+from ctxleft.queries.usage import CauseShare, UsageTotals
 from ctxleft.queries.usage_report import UsageReport
 from ctxleft.views.finding_words import CAUSE_NAMES, consumer_name, consumer_note, percentage
 from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path

@@ -6,11 +6,11 @@ from datetime import date, timedelta
 from rich.text import Text
 
 from ctxleft.costs.causes import Cause, ConsumerKind
+from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.usage import (
     CauseShare,
     GroupBy,
     Usage,
-    UsageConsumer,
     UsageTotals,
 )
 from ctxleft.views.finding_words import (
