@@ -30,6 +30,7 @@ from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.costs.misses import Miss, MissReason
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
+from ctxleft.costs.selection import Selection
 from ctxleft.errors import CtxleftError
 from ctxleft.index.index import Index
 from ctxleft.index.locate import resolved
@@ -37,6 +38,7 @@ from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.naming.request_count import RequestCount, count_request
 from ctxleft.queries import session, sessions, timeline, times
 from ctxleft.queries.consumers import PartSession, UsageConsumer, UsagePart
+from ctxleft.queries.selection import with_defaults
 from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
 from ctxleft.queries.timeline import Addition, Consumer, Step, Timeline
@@ -165,21 +167,23 @@ def read_usage(
     since: str | datetime | date | timedelta | None = None,
     until: str | datetime | date | timedelta | None = None,
     directory: str | os.PathLike[str] | None = None,
+    project: str | None = None,
+    session: str | os.PathLike[str] | None = None,
     by: str | None = None,
 ) -> Usage:
     """Reads what a period's requests cost, and why, as `ctxleft usage --json` does.
 
     The period ends now, or at `until`, and without `since` it is seven days long.
-    `directory` keeps the sessions in or under it. `by` fills `groups` by "day", "project",
+    `directory`, `project` and `session` narrow it as `--here`, `--project` and `--session` do.
+    `by` fills `groups` by "day", "project",
     "session" or "model". Raises `CtxleftError` for bad input.
     """
     group_by = None if by is None else _choice("by", GroupBy, by)
-    closing = None if until is None else times.closing_moment(until)
-    start, end = times.usage_period(None if since is None else times.moment(since), closing)
     with _as_a_guest():
-        period = Period.between(Index(needs_settings=False), start, closing, _directory(directory))
+        selection, end = with_defaults(_selection(since, until, directory, project, session))
+        period = Period.of(Index(needs_settings=False), selection)
         costs = period.costs(Rates.load())
-        return usage_of(costs, start, end, group_by, period.warnings)
+        return usage_of(costs, selection.since, end, group_by, period.warnings)
 
 
 @contextmanager
@@ -190,6 +194,24 @@ def _as_a_guest() -> Iterator[None]:
     except OSError as error:
         place = f": {error.filename}" if error.filename else ""
         raise CtxleftError(f"{error.strerror or error}{place}") from error
+
+
+def _selection(
+    since: times.When | None,
+    until: times.When | None,
+    directory: object,
+    project: object,
+    session: object = None,
+) -> Selection:
+    if not isinstance(project, str | None):
+        raise CtxleftError(f"project must be a str, not {type(project).__name__}")
+    return Selection(
+        since=None if since is None else times.moment(since),
+        until=None if until is None else times.closing_moment(until),
+        directory=_directory(directory),
+        project=project,
+        session=None if session is None else str(_path("session", session)),
+    )
 
 
 def _choice(argument: str, choices: type[_Choice], value: object) -> _Choice:

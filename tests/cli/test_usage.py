@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from ctxleft.costs.period import Period
+from ctxleft.costs.selection import Selection
 from ctxleft.index import parallel
 from ctxleft.index.index import Index
 from ctxleft.index.session import Session
@@ -36,7 +37,7 @@ def consumers(document, cause, kind):
 
 
 def records():
-    return Period.between(Index()).records()
+    return Period.of(Index(), Selection()).records()
 
 
 def inputs():
@@ -315,7 +316,7 @@ def test_an_interrupted_run_keeps_what_it_has_done(rollouts_read, monkeypatch):
     for number in (1, 2, 3):
         Rollout(thread_id(number)).turn(10_000).save()
     with pytest.raises(KeyboardInterrupt):
-        list(Period.between(Index(progress=interrupt)).records())
+        list(Period.of(Index(progress=interrupt), Selection()).records())
     assert [path.name[-7] for path in rollouts_read] == ["3"], "the newest is read first"
     monkeypatch.setattr(os, "cpu_count", lambda: 1)
     assert report()["totals"]["requests"] == len(rollouts_read) == 3

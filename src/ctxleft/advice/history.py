@@ -13,6 +13,7 @@ from ctxleft.codex.config import Table, layers_above_user, load_config
 from ctxleft.codex.home import codex_home, is_at_least, project_folders
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
+from ctxleft.costs.selection import Selection
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.index import Index
 from ctxleft.index.locate import EXAMPLE
@@ -75,7 +76,7 @@ def read_history(index: Index, since: datetime, rates: Rates, codex: str | None 
     config, applied = load_config(), applied_changes(MADE_BY)
     # A change is compared with the month before it, which may lie outside the period.
     start = min([since.astimezone(), *(change.time - LOOK_BACK for change in applied)])
-    period = Period.between(index, start)
+    period = Period.of(index, Selection(start))
     everything: list[Work] = []
     sessions: list[Work] = []
     for record in period.records():

@@ -27,7 +27,7 @@ def sessions(
     changes that had another cause, and names each file that could not be read.
     """
     from ctxleft.codex.catalog import Catalog
-    from ctxleft.codex.home import working_directory
+    from ctxleft.codex.home import codex_homes, working_directory
     from ctxleft.queries.sessions import list_sessions
 
     catalog = Catalog.at_home()
@@ -49,7 +49,7 @@ def sessions(
             lambda width: sessions_screen(listing, width, ids, everywhere), wide=True
         )
     else:
-        home = catalog.trees[0].parent
+        home = " or ".join(map(str, codex_homes()))
         if catalog.by_thread:
             hint = "" if everywhere else " for this directory; --all lists every one"
             common.note(f"No matching session in {home}{hint}.")

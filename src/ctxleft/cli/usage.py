@@ -1,15 +1,16 @@
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from ctxleft.cli import common, pages
-from ctxleft.queries.times import USAGE_DAYS, titled_period
+from ctxleft.cli.selection import selection_options, session_option
+from ctxleft.queries.times import USAGE_DAYS
 
 if TYPE_CHECKING:
     from ctxleft.costs.period import Period
+    from ctxleft.costs.selection import Selection
     from ctxleft.queries.usage import Usage
 
 _DEFAULT_FILE = "ctxleft-usage.html"
@@ -18,16 +19,8 @@ _SLOW_BYTES = 10_000_000
 
 
 @click.command()
-@click.option(
-    "--since",
-    type=common.moment,
-    metavar="WHEN",
-    help=f"Such as 12h, 30d or 2026-01-31. Default: the last {USAGE_DAYS} days.",
-)
-@click.option(
-    "--until", type=common.closing_moment, metavar="WHEN", help="A date includes all of that day."
-)
-@click.option("--here", is_flag=True, help="Only sessions in or under this directory.")
+@selection_options(f"the last {USAGE_DAYS} days")
+@session_option
 @click.option(
     "--by",
     type=click.Choice(["day", "project", "session", "model"]),
@@ -47,9 +40,7 @@ _SLOW_BYTES = 10_000_000
 @common.json_option
 @common.example_option
 def usage(
-    since: datetime | None,
-    until: datetime | None,
-    here: bool,
+    selection: "Selection",
     by: str | None,
     totals_only: bool,
     as_csv: bool,
@@ -62,11 +53,12 @@ def usage(
     example: bool,
 ) -> None:
     """Where your quota went, by cause, over all your sessions."""
-    from ctxleft.codex.home import working_directory
     from ctxleft.costs.period import Period
     from ctxleft.costs.rates import Rates
+    from ctxleft.costs.selection import Selection
     from ctxleft.index.locate import EXAMPLE
     from ctxleft.index.record import Depth
+    from ctxleft.queries.selection import heading, why_empty, with_defaults
     from ctxleft.queries.usage import GroupBy, about_unpriced, daily_costs, usage_of
 
     if as_csv and totals_only:
@@ -82,15 +74,15 @@ def usage(
     elif anonymous or messages:
         option = "--anonymous" if anonymous else "--messages"
         raise click.UsageError(f"{option} is only for the page: add -o FILE or --open")
-    if example and (since or until or here):
-        raise click.UsageError("--example is one whole session: it takes no period or directory")
+    if example and selection != Selection():
+        raise click.UsageError("--example is one whole session: it takes no period or filter")
     index, rates = common.open_index(needs_settings=False), Rates.load()
     if example:
         title, period = common.EXAMPLE_TITLE, Period.of_session(index, EXAMPLE)
+        since = until = None
     else:
-        title, since, end = titled_period(since, until)
-        period = Period.between(index, since, until, working_directory() if here else None)
-        until = end
+        narrowed, until = with_defaults(selection, dashes="--")
+        title, since, period = heading(selection), narrowed.since, Period.of(index, narrowed)
     is_screen = not (output or as_csv or as_json)
     totals_only = totals_only or (is_screen and by is not None)
     has_totals = False
@@ -100,6 +92,9 @@ def usage(
         )
         has_totals = _print_totals(totals, title)
     costs = period.costs(rates, Depth.REQUESTS if totals_only else Depth.ITEMS)
+    if not any(each.days for each in costs):
+        common.note(f"{title}: no requests.")
+        common.note(why_empty(narrowed))
     if output:
         from ctxleft.queries.anonymous import anonymised_usage
         from ctxleft.queries.usage_report import usage_report
@@ -127,11 +122,6 @@ def usage(
 
         name = common.session_namer(example) if by == "session" else str
         common.print_screen(lambda width: usage_screen(result, width, unfolded, name), wide=True)
-    else:
-        common.note(
-            f"{title}: no requests{' in this directory' if here else ''}. "
-            "Try a longer period, such as --since 90d, or `ctxleft usage --example`."
-        )
     common.warn_of(result, unfolded)
 
 

@@ -6,13 +6,14 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from ctxleft.codex.home import codex_home
+from ctxleft.codex.home import codex_home, codex_homes
+from ctxleft.codex.projects import Start
 from ctxleft.errors import CtxleftError, SessionWarning
 
 if TYPE_CHECKING:
@@ -34,10 +35,15 @@ class Origin(msgspec.Struct, frozen=True, array_like=True):
     is_users: bool
     parent_id: str | None = None
     agent_name: str | None = None
+    remote: str | None = None
 
     @classmethod
     def of(cls, meta: "SessionMeta") -> "Origin":
-        return cls(meta.cwd, meta.is_users, meta.parent_id, meta.agent_name)
+        return cls(meta.cwd, meta.is_users, meta.parent_id, meta.agent_name, meta.remote)
+
+    @property
+    def start(self) -> Start:
+        return Start(self.cwd, self.remote)
 
 
 class Activity(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -179,14 +185,21 @@ class Catalog:
 
     @classmethod
     def at_home(cls) -> "Catalog":
-        return cls([codex_home() / folder for folder in FOLDERS])
+        homes = codex_homes()
+        catalog = cls([home / folder for home in homes for folder in FOLDERS])
+        if len(homes) > 1:  # The others would pass for all.
+            catalog.warnings += [
+                SessionWarning("home_missing", f"Left out {home}: there is no such folder.")
+                for home in filterfalse(os.path.isdir, homes)
+            ]
+        return catalog
 
     @classmethod
     def around(cls, path: Path) -> "Catalog":
         """A file's relatives may be beside it, in its own home, or in the user's."""
         homes = [folder.parent for folder in path.absolute().parents if folder.name in FOLDERS]
         beside = None if homes else path.parent
-        homes = list(dict.fromkeys([*homes[:1], codex_home()]))
+        homes = list(dict.fromkeys([*homes[:1], *codex_homes()]))
         return cls([home / folder for home in homes for folder in FOLDERS], beside)
 
     def rollout(self, rollout_id: str) -> Path | None:

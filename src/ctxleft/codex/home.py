@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,8 +11,35 @@ from ctxleft.errors import CtxleftError
 ROOT_MARKERS = (".git",)
 
 
+def codex_homes() -> list[Path]:
+    """CODEX_HOME may list several with commas. A folder that exists keeps the commas it has."""
+    value = os.environ.get("CODEX_HOME") or "~/.codex"
+    if "," not in value:
+        return [Path(value).expanduser()]
+    names, homes = value.split(","), []
+    while names:
+        runs = {",".join(names[:count]): count for count in range(len(names), 0, -1)}
+        name = next((run for run in runs if os.path.isdir(_folder_named(run))), names[0])  # noqa: PTH112
+        homes += [_folder_named(name)] if name.strip() else []
+        del names[: runs[name]]
+    return list(dict.fromkeys(homes)) or [_folder_named("~/.codex")]
+
+
+def _folder_named(name: str) -> Path:
+    return Path(os.path.expanduser(name.strip())).absolute()  # noqa: PTH111
+
+
 def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+    """Codex itself takes one home, so its config is that of the first which exists."""
+    first, *others = homes = codex_homes()
+    return next(filter(os.path.isdir, homes), first) if others else first
+
+
+def for_codex(environment: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Returns the environment, ours by default, with one home in place of a list."""
+    found, ours = dict(environment or os.environ), os.environ.get("CODEX_HOME", "")
+    is_list = "," in ours and found.get("CODEX_HOME") == ours
+    return found | {"CODEX_HOME": str(codex_home())} if is_list else found
 
 
 def working_directory() -> Path:
@@ -44,17 +71,17 @@ def git_branch(directory: Path) -> str | None:
     root = repository_root(directory)
     if root is None:
         return None
-    head = (_git_folder(root) / "HEAD").read_text(encoding="utf-8").strip()
+    head = (git_folder(root) / "HEAD").read_text(encoding="utf-8").strip()
     return head.removeprefix("ref: refs/heads/") if head.startswith("ref:") else head[:7]
 
 
 def main_checkout(root: Path) -> Path:
     """Returns the repository that `root` is a linked worktree of, or else `root`."""
-    git = Path(os.path.realpath(_git_folder(root)))  # `resolve` raises for a loop of links
+    git = Path(os.path.realpath(git_folder(root)))  # `resolve` raises for a loop of links
     return git.parents[2] if git.match(".git/worktrees/*") else root
 
 
-def _git_folder(root: Path) -> Path:
+def git_folder(root: Path) -> Path:
     git = root / ".git"
     if not os.path.isfile(git):  # noqa: PTH113
         return git

@@ -11,7 +11,7 @@ from typing import IO
 
 import msgspec
 
-from ctxleft.codex.home import codex_home, is_at_least, ordinary_path
+from ctxleft.codex.home import codex_home, for_codex, is_at_least, ordinary_path
 from ctxleft.codex.process import command_for
 from ctxleft.errors import CtxleftError
 from ctxleft.ownership import left_to_its_user
@@ -68,6 +68,7 @@ def list_hooks(binary: Path) -> list[ListedHook]:
     with left_to_its_user(codex_home()):
         server = subprocess.Popen(
             command_for(binary, ["app-server"]),
+            env=for_codex(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ctxleft.codex.home import codex_home
+from ctxleft.codex.home import codex_home, for_codex
 from ctxleft.errors import CtxleftError
 from ctxleft.ownership import left_to_its_user
 
@@ -108,7 +108,7 @@ def started(
         try:
             process = subprocess.Popen(
                 command,
-                env=env,
+                env=for_codex(env),
                 cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,

@@ -1,16 +1,20 @@
 """Each request's cost is divided among causes that add up to it, and those among consumers."""
 
 import math
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from datetime import date
 from enum import StrEnum
+from operator import add
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxleft.costs.misses import Miss, miss_between
 from ctxleft.costs.rates import Rate, Rates
 from ctxleft.index.figures import figures_of, grouped, runs, sent_in
-from ctxleft.index.record import Record
-from ctxleft.window.parts import PUBLIC_NAMERS, Activity, Category, Source
+from ctxleft.index.record import Item, Record
+from ctxleft.window.parts import GLOBAL_AGENTS_MD, PUBLIC_NAMERS, Activity, Category, Source
 from ctxleft.window.reading import QuotaReading, Request
 
 # The cache holds whole blocks, so a small miss needs no other reason.
@@ -59,7 +63,7 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
 
     day: date
     session_id: str
-    project: str | None
+    directory: str | None
     model: str
     is_priced: bool
     parent_id: str | None = None
@@ -72,6 +76,9 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
     fixed: Amount = msgspec.field(default_factory=Amount)
     tool_results: Amount = msgspec.field(default_factory=Amount)
     conversation: Amount = msgspec.field(default_factory=Amount)
+    project: str | None = None
+    home: str | None = None
+    """A period fills in the project and the Codex home, which no record settles."""
 
     def amounts(self) -> list[tuple[Cause, Amount]]:
         return [(cause, getattr(self, cause)) for cause in _CAUSES]
@@ -84,7 +91,10 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
 _CAUSES = list(Cause)
 
 ConsumerKey = tuple[Cause, ConsumerKind, str, str | None, Activity | None]
-"""The last three are the name, a file's project and a result's activity."""
+"""The last three are the name, a file's project and a result's activity.
+
+A record gives only the directory that a file is named from, for which a period puts the project.
+"""
 
 
 class Consumed(msgspec.Struct, array_like=True, gc=False):
@@ -109,10 +119,14 @@ class Costs(msgspec.Struct, array_like=True):
 
 
 def costs_of(
-    record: Record, rates: Rates, start: float = -math.inf, end: float = math.inf
+    record: Record,
+    rates: Rates,
+    start: float = -math.inf,
+    end: float = math.inf,
+    left_out: Container[str | None] = (),
 ) -> Costs:
-    """Takes the requests from `start` to just before `end`."""
-    tally = _tally(record, rates, start, end)
+    """Takes the requests from `start` to just before `end`, but for the directories left out."""
+    tally = _tally(record, rates, start, end, left_out)
     quota = _changes([each for each in record.quota if start <= each.at < end])
     days, consumers = list(tally.days.values()), list(tally.consumers.values())
     return Costs(record.heading.session.id, days, consumers, quota)
@@ -120,24 +134,37 @@ def costs_of(
 
 def label_costs(record: Record, rates: Rates) -> list[float]:
     """Returns what each label adds to its consumer's cost."""
-    return _tally(record, rates, -math.inf, math.inf).label_costs
+    return _tally(record, rates, -math.inf, math.inf, ()).label_costs
 
 
-def _tally(record: Record, rates: Rates, start: float, end: float) -> "_Tally":
+def _tally(
+    record: Record, rates: Rates, start: float, end: float, left_out: Container[str | None]
+) -> "_Tally":
+    def counts(request: Request) -> bool:
+        return request.is_own and start <= request.seconds < end and request.cwd not in left_out
+
     tally, requests = _Tally(record, rates), record.requests
-    counted = [request.is_own and start <= request.seconds < end for request in requests]
+    counted = list(map(counts, requests))
     token_costs, sharers = [0.0] * len(requests), [False] * len(requests)
-    for request in record.own_requests():
-        if not start <= request.seconds < end:
-            continue
+    for request in filter(counts, record.own_requests()):
         if request.poll or request.is_compaction:
             tally.charge_whole(request)
         else:
             position = request.index - 1
             miss = miss_between(requests[position - 1] if position else None, request)
             token_costs[position], sharers[position] = tally.divide(request, miss), True
-    tally.charge_items(counted, token_costs, sharers)
+    for directory, its_own in _by_directory(record):
+        tally.charge_items(its_own, directory, counted, token_costs, sharers)
     return tally
+
+
+def _by_directory(record: Record) -> Iterator[tuple[str | None, Record]]:
+    """Divides the items by where they arrived, since a file is named from there."""
+    directories = [None, *(request.cwd for request in record.requests), record.heading.session.cwd]
+    items: dict[str | None, list[Item]] = defaultdict(list)
+    for item in record.items:
+        items[directories[item.arrived]].append(item)
+    return ((directory, replace(record, items=own)) for directory, own in items.items())
 
 
 class _Tally:
@@ -193,30 +220,32 @@ class _Tally:
         return token_cost
 
     def charge_items(
-        self, counted: list[bool], token_costs: list[float], sharers: list[bool]
+        self,
+        record: Record,
+        directory: str | None,
+        counted: list[bool],
+        token_costs: list[float],
+        sharers: list[bool],
     ) -> None:
         """Each item takes its share of every request that was sent it."""
-        record = self._record
-        if not record.items:
-            return
-        keys = [_consumer_of(label.source, record.heading.session.cwd) for label in record.labels]
+        keys = [_consumer_of(label.source, directory) for label in record.labels]
         costs, tokens = sent_in(record, token_costs), sent_in(record, sharers)
-        self.label_costs = costs
+        self.label_costs = list(map(add, self.label_costs, costs))
         for label, key, cost, sent in zip(record.labels, keys, costs, tokens, strict=True):
             self._consume(key, cost, int(sent)).is_public = label.source.named_by in PUBLIC_NAMERS
         for key, figures in grouped(keys, figures_of(record, counted)).items():
             consumed = self.consumers[key]
-            consumed.times = runs(figures.times, figures.polls)
-            consumed.carried_tokens = figures.carried_tokens
-            if not figures.carried_tokens:
+            consumed.times += runs(figures.times, figures.polls)
+            consumed.carried_tokens += figures.carried_tokens
+            if not consumed.carried_tokens:
                 del self.consumers[key]
 
     def _rate_and_day(self, request: Request) -> tuple[Rate, DailyCost]:
         rate = self._rates.of(request.model, request.usage.input_tokens, request.service_tier)
-        day, project, model = key = date.fromtimestamp(request.seconds), request.cwd, request.model
+        day, cwd, model = key = date.fromtimestamp(request.seconds), request.cwd, request.model
         if key not in self.days:
             own, is_priced = self._record.heading.session, rate is not None
-            self.days[key] = DailyCost(day, own.id, project, model, is_priced, own.parent_id)
+            self.days[key] = DailyCost(day, own.id, cwd, model, is_priced, own.parent_id)
         return rate or _FREE, self.days[key]
 
     def _consume(self, key: ConsumerKey, cost: float, tokens: int) -> Consumed:
@@ -226,14 +255,15 @@ class _Tally:
         return consumed
 
 
-def _consumer_of(source: Source, project: str | None) -> ConsumerKey:
+def _consumer_of(source: Source, directory: str | None) -> ConsumerKey:
     if not (source.is_fixed or source.is_result):
         return Cause.CONVERSATION, ConsumerKind.CATEGORY, source.category.value, None, None
     cause, activity = Cause.FIXED if source.is_fixed else Cause.TOOL_RESULTS, source.activity
     if source.server:
         return cause, ConsumerKind.SERVER, source.server, None, activity
     if source.file or source.category is Category.AGENTS_MD:
-        return cause, ConsumerKind.FILE, source.file or source.name, project, activity
+        place = None if source.name == GLOBAL_AGENTS_MD else directory
+        return cause, ConsumerKind.FILE, source.file or source.name, place, activity
     kind = ConsumerKind.PART if source.is_fixed else ConsumerKind.COMMAND
     return cause, kind, source.name, None, activity
 

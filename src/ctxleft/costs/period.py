@@ -1,6 +1,7 @@
 """A period's rollouts are found, folded where they have changed, and priced."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -9,12 +10,15 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 from pathlib import Path
 
-from ctxleft.codex.catalog import Catalog, RolloutFile, ids_in_name
-from ctxleft.costs.causes import Costs, costs_of
+from ctxleft.codex.catalog import FOLDERS, Catalog, RolloutFile, ids_in_name
+from ctxleft.codex.home import codex_homes
+from ctxleft.codex.projects import Projects, Site
+from ctxleft.costs.causes import Cause, Costs, costs_of
 from ctxleft.costs.rates import Rates
+from ctxleft.costs.selection import Filter, Selection
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.index import Index, left_out
-from ctxleft.index.locate import remembered, resolved
+from ctxleft.index.locate import locate, remembered
 from ctxleft.index.record import Depth, Heading, Record
 
 _DAY_IN_NAME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)T")
@@ -31,60 +35,105 @@ class Period:
         self.index, self.paths, self.start, self.end = index, paths, start, end
         self.warnings: list[SessionWarning] = []
         """Once the period has been read, these name what was damaged or left out."""
+        self._projects: Projects | None = None
+        self._keeps: Filter | None = None
+        self._renames_files = True
 
     @classmethod
-    def between(
-        cls,
-        index: Index,
-        since: datetime | None = None,
-        until: datetime | None = None,
-        directory: Path | None = None,
-    ) -> "Period":
-        """`directory` keeps the sessions in or under it. The newest are read first."""
+    def of(cls, index: Index, selection: Selection) -> "Period":
+        """The newest rollouts are read first."""
+        since, until = selection.since, selection.until
         start = since.timestamp() if since else -math.inf
-        is_here = cache(partial(_is_under, directory.resolve())) if directory else None
-        with remembered(Catalog.at_home()) as catalog:
-            files = [file for file in catalog.rollouts() if _may_overlap(file, start, until)]
-            if is_here:
-                files = [f for f in files if not f.read_origin() or is_here(f.read_cwd())]
-        paths = [file.location for file in reversed(files)]
+        if selection.session is None:
+            with remembered(Catalog.at_home()) as catalog:
+                files = [file for file in catalog.rollouts() if _may_overlap(file, start, until)]
+            paths, warnings = [file.location for file in reversed(files)], catalog.warnings
+        else:
+            located = locate(selection.session)
+            paths, warnings = _rollouts_of(located.path), located.warnings
         period = cls(index, paths, start, until.timestamp() if until else math.inf)
-        period.warnings += catalog.warnings
+        period.warnings += warnings
+        if selection.directory or selection.project is not None:
+            period._narrow(selection)
         return period
 
     @classmethod
     def of_session(cls, index: Index, path: Path) -> "Period":
-        """A session also paid for the requests in the rollouts that its reverts left."""
-        thread_id, rollout_id = ids_in_name(path.name)
-        files = Catalog.around(path).rollouts() if thread_id != rollout_id else []
-        left = [f for f in files if f.thread_id == thread_id and f.rollout_id != rollout_id]
-        return cls(index, [*(file.location for file in left), str(path.absolute())])
+        """Files keep the names that the session's own screens give them."""
+        period = cls(index, _rollouts_of(path))
+        period._renames_files = False
+        return period
 
     def keep_newest(self, count: int) -> None:
         """Keeps the rollouts with the latest requests, so that no others are folded in full."""
-        by_time = sorted(self._in_period(Depth.REQUESTS), key=lambda found: -found[1][1])
-        self.paths = [path for path, _ in by_time[:count]]
+        by_time = sorted(self._in_period(Depth.REQUESTS), key=lambda found: -found[2][1])
+        self.paths = [path for path, *_ in by_time[:count]]
 
     def costs(self, rates: Rates, depth: Depth = Depth.ITEMS) -> list[Costs]:
-        """Only a rollout that an end of the period cuts through is priced anew each time."""
+        """Only a rollout that the selection cuts through is priced anew each time."""
         found, price = [], partial(costs_of, rates=rates)
         key = ascii([rates.checksum, time.tzname, time.timezone])  # Days are the user's own.
-        for path, (first, last) in self._in_period(depth):
+        rollouts = list(self._in_period(depth))
+        self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
+        homes = {f"{home / each}{os.sep}": str(home) for home in codex_homes() for each in FOLDERS}
+        for path, heading, (first, last) in rollouts:
             with suppress(CtxleftError):  # The file has gone since its heading was read.
-                if self.start <= first and last < self.end:
-                    found.append(self.index.derived(path, depth, key, price, Costs))
+                elsewhere = self.directories_left_out(heading)
+                if self.start <= first and last < self.end and not elsewhere:
+                    costs = self.index.derived(path, depth, key, price, Costs)
                 else:
                     record = self.index.record(path, depth)
-                    found.append(costs_of(record, rates, self.start, self.end))
+                    costs = costs_of(record, rates, self.start, self.end, elsewhere)
+                home = next((name for tree, name in homes.items() if path.startswith(tree)), None)
+                found.append(self._attributed(costs, heading, home))
         return found
 
     def records(self) -> Iterator[Record]:
-        """A record is whole, so it may hold requests from outside the period too."""
-        for path, _ in self._in_period(Depth.ITEMS):
+        """A record is whole, so it may hold requests from outside the selection too."""
+        for path, *_ in self._in_period(Depth.ITEMS):
             with suppress(CtxleftError):
                 yield self.index.record(path, Depth.ITEMS)
 
-    def _in_period(self, depth: Depth) -> Iterator[tuple[str, tuple[float, float]]]:
+    def directories_left_out(self, heading: Heading) -> list[str | None]:
+        """The rollout's requests in these directories do not pass the filters."""
+        if not (keeps := self._keeps):
+            return []
+        return [cwd for cwd in heading.ran_in if not (cwd and keeps(self._site(cwd, heading)))]
+
+    def _narrow(self, selection: Selection) -> None:
+        """The requests alone say where each turn ran, so no other rollout is folded in full."""
+        warnings = self.warnings
+        headings = {path: heading for path, heading, _ in self._in_period(Depth.REQUESTS)}
+        self._projects = Projects(heading.start for heading in headings.values())
+        sites = (self._site(cwd, each) for each in headings.values() for cwd in each.ran_in if cwd)
+        self._keeps = selection.filter(self._projects, sites)
+        self.paths = [
+            path
+            for path in self.paths
+            if not (heading := headings.get(path))
+            or self.directories_left_out(heading) != heading.ran_in
+        ]
+        self.warnings = warnings
+
+    def _site(self, directory: str, heading: Heading) -> Site:
+        assert self._projects
+        return self._projects.site(directory, heading.start)
+
+    def _attributed(self, costs: Costs, heading: Heading, home: str | None) -> Costs:
+        assert self._projects
+        site = cache(partial(self._site, heading=heading))
+        for day in costs.days:
+            day.project, day.home = day.directory and site(day.directory).project, home
+        for consumed in costs.consumers:
+            if directory := consumed.key[3]:
+                (cause, kind, name, _, activity), there = consumed.key, site(directory)
+                project: str | None = there.project
+                if self._renames_files and cause is not Cause.FIXED:  # AGENTS.md needs none.
+                    name, project = self._projects.file(name, there)
+                consumed.key = cause, kind, name, project, activity
+        return costs
+
+    def _in_period(self, depth: Depth) -> Iterator[tuple[str, Heading, tuple[float, float]]]:
         self.index.refresh(self.paths, depth)
         warnings = dict.fromkeys(self.warnings)
         for path in self.paths:
@@ -97,7 +146,7 @@ class Period:
             if own is None or (own[0] < self.end and own[1] >= self.start):
                 warnings |= dict.fromkeys(_damage(heading))  # It may be why there is no request.
                 if own:
-                    yield path, own
+                    yield path, heading, own
         self.warnings = list(warnings)
 
 
@@ -106,9 +155,12 @@ def _damage(heading: Heading) -> Iterator[SessionWarning]:
         yield SessionWarning(code, f"{heading.session.path}: {message}")
 
 
-def _is_under(directory: Path, cwd: str | None) -> bool:
-    place = resolved(cwd)
-    return bool(place and place.is_relative_to(directory))
+def _rollouts_of(path: Path) -> list[str]:
+    """A session also paid for the requests in the rollouts that its reverts left."""
+    thread_id, rollout_id = ids_in_name(path.name)
+    files = Catalog.around(path).rollouts() if thread_id != rollout_id else []
+    left = [f for f in files if f.thread_id == thread_id and f.rollout_id != rollout_id]
+    return [*(file.location for file in left), str(path.absolute())]
 
 
 def _may_overlap(file: RolloutFile, start: float, until: datetime | None) -> bool:

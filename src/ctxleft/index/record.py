@@ -10,6 +10,7 @@ from enum import IntEnum
 import msgspec
 
 from ctxleft.baseline.subtotal import ContextBaseline
+from ctxleft.codex.projects import Start
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.index.snapshot import SessionInfo, Snapshot
 from ctxleft.index.sources import Sources
@@ -53,6 +54,13 @@ class Heading(msgspec.Struct, kw_only=True, array_like=True):
     """The title is the user's words, so only its place is stored."""
     own_period: tuple[float, float] | None = None
     """The rollout made its own requests from the first of these moments to the second."""
+    ran_in: list[str | None] = []
+    """The rollout made its own requests in these directories."""
+    remote: str | None = None
+
+    @property
+    def start(self) -> Start:
+        return Start(self.started_in, self.remote)
 
     def snapshot(self, parts: list[Part]) -> Snapshot:
         return Snapshot(

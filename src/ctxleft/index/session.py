@@ -126,6 +126,7 @@ class Session:
         self.record.heading = heading = self.heading()
         own = [request.seconds for request in self.record.own_requests()]
         heading.own_period = (min(own), max(own)) if own else None
+        heading.ran_in = list(dict.fromkeys(each.cwd for each in self.record.own_requests()))
         if self.record.prompts and len(self.reader.files()) == 1:
             heading.title_offset = self.record.prompts[0].offset
         if not (thread and state and (bookmark := self.reader.bookmark)):
@@ -182,6 +183,7 @@ class Session:
             is_subagent=bool(meta and not meta.is_users),
             is_fork=bool(meta and meta.forked_from_id),
             started_in=meta.cwd if meta else None,
+            remote=meta.remote if meta else None,
             started_at=reader.started_at,
             started_with=meta.cli_version if meta else None,
             first_request=thread.first_request,

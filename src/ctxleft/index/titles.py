@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from ctxleft.codex.catalog import Catalog
-from ctxleft.codex.home import codex_home
+from ctxleft.codex.home import codex_homes
 from ctxleft.codex.messages import find_prompt
 from ctxleft.codex.rollout.items import load_item
 from ctxleft.codex.rollout.lines import LineReader
@@ -82,7 +82,8 @@ class Titles:
 
     @cached_property
     def _names(self) -> dict[str, _Naming]:
-        return _read_names(codex_home() / _NAMES_FILE)
+        each_home = (_read_names(home / _NAMES_FILE) for home in reversed(codex_homes()))
+        return {id: naming for names in each_home for id, naming in names.items()}
 
     def _first_message(
         self, lines: LineReader, end: int | None = None, depth: int = 0

@@ -16,7 +16,7 @@ from ctxleft.codex.home import project_folders
 from ctxleft.codex.messages import skill_list_source
 from ctxleft.errors import CtxleftError
 from ctxleft.window.itemiser import Label
-from ctxleft.window.parts import NamedBy, Source
+from ctxleft.window.parts import GLOBAL_AGENTS_MD, NamedBy, Source
 
 _WRAPPED = re.compile(
     r"\s*(?:# AGENTS\.md instructions(?: for (?P<directory>[^\n]*+))?\s*<INSTRUCTIONS>\n?"
@@ -50,7 +50,7 @@ def split_agents_md(text: str) -> list[tuple[Source, str]]:
     global_text, _, project_text = body.rpartition(_GLOBAL_ENDS)
     if not directory and not global_text and text.lstrip().startswith("#"):
         global_text, project_text = project_text, ""
-    files = [(_file("AGENTS.md (global)"), global_text)] if global_text else []
+    files = [(_file(GLOBAL_AGENTS_MD), global_text)] if global_text else []
     files += _project_files(project_text, directory)
     return files + sections
 

@@ -11,6 +11,7 @@ from ctxleft.codex.config import config_path, load_config, read_table
 from ctxleft.codex.request import Body
 from ctxleft.codex.rollout.uses import count_uses, server_use, skill_use
 from ctxleft.costs.period import Period
+from ctxleft.costs.selection import Selection
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
 from ctxleft.index.index import Index
 from ctxleft.local.window_setting import FIT_CODES, WindowSetting
@@ -48,7 +49,7 @@ class RecentUse:
 
     def __init__(self) -> None:
         index = Index(needs_settings=False, use_cores=True)
-        period = Period.between(index, datetime.now() - timedelta(RECENT_DAYS))
+        period = Period.of(index, Selection(datetime.now() - timedelta(RECENT_DAYS)))
         period.keep_newest(_MOST_FILES)
         sessions = [(count_uses(each.uses), each.heading.is_subagent) for each in period.records()]
         self._sessions = [uses for uses, _ in sessions]

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from ctxleft.codex.home import codex_home
+from ctxleft.codex.home import codex_home, for_codex
 from ctxleft.codex.process import find_codex
 from ctxleft.codex.routing import (
     CHATGPT_URL,
@@ -118,7 +118,10 @@ async def running(launch: Launch, stdout: int | None = None) -> AsyncIterator[Pr
     with _handling_signals(arrived.put_nowait):
         try:
             child = await asyncio.create_subprocess_exec(
-                *launch.command, env=launch.env, stdout=stdout, close_fds=stdout is not None
+                *launch.command,
+                env=for_codex(launch.env),
+                stdout=stdout,
+                close_fds=stdout is not None,
             )
         except OSError as error:
             raise CtxleftError(f"cannot run {launch.command[0]}: {error.strerror}") from error

@@ -1,6 +1,6 @@
 """This module lists sessions, and finds where a project's fixed cost moved between two."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache
 from itertools import groupby, pairwise
@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.codex.catalog import Catalog, RolloutFile
+from ctxleft.codex.projects import Projects, Start
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
 from ctxleft.index.index import Index, left_out
 from ctxleft.index.locate import children_of, remembered, resolved
@@ -53,21 +54,25 @@ def list_sessions(
     since: datetime | None = None,
     limit: int | None = None,
 ) -> Sessions:
-    """Lists those of `directory`, or with None all, newest first."""
+    """Lists those of `directory` in any of its worktrees, or with None all, newest first."""
     from ctxleft.index.titles import Titles
 
-    place, resolve = directory and directory.resolve(), cache(resolved)
-
-    def is_wanted(file: RolloutFile) -> bool:
-        """A file that has no origin is tried, so that a warning names it."""
-        origin = file.read_origin()
-        is_here = place is None or origin is None or resolve(file.read_cwd()) == place
-        return is_here and (subagents or origin is None or origin.is_users)
-
     with remembered(catalog):
-        files = list(filter(is_wanted, catalog.threads()))
+        # A file that has no origin is tried, so that a warning names it.
+        origins = [(file, file.read_origin()) for file in catalog.threads()]
+        projects = Projects(origin.start for _, origin in origins if origin)
+        is_here = _is_at(directory, projects)
+        files = [
+            file
+            for file, origin in origins
+            if not origin
+            or (
+                (subagents or origin.is_users)
+                and (not is_here or is_here(file.read_cwd(), origin.start))
+            )
+        ]
     headings, warnings = _headings(index, files)
-    found = [each for each in headings if place is None or resolve(each.session.cwd) == place]
+    found = [each for each in headings if not is_here or is_here(each.session.cwd, each.start)]
     found.sort(key=lambda each: _moment(each.session.updated_at), reverse=True)
     recent = [each for each in found if since is None or _moment(each.session.updated_at) >= since]
     # A first request shows the fixed cost of the directory that the thread was started in.
@@ -82,6 +87,23 @@ def list_sessions(
         for row, at in zip(_rows(index, recent[:limit]), recent, strict=False)
     ]
     return Sessions(listed, len(recent), steps, **warning_fields(catalog.warnings + warnings))
+
+
+def _is_at(
+    directory: Path | None, projects: Projects
+) -> Callable[[str | None, Start], bool] | None:
+    if directory is None:
+        return None
+    place = directory.resolve()
+    here = projects.site(str(place))
+
+    @cache
+    def is_here(cwd: str | None, start: Start) -> bool:
+        site = cwd and projects.site(cwd, start)
+        is_twin = site and (site.project, site.folder) == (here.project, here.folder)
+        return bool(is_twin) or resolved(cwd) == place
+
+    return is_here
 
 
 def with_subagents(index: Index, snapshot: Snapshot) -> Snapshot:

@@ -8,7 +8,7 @@ from ctxleft.costs.causes import Cause, DailyCost
 from ctxleft.views.text import plain
 
 _COLUMNS = """day session project model cause requests input_tokens cached_input_tokens
-    output_tokens cost_usd""".split()
+    output_tokens cost_usd home""".split()
 # Each request is counted on one row alone.
 _COUNTS_REQUESTS = (Cause.WAITING, Cause.COMPACTION, Cause.OUTPUT)
 _FORMULA_OPENINGS = tuple("=+-@")
@@ -33,7 +33,7 @@ def _rows(daily: DailyCost) -> Iterator[list[object]]:
         if requests or amount.input_tokens or amount.cost:
             tokens = amount.input_tokens, cached, amount.output_tokens
             cost = f"{amount.cost:.8f}" if daily.is_priced else ""
-            yield [daily.day, *names, cause, requests, *tokens, cost]
+            yield [daily.day, *names, cause, requests, *tokens, cost, _as_text(daily.home)]
 
 
 def _as_text(name: str | None) -> str:

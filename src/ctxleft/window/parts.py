@@ -58,6 +58,7 @@ class NamedBy(StrEnum):
     USER = "user"
 
 
+GLOBAL_AGENTS_MD = "AGENTS.md (global)"
 PUBLIC_NAMERS = (NamedBy.CTXLEFT, NamedBy.CODEX)
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.home import ordinary_path
+from ctxleft.codex.projects import remote_name
 
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 NULL = msgspec.Raw(b"null")
@@ -103,6 +104,10 @@ class SessionMeta(msgspec.Struct):
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd and ordinary_path(self.cwd)
+
+    @property
+    def remote(self) -> str | None:
+        return remote_name(self.git.get("repository_url")) if isinstance(self.git, dict) else None
 
     @property
     def is_users(self) -> bool:

@@ -1,0 +1,58 @@
+"""The commands that read a period share its options, and are given them as one value."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import wraps
+
+import click
+
+from ctxleft.cli import common
+
+_Command = Callable[..., None]
+
+session_option = click.option(
+    "--session", type=common.ANY_PATH, metavar="ID", help="Only this session. Default: all of it."
+)
+
+
+def selection_options(default_period: str) -> Callable[[_Command], _Command]:
+    """Passes the command a `selection`, which takes in `session_option` where that is added."""
+    options = [
+        click.option(
+            "--since",
+            type=common.moment,
+            metavar="WHEN",
+            help=f"Such as today, 12h, 30d or 2026-01-31. Default: {default_period}.",
+        ),
+        click.option(
+            "--until",
+            type=common.closing_moment,
+            metavar="WHEN",
+            help="A date includes all of that day.",
+        ),
+        click.option("--here", is_flag=True, help="Only this directory, in any of its worktrees."),
+        click.option("--project", metavar="NAME", help="Only this project, by name, URL or path."),
+    ]
+
+    def add_to(command: _Command) -> _Command:
+        @wraps(command)
+        def with_selection(
+            since: datetime | None,
+            until: datetime | None,
+            here: bool,
+            project: str | None,
+            session: str | None = None,
+            **others: object,
+        ) -> None:
+            from ctxleft.codex.home import working_directory
+            from ctxleft.costs.selection import Selection
+
+            directory = working_directory() if here else None
+            command(Selection(since, until, directory, project, session), **others)
+
+        decorated: _Command = with_selection
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return add_to
