@@ -12,7 +12,7 @@ from support.rollouts import Rollout, thread_id
 from support.schema import validate
 
 
-def save_sessions(count=3, *, step=5_000, days_ago=2, first=1, **session):
+def save_sessions(count=3, *, step=5_000, days_ago=2, first=1, limits=None, **session):
     """Each has 45 turns, and grows by `step` in each."""
     at = (datetime.now(UTC) - timedelta(days=days_ago)).isoformat()
     for number in range(first, first + count):
@@ -20,6 +20,7 @@ def save_sessions(count=3, *, step=5_000, days_ago=2, first=1, **session):
         for turn in range(45):
             size = 10_000 + turn * step
             rollout.turn(size, cached=size - step - 5 if turn else 0)
+            rollout.lines[-1]["payload"]["rate_limits"] = limits
         for line in rollout.lines:
             line["timestamp"] = at
         rollout.save()
@@ -79,6 +80,19 @@ def test_the_long_context_price_is_advised_against_only_where_it_was_paid():
 
     save_sessions(step=9_000, window=475_000)
     assert advised()["long-context"]["config"] == "model_auto_compact_token_limit = 240000"
+
+
+@pytest.mark.parametrize("limits", [{"plan_type": "pro"}, {"primary": {"used_percent": 4}}])
+def test_a_subscriber_is_not_advised_against_a_price_of_the_api(limits):
+    sessions = {"step": 9_000, "window": 475_000, "model": "gpt-6-astra"}
+    save_sessions(limits={"limit_id": "codex", "plan_type": None}, **sessions)
+    with_key = advised()
+
+    save_sessions(limits=limits, **sessions)
+    on_plan = advised()
+
+    assert "long-context" in with_key and "long-context" not in on_plan
+    assert on_plan["compact-earlier"]["saving"][1] < with_key["compact-earlier"]["saving"][1]
 
 
 def test_an_unpriced_model_is_named_and_never_advised_on():

@@ -14,7 +14,7 @@ from ctxleft.advice.floods import floods
 from ctxleft.advice.history import History
 from ctxleft.advice.replay import Outcome, Scenario, real_cost, replay
 from ctxleft.advice.work import Work
-from ctxleft.costs.rates import Rates, user_rates_path
+from ctxleft.costs.rates import Rates, unpriced_name, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
 from ctxleft.window.reading import Request
@@ -80,15 +80,15 @@ class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
 class Adviser:
     def __init__(self, history: History, rates: Rates) -> None:
         self._history, self._rates = history, rates
-        models = {request.model for work in history.sessions for request in work.requests}
-        self._unpriced = {model for model in models if rates.of(model, 0) is None}
-        self._sessions = [
-            work
-            for work in history.sessions
-            if any(request.model not in self._unpriced for request in work.requests)
-        ]
+        requests = [request for work in history.sessions for request in work.requests]
+        self._unpriced = {
+            unpriced_name(each.model, rates.unpriced_tier(each))
+            for each in requests
+            if not rates.of(each)
+        }
+        self._sessions = [work for work in history.sessions if any(map(rates.of, work.requests))]
         self._baselines = self._outcomes([])
-        thresholds = filter(None, map(rates.long_context_threshold, models))
+        thresholds = filter(None, map(rates.long_context_threshold, requests))
         self._threshold = min(thresholds, default=changes.USUAL_LONG_CONTEXT_TOKENS)
 
     def suggestions(self) -> Suggestions:
@@ -152,8 +152,9 @@ class Adviser:
     def _relevant_changes(self) -> list[Proposal]:
         instructions = self._history.instructions
         found = [changes.poll_less(instructions), floods(self._sessions, instructions)]
-        requests = (request for work in self._sessions for request in work.requests)
-        paid_more = any(request.usage.input_tokens > self._threshold for request in requests)
+        # No plan is known to have the API's higher price for a long context.
+        billed = (each for work in self._sessions if not work.on_plan for each in work.requests)
+        paid_more = any(self._rates.of(each) != self._rates.of(each, 0) for each in billed)
         settings = (
             each for each in self.settings() if paid_more or each.name != changes.LONG_CONTEXT
         )
@@ -168,6 +169,7 @@ class Adviser:
         project = self._history.project_of(work)
         knows_post_turn = self._history.supports(changes.FIRST_WITH_POST_TURN)
         hopeful = changes.as_configured(project.config, knows_post_turn=knows_post_turn)
+        hopeful = replace(hopeful, on_plan=work.on_plan)
         cautious = replace(hopeful, reread_tokens=changes.MOST_REREAD_TOKENS)
         for change in made:
             if not project.files_overriding(change.edits):
@@ -184,11 +186,11 @@ class Adviser:
 
     def _fixed_cost(self, request: Request) -> float:
         """The fixed part comes first in a request, so it is the first to be cached."""
-        rate = self._rates.of(request.model, request.usage.input_tokens, request.service_tier)
+        rate = self._rates.of(request)
         return rate.cost(request.fixed_tokens, request.usage.cached_input_tokens) if rate else 0
 
     def _unpriced_warnings(self) -> list[SessionWarning]:
-        names = ", ".join(sorted(model or "an unnamed model" for model in self._unpriced))
+        names = ", ".join(sorted(self._unpriced))
         message = f"No price is known for {names}, so that use is left out. Add one to "
         message += f"{user_rates_path()}."
         return [SessionWarning("model_unpriced", message)] if names else []

@@ -29,6 +29,8 @@ _LOGS = (Activity.TESTS_AND_BUILDS, Activity.WAITING)
 class Scenario:
     """This holds the settings and how the model is taken to behave. The defaults change nothing."""
 
+    on_plan: bool = False
+    """Requests are weighed as a subscription weighs them."""
     compact_at: float = math.inf
     limit_spares_prefix: bool = False
     """`compact_at` counts only what the window has gained since its first request."""
@@ -69,7 +71,7 @@ def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:
 
 def real_cost(request: Request, rates: Rates) -> float:
     """A request to an unpriced model adds nothing, here or in a replay."""
-    rate = rates.of(request.model, request.usage.input_tokens, request.service_tier)
+    rate = rates.of(request)
     tokens = (
         request.usage.input_tokens,
         request.usage.cached_input_tokens,
@@ -182,7 +184,7 @@ class _Replay:
 
     def _send(self, like: Request, output_tokens: int) -> None:
         size = self._size
-        if rate := self._rates.of(like.model, size, like.service_tier):
+        if rate := self._rates.of(like, size, on_plan=self._scenario.on_plan):
             cached = min(size, self._hit_share * min(self._sent, size))
             written_share = like.usage.cache_write_input_tokens / max(
                 1, like.usage.input_tokens - like.usage.cached_input_tokens

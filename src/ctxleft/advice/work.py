@@ -22,6 +22,7 @@ class Work:
     session_id: str
     cwd: str | None
     is_subagent: bool = False
+    on_plan: bool = False
     requests: list[Request]
     results: list[Result]
     """A web search is left out, since the server adds its results and no setting cuts them."""
@@ -44,6 +45,7 @@ def work_of(record: Record, since: float) -> Work | None:
         session_id=heading.session.id,
         cwd=heading.session.cwd,
         is_subagent=heading.is_subagent,
+        on_plan=record.names_plan or bool(record.quota),
         requests=requests,
         results=results,
     )

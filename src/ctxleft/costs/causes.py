@@ -67,6 +67,8 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
     model: str
     is_priced: bool
     parent_id: str | None = None
+    unpriced_tier: str | None = None
+    """The model has a price, but not on this tier."""
     waiting: Amount = msgspec.field(default_factory=Amount)
     compaction: Amount = msgspec.field(default_factory=Amount)
     output: Amount = msgspec.field(default_factory=Amount)
@@ -169,7 +171,7 @@ def _by_directory(record: Record) -> Iterator[tuple[str | None, Record]]:
 
 class _Tally:
     def __init__(self, record: Record, rates: Rates) -> None:
-        self.days: dict[tuple[date, str | None, str], DailyCost] = {}
+        self.days: dict[tuple[object, ...], DailyCost] = {}
         self.consumers: dict[ConsumerKey, Consumed] = {}
         self.label_costs = [0.0] * len(record.labels)
         self._record, self._rates = record, rates
@@ -241,11 +243,12 @@ class _Tally:
                 del self.consumers[key]
 
     def _rate_and_day(self, request: Request) -> tuple[Rate, DailyCost]:
-        rate = self._rates.of(request.model, request.usage.input_tokens, request.service_tier)
-        day, cwd, model = key = date.fromtimestamp(request.seconds), request.cwd, request.model
-        if key not in self.days:
+        rate = self._rates.of(request)
+        day, cwd, model = date.fromtimestamp(request.seconds), request.cwd, request.model
+        tier = None if rate else self._rates.unpriced_tier(request)
+        if (key := (day, cwd, model, rate is None, tier)) not in self.days:
             own, is_priced = self._record.heading.session, rate is not None
-            self.days[key] = DailyCost(day, own.id, cwd, model, is_priced, own.parent_id)
+            self.days[key] = DailyCost(day, own.id, cwd, model, is_priced, own.parent_id, tier)
         return rate or _FREE, self.days[key]
 
     def _consume(self, key: ConsumerKey, cost: float, tokens: int) -> Consumed:

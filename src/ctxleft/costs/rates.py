@@ -1,7 +1,8 @@
-"""A request is priced at API rates by our dated table, or by the user's own."""
+"""A request is priced at the API rates of its day and tier, by our table or the user's own."""
 
 import re
 import zlib
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -16,10 +17,17 @@ from ctxleft.tokens.models import identify
 from ctxleft.window.reading import Request
 
 BUNDLED_RATES = Path(__file__).with_name("rates.toml")
-# Codex sends the first of these names, and its config takes either.
-FAST_TIERS = ("priority", "fast")
 _MILLION = 1_000_000
+_DAY_SECONDS = 86_400
+_EPOCH = date(1970, 1, 1)
 _SNAPSHOT_DATE = re.compile(r"-20\d\d-?\d\d-?\d\d$")
+_BEDROCK_PREFIX = re.compile(r"^(?:([a-z-]+)\.)?openai\.")
+# Bedrock charges OpenAI's rates under `global.`, and this much of them within a region.
+_REGIONAL_MULTIPLIER = 1.1
+# These three are from OpenAI's rate card for plans, as its users quoted it in 2026.
+_PLAN_FAST_MULTIPLIER = 2.5
+_PLAN_FAST_MODELS = ("gpt-5.5", "gpt-5.6", "gpt-6-astra")
+_PLAN_FLAT_MODELS = ("gpt-6-astra",)
 
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=_MILLION)]
 
@@ -58,9 +66,9 @@ class _Prices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cached: _Amount | None = None
     cache_write: _Amount | None = None
 
-    def per_token(self, multiplier: float) -> Rate:
+    def per_token(self, multiplier: float, on_plan: bool) -> Rate:
         cached = self.input if self.cached is None else self.cached
-        written = self.input if self.cache_write is None else self.cache_write
+        written = self.input if self.cache_write is None or on_plan else self.cache_write
         prices = self.input, cached, written, self.output
         return Rate(*(price * multiplier / _MILLION for price in prices))
 
@@ -70,9 +78,25 @@ class _LongContext(_Prices, kw_only=True):
 
 
 class _Entry(_Prices, kw_only=True):
+    since: date = date.min
+    """The prices hold from this day in UTC until the model's next entry."""
     long_context: _LongContext | None = None
     fast_multiplier: _Amount = 2
+    tiers: dict[str, _Amount] = {}
+    """Each multiplies the prices. A tier that Codex does not send for the model has 1."""
     aliases: list[str] = []
+
+    def multiplier(self, tier: str) -> float | None:
+        named = {_tier(name): value for name, value in self.tiers.items()}
+        return ({"default": 1.0, "flex": 0.5, "fast": self.fast_multiplier} | named).get(tier)
+
+
+class _Tariff(msgspec.Struct, frozen=True):
+    """One model costs this on one day and tier."""
+
+    usual: Rate
+    long: Rate
+    above: int | None
 
 
 def user_rates_path() -> Path:
@@ -80,19 +104,21 @@ def user_rates_path() -> Path:
 
 
 class Rates:
-    def __init__(self, *tables: dict[str, _Entry]) -> None:
-        """A model in a later table replaces the same model in an earlier one."""
-        self._entries = {name: entry for table in tables for name, entry in table.items()}
+    def __init__(self, *tables: dict[str, list[_Entry]]) -> None:
+        """A model in a later table replaces the same model in an earlier one, from its date on."""
+        self._entries: dict[str, list[_Entry]] = {}
+        self._aliases: dict[str, str] = {}
         for table in tables:
-            for name, entry in table.items():
-                for alias in entry.aliases:
-                    self._entries.setdefault(identify(alias).name, self._entries[name])
-        self._known: dict[tuple[str, bool, bool], Rate] = {}
-        self._by_given_name: dict[str, _Entry | None] = {}
+            for name, entries in table.items():
+                earlier = [e for e in self._entries.get(name, []) if e.since < entries[0].since]
+                self._entries[name] = earlier + entries
+                for alias in (alias for entry in entries for alias in entry.aliases):
+                    self._aliases.setdefault(identify(alias).name, name)
+        self._tariffs: dict[tuple[str, str | None, float, bool], _Tariff | None] = {}
 
     @cached_property
     def checksum(self) -> int:
-        return zlib.crc32(msgspec.msgpack.encode(self._entries))
+        return zlib.crc32(msgspec.msgpack.encode([self._entries, self._aliases]))
 
     @classmethod
     def load(cls) -> "Rates":
@@ -106,46 +132,96 @@ class Rates:
         except CtxleftError as error:
             return cls(), [SessionWarning("unusable_rates", f"No cost is given: {error}")]
 
-    def of(self, model: str, input_tokens: float, service_tier: str | None = None) -> Rate | None:
-        """Returns the rate for the whole of a request of that size. An unpriced model has none."""
-        entry = self._entry(model)
-        if entry is None:
+    def of(
+        self, request: Request, input_tokens: float | None = None, *, on_plan: bool = False
+    ) -> Rate | None:
+        """Returns the rate for the whole request, or for one like it of another size."""
+        tariff = self._tariff(request, on_plan)
+        if tariff is None:
             return None
-        tier = entry.long_context
-        prices = tier if tier and input_tokens > tier.above else entry
-        is_fast = service_tier in FAST_TIERS
-        key = model, prices is tier, is_fast
-        if key not in self._known:
-            self._known[key] = prices.per_token(entry.fast_multiplier if is_fast else 1)
-        return self._known[key]
+        size = request.usage.input_tokens if input_tokens is None else input_tokens
+        return tariff.long if tariff.above and size > tariff.above else tariff.usual
 
     def cost_of(self, request: Request) -> float | None:
-        """There is none for an unpriced model, or where a gateway left out the input's count."""
-        usage = request.usage
-        rate = self.of(request.model, usage.input_tokens, request.service_tier)
-        if rate is None or not usage.input_tokens:
-            return None
-        cached, written = usage.cached_input_tokens, usage.cache_write_input_tokens
-        return rate.cost(usage.input_tokens, cached, usage.output_tokens, written)
+        """There is none without a price, or where a gateway left out the input's count."""
+        return _cost(request, self.of(request))
 
-    def long_context_threshold(self, model: str) -> int | None:
+    def plan_weight(self, request: Request) -> float | None:
+        """Returns the cost as a subscription weighs it, where that is known to differ.
+
+        A weight is in dollars, but means something only beside another weight.
+        """
+        return _cost(request, self.of(request, on_plan=True))
+
+    def long_context_threshold(self, request: Request) -> int | None:
         """A request with more input than this costs more. Some models have no such line."""
-        entry = self._entry(model)
-        return entry.long_context.above if entry and entry.long_context else None
+        tariff = self._tariff(request, on_plan=False)
+        return tariff.above if tariff else None
 
-    def _entry(self, model: str) -> _Entry | None:
-        if model not in self._by_given_name:
-            name = identify(model).name
-            undated = _SNAPSHOT_DATE.sub("", name)
-            self._by_given_name[model] = self._entries.get(name) or self._entries.get(undated)
-        return self._by_given_name[model]
+    def unpriced_tier(self, request: Request) -> str | None:
+        """Names the request's tier where that alone leaves it without a price."""
+        if self.of(request) or not self.of(msgspec.structs.replace(request, service_tier=None)):
+            return None
+        return request.service_tier
+
+    def _tariff(self, request: Request, on_plan: bool) -> _Tariff | None:
+        key = request.model, request.service_tier, request.seconds // _DAY_SECONDS, on_plan
+        if key not in self._tariffs:
+            self._tariffs[key] = self._look_up(*key)
+        return self._tariffs[key]
+
+    def _look_up(self, model: str, tier: str | None, day: float, on_plan: bool) -> _Tariff | None:
+        name, tier = identify(model).name, _tier(tier)
+        bedrock = None if self._listed_as(name) else _BEDROCK_PREFIX.match(name)
+        name = self._listed_as(name[bedrock.end() :] if bedrock else name)
+        begun = [each for each in self._entries.get(name, []) if (each.since - _EPOCH).days <= day]
+        if not begun:
+            return None
+        entry = begun[-1]
+        # Codex's catalog has no fast mode under Bedrock's names.
+        multiplier = 1 if bedrock and tier == "fast" else entry.multiplier(tier)
+        if multiplier is None:
+            return None
+        if on_plan and tier == "fast" and multiplier > 1 and name.startswith(_PLAN_FAST_MODELS):
+            multiplier = _PLAN_FAST_MULTIPLIER
+        if bedrock and bedrock[1] != "global":
+            multiplier *= _REGIONAL_MULTIPLIER
+        long = None if on_plan and name in _PLAN_FLAT_MODELS else entry.long_context
+        usual, past = (each.per_token(multiplier, on_plan) for each in (entry, long or entry))
+        return _Tariff(usual, past, long.above if long else None)
+
+    def _listed_as(self, name: str) -> str:
+        for each in name, _SNAPSHOT_DATE.sub("", name):
+            if each in self._entries or each in self._aliases:
+                return each if each in self._entries else self._aliases[each]
+        return ""
 
 
-def _read_entries(path: Path) -> dict[str, _Entry]:
+def unpriced_name(model: str, tier: str | None) -> str:
+    return (model or "an unnamed model") + (f" on the {tier} tier" if tier else "")
+
+
+def _tier(name: str | None) -> str:
+    """Codex records fast mode as `priority`, and its config takes either name."""
+    name = (name or "default").lower()
+    return {"priority": "fast", "auto": "default"}.get(name, name)
+
+
+def _cost(request: Request, rate: Rate | None) -> float | None:
+    usage = request.usage
+    if rate is None or not usage.input_tokens:
+        return None
+    cached, written = usage.cached_input_tokens, usage.cache_write_input_tokens
+    return rate.cost(usage.input_tokens, cached, usage.output_tokens, written)
+
+
+def _read_entries(path: Path) -> dict[str, list[_Entry]]:
     entries = {}
     for model, table in read_table(path).items():
         try:
-            entries[identify(model).name] = msgspec.convert(table, _Entry)
+            dated = table if isinstance(table, list) and table else [table]
+            found = [msgspec.convert(each, _Entry) for each in dated]
+            entries[identify(model).name] = sorted(found, key=lambda each: each.since)
         except msgspec.ValidationError as error:
             # TOML reads [gpt-5.5] as the table 5 within the table gpt-5.
             if isinstance(table, dict) and any(key[:1].isdigit() for key in table):

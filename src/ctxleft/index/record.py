@@ -123,6 +123,8 @@ class Record(msgspec.Struct, array_like=True):
     """These happened after the last request."""
     turn_growth: list[int] = []
     """Each recent turn moved Codex's figure by this much."""
+    names_plan: bool = False
+    """A count named a subscription, as some do that hold no reading of its limits."""
 
     def growing_lists(self) -> list[list[object]]:
         names = "requests labels items turns prompts compactions quota uses".split()

@@ -80,6 +80,8 @@ class Recorder:
                     record.turns.append(TurnStart(at, len(record.prompts), True))
             case QuotaReading():
                 record.quota.append(msgspec.structs.replace(event, request=self._requests_made()))
+            case ev.PlanNamed():
+                record.names_plan = True
             case ev.TurnStarted():
                 record.turns.append(TurnStart(event.at, len(record.prompts), event.follows_message))
             case ev.Used():

@@ -132,7 +132,7 @@ class _Lookout:
             return
         # Some providers have no cache, or do not report on it.
         if previous.usage.cached_input_tokens or usage.cached_input_tokens:
-            rate = self._rates.of(request.model, usage.input_tokens, request.service_tier)
+            rate = self._rates.of(request)
             extra = miss.tokens * (rate.input - rate.cached) if rate else None
             reason = miss.likely_reason
             yield Notice(NoticeKind.CACHE_MISS, miss.tokens, cost_usd=extra, miss_reason=reason)

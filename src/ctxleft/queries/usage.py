@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from ctxleft.costs.causes import Cause, ConsumerKey, Costs, DailyCost
-from ctxleft.costs.rates import user_rates_path
+from ctxleft.costs.rates import unpriced_name, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.queries.consumers import Consumers, UsageConsumer, UsagePart
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
@@ -131,9 +131,10 @@ def daily_costs(costs: list[Costs]) -> list[DailyCost]:
 
 
 def about_unpriced(days: list[DailyCost]) -> list[SessionWarning]:
-    if not (models := _unpriced_models(days)):
+    names = {unpriced_name(each.model, each.unpriced_tier) for each in days if not each.is_priced}
+    if not names:
         return []
-    message = f"No price is known for {', '.join(models)}, so the costs leave that use out."
+    message = f"No price is known for {', '.join(sorted(names))}, so the costs leave that use out."
     return [SessionWarning("unpriced_models", f"{message} Add one to {user_rates_path()}.")]
 
 

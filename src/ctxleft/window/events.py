@@ -125,6 +125,10 @@ class Reported(msgspec.Struct, frozen=True):
     is_own: bool = True
 
 
+class PlanNamed(msgspec.Struct, frozen=True):
+    """The account has a subscription."""
+
+
 class ReportSkipped(msgspec.Struct, frozen=True):
     """A compaction has replaced the history that this report counted. Only its number matters."""
 
@@ -186,6 +190,7 @@ Event = (
     | Moved
     | Used
     | QuotaReading
+    | PlanNamed
     | Instructed
     | TurnStarted
     | Appended

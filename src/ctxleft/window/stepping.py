@@ -14,7 +14,7 @@ def each_request(
     waiting: Request | None = None
     held: list[ev.Event] = []
     for event in events:
-        if isinstance(event, QuotaReading):
+        if isinstance(event, QuotaReading | ev.PlanNamed):
             apply(event)  # It follows any count, and must not part an estimate from its compaction.
             continue
         if isinstance(event, ev.Estimated):

@@ -23,6 +23,7 @@ class _Limits(msgspec.Struct):
     limit_id: str | None = None
     primary: _Limit | None = None
     secondary: _Limit | None = None
+    plan_type: object = None
 
 
 _decode_limits = msgspec.json.Decoder(_Limits).decode
@@ -37,6 +38,8 @@ def quota_readings(rate_limits: msgspec.Raw, timestamp: str | None) -> list[ev.E
         )
     except (*UNDECODABLE, ValueError, OverflowError, OSError):
         return []
+    if limits.plan_type and not (limits.primary or limits.secondary):
+        return [ev.PlanNamed()]
     return [
         QuotaReading(
             now,
