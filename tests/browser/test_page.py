@@ -141,7 +141,7 @@ def test_consumers_sort_and_search(open_report):
     page.get_by_role("button", name="Sent in all").press("Enter")
     assert labels()[0] == max(consumers, key=lambda c: c["carried_tokens"])["label"]
     page.fill("#search", "GH diff")
-    assert set(labels()) == {"gh pr diff 39"}
+    assert set(labels()) == {"gh pr diff"}
     page.fill("#search", "no such thing")
     assert labels() == [] and page.inner_text("#consumer-notes") == "Nothing matches."
 

@@ -151,6 +151,51 @@ def test_every_way_to_read_a_file_is_one_row():
     assert (row.name, row.file, row.activity, row.count) == ("read a.py", "a.py", "reading", 3)
 
 
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("gh pr checks {0}7 --watch", "gh pr checks"),
+        ("gh issue view {0}", "gh issue view"),
+        ("go test ./internal/part{0}", "go test"),
+        ("bun test src/part{0}.test.ts", "bun test"),
+        ("rg error /tmp/job-8209{0}.log", "rg /tmp/job-….log"),
+        ("rg error logs/2026-01-0{0}.log", "rg logs/….log"),
+        ("python3.11 /opt/kit/1.{0}.0/sync.py", "python3.11 /opt/kit/…/sync.py"),
+        ("ls build/deadbe{0}", "ls build/…"),
+        ("curl http://127.0.0.1:4100{0}/health", "curl http://127.0.0.1:…"),
+        ("rg k{0} e2e/sha256 v2", "rg e2e/sha256 v2"),
+    ],
+)
+def test_runs_of_one_command_are_one_row(command, name):
+    rollout = started()
+    for number in (1, 2):
+        rollout.call(command.format(number)).result("Fine.")
+    assert [(row.name, row.count) for row in rows(rollout)] == [(name, 2)]
+
+
+def test_numbered_files_are_rows_of_their_own():
+    rollout = started().call("cat db/0001.sql").result("a").call("cat db/0002.sql").result("b")
+    assert {row.file for row in rows(rollout)} == {"db/0001.sql", "db/0002.sql"}
+
+
+@pytest.mark.parametrize(
+    ("cwd", "shell", "command"),
+    [
+        ("/shop", "/usr/bin/pwsh", "$p='a.py'; Get-Content $p"),
+        (r"C:\shop", r"C:\Program Files\Git\bin\bash.exe", "p=a.py; cat $p"),
+    ],
+)
+def test_a_command_is_read_in_the_shell_that_its_call_names(cwd, shell, command):
+    rollout = Rollout(cwd=cwd).turn(20_000).user().call({"cmd": command, "shell": shell})
+    assert list(results(rollout.result("pass"))) == ["read a.py"]
+
+
+def test_a_file_whose_name_a_loop_makes_is_not_guessed():
+    source = "for (let n = 0; n < 2; n++) text(await tools.exec_command({cmd: `cat f${n}.py`}))"
+    [row] = rows(script(started(), source, DONE, "a", "b"))
+    assert (row.name, row.file) == ("cat f….py", None)
+
+
 def numbered(count):
     return "".join(f"{number:6}\t{words(6)}\n" for number in range(1, count + 1))
 

@@ -24,7 +24,7 @@ def opening_of(text):
 @pytest.mark.parametrize(
     ("command", "label"),
     [
-        ("gh pr diff 39", "gh pr diff 39"),
+        ("gh pr diff 39", "gh pr diff"),
         ("sed -n '1,200p' /shop/src/cart.py", "sed src/cart.py"),
         ("cd api && CI=1 /usr/bin/make test 2>&1 | tail -5", "make test"),
         ("curl https://me:pw@example.com:8443/a/b?q=1#top", "curl https://example.com:8443"),
@@ -165,6 +165,14 @@ def test_what_lies_past_a_limit_is_unnamed():
         ("cd src; type a.py | Select-Object -First 5", r"Get-Content src\a.py"),
         ("$lines = Get-Content a.py; $lines[1..5]", "Get-Content a.py"),
         ("(Get-Content a.py)[1..5]", "Get-Content a.py"),
+        ("$p='a.py'; Get-Content $P", "Get-Content a.py"),
+        ("$p='a.py'; $l = Get-Content -LiteralPath $p; $l[1..5]", "Get-Content a.py"),
+        ('[string]$d = "src"; $p = "$d/a.py"; (Get-Content $p)[1..5]', r"Get-Content src\a.py"),
+        ("$p='a.py'; $p += '.bak'; Get-Content $p", "Get-Content"),
+        ("$p='a' + '.py'; Get-Content $p", "Get-Content"),
+        ("$p='a.py'; if ($x) { $p='b.py' }; Get-Content $p", "shell command; Get-Content"),
+        ("$p='a.py'; foreach ($p in $all) { Get-Content $p }", "shell command; Get-Content"),
+        ("$p='a.py'; Get-Content $p.Name", "Get-Content"),
         (r"& 'C:\bin\cargo.exe' test --all 2>&1", "cargo test"),
     ],
 )

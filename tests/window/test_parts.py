@@ -33,8 +33,8 @@ def test_each_part_of_a_conversation_has_its_own_size():
     assert tokens_in(parts, "hidden") == about(16_700, 3)
     assert tokens_in(parts, "user") == about(300)
     assert tokens_in(parts, "reasoning") == about(500)
-    assert tokens_in(parts, "tool_calls", "gh pr diff 39") == about(20)
-    assert tokens_in(parts, "tool_results", "gh pr diff 39") == about(4_000)
+    assert tokens_in(parts, "tool_calls", "gh pr diff") == about(20)
+    assert tokens_in(parts, "tool_results", "gh pr diff") == about(4_000)
     assert tokens_in(parts, "assistant") == about(150)
     assert tokens_in(parts, "unexplained") == about(0, 2)
     assert [bases(parts, c) for c in ("hidden", "reasoning", "user")] == [

@@ -27,6 +27,7 @@ _LINE_COUNT = re.compile(
     r"(?<!\S)(?:-n ?|(?<!-n )-|-(?:first|last|totalcount|tail) )(\d{1,9})(?!\S)", re.IGNORECASE
 )
 _FILE_IN_COMMIT = re.compile(r"\w[\w./~^-]*:(\S+)")
+_UNKNOWN_FILE = re.compile(rf"{HIDDEN}[^/\\]*$")
 _CONVERSION = re.compile(r"%-?\d*[sd]")
 
 
@@ -51,14 +52,20 @@ UNNAMED = Command("shell command")
 """The name stands for a syntax error, or for the rest of a script past a limit."""
 
 
-def read_commands(command: str | list[str], cwd: str, workdir: str = "") -> list[Command]:
+def read_commands(
+    command: str | list[str], cwd: str, workdir: str = "", shell_path: str = ""
+) -> list[Command]:
     """Returns the pipelines that a command prints with, in order. There is at least one.
 
     `cwd` is the session's directory, and `workdir` is where the command runs, if that differs.
     """
     reader = _Reader(cwd, resolved(workdir or ".", cwd))
     if isinstance(command, str):
-        found = list(reader.script(command, powershell=is_windows(cwd), depth=0))
+        asked = operands.program_of(shell_path.lower()) or ""
+        powershell = asked in programs.POWERSHELLS or (
+            is_windows(cwd) and asked not in programs.SHELLS
+        )
+        found = list(reader.script(command, powershell=powershell, depth=0))
     else:
         words = tuple(word[: shell.MAX_CHARACTERS] for word in command)
         found = list(reader.pipeline(Pipeline((Stage(words),)), depth=0)) if words else []
@@ -134,7 +141,9 @@ class _Reader:
             return self._git_command(words, activity, rest)
         if program == "gh":
             words += operands.github_subject(subcommand, rest)
-        elif script := self._script_run(program, rest):
+        elif activity is not Activity.TESTS_AND_BUILDS and (
+            script := self._script_run(program, rest)
+        ):
             words.append(script)
         elif host := next(filter(None, map(safe_host, arguments)), None):
             words.append(host)
@@ -152,7 +161,7 @@ class _Reader:
         edits = program == "sed" and any(w.startswith(("-i", "--in-place")) for w in arguments)
         activity = Activity.EDITS if edits else syntax.activity
         # A file that cannot be named must not have its output charged to the others.
-        are_known = len(paths) == len(set(written)) and not any(p.endswith(HIDDEN) for p in paths)
+        are_known = len(paths) == len(set(written)) and not any(map(_UNKNOWN_FILE.search, paths))
         files = paths if are_known else ()
         return Command(_name([program], paths), activity, files)
 

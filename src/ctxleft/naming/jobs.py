@@ -12,6 +12,7 @@ from ctxleft.naming.javascript import known_text
 from ctxleft.naming.programs import PRINTERS
 from ctxleft.naming.scripts import TIMER, TOOL_LIST
 from ctxleft.naming.secrets import safe_path
+from ctxleft.naming.words import without_serials
 from ctxleft.tokens.pieces import object_of, text_of
 from ctxleft.window.parts import Activity, Category, NamedBy, Source
 
@@ -112,7 +113,8 @@ def _commands(arguments: dict[str, object], cwd: str) -> list[Command]:
     workdir = text_of(arguments.get("workdir"))
     if isinstance(command, list):
         return read_commands([known_text(word) for word in command], cwd, workdir)
-    return read_commands(known_text(command), cwd, workdir) if command else []
+    shell = text_of(arguments.get("shell"))
+    return read_commands(known_text(command), cwd, workdir, shell) if command else []
 
 
 def _command_source(command: Command) -> Source:
@@ -121,6 +123,7 @@ def _command_source(command: Command) -> Source:
     has_one_file = len(command.files) == 1 and command.activity is not Activity.SEARCHING
     file = command.files[0] if has_one_file else None
     name = f"read {file}" if file and command.activity is Activity.READING else command.name
+    name = name if file else without_serials(name)
     return Source(
         Category.TOOL_RESULTS, name, NamedBy.PROJECT, activity=command.activity, file=file
     )

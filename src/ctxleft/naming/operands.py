@@ -16,7 +16,6 @@ _SED_SCRIPT = re.compile(r"[sy]([^\w.]).*\1.*\1|/.*/[a-z]$")
 _ASSIGNMENT = re.compile(r"\w+=")
 _DURATION = re.compile(r"[\d.]+[smh]?")
 _TASK_PART = re.compile(r"[a-z]{1,12}")
-_NUMBER = re.compile(r"\d{1,6}")
 
 
 def program_of(word: str) -> str | None:
@@ -149,13 +148,11 @@ def _is_task(word: str) -> bool:
 
 
 def github_subject(subcommand: Words, arguments: Words) -> Iterator[str]:
-    """Returns a pull request's or an issue's number, or the known words of an API's route."""
+    """Returns the known words of an API's route, or the flag that asks for a run's log."""
     if subcommand[:1] == ["api"]:
         route = next((word for word in arguments if word.lstrip("/").startswith("repos/")), "")
         steps = route.partition("?")[0].lstrip("/").split("/")[3:]
         if known := [step for step in steps[:5] if step in programs.SUBCOMMANDS]:
             yield "/".join(known)
-    elif subcommand[:1] in (["pr"], ["issue"]) and arguments and _NUMBER.fullmatch(arguments[0]):
-        yield arguments[0]
     elif subcommand == ["run", "view"]:
         yield from (flag for flag in ("--log", "--log-failed") if flag in arguments)

@@ -211,7 +211,8 @@ class _Reader:
         return Unknown()
 
     def _assignment(self, node: Node, scope: _Scope) -> object:
-        value, target = self._field(node, "right", scope), node.child_by_field_name("left")
+        value = self._field(node, "right", scope)
+        target = node.child_by_field_name("left") or node.child_by_field_name("argument")
         while target and (owner := target.child_by_field_name("object")):
             self._allowance.step()
             target = owner
@@ -371,6 +372,7 @@ _RULES: dict[str, Callable[[_Reader, Node, _Scope], object]] = {
         "return_statement break_statement continue_statement": _Reader._jump,
         "variable_declarator": _Reader._declaration,
         "assignment_expression augmented_assignment_expression": _Reader._assignment,
+        "update_expression": _Reader._assignment,
         "if_statement ternary_expression": _Reader._choice,
         "for_statement while_statement do_statement": _Reader._unordered,
         "switch_statement try_statement": _Reader._unordered,

@@ -48,6 +48,8 @@ _AS_ASCII = bytes(range(128)) + b"x" * 128
 # The PowerShell grammar trips over `--flags` and `a,b`, so it is shown plain letters there.
 _TRIPS_POWERSHELL = re.compile(rb"(?<=\s)--[\w=,.-]*|(?<=[A-Za-z]),(?=[A-Za-z.])")
 _POWERSHELL_VARIABLE = re.compile(r"\$(?:\(.*\)|\{[^}]*\}|[\w:]*)", re.DOTALL)
+_POWERSHELL_MEMBER = re.compile(r"\$\w+[.\[]")
+_POWERSHELL_STRING = re.compile(r"'[^']*'|\"[^\"]*\"")
 
 
 class Stage(msgspec.Struct, frozen=True):
@@ -287,6 +289,7 @@ class _PowerShellReader(_Reader):
     def __init__(self, source: bytes, first_error: int) -> None:
         super().__init__(source, first_error)
         self._variables: dict[str, Stage] = {}
+        self._strings = {"$home": "~", "$env:userprofile": "~"}
 
     def read(self, node: "Node", depth: int) -> None:
         self._enter(node, depth)
@@ -296,14 +299,27 @@ class _PowerShellReader(_Reader):
         elif node.type == "pipeline_chain":  # The chain begins with a value, such as a string.
             self._add(self._maker_of(node), *map(self._stage, commands))
         elif node.type == "assignment_expression":
-            name, value = node.named_children[0], node.named_children[-1]
-            self._variables[self._text(name).strip().lower()] = self._maker_of(value)
+            self._assign(*node.named_children[:2], node.named_children[-1])
         elif node.type != "function_statement":
+            if node.type == "foreach_statement":
+                self._strings.pop(self._name(node.named_children[0]), None)
             before = self._runs_once
             self._runs_once &= node.type != "statement_block"
             for child in node.named_children:
                 self.read(child, depth + 1)
             self._runs_once = before
+
+    def _name(self, variable: "Node") -> str:
+        """A type may come before the name, as in `[string]$path`."""
+        return self._text(variable).rpartition("]")[2].strip().lower()
+
+    def _assign(self, variable: "Node", operator: "Node", value: "Node") -> None:
+        name = self._name(variable)
+        self._variables[name] = self._maker_of(value)
+        is_certain = self._runs_once and self._text(operator).strip() == "="
+        is_string = is_certain and _POWERSHELL_STRING.fullmatch(self._text(value).strip())
+        text = self._word(value) if is_string else HIDDEN
+        self._strings[name] = text if len(text) <= _MAX_VALUE_CHARACTERS else HIDDEN
 
     def _maker_of(self, value: "Node") -> Stage:
         """Returns the command behind a value such as `(Get-Content a.py)[1..9]`."""
@@ -311,7 +327,7 @@ class _PowerShellReader(_Reader):
             value = value.named_children[0]
         if value.type == "command":
             return self._stage(value)
-        return self._variables.get(self._text(value).strip().lower(), Stage((HIDDEN,)))
+        return self._variables.get(self._name(value), Stage((HIDDEN,)))
 
     def _stage(self, command: "Node") -> Stage:
         name = command.child_by_field_name("command_name")
@@ -334,8 +350,11 @@ class _PowerShellReader(_Reader):
             return HIDDEN
         if text.startswith("'"):
             return text[1:-1]
-        text = re.sub(r"(?i)\$(HOME|env:USERPROFILE)\b", "~", text.strip('"'))
-        return _POWERSHELL_VARIABLE.sub(HIDDEN, text)
+        if _POWERSHELL_MEMBER.match(text):
+            return HIDDEN
+        return _POWERSHELL_VARIABLE.sub(
+            lambda variable: self._strings.get(variable[0].lower(), HIDDEN), text.strip('"')
+        )[:MAX_CHARACTERS]
 
 
 def _with_lists_joined(words: list[str]) -> tuple[str, ...]:

@@ -28,6 +28,11 @@ _TERM = re.compile(
     re.IGNORECASE,
 )
 _PROSE = re.compile(r"\W{0,3}\w+(?:(?:[-_./'\u2019]{1,2}|::|[^\x00-\x7f]+)\w+)*\W{0,4}|\W{1,4}")
+_SERIAL = re.compile(
+    r"(?<![A-Za-z\d])(?:(?=[a-f]{0,9}\d)[\da-f]{7,}(?![A-Za-z\d])|v?\d+(?:\.\d+)+|\d{3,}(?:[-_]\d+)*)"
+    r"|\d{4,}"
+)
+_PASSING_PORT = re.compile(r"(?<=:)\d{5}$")
 _ANNOUNCEMENT = re.compile(SECRET_NAME + r"\W{0,2}$", re.IGNORECASE)
 
 
@@ -71,6 +76,13 @@ def reads_as_words(text: str) -> bool:
     """Says whether the text is all words, short numbers and terms: `utf8` is, `hunter2` is not."""
     runs = _RUN.findall(text)
     return all(run.isalpha() or _TERM.fullmatch(run) for run in runs) and not looks_like_key(text)
+
+
+def without_serials(name: str) -> str:
+    """Hides what tells one run of a command from the next: an id, a date, a hash or a version."""
+    return " ".join(
+        (_PASSING_PORT if "://" in w else _SERIAL).sub(HIDDEN, w) for w in name.split(" ")
+    )
 
 
 def plain_words(text: str, link_in: Callable[[str], str | None] = lambda _: None) -> Iterator[str]:
