@@ -110,6 +110,20 @@ class Rollout:
         result = {"call_id": f"call_{self._calls}", "output": output}
         return self.item({"type": "function_call_output"} | result)
 
+    def ran(self, command, output, process="1", shell="/bin/bash", cwd="file:///home/dev/shop"):
+        """Codex's record of a command that has exited."""
+        record = {"command": [shell, "-c", command], "cwd": cwd, "process_id": process}
+        item = {"type": "CommandExecution", "aggregated_output": output} | record
+        return self.event("item_completed", item=item)
+
+    def script(self, source):
+        self._calls += 1
+        call = {"name": "exec", "input": source, "call_id": f"call_{self._calls}"}
+        return self.item({"type": "custom_tool_call"} | call)
+
+    def printed(self, *texts, header="Script completed\nWall time 0.1 seconds\nOutput:\n"):
+        return self.result([{"type": "input_text", "text": text} for text in (header, *texts)])
+
     def report(self, input_tokens, output=0, reasoning=0, *, cached=0, response_id=None, **info):
         last = usage(input_tokens, output, reasoning, cached=cached)
         self._spent = {key: self._spent[key] + last[key] for key in last}

@@ -1,7 +1,7 @@
 """Gives output to the command that made it, through scripts, their cells, and polls."""
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -14,18 +14,19 @@ from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, decode_item_line
 from ctxleft.codex.tools import full_name
 from ctxleft.errors import CtxleftError
+from ctxleft.naming.executions import BETWEEN_OUTPUTS, Execution, ScriptResult
 from ctxleft.naming.javascript import known_text
 from ctxleft.naming.jobs import PATCH_HEADING, SLEEP, Job, job_of, named_for_tool, together
 from ctxleft.naming.scripts import Print, read_script
-from ctxleft.naming.splitting import label_output
+from ctxleft.naming.splitting import label_of, label_output
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
+from ctxleft.window.events import RecordedCommand
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import Activity, Category, NamedBy, Place, PollMethod, Source
 
 _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
-_BETWEEN_OUTPUTS = Source(
-    Category.TOOL_RESULTS, "Status lines and headings of scripts", activity=Activity.OTHER
-)
+_MOST_EXECUTIONS = 128
+_MOST_STARTERS = 8
 _HEADER_CHARACTERS = 300
 _LOOK_BACK_BYTES = 2 * 1024 * 1024
 _RUNNING_CELL = re.compile(r"Script running with cell ID (\w{1,40})")
@@ -44,6 +45,8 @@ class _Run(msgspec.Struct):
     jobs: list[Job]
     is_script: bool = False
     prints: list[Print] | None = None
+    exits_before: int = 0
+    """So many commands had exited when the script began."""
     parts_seen: int = 0
     cell: str = ""
 
@@ -87,15 +90,28 @@ class CallLabels:
         self.cwd = cwd
         self._by_call: dict[str, _Run] = {}
         self._by_cell: dict[str, _Run] = {}
-        self._by_process: dict[str, tuple[Source, ...]] = {}
+        self._by_process: dict[str, Job] = {}
         self._by_agent: dict[str, Source] = {}
+        self._executions: deque[Execution] = deque(maxlen=_MOST_EXECUTIONS)
+        self._exits = 0
         self._may_look_back = True
+
+    def note_command(self, recorded: RecordedCommand) -> None:
+        self._executions.append(Execution(recorded, self._exits, self.cwd))
+        self._exits += 1
+
+    def starters_of(self, call: Json, place: Place) -> list[Place]:
+        """Returns the calls that started whatever this one, just labelled, polls or types into."""
+        jobs = self._by_call[text_of(call.get("call_id"))].jobs
+        return sorted({start for job in jobs for start in job.started_at} - {place})
 
     def of_call(self, item: Json, place: Place) -> Label:
         tool, argument = tool_and_argument(item)
         if tool == "wait" and "cell_id" in (arguments := object_of(argument)):
             run = self._recall(self._by_cell, known_text(arguments["cell_id"]), place)
-            run = run or _Run([Job((named_for_tool(tool),))], is_script=True)
+            run = run or _Run(
+                [Job((named_for_tool(tool),), is_vague=True)], True, None, self._exits
+            )
             activity = Activity.OTHER if arguments.get("terminate") else Activity.WAITING
             source = replace(run.source, activity=activity, file=None)
         else:
@@ -119,7 +135,7 @@ class CallLabels:
             return self._of_script(run, texts)
         (job,) = run.jobs
         if process := _RUNNING_PROCESS.search(texts[0].partition("\nOutput:\n")[0]):
-            self._by_process[process[1]] = job.sources
+            self._by_process[process[1]] = _running([job])
         if run.source.name.endswith("spawn_agent"):
             self._note_agent(texts[0])
         return [label_output(job, text, has_header=True) for text in texts]
@@ -127,14 +143,15 @@ class CallLabels:
     def _script(self, source: object, place: Place) -> _Run:
         script = read_script(text_of(source))
         jobs = [self._job(call.name, call.argument, place) for call in script.calls]
-        return _Run(jobs or [Job((named_for_tool("exec"),))], True, script.prints)
+        unread = Job((named_for_tool("exec"),), is_vague=True, started_at=(place,))
+        return _Run(jobs or [unread], True, script.prints, self._exits)
 
     def _job(self, tool: str, argument: object, place: Place) -> Job:
         arguments = object_of(argument)
         if tool == "write_stdin":
-            sources = self._recall(self._by_process, known_text(arguments.get("session_id")), place)
+            process = known_text(arguments.get("session_id"))
             activity = Activity.OTHER if arguments.get("chars") else Activity.WAITING
-            return Job(sources or (named_for_tool(tool),), call_activity=activity)
+            return replace(self._process(process, place), call_activity=activity, process=process)
         if tool.rpartition("__")[2] in _WAITERS and not tool.startswith("mcp__"):
             ids = list_of(arguments.get("targets") or arguments.get("ids"))
             unknown = named_for_tool(tool)
@@ -142,7 +159,16 @@ class CallLabels:
                 self._recall(self._by_agent, text_of(agent), place) or unknown for agent in ids
             )
             return Job(agents or (unknown,), call_activity=Activity.WAITING)
-        return job_of(tool, argument, self.cwd)
+        return replace(job_of(tool, argument, self.cwd), started_at=(place,))
+
+    def _process(self, process: str, place: Place) -> Job:
+        """Once a process has exited, its record settles what its script left open."""
+        job = self._recall(self._by_process, process, place)
+        job = job or Job((named_for_tool("write_stdin"),), is_vague=True)
+        for execution in reversed(self._executions) if job.is_vague else ():
+            if execution.process == process:
+                return replace(job, sources=execution.job.sources, is_vague=False)
+        return job
 
     def _recall(self, running: dict[str, _Known], key: str, place: Place) -> _Known | None:
         if key not in running and self._may_look_back and place.offset:
@@ -168,7 +194,7 @@ class CallLabels:
                     if "output" in item:
                         self.of_result(item)
                     else:
-                        self.of_call(item, end)
+                        self.of_call(item, Place(end.path, lines.line_offset))
 
     def _of_script(self, run: _Run, texts: list[str]) -> list[Label]:
         header, *parts = texts
@@ -181,27 +207,30 @@ class CallLabels:
         is_joined = len(parts) == 1 and parts[0].startswith(_CUT_SHORT)
         if is_joined or not (is_complete or cell) or len(header) > _HEADER_CHARACTERS:
             run.prints = None
-        labels = []
-        for position, text in enumerate(parts):
-            parts_after = len(parts) - position - 1 if is_complete else None
-            labels.append(
-                self._of_part(run.jobs_of_part(run.parts_seen + position, parts_after), text)
+        printed = [
+            (
+                text,
+                run.jobs_of_part(run.parts_seen + n, len(parts) - n - 1 if is_complete else None),
             )
+            for n, text in enumerate(parts)
+        ] or [(header, run.jobs)]
         run.parts_seen += len(parts)
+        result = ScriptResult(run.jobs, printed, self._executions_of(run))
+        for text, jobs in printed:
+            for process in _processes_in(text) if jobs else ():
+                self._by_process.setdefault(process, _running(result.unfinished(jobs)))
+        labels = result.labels()
         if not parts:
-            return [self._of_part(run.jobs, header)]
+            return labels
         is_divided = any(label.source != labels[0].source for label in labels)
-        return [Label(_BETWEEN_OUTPUTS if is_divided else labels[0].source), *labels]
+        return [Label(BETWEEN_OUTPUTS if is_divided else labels[0].source), *labels]
 
-    def _of_part(self, jobs: list[Job], text: str) -> Label:
-        if not jobs:
-            return Label(_BETWEEN_OUTPUTS)
-        sources = tuple(source for job in jobs for source in job.sources)
-        # A file's text may speak of sessions too, so only the ends of the output are searched.
-        for end in (text[:_HEADER_CHARACTERS], text[_HEADER_CHARACTERS:][-_HEADER_CHARACTERS:]):
-            for process in _PRINTED_PROCESS.findall(end):
-                self._by_process.setdefault(process, sources)
-        return label_output(jobs[0] if len(jobs) == 1 else Job(sources), text, has_header=False)
+    def _executions_of(self, run: _Run) -> list[Execution]:
+        """Returns the commands that exited while the script ran, and any that it may poll."""
+        polled = {job.process for job in run.jobs if job.process}
+        if not all(map(str.isdecimal, polled)):
+            polled.update(self._by_process)
+        return [e for e in self._executions if e.number >= run.exits_before or e.process in polled]
 
     def _note_agent(self, result: str) -> None:
         """Codex picks an agent's nickname from a list of its own."""
@@ -234,6 +263,23 @@ def texts_by_name(result: Json, labels: list[Label]) -> dict[str, str]:
             rest = rest.replace(section, "", 1)
         by_name[label.source.name].append(rest)
     return {name: "\n".join(texts) for name, texts in by_name.items()}
+
+
+def _processes_in(text: str) -> list[str]:
+    """A file's text may speak of sessions too, so only the ends of the output are searched."""
+    ends = text[:_HEADER_CHARACTERS], text[_HEADER_CHARACTERS:][-_HEADER_CHARACTERS:]
+    return [process for end in ends for process in _PRINTED_PROCESS.findall(end)]
+
+
+def _running(jobs: list[Job]) -> Job:
+    """Returns what is known of a process that one of these jobs left running."""
+    return Job(
+        tuple(dict.fromkeys(source for job in jobs for source in job.sources)),
+        is_vague=len(jobs) > 1 or jobs[0].is_vague,
+        started_at=tuple(dict.fromkeys(start for job in jobs for start in job.started_at))[
+            -_MOST_STARTERS:
+        ],
+    )
 
 
 def _poll_method(source: Source, tool: str, argument: object) -> PollMethod:
@@ -270,10 +316,7 @@ def _by_patched_file(run: _Run, written: str) -> Label | None:
     ):
         return None
     changes = [written[start:end] for start, end in pairwise([*starts, len(written)])]
-    *sections, (largest, _) = sorted(
-        zip(map(_as_call, job.sources), changes, strict=True), key=lambda section: len(section[1])
-    )
-    return Label(largest, sections)
+    return label_of(list(zip(map(_as_call, job.sources), changes, strict=True)))
 
 
 def _as_call(source: Source) -> Source:

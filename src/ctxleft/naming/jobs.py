@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from ctxleft.codex.tools import tool_source
 from ctxleft.naming.commands import Command, read_commands
-from ctxleft.naming.javascript import known_text
+from ctxleft.naming.javascript import Unknown, known_text
 from ctxleft.naming.programs import PRINTERS
 from ctxleft.naming.scripts import TIMER, TOOL_LIST
 from ctxleft.naming.secrets import safe_path
 from ctxleft.naming.words import without_serials
 from ctxleft.tokens.pieces import object_of, text_of
-from ctxleft.window.parts import Activity, Category, NamedBy, Source
+from ctxleft.window.parts import Activity, Category, NamedBy, Place, Source
 
 SLEEP = Source(Category.TOOL_RESULTS, "sleep", NamedBy.CODEX, activity=Activity.WAITING)
 PATCH_HEADING = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (?=([^\n]{1,400}))")
@@ -23,6 +23,7 @@ _MAX_NAMED_TOGETHER = 3
 _SHELL_TOOLS = frozenset(
     {"exec_command", "shell", "shell_command", "container.exec", "local_shell"}
 )
+_NAMING = ("cmd", "command", "workdir")
 _FILE_TOOLS = frozenset({"view_image", "read_file", "list_dir"})
 _ACTIVITIES = {
     "apply_patch": Activity.EDITS,
@@ -56,15 +57,25 @@ class Job(msgspec.Struct, frozen=True):
     """A poll has none, since its output begins anywhere and their order tells nothing."""
     call_activity: Activity | None = None
     """A poll does something else than the command whose output it fetches."""
+    is_vague: bool = False
+    """Only running the script would tell just which command this is."""
+    process: str = ""
+    """A poll asks about the process of this id."""
+    started_at: tuple[Place, ...] = ()
+    """The calls at these places started the work. A poll has those of the process that it asks."""
 
 
 def job_of(tool: str, argument: object, cwd: str) -> Job:
     arguments = object_of(argument)
     if tool in _OTHERWISE_NAMED:
         return Job((_OTHERWISE_NAMED[tool],))
-    if tool in _SHELL_TOOLS and (commands := _commands(arguments, cwd)):
-        return Job(sources_of(commands), tuple(commands))
     source = named_for_tool(tool)
+    if tool in _SHELL_TOOLS:
+        commands = _commands(arguments, cwd)
+        is_vague = not commands or any(
+            isinstance(value, Unknown) for value in map(arguments.get, _NAMING)
+        )
+        return Job(sources_of(commands) or (source,), tuple(commands), is_vague=is_vague)
     if tool == "apply_patch":
         paths = PATCH_HEADING.findall(known_text(arguments.get("input", argument)))
         return Job(tuple(_with_file(source, tool, path, cwd) for path in paths) or (source,))

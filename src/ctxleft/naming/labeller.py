@@ -11,6 +11,7 @@ from ctxleft.naming.calls import CallLabels, UnnamedCalls, texts_by_name
 from ctxleft.naming.quoting import opening_words
 from ctxleft.tokens.counter import type_of_item
 from ctxleft.tokens.pieces import Json, Kind, Piece
+from ctxleft.window.events import Ran
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import REASONING, SUMMARY, WEB_SEARCH, Category, NamedBy, Place, Source
 
@@ -64,6 +65,10 @@ class CodexLabeller:
 
     def move_to(self, cwd: str) -> None:
         self._calls.cwd = cwd
+
+    def note_command(self, event: Ran) -> None:
+        if isinstance(self._calls, CallLabels):
+            self._calls.note_command(event.load())
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
         kind = type_of_item(item)

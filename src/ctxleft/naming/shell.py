@@ -299,7 +299,7 @@ class _PowerShellReader(_Reader):
         elif node.type == "pipeline_chain":  # The chain begins with a value, such as a string.
             self._add(self._maker_of(node), *map(self._stage, commands))
         elif node.type == "assignment_expression":
-            self._assign(*node.named_children[:2], node.named_children[-1])
+            self._assign(node)
         elif node.type != "function_statement":
             if node.type == "foreach_statement":
                 self._strings.pop(self._name(node.named_children[0]), None)
@@ -313,10 +313,11 @@ class _PowerShellReader(_Reader):
         """A type may come before the name, as in `[string]$path`."""
         return self._text(variable).rpartition("]")[2].strip().lower()
 
-    def _assign(self, variable: "Node", operator: "Node", value: "Node") -> None:
+    def _assign(self, assignment: "Node") -> None:
+        variable, *operator, value = assignment.named_children
         name = self._name(variable)
         self._variables[name] = self._maker_of(value)
-        is_certain = self._runs_once and self._text(operator).strip() == "="
+        is_certain = self._runs_once and "".join(map(self._text, operator)).strip() == "="
         is_string = is_certain and _POWERSHELL_STRING.fullmatch(self._text(value).strip())
         text = self._word(value) if is_string else HIDDEN
         self._strings[name] = text if len(text) <= _MAX_VALUE_CHARACTERS else HIDDEN

@@ -8,7 +8,7 @@ for them together.
 import json
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
@@ -22,7 +22,7 @@ from ctxleft.window.parts import Activity, Source
 
 _MAX_COMMANDS = 100
 _END_OF_HEADER = "\nOutput:\n"
-_CUT = re.compile(r"truncated…|\[\.\.\. omitted \d")
+_CUT = re.compile(r"truncated(?:…| for persistence)|\[\.\.\. omitted \d")
 _ENDS_A_DIFF = re.compile(r"diff --|commit [0-9a-f]{7}")
 _DIFF_HEADING = "diff --git "
 _ABOUT_DIFF = re.compile(r"index |--- |\+\+\+ |\\ |(?:new|deleted) file|rename |similarity ")
@@ -37,23 +37,37 @@ class _PrintedAsJson(msgspec.Struct):
 
 
 def label_output(job: Job, text: str, *, has_header: bool) -> Label:
-    """The largest share takes what the others leave, so its text is not tokenised again."""
-    has_several = len(set(job.sources)) > 1 or any(map(_diffs_several_files, job.commands))
-    has_landmarks = job.commands or _DIFF_HEADING in text
-    if not (has_several and has_landmarks and len(job.commands) <= _MAX_COMMANDS):
+    if not is_divisible(job):
         return Label(together(job.sources))
     output, is_json = _output_in(text, has_header)
-    lines_of: dict[Source, list[str]] = defaultdict(list)
-    for source, share in _shares(job, output.removesuffix("\n").split("\n")):
-        lines_of[source] += share
-    texts = {source: "\n".join([*lines, ""]) for source, lines in lines_of.items() if lines}
-    if not texts:
-        return Label(together(job.sources))
-    largest = max(texts, key=lambda source: len(texts[source]))
-    del texts[largest]
+    texts = {source: "\n".join([*own, ""]) for source, own in lines_by_source(job, output).items()}
     if is_json:
         texts = {source: json.dumps(t, ensure_ascii=False)[1:-1] for source, t in texts.items()}
-    return Label(largest, [(source, text) for source, text in texts.items() if text.strip()])
+    return label_of(list(texts.items())) if texts else Label(together(job.sources))
+
+
+def label_of(shares: list[tuple[Source, str]]) -> Label:
+    """The largest source takes what the others leave, so its text is not tokenised again."""
+    sizes: Counter[Source] = Counter()
+    for source, text in shares:
+        sizes[source] += len(text)
+    ((largest, _),) = sizes.most_common(1)
+    return Label(largest, [(s, text) for s, text in shares if s != largest and text.strip()])
+
+
+def is_divisible(job: Job) -> bool:
+    has_several = len(set(job.sources)) > 1 or any(map(_diffs_several_files, job.commands))
+    return has_several and len(job.commands) <= _MAX_COMMANDS
+
+
+def lines_by_source(job: Job, output: str) -> dict[Source, list[str]]:
+    lines = output.removesuffix("\n").split("\n")
+    if not (is_divisible(job) and (job.commands or _DIFF_HEADING in output)):
+        return {together(job.sources): lines}
+    lines_of: dict[Source, list[str]] = defaultdict(list)
+    for source, share in _shares(job, lines):
+        lines_of[source] += share
+    return {source: share for source, share in lines_of.items() if share}
 
 
 def _shares(job: Job, output: list[str]) -> Iterator[tuple[Source, list[str]]]:

@@ -111,6 +111,20 @@ class Appended(msgspec.Struct, frozen=True):
     """A result whose line names no output limit can be loaded as any limit would have cut it."""
 
 
+class RecordedCommand(msgspec.Struct, frozen=True):
+    arguments: Json
+    """A call of `exec_command` with these would run the same."""
+    process: str
+    output: str
+
+
+class Ran(msgspec.Struct, frozen=True):
+    """A command exited. Its record is no item, and is decoded only to name a result."""
+
+    load: Callable[[], RecordedCommand]
+    stored_bytes: int
+
+
 class Reported(msgspec.Struct, frozen=True):
     """The provider counted a request."""
 
@@ -194,6 +208,7 @@ Event = (
     | Instructed
     | TurnStarted
     | Appended
+    | Ran
     | Reported
     | ReportSkipped
     | WindowSized

@@ -282,6 +282,8 @@ class Window:
                 self._note_first_request()
             case ev.Appended():
                 self._append(event)
+            case ev.Ran():
+                self._history.note_command(event)
             case ev.Reported() if event.usage.input_tokens:
                 self._report(event)
             case ev.Reported():
@@ -324,7 +326,7 @@ class Window:
         """Returns whether the event is the last request's response, or a result of it."""
         if isinstance(event, ev.Appended):
             return event.author is ev.Author.TOOL or self._history.joins_last_response(event.author)
-        return isinstance(event, ev.WindowSized | ev.Used)
+        return isinstance(event, ev.WindowSized | ev.Used | ev.Ran)
 
     def disown_request(self) -> None:
         """The last request only wrote a summary. It had no tools, so it tells nothing of ours."""

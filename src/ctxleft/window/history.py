@@ -18,7 +18,7 @@ from ctxleft.tokens.models import identify
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
 from ctxleft.tokens.replay import MOST_FRAMING, Response, reasoning_surplus
 from ctxleft.window.estimated_sizes import Divider
-from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Appended, Author, Configured
+from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Appended, Author, Configured, Ran
 from ctxleft.window.forecast import CompactionPolicy
 from ctxleft.window.itemiser import ItemCost, Itemiser
 from ctxleft.window.ledger import Entry, Ledger
@@ -153,6 +153,9 @@ class History:
             self._book([arrived])
         else:
             self.pending.append(arrived)
+
+    def note_command(self, event: Ran) -> None:
+        self._itemiser.labeller.note_command(event)
 
     def book_pending(self) -> None:
         self._held_back.release()

@@ -6,6 +6,7 @@ import msgspec
 
 from ctxleft.tokens.counter import RequestCounter
 from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter
+from ctxleft.window.events import Ran
 from ctxleft.window.ledger import Entry, Ledger
 from ctxleft.window.parts import Basis, Place, Source
 
@@ -25,6 +26,9 @@ class Labeller(Protocol):
 
     def label(self, item: Json, pieces: list[Piece], place: Place) -> list[Label]:
         """Labels each piece. Items come in order, so a result can take its call's label."""
+
+    def note_command(self, event: Ran) -> None:
+        """Hears of a command whose output a later result may hold."""
 
 
 class ItemCost(msgspec.Struct):
@@ -57,7 +61,7 @@ class Itemiser:
         self.counter = RequestCounter(model, count)
         self._model = model
         self._count = count
-        self._labeller = labeller
+        self.labeller = labeller
         self._entry_of: dict[Piece, Entry] = {}
 
     def itemise(self, item: Json, place: Place, reasoning_tokens: int | None = None) -> ItemCost:
@@ -73,7 +77,7 @@ class Itemiser:
     def itemise_pieces(self, item: Json, pieces: list[Piece], place: Place) -> ItemCost:
         cost = ItemCost([])
         merged: dict[tuple[Source, Basis], Entry] = {}
-        for piece, label in zip(pieces, self._labeller.label(item, pieces, place), strict=True):
+        for piece, label in zip(pieces, self.labeller.label(item, pieces, place), strict=True):
             basis = Basis.ESTIMATED if piece.estimated else Basis.COUNTED
             for source, tokens in self._shares(piece, label):
                 merged.setdefault(

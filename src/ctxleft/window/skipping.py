@@ -17,6 +17,7 @@ from ctxleft.window.events import (
     Event,
     Instructed,
     Overflowed,
+    Ran,
     Refused,
     Reported,
     ReportSkipped,
@@ -27,6 +28,7 @@ from ctxleft.window.fold import Window
 
 # A window that stores more than this, as with many images, is counted rather than held.
 _MAX_HELD_BYTES = 16 * 1024 * 1024
+_CONTENTS = (Appended, Ran)
 _CHANGES_OF_SETUP = (Configured, Instructed, Restarted)
 _REWRITES = (Compacted, Estimated, Overflowed, Refused, Restarted, RolledBack)
 
@@ -45,7 +47,7 @@ def for_present_window(
     unsettled = False  # It is true if a held event will move `hidden`.
     anchored = True  # The latest report may have moved `hidden`.
     for event in events:
-        if isinstance(event, Appended):
+        if isinstance(event, _CONTENTS):
             held_bytes += event.stored_bytes
             if held_bytes <= _MAX_HELD_BYTES:
                 live.append(event)
@@ -74,11 +76,15 @@ def for_present_window(
 
 
 def without_items(events: Iterable[Event]) -> Iterator[Event]:
-    return (_emptied(event) for event in events if not isinstance(event, Appended))
+    return (_emptied(event) for event in events if not isinstance(event, _CONTENTS))
 
 
 def _injected(events: list[Event]) -> list[Event]:
-    return [e for e in events if not isinstance(e, Appended) or e.author is Author.CLIENT]
+    return [
+        e
+        for e in events
+        if (e.author is Author.CLIENT if isinstance(e, Appended) else not isinstance(e, Ran))
+    ]
 
 
 def _without_conversation(window: Window, events: list[Event]) -> Iterator[Event]:

@@ -16,8 +16,8 @@ from ctxleft.codex.rollout.records import (
 )
 from ctxleft.codex.rollout.sending import RESULT_TYPES, aborted_result, agent_message, sent_output
 from ctxleft.errors import CtxleftError
-from ctxleft.tokens.pieces import Json, text_of
-from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Author
+from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
+from ctxleft.window.events import DEFAULT_OUTPUT_LIMIT, Author, RecordedCommand
 from ctxleft.window.parts import Place
 
 # Seen in 0.45 to 0.177.3. A message's author depends on its role.
@@ -57,6 +57,30 @@ def load_item(line: bytes, output_limit: int = DEFAULT_OUTPUT_LIMIT) -> Json:
         limit = stored.metadata.fallback_token_limit_override if stored.metadata else None
         item["output"] = sent_output(item["output"], limit, output_limit)
     return item
+
+
+def load_command(line: bytes) -> RecordedCommand:
+    """A record only helps to name output, so a damaged one counts as a command with none."""
+    try:
+        item = object_of(decode_item_line(line).payload.get("item"))
+    except UNDECODABLE:
+        item = {}
+    # Codex runs a shell, some flags and then the command.
+    words = list_of(item.get("command")) or [""]
+    arguments: Json = {"shell": words[0], "cmd": words[-1], "workdir": _folder(item.get("cwd"))}
+    return RecordedCommand(
+        arguments, text_of(item.get("process_id")), text_of(item.get("aggregated_output"))
+    )
+
+
+def _folder(url: object) -> str:
+    """The standard library reads a file's URL only as the system that it runs on would."""
+    from urllib.parse import unquote
+
+    path = unquote(text_of(url).removeprefix("file://"))
+    if path[2:3] == ":":
+        return path[1:]
+    return "\\\\" + path if text_of(url).startswith("file://") and path[:1] != "/" else path
 
 
 def read_result(place: Place, output_limit: int) -> Json:

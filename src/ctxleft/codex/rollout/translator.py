@@ -145,6 +145,8 @@ class Translator(msgspec.Struct):
                 return self._server_used(text)
             case "item_completed" if event.item and event.item.type == "McpToolCall":
                 return self._server_used(text)
+            case "item_completed" if event.item and event.item.type == "CommandExecution":
+                return (ev.Ran(partial(items.load_command, text), len(text)),)
             case "task_started" | "turn_started":
                 self._in_task = True
                 return self._turn(event) + self._usage.window(event.model_context_window)

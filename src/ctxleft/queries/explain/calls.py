@@ -8,8 +8,9 @@ from ctxleft.codex.rollout.items import read_items
 from ctxleft.errors import CtxleftError
 from ctxleft.index.figures import times_sent
 from ctxleft.index.record import Item
+from ctxleft.naming.calls import CallLabels
 from ctxleft.naming.secrets import masked
-from ctxleft.naming.written import Starters, as_written
+from ctxleft.naming.written import as_written
 from ctxleft.queries.explain.records import Call
 from ctxleft.queries.session import NamedRecord
 from ctxleft.tokens.pieces import Json, text_of
@@ -48,15 +49,19 @@ def calls_behind(text: str, named: NamedRecord) -> list[Call]:
             and (item.is_new or item.place in by_place)
         ):
             by_place[item.place].append(item)
-    starters, exchanges = Starters(), []
+    labels, exchanges = CallLabels(named.record.heading.session.cwd or ""), []
+    calls_at: dict[Place, Json] = {}
     unanswered: dict[str, _Exchange] = {}
     for place, sent in read_items(by_place):
         first, call_id = by_place[place][0], text_of(sent.get("call_id"))
         matching = [item for item in by_place[place] if matches[item.label]]
         if named.parts[first.label].category is Category.TOOL_CALLS:
-            unanswered[call_id] = _Exchange(sent, starters.of_call(sent), first.arrived, matching)
+            calls_at[place] = sent
+            labels.of_call(sent, place)
+            starters = [calls_at[at] for at in labels.starters_of(sent, place) if at in calls_at]
+            unanswered[call_id] = _Exchange(sent, starters, first.arrived, matching)
         else:
-            starters.of_result(sent)
+            labels.of_result(sent)
             exchanges.append(unanswered.pop(call_id, _Exchange(None, [], first.arrived, [])))
             exchanges[-1].items += matching
     calls = [_call(each, named) for each in (*exchanges, *unanswered.values()) if each.items]
