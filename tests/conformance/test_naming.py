@@ -5,6 +5,7 @@ import re
 import pytest
 
 from ctxleft import read_session
+from ctxleft.index.index import Index
 from ctxleft.queries.anonymous import anonymised
 from ctxleft.queries.report import read_report
 from ctxleft.tokens.tokenizer import count_tokens
@@ -36,7 +37,7 @@ def test_a_script_s_commands_are_followed_through_its_cell(user):
 @pytest.mark.parametrize("model", [DEFAULT_MODEL])
 def test_an_anonymous_report_keeps_the_name_of_every_built_in_tool(user):
     user.says("Hello", say())
-    report = read_report(user.codex.rollouts()[0])
+    report = read_report(Index(), user.codex.rollouts()[0])
     named, hidden = (
         [each.label for each in either.subjects if each.category == "tools"]
         for either in (report, anonymised(report))

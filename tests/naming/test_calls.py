@@ -173,6 +173,11 @@ def test_runs_of_one_command_are_one_row(command, name):
     assert [(row.name, row.count) for row in rows(rollout)] == [(name, 2)]
 
 
+def test_a_flag_that_a_name_leaves_out_does_not_split_its_row():
+    rollout = started().call("gh pr checks 7 --watch").result("a").call("gh pr checks").result("b")
+    assert [(row.name, row.count) for row in rows(rollout)] == [("gh pr checks", 2)]
+
+
 def test_numbered_files_are_rows_of_their_own():
     rollout = started().call("cat db/0001.sql").result("a").call("cat db/0002.sql").result("b")
     assert {row.file for row in rows(rollout)} == {"db/0001.sql", "db/0002.sql"}

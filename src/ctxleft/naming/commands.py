@@ -136,7 +136,7 @@ class _Reader:
             return self._file_command(program, arguments, fed)
         subcommand, rest = operands.subcommand_of(program, arguments)
         words = [program, *subcommand]
-        activity = _activity(program, subcommand, rest)
+        activity = _activity(program, subcommand)
         if program == "git" and subcommand:
             return self._git_command(words, activity, rest)
         if program == "gh":
@@ -217,11 +217,11 @@ def _is_file(path: str) -> bool:
     return bool(re.search(r"\w\.[A-Za-z]\w{0,5}$", path)) and "*" not in path
 
 
-def _activity(program: str, subcommand: Words, arguments: Words) -> Activity:
+def _activity(program: str, subcommand: Words) -> Activity:
     if known := programs.SUBCOMMAND_ACTIVITIES.get((program, *subcommand)):
         return known
     if program == "gh":
-        return Activity.WAITING if "--watch" in arguments else Activity.OTHER
+        return Activity.OTHER
     if any(part in programs.CHECKS for word in subcommand for part in operands.task_parts(word)):
         return Activity.TESTS_AND_BUILDS
     return programs.ACTIVITIES.get(program.lower(), Activity.OTHER)

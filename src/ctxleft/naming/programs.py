@@ -148,5 +148,6 @@ SUBCOMMAND_ACTIVITIES: dict[tuple[str, ...], Activity] = {
     ("git", "blame"): Activity.READING,
     ("git", "apply"): Activity.EDITS,
     ("gh", "pr", "diff"): Activity.DIFFS,
+    ("gh", "pr", "checks"): Activity.WAITING,
     ("gh", "run", "watch"): Activity.WAITING,
 }
