@@ -122,7 +122,7 @@ def list_sessions(
 ) -> Sessions:
     """Lists the user's sessions, newest first, as `ctxleft sessions --all --json` does.
 
-    `since` keeps those last used from then on, and `directory` those working in exactly that one.
+    `since` keeps those last used from then on, and `directory` those in it, in any worktree.
     `subagents` adds sub-agents and reviewers. Raises `CtxleftError` for bad input.
     """
     if not isinstance(subagents, bool):

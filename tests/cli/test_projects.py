@@ -193,6 +193,12 @@ def test_a_filter_narrows_every_form_and_is_in_the_heading(name, value):
     ]
 
 
+def test_a_step_in_the_fixed_cost_is_seen_across_worktrees():
+    for number in (5, 9):
+        session(number, f"/home/dev/.codex/worktrees/000{number}/shop", URL).save()
+    assert [step["tokens"] for step in run_json("sessions", "--all")["steps"]] == [4_000]
+
+
 def test_a_session_is_taken_whole_however_old():
     session(1, "/a/shop").save()
     assert run_json("usage", "--session", thread_id(1))["totals"]["requests"] == 1

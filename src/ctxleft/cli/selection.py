@@ -11,7 +11,7 @@ from ctxleft.cli import common
 _Command = Callable[..., None]
 
 session_option = click.option(
-    "--session", type=common.ANY_PATH, metavar="ID", help="Only this session. Default: all of it."
+    "--session", type=common.ANY_PATH, metavar="ID", help="Only this session, however old."
 )
 
 

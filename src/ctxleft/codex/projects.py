@@ -11,7 +11,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from ctxleft.codex.home import git_folder, main_checkout
 
@@ -21,21 +23,21 @@ _REMOTE = (
 )
 _ORIGIN = r'(?m)^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^"\r\n]+)'
 # The Codex app runs each thread in $CODEX_HOME/worktrees/ID/NAME, and deletes the old ones.
-_APP_WORKTREE = re.compile(r"(?:\.codex/worktrees/[^/]+|/[^./][^/]*/worktrees/[0-9a-f]{4})/[^/]+$")
-_NESTED_WORKTREE = re.compile(r"/\.(?:[^/]+/)?worktrees/[^/]+$")
+_APP_WORKTREE = r"(?:\.codex/worktrees/[^/]+|/[^./][^/]*/worktrees/[0-9a-f]{4})/[^/]+$"
+_NESTED_WORKTREE = r"/\.(?:[^/]+/)?worktrees/[^/]+$"
 _IGNORES_CASE = re.compile(r"[A-Za-z]:|//|/mnt/[a-z](?=/|$)|/Users/|~")
-_HOME = re.compile(r"^(?:/home|/users|[a-z]:/users)/[^/]+")
-_ROOTED = re.compile(r"[/~…$]|[A-Za-z]:")
+_HOME = r"^(?:/home|/users|[a-z]:/users)/[^/]+"
+_ROOTED = r"[/~…$]|[A-Za-z]:"
 
 
-class Start(NamedTuple):
+class Start(msgspec.Struct, frozen=True, gc=False):
     """A session began in this directory, whose remote is as `remote_name` gives it."""
 
     directory: str | None
     remote: str | None = None
 
 
-class Site(NamedTuple):
+class Site(msgspec.Struct, frozen=True, gc=False):
     """A directory lies in this project, at this folder from the root of its checkout."""
 
     project: str
@@ -49,7 +51,7 @@ def remote_name(url: object) -> str | None:
     if not isinstance(url, str):
         return None
     text = url.strip().removeprefix("file://")
-    if re.match(r"/|[A-Za-z]:[/\\]", text):
+    if re.match(r"/|[A-Za-z]:[/\\]", text) and "@" not in text:
         return text.rstrip("/\\").removesuffix(".git").rstrip("/\\") or None
     found = re.fullmatch(_REMOTE, re.sub(_SCHEME, "", text.lower()).rpartition("@")[2])
     if not found or ":" not in text:
@@ -81,44 +83,45 @@ class Projects:
     """Projects look at each directory once, so make others for the next question."""
 
     def __init__(self, starts: Iterable[Start]) -> None:
-        self._starts = sorted({each for each in starts if each.directory}, key=str)
-        self._remotes = {_key(place): remote for place, remote in self._starts if place and remote}
-        self._spellings = {_key(place): place for place, _ in reversed(self._starts) if place}
+        self._starts = sorted({(s.directory, s.remote or "") for s in starts if s.directory})
+        self._remotes = {_key(place): remote for place, remote in self._starts if remote}
+        self._spellings = {_key(place): place for place, _ in reversed(self._starts)}
         self._site, self._has_git = cache(self._find), cache(_has_git)
         self._repository_on_disk = cache(_repository_on_disk)
+        self.file = cache(self._file)
 
     def site(self, directory: str, start: Start | None = None) -> Site:
         """`start` is that of the session which ran a turn in `directory`."""
         if not (start and start.directory):
-            return self._site(directory, None)
-        first = self._site(start.directory, start.remote)
+            return self._site(directory, "")
+        first = self._site(start.directory, start.remote or "")
         if directory == start.directory:
             return first
-        there = self._site(directory, None)
+        there = self._site(directory, "")
         is_nested = there.is_repository and len(there.root) > len(first.root)
         if first.is_repository and is_within(directory, first.root) and not is_nested:
-            return first._replace(folder=_from(first.root, directory))
+            return replace(first, folder=_from(first.root, directory))
         return there
 
-    def file(self, name: str, site: Site) -> tuple[str, str | None]:
-        """Returns a file's name from the root of its repository, and that project, if any."""
+    def _file(self, name: str, project: str, folder: str) -> tuple[str, str | None]:
+        """Takes a file as named from a project's folder, and names it from its project's root."""
         path = _slashed(name)
-        if not _ROOTED.match(path):
-            return posixpath.normpath(posixpath.join(site.folder, path)), site.project
-        for folder in _folders(path):
-            if project := self._by_root.get(_key(folder)):
-                return _from(folder, path) or ".", project
+        if not re.match(_ROOTED, path):
+            return posixpath.normpath(posixpath.join(folder, path)), project
+        for root in _folders(path):
+            if owner := self._by_root.get(_key(root)):
+                return _from(root, path) or ".", owner
         return name, None
 
     @cached_property
     def _by_root(self) -> dict[str, str]:
         """A file's label has ~ for the home folder, which is no one project's."""
-        sites = (self._site(place, remote) for place, remote in self._starts if place)
+        sites = (self._site(place, remote) for place, remote in self._starts)
         roots = {_key(site.root): site.project for site in sites if site.is_repository}
-        short = {_HOME.sub("~", root).lower(): project for root, project in roots.items()}
+        short = {re.sub(_HOME, "~", root).lower(): project for root, project in roots.items()}
         return {root: project for root, project in (short | roots).items() if root != "~"}
 
-    def _find(self, directory: str, remote: str | None) -> Site:
+    def _find(self, directory: str, remote: str) -> Site:
         folders = list(_folders(directory))
         # What lies above a deleted checkout may be another repository.
         asks_disk = not remote or os.path.isdir(directory)  # noqa: PTH112
@@ -126,7 +129,7 @@ class Projects:
         if root:
             project = remote or self._project_at(root) or self._project_by_name(root)
             return Site(project, root, _from(root, directory), is_repository=True)
-        remote = remote or next(filter(None, map(self._remotes.get, map(_key, folders))), None)
+        remote = remote or next(filter(None, map(self._remotes.get, map(_key, folders))), "")
         if not remote:
             spelling = self._spellings.setdefault(_key(directory), directory)
             return Site(spelling, folders[0], "", is_repository=False)
@@ -138,13 +141,13 @@ class Projects:
 
     def _is_root(self, folder: str, asks_disk: bool) -> bool:
         is_worktree = "worktrees/" in folder and (
-            _APP_WORKTREE.search(folder) or self._host(folder)
+            re.search(_APP_WORKTREE, folder) or self._host(folder)
         )
         return bool(is_worktree) or (asks_disk and self._has_git(folder))
 
     def _host(self, folder: str) -> str | None:
         """Returns the checkout that keeps this worktree in a hidden folder of its own."""
-        host, is_nested = _NESTED_WORKTREE.subn("", folder)
+        host, is_nested = re.subn(_NESTED_WORKTREE, "", folder)
         return host if is_nested and (_key(host) in self._remotes or self._has_git(host)) else None
 
     def _project_at(self, root: str) -> str | None:
@@ -167,11 +170,12 @@ class Projects:
     def _namesakes(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for place, remote in self._starts:
-            folders = _folders(place or "")
-            if root := next((each for each in folders if _APP_WORKTREE.search(each)), None):
+            folders = _folders(place)
+            if root := next((each for each in folders if re.search(_APP_WORKTREE, each)), None):
                 project = remote or self._project_at(root)
             else:
-                project, root, *_ = self._site(place or "", remote)
+                site = self._site(place, remote)
+                project, root = site.project, site.root
             found.setdefault(_name(root), set()).update(filter(None, [project]))
         return found
 
@@ -218,7 +222,7 @@ def _folders(path: str) -> Iterator[str]:
 
 
 def _from(root: str, path: str) -> str:
-    depth = _key(path).count("/") - _key(root).count("/")
+    depth = 0 if path == root else _key(path).count("/") - _key(root).count("/")
     return "/".join(_slashed(path).split("/")[-depth:]) if depth > 0 else ""
 
 

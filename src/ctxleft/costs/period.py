@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from ctxleft.codex.catalog import FOLDERS, Catalog, RolloutFile, ids_in_name
@@ -121,15 +121,16 @@ class Period:
 
     def _attributed(self, costs: Costs, heading: Heading, home: str | None) -> Costs:
         assert self._projects
-        site = cache(partial(self._site, heading=heading))
+        sites = {cwd: self._site(cwd, heading) for cwd in heading.ran_in if cwd}
         for day in costs.days:
-            day.project, day.home = day.directory and site(day.directory).project, home
+            day.project, day.home = day.directory and sites[day.directory].project, home
         for consumed in costs.consumers:
             if directory := consumed.key[3]:
-                (cause, kind, name, _, activity), there = consumed.key, site(directory)
-                project: str | None = there.project
-                if self._renames_files and cause is not Cause.FIXED:  # AGENTS.md needs none.
-                    name, project = self._projects.file(name, there)
+                cause, kind, name, _, activity = consumed.key
+                site = sites.get(directory) or self._site(directory, heading)
+                project: str | None = site.project
+                if self._renames_files and cause is not Cause.FIXED:  # AGENTS.md is from the root.
+                    name, project = self._projects.file(name, site.project, site.folder)
                 consumed.key = cause, kind, name, project, activity
         return costs
 

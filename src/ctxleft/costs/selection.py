@@ -26,7 +26,7 @@ class Selection(msgspec.Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if "" in (self.project, self.session):  # An unset variable must not select everything.
-            raise CtxleftError(f"the {'project' if self.project == '' else 'session'} is empty")
+            raise CtxleftError(f"no {'project' if self.project == '' else 'session'} was named")
 
     def filter(self, projects: Projects, sites: Iterable[Site]) -> Filter | None:
         """Returns the test of where a turn ran, if there is one. A name is sought among `sites`."""

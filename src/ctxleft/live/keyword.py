@@ -10,7 +10,14 @@ OFFERED = {
     "explain": {"--all": False, "--part": True, "--compaction": True},
     "timeline": {"--all": False, "--baseline": True},
     "status": {},
-    "usage": {"--all": False, "--here": False, "--since": True, "--until": True, "--by": True},
+    "usage": {
+        "--all": False,
+        "--here": False,
+        "--since": True,
+        "--until": True,
+        "--by": True,
+        "--project": True,
+    },
     "advise": {"--since": True},
     "sessions": {"--all": False, "--subagents": False, "--since": True, "--limit": True},
 }

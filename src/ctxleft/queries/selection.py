@@ -25,12 +25,12 @@ def with_defaults(selection: Selection, dashes: str = "") -> tuple[Selection, da
 
 def heading(selection: Selection) -> str:
     """Names the period and every filter, as the user gave them."""
-    since, until, homes = selection.since, selection.until, codex_homes()
+    since, until, homes = selection.since, selection.until, sum(map(os.path.isdir, codex_homes()))
     if selection.session is None or since:
         period = titled_period(since, until)[0]
     else:
         period = f"Before {until.astimezone():%Y-%m-%d %H:%M}" if until else "All dates"
-    homes_read = f"{sum(map(os.path.isdir, homes))} Codex homes" if len(homes) > 1 else None
+    homes_read = f"{homes} Codex homes" if homes > 1 else None
     return " · ".join(filter(None, [period, *_filters(selection), homes_read]))
 
 

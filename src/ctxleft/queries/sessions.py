@@ -76,7 +76,12 @@ def list_sessions(
     found.sort(key=lambda each: _moment(each.session.updated_at), reverse=True)
     recent = [each for each in found if since is None or _moment(each.session.updated_at) >= since]
     # A first request shows the fixed cost of the directory that the thread was started in.
-    as_started = [replace(_summary(each), cwd=each.started_in) for each in found]
+    as_started, newest = [], dict[tuple[str, str], str]()
+    for each in found:
+        if cwd := each.started_in:  # The newest worktree stands for them all.
+            site = projects.site(cwd, each.start)
+            cwd = newest.setdefault((site.project, site.folder), cwd)
+        as_started.append(replace(_summary(each), cwd=cwd))
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
     titles = Titles(catalog)
     # A sub-agent has no title: its first message is often a copy of its parent's.
