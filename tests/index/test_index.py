@@ -228,6 +228,20 @@ def test_a_deleted_rollouts_names_leave_the_file(command):
     assert not any(value in everything_stored() for value in packed)
 
 
+@pytest.mark.parametrize("forks", [1, 3])
+def test_a_deleted_parents_names_leave_the_records_of_its_forks(forks):
+    rollout = Rollout().user().call("cat okapi.txt").report(20_000, 9).result("x").turn(21_000)
+    parent = rollout.save()
+    for number in range(2, 2 + forks):
+        rollout = rollout.continued(thread_id(number)).turn(20_000 + number * 1_000)
+        fork = rollout.save()
+    run("explain", fork)
+    assert b"okapi" in everything_stored()
+    parent.unlink()
+    run("sessions")
+    assert b"okapi" not in everything_stored()
+
+
 def test_a_parent_that_goes_returns_or_is_edited_is_seen():
     parent = Rollout().turn(31_200)
     fork = parent.continued(thread_id(2)).turn(40_000).save()

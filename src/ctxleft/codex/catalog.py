@@ -55,6 +55,7 @@ class Activity(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """It is in seconds since 1970. Copying or rewriting the file does not change it."""
     moved_to: str | None = None
     """This is the latest turn's directory, if the thread was started in another."""
+    expanded_size: int | None = None
 
 
 class RolloutFile(msgspec.Struct, array_like=True):
@@ -99,7 +100,8 @@ class RolloutFile(msgspec.Struct, array_like=True):
 
         tail, origin = read_tail(self.path), self.read_origin()
         moved_to = None if origin and origin.cwd == tail.cwd else tail.cwd
-        self.activity = Activity(size, modified_ns, _seconds(tail.timestamp), moved_to)
+        last_line_at = _seconds(tail.timestamp)
+        self.activity = Activity(size, modified_ns, last_line_at, moved_to, tail.expanded_size)
         return self.activity
 
     def read_cwd(self) -> str | None:
@@ -161,6 +163,16 @@ def newest_first(files: Iterable[RolloutFile]) -> list[RolloutFile]:
         return activity.last_line_at, activity.modified_ns, file.rollout_id
 
     return sorted(files, key=recency, reverse=True)
+
+
+def _fullness(file: RolloutFile) -> tuple[float, bool, int, int]:
+    """Compressing, archiving and syncing leave twins, and any of them may be stale or cut short.
+
+    Of equals, the one with the shortest name is the one that Codex writes to.
+    """
+    activity = file.read_activity()
+    size = activity.expanded_size or activity.size
+    return activity.last_line_at, bool(file.read_origin()), size, -len(file.path.name)
 
 
 def _seconds(timestamp: str | None) -> float:
@@ -232,13 +244,10 @@ class Catalog:
                 found += _list_folder(str(self._beside), self._beside.stat(), Listing()).files
         for tree in self.trees:
             found += self._files_under(tree, earlier)
-        # Resuming restores a plain file, so it is newer than its compressed twin.
-        found.sort(key=lambda file: file.location.endswith(".zst"))
         files: dict[str, RolloutFile] = {}
         for file in found:
             twin = files.get(file.rollout_id)
-            if not (twin and os.path.exists(twin.location)):  # noqa: PTH110
-                files[file.rollout_id] = file
+            files[file.rollout_id] = max(twin, file, key=_fullness) if twin else file
         return files
 
     def _files_under(self, tree: Path, earlier: dict[str, Listing]) -> Iterator[RolloutFile]:

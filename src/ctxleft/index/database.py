@@ -10,6 +10,7 @@ import weakref
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,6 +31,13 @@ PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS known (rollout BLOB, kind TEXT, rules INTEGER, value BLOB,
                                   UNIQUE (rollout, kind));
 CREATE TABLE IF NOT EXISTS told (rollout BLOB, cause BLOB, UNIQUE (rollout, cause));
+CREATE TABLE IF NOT EXISTS lineage (parent BLOB, rollout BLOB, UNIQUE (parent, rollout));
+"""
+_PATHS = "SELECT rollout FROM known UNION SELECT rollout FROM told UNION SELECT parent FROM lineage"
+_WITH_HEIRS = """
+WITH RECURSIVE heirs (path) AS (VALUES (?) UNION SELECT rollout FROM lineage, heirs
+                                WHERE parent = path)
+SELECT path FROM heirs
 """
 # Earlier releases kept their caches here, and the first one's labels could hold secrets.
 _OLD_FOLDERS = ("results", "entries", "usage", "notices", "notices-given")
@@ -60,6 +68,11 @@ class Database:
         if rows:
             self._run("INSERT OR REPLACE INTO known VALUES (?, ?, ?, ?)", rows)
 
+    def note_lineage(self, files: Sequence[Path]) -> None:
+        """Takes a history's files, oldest first. A fork's values hold its parents' names."""
+        if rows := list(pairwise(map(os.fsencode, files))):
+            self._run("INSERT OR IGNORE INTO lineage VALUES (?, ?)", rows)
+
     def claim(self, rollout: str, cause: str) -> bool:
         """Only the first process to claim a cause gets it, and none where nothing is written."""
         row = os.fsencode(rollout), os.fsencode(cause)
@@ -69,11 +82,15 @@ class Database:
         return self._run("INSERT OR REPLACE INTO known VALUES (x'', '', 0, x'')", [()]) is not None
 
     def forget_deleted(self) -> None:
-        """Removes what is known of paths that are gone, and the listings that may name them."""
-        paths = self._run("SELECT rollout FROM known UNION SELECT rollout FROM told", [()])
+        """Removes what is known of paths that are gone, of their forks, and the listings."""
+        paths = self._run(_PATHS, [()])
         if gone := [(path,) for (path,) in paths or () if path and not stamp(path)]:
-            self._run("DELETE FROM known WHERE rollout IN (?, x'')", gone)
+            heirs = self._run(_WITH_HEIRS, gone) or gone
+            self._run("DELETE FROM known WHERE rollout IN (?, x'')", heirs)
             self._run("DELETE FROM told WHERE rollout = ?", gone)
+            self._run("DELETE FROM lineage WHERE ? IN (parent, rollout)", gone)
+            # An earlier release may have noted no lineage.
+            self._run("DELETE FROM known WHERE rules != ?", [(rules(),)])
 
     def close(self) -> None:
         """The next use opens the file again. A connection must not pass through a fork."""

@@ -115,6 +115,7 @@ class Index:
         opening = self.database.load(path, kinds[2], Opening)
         earlier = self.database.load(path, kinds[1], Record) if opening else None
         session = Session(Path(path), depth, self.cap, self._surroundings)
+        self.database.note_lineage(session.reader.files())
         if opening and earlier and self._can_resume(earlier.heading, opening):
             session.resume(earlier, opening)
         elif depth is Depth.FIXED_COST and len(files := session.reader.files()) > 2:

@@ -40,6 +40,7 @@ class Heading(msgspec.Struct):
     cwd: Any = None
     thread_settings: _ThreadSettings | None = None
     turn_id: str | None = None
+    started_at: Any = None
     turn_attribution: _Attribution | None = None
     call_id: str | None = None
     model_context_window: Count | None = None
@@ -97,7 +98,9 @@ class SessionMeta(msgspec.Struct):
     source: Any = None
     thread_source: str | None = None
     history_base: HistoryBase | None = None
+    history_mode: Any = None
     forked_from_id: str | None = None
+    subagent_history_start_ordinal: Any = None
     parent_thread_id: Any = None
     model_provider: Any = None
     git: Any = None
@@ -114,6 +117,17 @@ class SessionMeta(msgspec.Struct):
         """It is false for sub-agents, reviewers and other threads that Codex starts by itself."""
         started_by_codex = isinstance(self.source, dict) and "custom" not in self.source
         return not started_by_codex and self.thread_source not in ("subagent", "thread_title")
+
+    @property
+    def may_be_migrated(self) -> bool:
+        """`codex migrate-rollouts` drops every `session_meta` but the first, and keeps the rest."""
+        return self.history_mode == "paginated" and not self.history_base
+
+    @property
+    def may_open_with_copy(self) -> bool:
+        """A migration sets a sub-agent's ordinal to the file's end, so its value is of no use."""
+        is_heir = self.forked_from_id or self.subagent_history_start_ordinal
+        return bool(is_heir) and not self.history_base
 
     @property
     def parent_id(self) -> str | None:

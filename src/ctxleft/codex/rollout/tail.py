@@ -21,6 +21,8 @@ class Tail(NamedTuple):
     timestamp: str | None = None
     cwd: str | None = None
     """This is the latest turn's, and None if no turn names one."""
+    expanded_size: int | None = None
+    """A compressed file holds this many bytes of lines."""
 
 
 def read_tail(path: Path) -> Tail:
@@ -73,11 +75,12 @@ def has_compacted(path: Path, start: int) -> bool:
 
 def _read_forwards(path: Path) -> Tail:
     timestamp = cwd = None
-    for line, text in LineReader(path):
+    lines = LineReader(path)
+    for line, text in lines:
         timestamp = line.timestamp or timestamp
         if line.type == "turn_context":
             cwd = _turn_cwd(text) or cwd
-    return Tail(timestamp, cwd)
+    return Tail(timestamp, cwd, lines.offset)
 
 
 def _read_backwards(path: Path) -> Tail:

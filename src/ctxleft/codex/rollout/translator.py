@@ -1,6 +1,5 @@
 """The translator turns a thread's lines into events, one line at a time."""
 
-import re
 import zlib
 from collections.abc import Sequence
 from functools import partial
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from ctxleft.codex.home import ordinary_path
 from ctxleft.codex.rollout import items
+from ctxleft.codex.rollout.copies import Copy
 from ctxleft.codex.rollout.lines import lines_at
 from ctxleft.codex.rollout.records import (
     IRRELEVANT_LINES,
@@ -34,7 +34,8 @@ from ctxleft.window import events as ev
 from ctxleft.window.parts import Place
 
 _AGENT_MESSAGE = Heading("agent_message")
-_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+_IMPORTED_TURN = "external-import-"
+_TASK_STARTS = ("task_started", "turn_started")
 _SIZED_BY_SERVER = ("web_search_call", "additional_tools")
 _MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item needs this one.
 
@@ -49,7 +50,7 @@ class Translator(msgspec.Struct):
     service_tier: str | None = None
     """Effort and tier stay out of `setup`, since neither changes the fixed cost."""
     cwd: str | None = None
-    inherited: bool = False
+    in_parents_file: bool = False
     in_own_file: bool = True
     timestamp: str | None = None
     started_at: dict[str, str | None] = {}
@@ -58,7 +59,9 @@ class Translator(msgspec.Struct):
     unknown: int = 0
     _usage: UsageLines = msgspec.field(default_factory=UsageLines)
     _begun: bool = False
-    _copied_at: str | None = None
+    _copy: Copy | None = None
+    _first_turn_id: str | None = None
+    _turn_id: str = ""
     _in_task: bool = False
     _answered: bool = False
     _last_reply: Place | None = None
@@ -69,12 +72,22 @@ class Translator(msgspec.Struct):
     _instructions_checksum: int = 0
     _reported_last: bool = False
 
+    @property
+    def inherited(self) -> bool:
+        return self.in_parents_file or self._copy is not None
+
     def start_file(self, *, inherited: bool, is_own: bool = True) -> None:
-        self.meta, self.inherited, self.in_own_file = None, inherited, is_own
-        self._begun, self._copied_at = False, None
+        self.meta, self.in_parents_file, self.in_own_file = None, inherited, is_own
+        self._begun, self._copy, self._first_turn_id = False, None, None
 
     def translate(self, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
         self.timestamp = line.timestamp or self.timestamp
+        turn = line.payload if line.type == "event_msg" and self._is_turn(line.payload) else None
+        if not (turn or self._copy):
+            return self._line(line, text, place)
+        return [*self._follow_copy(turn), *self._line(line, text, place)]
+
+    def _line(self, line: Line, text: bytes, place: Place) -> Sequence[ev.Event]:
         try:
             match line.type:
                 case "response_item":
@@ -131,9 +144,13 @@ class Translator(msgspec.Struct):
         return (ev.Appended(author, load, place, len(text), needs_count, sampled_through, cut_at),)
 
     def _event(self, event: Heading, text: bytes) -> Sequence[ev.Event]:
+        if self._is_turn(event):
+            return self._turn(event)
         match event.type:
             case "token_count":
-                answered, events = self._answered and self._in_task, []
+                # Codex gives a session that it imports from another agent a count of its own.
+                is_asked = bool(self.setup.model) and not self._turn_id.startswith(_IMPORTED_TURN)
+                answered, events = self._answered and self._in_task and is_asked, []
                 if event.info:
                     events = self._usage.count(
                         event.info, inherited=self.inherited, answered=answered
@@ -147,16 +164,9 @@ class Translator(msgspec.Struct):
                 return self._server_used(text)
             case "item_completed" if event.item and event.item.type == "CommandExecution":
                 return (ev.Ran(partial(items.load_command, text), len(text)),)
-            case "task_started" | "turn_started":
-                self._in_task = True
-                return self._turn(event) + self._usage.window(event.model_context_window)
             case "task_complete" | "turn_complete" | "turn_aborted":
                 self._in_task = False
                 return refusal_in(event.error, self.setup.model)
-            case "user_message" if not self._in_task:
-                return self._turn(event)
-            case "item_completed" if event.item and event.item.type == "UserMessage":
-                return () if self._in_task else self._turn(event)
             case "thread_settings_applied" if event.thread_settings:
                 self.service_tier = text_of(event.thread_settings.service_tier) or None
                 if provider := text_of(event.thread_settings.model_provider_id):
@@ -187,18 +197,36 @@ class Translator(msgspec.Struct):
             is_own=self.in_own_file and not report.inherited,
         )
 
+    def _is_turn(self, event: Heading) -> bool:
+        """Old files mark a turn only by the user's message."""
+        if event.type == "item_completed" and event.item:
+            return event.item.type == "UserMessage" and not self._in_task
+        return event.type in _TASK_STARTS or (event.type == "user_message" and not self._in_task)
+
     def _turn(self, event: Heading) -> list[ev.Event]:
+        self._in_task, self._turn_id = event.type in _TASK_STARTS, event.turn_id or ""
+        self._usage.rest()
         self._answered = self._reported_last = False
         trigger = event.turn_attribution and event.turn_attribution.turn_trigger
         started = ev.TurnStarted(
             in_new_process=trigger == "exec", at=self.timestamp, follows_message=not self._in_task
         )
-        events = [*self._abort_open_calls(), started]
-        if self.meta and self._copied_at is not None and self._is_own_turn(self.meta, event):
-            self.inherited, self._copied_at = False, None
-            ((_, own_line),) = lines_at(self._meta_place.path, [self._meta_place.offset])
-            events += self._adopt(self.meta, decode_instructions(own_line))
-        return events
+        return [*self._abort_open_calls(), started, *self._usage.window(event.model_context_window)]
+
+    def _follow_copy(self, turn: Heading | None) -> list[ev.Event]:
+        """Where a copy ends, the thread's own directory and instructions take over."""
+        if self.meta is None:
+            return []
+        if turn and turn.type in _TASK_STARTS and turn.turn_id and self.meta.may_be_migrated:
+            # A file that was joined from a thread and its fork goes back to its first turn.
+            if turn.turn_id == self._first_turn_id and not self._in_task:
+                self._copy = Copy.after(self._turn_id, self.timestamp)
+                return [self._restart(), *self._adopt_again(self.meta)]
+            self._first_turn_id = self._first_turn_id or turn.turn_id
+        if not (self._copy and self._copy.ends_at(self.timestamp, turn)):
+            return []
+        self._copy = None
+        return self._adopt_again(self.meta)
 
     def _abort_open_calls(self) -> list[ev.Event]:
         """A crash leaves calls without results, and so does a sub-agent's copy of its parent."""
@@ -208,30 +236,35 @@ class Translator(msgspec.Struct):
             for call, (kind, place) in calls.items()
         ]
 
-    def _is_own_turn(self, meta: SessionMeta, event: Heading) -> bool:
-        """A legacy fork does not mark where its copy ends, but copied turns are older than it."""
-        if event.turn_id and all(map(_TIME_ORDERED_ID.match, (event.turn_id, meta.id))):
-            return event.turn_id > meta.id
-        return (self.timestamp or "")[:19] > (self._copied_at or "")[:19]
-
     def _session(
         self, meta: SessionMeta, instructions: Instructions, place: Place
     ) -> list[ev.Event]:
         repeated = meta.id in self.started_at
         self.started_at.setdefault(meta.id, self.timestamp)
         if self.meta is None:
-            self.meta, self._meta_place = meta, place
-            return self._adopt(meta, instructions)
+            return self._open(meta, instructions, place)
         if not self._begun and meta.id != self.meta.id:
-            self.inherited, self._copied_at = True, self.timestamp or ""
+            self._copy = Copy.after(self.meta.id, self.timestamp)
             return self._adopt(meta, instructions)
         if repeated:
             return self._adopt(meta, instructions) if meta.id == self.meta.id else []
         self.start_file(inherited=False, is_own=self.in_own_file)
+        return [self._restart(), *self._open(meta, instructions, place)]
+
+    def _open(self, meta: SessionMeta, instructions: Instructions, place: Place) -> list[ev.Event]:
+        self.meta, self._meta_place = meta, place
+        self._copy = Copy.after(meta.id, self.timestamp) if meta.may_open_with_copy else None
+        return self._adopt(meta, instructions)
+
+    def _restart(self) -> ev.Restarted:
         self._open_calls.clear()
-        self.meta, self._meta_place, self._usage = meta, place, UsageLines()
+        self._usage, self._instructions_checksum = UsageLines(), 0
         self.effort = self.service_tier = None
-        return [ev.Restarted(), *self._adopt(meta, instructions)]
+        return ev.Restarted()
+
+    def _adopt_again(self, meta: SessionMeta) -> list[ev.Event]:
+        ((_, line),) = lines_at(self._meta_place.path, [self._meta_place.offset])
+        return self._adopt(meta, decode_instructions(line))
 
     def _adopt(self, meta: SessionMeta, stored: Instructions) -> list[ev.Event]:
         self._usage.provider = text_of(meta.model_provider)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo
@@ -60,6 +60,8 @@ class UsageLines(msgspec.Struct):
     _limits: ev.WindowSized = ev.WindowSized()
     _previous: tuple[TokenUsage, TokenUsage] | None = None
     _previous_report: tuple[TokenUsage, TokenUsage] | None = None
+    _resting: dict[int, int] = {}
+    """Each total that a counter may have stopped at has the hash of its count here."""
     _recorded: TokenUsage | None = None
     _record_was_reported: bool = False
 
@@ -69,6 +71,11 @@ class UsageLines(msgspec.Struct):
             counts_reasoning = known.counts_reasoning
         self._limits = ev.WindowSized(window or known.window, counts_reasoning, self.provider)
         return [] if self._limits == known else [self._limits]
+
+    def rest(self) -> None:
+        """Two processes may share a thread. Each has a counter, and repeats its own last count."""
+        if figures := self._previous_report:
+            self._resting[figures[0].total_tokens] = _hash(*figures)
 
     def record(
         self, usage: TokenUsage, response_id: str | None, *, answered: bool, inherited: bool
@@ -96,11 +103,16 @@ class UsageLines(msgspec.Struct):
         previous, self._previous = self._previous, figures
         if figures in (previous, self._previous_report):
             return self.window(window)
+        began_at = spent.total_tokens - last.total_tokens
+        if not previous or began_at != previous[0].total_tokens:
+            self.rest()
+            if self._resting.get(spent.total_tokens) == _hash(*figures):
+                return self.window(window)
         # An estimate leaves the cumulative total alone. A gateway's count without input does not.
         is_spent = last.output_tokens or last == self._recorded or (answered and last.total_tokens)
         filled = spent == TokenUsage(total_tokens=window or 0) and spent.total_tokens
         if last.input_tokens or (is_spent and not filled):
-            if previous and last == previous[1]:
+            if previous and last == previous[1] and began_at not in self._resting:
                 last = _difference(spent, previous[0]) or last
             self._previous_report = figures
             limits = self.window(window, info.last_usage_includes_reasoning)
@@ -119,6 +131,11 @@ class UsageLines(msgspec.Struct):
         return (
             [] if self._record_was_reported else [ev.Reported(usage, self.response_id, inherited)]
         )
+
+
+def _hash(spent: TokenUsage, last: TokenUsage) -> int:
+    """Unlike a struct's hash, that of its numbers is the same in every process."""
+    return hash(astuple(spent) + astuple(last))
 
 
 def _difference(spent: TokenUsage, before: TokenUsage) -> TokenUsage | None:
