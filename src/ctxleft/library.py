@@ -12,6 +12,9 @@ from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
+from ctxleft.advice.adviser import Adviser, Suggestion, Suggestions, Verdict
+from ctxleft.advice.comparison import Comparison, PeriodSpending
+from ctxleft.advice.history import read_history
 from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
@@ -33,11 +36,21 @@ from ctxleft.costs.rates import Rates
 from ctxleft.costs.selection import Selection
 from ctxleft.errors import CtxleftError
 from ctxleft.index.index import Index
-from ctxleft.index.locate import resolved
+from ctxleft.index.locate import locate, resolved
 from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.naming.request_count import RequestCount, count_request
 from ctxleft.queries import session, sessions, timeline, times
 from ctxleft.queries.consumers import PartSession, UsageConsumer, UsagePart
+from ctxleft.queries.explain.overview import read_explanation
+from ctxleft.queries.explain.records import (
+    BeforeAndAfter,
+    Call,
+    CompactionEffect,
+    Explanation,
+    Jump,
+    Reread,
+    Share,
+)
 from ctxleft.queries.selection import with_defaults
 from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
@@ -49,9 +62,11 @@ from ctxleft.queries.usage import (
     UsageGroup,
     UsageTotals,
     WeekMove,
+    over_calendar,
     usage_of,
 )
 from ctxleft.version import __version__
+from ctxleft.views.finding_words import row_name
 from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
 from ctxleft.window.reading import BaselineBasis, Mark, Reading, UsedBasis, WindowSource
 
@@ -61,15 +76,21 @@ __all__ = [
     "Addition",
     "BaselineBasis",
     "Basis",
+    "BeforeAndAfter",
+    "Call",
     "Category",
     "Cause",
     "CauseShare",
+    "CompactionEffect",
+    "Comparison",
     "Consumer",
     "ConsumerKind",
     "ContextBaseline",
     "CostStep",
     "CtxleftError",
+    "Explanation",
     "GroupBy",
+    "Jump",
     "Mark",
     "Meter",
     "Miss",
@@ -78,14 +99,19 @@ __all__ = [
     "Opener",
     "Part",
     "PartSession",
+    "PeriodSpending",
     "Prompt",
     "Reading",
     "RequestCount",
+    "Reread",
     "SessionInfo",
     "Sessions",
+    "Share",
     "Snapshot",
     "Step",
     "StepSide",
+    "Suggestion",
+    "Suggestions",
     "Summary",
     "Timeline",
     "TokenUsage",
@@ -98,12 +124,15 @@ __all__ = [
     "UsagePart",
     "UsageTotals",
     "UsedBasis",
+    "Verdict",
     "WeekMove",
     "WindowSource",
     "__version__",
+    "advise",
     "approx_token_count",
     "context_baseline_tokens",
     "count_request",
+    "explain",
     "list_sessions",
     "percent_of_context_window_remaining",
     "read_session",
@@ -148,7 +177,7 @@ def read_session(
         raise CtxleftError(f"request must be a number, not {type(request).__name__}")
     with _as_a_guest():
         index = Index(cap)
-        snapshot = session.read_session(index, _path("path", path), request)
+        snapshot = session.read_session(index, _rollout(path), request)
         return sessions.with_subagents(index, snapshot) if request is None else snapshot
 
 
@@ -159,7 +188,32 @@ def read_timeline(path: str | os.PathLike[str], *, baseline: str = "complete") -
     """
     cap = _choice("baseline", BaselineBasis, baseline)
     with _as_a_guest():
-        return timeline.read_timeline(Index(cap), _path("path", path))
+        return timeline.read_timeline(Index(cap), _rollout(path))
+
+
+def explain(
+    path: str | os.PathLike[str], *, part: str | None = None, compaction: int | None = None
+) -> Explanation:
+    """Says why a session is so full and what each row cost, as `ctxleft explain --json` does.
+
+    `part` fills `calls` with those behind the rows that match it. `compaction` keeps only the
+    one of that number, or with -1 the last. Raises `CtxleftError` for bad input.
+    """
+    _check("part", part, str)
+    _check("compaction", compaction, int)
+    with _as_a_guest():
+        return read_explanation(Index(), _rollout(path), part=part, compaction=compaction)
+
+
+def advise(*, since: str | datetime | date | timedelta = "30d") -> Suggestions:
+    """Says what to change to use less quota, as `ctxleft advise --json` does.
+
+    Codex is run once, to ask its version. Raises `CtxleftError` for bad input.
+    """
+    start = times.moment(since)
+    with _as_a_guest():
+        rates = Rates.load()
+        return Adviser(read_history(Index(needs_settings=False), start, rates), rates).suggestions()
 
 
 def read_usage(
@@ -170,20 +224,24 @@ def read_usage(
     project: str | None = None,
     session: str | os.PathLike[str] | None = None,
     by: str | None = None,
+    part: str | None = None,
 ) -> Usage:
     """Reads what a period's requests cost, and why, as `ctxleft usage --json` does.
 
     The period ends now, or at `until`, and without `since` it is seven days long.
     `directory`, `project` and `session` narrow it as `--here`, `--project` and `--session` do.
-    `by` fills `groups` by "day", "project",
-    "session" or "model". Raises `CtxleftError` for bad input.
+    `by` fills `groups` as `--by` does, and `part` finds the sessions behind the rows that match
+    it. Raises `CtxleftError` for bad input.
     """
     group_by = None if by is None else _choice("by", GroupBy, by)
+    _check("part", part, str)
+    sought = None if part is None else (part, row_name)
     with _as_a_guest():
-        selection, end = with_defaults(_selection(since, until, directory, project, session))
+        given = _selection(since, until, directory, project, session)
+        selection, end = with_defaults(over_calendar(given, by))
         period = Period.of(Index(needs_settings=False), selection)
         costs = period.costs(Rates.load())
-        return usage_of(costs, selection.since, end, group_by, period.warnings)
+        return usage_of(costs, selection.since, end, group_by, period.warnings, part=sought)
 
 
 @contextmanager
@@ -219,6 +277,19 @@ def _choice(argument: str, choices: type[_Choice], value: object) -> _Choice:
         given = repr(value) if isinstance(value, str) else type(value).__name__
         raise CtxleftError(f"{argument} must be one of {', '.join(choices)}, not {given}")
     return choices(value)
+
+
+def _check(argument: str, value: object, kind: type) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise CtxleftError(
+            f"{argument} must be {kind.__name__} or None, not {type(value).__name__}"
+        )
+
+
+def _rollout(value: object) -> Path:
+    """A text may also be what the commands take: an id, its start, or a sub-agent's name."""
+    path = _path("path", value)
+    return locate(value).path if isinstance(value, str) and value == path.name else path
 
 
 def _path(argument: str, value: object) -> Path:

@@ -51,7 +51,14 @@ def test_a_row():
     assert (row["model"], row["window"], row["percent_left"]) == ("gpt-5.6", 258_400, 54)
     screen = run("sessions", "--all").stdout.splitlines()
     assert "fixed cost that a session began with" in screen[0]
-    assert screen[2].split()[-6:] == ["shop", "Hello", "gpt-5.6", "31,200", "135,200", "54%"]
+    assert screen[2].split()[-6:] == [
+        "Hello",
+        "gpt-5.6",
+        "31,200",
+        f"${row['cost_usd']:.2f}",
+        "135,200",
+        "54%",
+    ]
 
 
 def test_which_threads_are_listed(tmp_path, monkeypatch):

@@ -124,7 +124,7 @@ def test_one_long_turn_is_split_at_its_compaction():
 
     rows = [line for line in screen(rollout).splitlines() if re.search(r"\d–\d", line)]
 
-    assert len(rows) == 12
+    assert len(rows) == 10
     assert "cart.py" in rows[1]
     assert " 62–" in next(row for row in rows if "◆ compaction" in row)
 

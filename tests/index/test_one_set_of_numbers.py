@@ -66,7 +66,8 @@ def assert_all_agree(path):
             for each in timeline.consumers
             if each.category == "tool_results" or is_output(each)
         )
-        assert all(one.times == ran.get(one.key[2], one.times) for one in consumed)
+        times = sums((one.key[2], one.times) for one in consumed)
+        assert all(number == ran.get(name, number) for name, number in times.items())
         cost = sum(step.cost_usd or 0 for step in timeline.requests) + timeline.compaction_cost_usd
         by_cause = sum(cause.cost_usd or 0 for cause in explanation.causes)
         assert math.isclose(cost, by_cause, abs_tol=0.001)

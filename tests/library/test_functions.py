@@ -174,7 +174,7 @@ BAD_ARGUMENTS = [
     (read_session, "request", 9, "requests 1 to 3"),
     (list_sessions, "subagents", "no", "True or False"),
     (list_sessions, "directory", __file__, "not a directory"),
-    (read_usage, "by", "colour", "one of day, project, session, model, not 'colour'"),
+    (read_usage, "by", "colour", "one of day, week, month, project, session, model, not 'colour'"),
     (read_usage, "by", ["day"], "not list"),
     (read_usage, "since", "2999-01-01", "^since must be before now"),
     (read_usage, "until", date.min, "out of range"),

@@ -43,6 +43,8 @@ def test_a_returned_record_has_only_the_fields_that_its_command_prints():
         ctxleft.Sessions: "SessionsDocument",
         ctxleft.Timeline: "TimelineDocument",
         ctxleft.Usage: "UsageDocument",
+        ctxleft.Explanation: "ExplainDocument",
+        ctxleft.Suggestions: "AdviseDocument",
         ctxleft.Snapshot: "ShowDocument",
         ctxleft.RequestCount: "CountDocument",
     }

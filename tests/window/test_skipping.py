@@ -76,11 +76,15 @@ def test_a_chain_of_forks_folded_in_one_pass_gives_what_each_does_alone(chain):
             STEPS[name](rollout, tokens)
         base = {"thread_id": rollout.id, "end_byte_offset": rollout.save().stat().st_size}
         paths.append((rollout.turn(30_000) if later_turns else rollout).save())
-    for heading in Session(paths[0], Depth.FIXED_COST).lineage(paths[1:]):
+    for record in Session(paths[0], Depth.FIXED_COST).lineage(paths[1:]):
+        heading = record.heading
         alone = Session(Path(heading.session.path))
         alone.write_record(str)
         expected = replace(alone.record.heading, version=heading.version, warnings=heading.warnings)
         assert heading == expected
+        assert len(record.compactions) == len(alone.record.compactions)
+        paid = [[each.usage for each in one.own_requests()] for one in (record, alone.record)]
+        assert paid[0] == paid[1]
 
 
 @given(steps)

@@ -21,7 +21,7 @@ _SCREEN_ROWS = 15
 def sessions(
     everywhere: bool, subagents: bool, since: datetime | None, limit: int | None, as_json: bool
 ) -> None:
-    """Your recent sessions, and how full each one is.
+    """Your recent sessions, what each cost, and how full it is.
 
     Below them is where the fixed cost changed with a new Codex version or model. --all adds the
     changes that had another cause, and names each file that could not be read.

@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,9 +24,10 @@ _SLOW_BYTES = 10_000_000
 @session_option
 @click.option(
     "--by",
-    type=click.Choice(["day", "project", "session", "model"]),
+    type=click.Choice(["day", "week", "month", "project", "session", "model"]),
     help="Split the total this way, instead of by cause.",
 )
+@click.option("--part", metavar="TEXT", help="List the sessions behind the rows that match.")
 @click.option(
     "--totals", "totals_only", is_flag=True, help="Leave out the causes, and answer sooner."
 )
@@ -42,6 +44,7 @@ _SLOW_BYTES = 10_000_000
 def usage(
     selection: "Selection",
     by: str | None,
+    part: str | None,
     totals_only: bool,
     as_csv: bool,
     output: str | None,
@@ -59,13 +62,16 @@ def usage(
     from ctxleft.index.locate import EXAMPLE
     from ctxleft.index.record import Depth
     from ctxleft.queries.selection import heading, why_empty, with_defaults
-    from ctxleft.queries.usage import GroupBy, about_unpriced, daily_costs, usage_of
+    from ctxleft.queries.usage import GroupBy, about_unpriced, daily_costs, over_calendar, usage_of
+    from ctxleft.views.finding_words import row_name
 
     if as_csv and totals_only:
         raise click.UsageError("give either --csv or --totals, not both")
     if as_csv and (as_json or by):
         raise click.UsageError(f"give either --csv or {'--json' if as_json else '--by'}, not both")
     output = output or (_DEFAULT_FILE if opens else None)
+    if part is not None and (by or totals_only or as_csv or output):
+        raise click.UsageError("--part goes with none of --by, --totals, --csv and a page")
     if output:
         _check_page(
             output, opens, {"--csv": as_csv, "--json": as_json, "--by": by, "--totals": totals_only}
@@ -81,6 +87,7 @@ def usage(
         title, period = common.EXAMPLE_TITLE, Period.of_session(index, EXAMPLE)
         since = until = None
     else:
+        selection = over_calendar(selection, by)
         narrowed, until = with_defaults(selection, dashes="--")
         title, since, period = heading(selection), narrowed.since, Period.of(index, narrowed)
     is_screen = not (output or as_csv or as_json)
@@ -114,14 +121,18 @@ def usage(
         common.warn_by_kind(sorted(period.warnings) + about_unpriced(days), unfolded)
         return
     group_by = GroupBy(by) if by else None
-    result = usage_of(costs, since, until, group_by, period.warnings, totals_only=totals_only)
+    sought = None if part is None else (part, row_name)
+    result = usage_of(
+        costs, since, until, group_by, period.warnings, totals_only=totals_only, part=sought
+    )
     if as_json:
         common.print_json(result)
     elif has_totals or _print_totals(result, title):
-        from ctxleft.views.terminal.usage import usage_screen
+        from ctxleft.views.terminal.usage import part_screen, usage_screen
 
-        name = common.session_namer(example) if by == "session" else str
-        common.print_screen(lambda width: usage_screen(result, width, unfolded, name), wide=True)
+        name = common.session_namer(example) if by == "session" or part else str
+        draw = partial(part_screen, is_example=example) if part else usage_screen
+        common.print_screen(lambda width: draw(result, width, unfolded, name), wide=True)
     common.warn_of(result, unfolded)
 
 

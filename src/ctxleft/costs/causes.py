@@ -1,7 +1,7 @@
 """Each request's cost is divided among causes that add up to it, and those among consumers."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 from datetime import date
 from enum import StrEnum
@@ -157,6 +157,7 @@ def _tally(
             token_costs[position], sharers[position] = tally.divide(request, miss), True
     for directory, its_own in _by_directory(record):
         tally.charge_items(its_own, directory, counted, token_costs, sharers)
+    tally.count_runs()
     return tally
 
 
@@ -173,6 +174,7 @@ class _Tally:
     def __init__(self, record: Record, rates: Rates) -> None:
         self.days: dict[tuple[object, ...], DailyCost] = {}
         self.consumers: dict[ConsumerKey, Consumed] = {}
+        self._polls = Counter[ConsumerKey]()
         self.label_costs = [0.0] * len(record.labels)
         self._record, self._rates = record, rates
 
@@ -237,10 +239,23 @@ class _Tally:
             self._consume(key, cost, int(sent)).is_public = label.source.named_by in PUBLIC_NAMERS
         for key, figures in grouped(keys, figures_of(record, counted)).items():
             consumed = self.consumers[key]
-            consumed.times += runs(figures.times, figures.polls)
+            consumed.times += figures.times
+            self._polls[key] += figures.polls
             consumed.carried_tokens += figures.carried_tokens
             if not consumed.carried_tokens:
                 del self.consumers[key]
+
+    def count_runs(self) -> None:
+        """A poll's result is no new run, whatever directory or activity it came under."""
+        commands: dict[object, list[ConsumerKey]] = defaultdict(list)
+        for key, _ in self._polls.most_common():
+            commands[key[:4]].append(key)
+        for keys in commands.values():
+            shares = [self.consumers[key] for key in keys if key in self.consumers]
+            results = sum(each.times for each in shares)
+            polled = results - runs(results, sum(self._polls[key] for key in keys))
+            for each in shares:
+                each.times, polled = max(0, each.times - polled), max(0, polled - each.times)
 
     def _rate_and_day(self, request: Request) -> tuple[Rate, DailyCost]:
         rate = self._rates.of(request)

@@ -67,16 +67,25 @@ class Index:
         self._save_restamped()
         return live or self.heading(path, Depth.WINDOW)
 
-    def record(self, path: str, depth: Depth) -> Record:
+    def record(self, path: str, depth: Depth, *, own_only: bool = False) -> Record:
+        """With `own_only`, a fork's record may lack what it inherited."""
         if found := self._find(path, depth):
             self._save_restamped()
-            record = self.database.load(path, self._kind("record", found[0].name), Record)
-            if record and record.heading.version == found[1].version:
-                return record
+            for name in ("record", "own") if own_only else ("record",):
+                record = self.database.load(path, self._kind(name, found[0].name), Record)
+                if record and record.heading.version == found[1].version:
+                    return record
         return self.fold(path, depth).record
 
     def derived(
-        self, path: str, depth: Depth, key: str, derive: Callable[[Record], T], as_type: type[T]
+        self,
+        path: str,
+        depth: Depth,
+        key: str,
+        derive: Callable[[Record], T],
+        as_type: type[T],
+        *,
+        own_only: bool = False,
     ) -> T:
         """Returns what `derive` makes of the record, and keeps it while that and `key` stay."""
         kind = self._kind(as_type.__name__, depth.name)
@@ -84,7 +93,7 @@ class Index:
             stored = self.database.load(path, kind, tuple[int, str, as_type])  # type: ignore[valid-type]
             if stored and stored[:2] == (found[1].version, key):
                 return stored[2]
-        record = self.record(path, depth)
+        record = self.record(path, depth, own_only=own_only)
         value = derive(record)
         self.database.save([(path, kind, (record.heading.version, key, value))])
         return value
@@ -134,9 +143,13 @@ class Index:
 
         depth = Depth.FIXED_COST
         if not self._find(str(files[-2]), depth):
-            kind = self._kind("heading", depth.name)
-            headings = Session(files[0], depth, self.cap, self._surroundings).lineage(files[1:])
-            self.database.save((h.session.path, kind, h) for h in headings if h.sources.is_whole)
+            records = Session(files[0], depth, self.cap, self._surroundings).lineage(files[1:])
+            self.database.save(
+                (record.heading.session.path, self._kind(name, depth.name), value)
+                for record in records
+                if record.heading.sources.is_whole
+                for name, value in (("heading", record.heading), ("own", record))
+            )
 
     def keep_latest(self, heading: Heading) -> None:
         """A follower's reading saves `status` from folding the same lines again."""

@@ -13,7 +13,7 @@ from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import Settings
 from ctxleft.codex.rollout.reader import Bookmark, RolloutReader
 from ctxleft.errors import SessionWarning
-from ctxleft.index.record import Depth, Heading, Record
+from ctxleft.index.record import Compaction, Depth, Heading, Record
 from ctxleft.index.recorded import Recordings
 from ctxleft.index.recorder import Recorder, RecorderState
 from ctxleft.index.snapshot import SessionInfo, Snapshot
@@ -87,12 +87,15 @@ class Session:
         self.window = Window(count_tokens, self._new_labeller, self._policy, opening.thread)
         self.window.apply(self.reader.resume(opening.bookmark))
 
-    def lineage(self, forks: list[Path]) -> Iterator[Heading]:
-        """Yields this rollout's heading, and then each fork's, while each continues the last."""
+    def lineage(self, forks: list[Path]) -> Iterator[Record]:
+        """Yields this rollout's record, and then each fork's, while each continues the last.
+
+        A fork's record holds only its own requests for certain, and the number of compactions.
+        """
         self._has_forks = True
         for fork in forks:
             self.write_record(lambda _: None)
-            yield self.record.heading
+            yield self.record
             now = stamp(fork)
             if not self.reader.continue_in(fork):
                 return
@@ -100,7 +103,8 @@ class Session:
             if self._surroundings.may_have_recordings(ids):
                 return
             last = [replace(request, is_own=False) for request in self.record.requests[-1:]]
-            self.path, self.record = fork, Record(self.record.heading, last)
+            earlier = [Compaction(0, 0, {}, None)] * len(self.record.compactions)
+            self.path, self.record = fork, Record(self.record.heading, last, compactions=earlier)
             self._extent, then = Extent(os.fsencode(fork)), self.sources
             self.sources = Sources(now, then.parents, ids, then.directories[:], then.setups[:])
             self.window.thread.inherited_requests = last[0].index if last else 0

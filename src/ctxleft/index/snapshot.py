@@ -48,6 +48,13 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     agent_name: str | None = None
     title: str | None = None
     """These are the opening words of its name in Codex, or else of its first message."""
+    compactions: int = 0
+    cost_usd: float | None = None
+    """Its own requests cost this at API rates. It is null where none has a price."""
+    unpriced_requests: int = 0
+    subagents: int = 0
+    """It started this many sub-agents and reviewers, with those that they started."""
+    subagents_cost_usd: float | None = None
 
 
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):

@@ -17,6 +17,7 @@ OFFERED = {
         "--until": True,
         "--by": True,
         "--project": True,
+        "--part": True,
     },
     "advise": {"--since": True},
     "sessions": {"--all": False, "--subagents": False, "--since": True, "--limit": True},

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -12,7 +11,7 @@ from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.index.snapshot import SessionInfo, Snapshot
 from ctxleft.queries.consumers import UsageConsumer
-from ctxleft.queries.explain.records import BeforeAndAfter, Explanation, Reread, Share
+from ctxleft.queries.explain.records import Explanation, Named
 from ctxleft.queries.report import Moment, Report, Subject
 from ctxleft.queries.timeline import Consumer
 from ctxleft.queries.usage import Usage
@@ -42,8 +41,6 @@ _WARNINGS_WITHOUT_NAMES = {
     "search_in_first_request",
 }
 _RELEASED_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+(-(alpha|beta)(\.[0-9]+)*)?")
-
-_Named = TypeVar("_Named", Share, Reread, BeforeAndAfter)
 
 
 class _Aliases:
@@ -224,7 +221,7 @@ def _explanation(found: Explanation, names: _Aliases) -> Explanation:
     )
 
 
-def _renamed(rows: list[_Named], alias: Callable[[str], str]) -> list[_Named]:
+def _renamed(rows: list[Named], alias: Callable[[str], str]) -> list[Named]:
     return [replace(row, name=alias(row.name)) for row in rows]
 
 

@@ -83,9 +83,10 @@ class Consumers:
         found = self._matching(lambda key: wanted in names(key)) or self._matching(
             lambda key: any(wanted in name for name in names(key))
         )
-        if self._costs and not (wanted and found):
+        rows = self._rows(found)
+        if not wanted or (self._shares and not rows):
             raise CtxleftError(f'no row of `ctxleft usage` matches "{text}" in this period')
-        return UsagePart(text=text, rows=self._rows(found), sessions=self._sessions(found))
+        return UsagePart(text=text, rows=rows, sessions=self._sessions(found))
 
     def _matching(self, matches: Callable[[ConsumerKey], bool]) -> dict[ConsumerKey, _Shares]:
         """A row that matches takes in those under it. Projects overlap the rest, so come last."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ctxleft.codex.catalog import Catalog, RolloutFile
 from ctxleft.codex.projects import Projects, Start
+from ctxleft.costs.bills import with_bills
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
 from ctxleft.index.index import Index, left_out
 from ctxleft.index.locate import children_of, remembered, resolved
@@ -84,14 +85,16 @@ def list_sessions(
         as_started.append(replace(_summary(each), cwd=cwd))
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
     titles = Titles(catalog)
+    rows, about_rates = with_bills(index, catalog, _rows(index, recent[:limit]))
     # A sub-agent has no title: its first message is often a copy of its parent's.
     listed = [
         row
         if row.is_subagent
         else replace(row, title=titles.of(row.id, Path(row.path), at.title_offset))
-        for row, at in zip(_rows(index, recent[:limit]), recent, strict=False)
+        for row, at in zip(rows, recent, strict=False)
     ]
-    return Sessions(listed, len(recent), steps, **warning_fields(catalog.warnings + warnings))
+    warnings = catalog.warnings + warnings + about_rates
+    return Sessions(listed, len(recent), steps, **warning_fields(warnings))
 
 
 def _is_at(
@@ -113,9 +116,10 @@ def _is_at(
 
 def with_subagents(index: Index, snapshot: Snapshot) -> Snapshot:
     """Adds the sessions that this one started, oldest first, as they stand now."""
-    children = children_of(Catalog.around(Path(snapshot.session.path)), snapshot.session.id)
-    headings, warnings = _headings(index, children)
-    return replace(snapshot, subagents=_rows(index, headings)).warned_of(warnings)
+    catalog = Catalog.around(Path(snapshot.session.path))
+    headings, warnings = _headings(index, children_of(catalog, snapshot.session.id))
+    rows, about_rates = with_bills(index, catalog, _rows(index, headings))
+    return replace(snapshot, subagents=rows).warned_of(warnings + about_rates)
 
 
 def _headings(

@@ -2,20 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from enum import StrEnum
 from functools import partial
 from operator import attrgetter
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ctxleft.costs.causes import Cause, ConsumerKey, Costs, DailyCost
 from ctxleft.costs.rates import unpriced_name, user_rates_path
+from ctxleft.costs.selection import Selection
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.queries.consumers import Consumers, UsageConsumer, UsagePart
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
+_EARLIER_WEEKS = 8
+_EARLIER_MONTHS = 6
 _WEEK_MINUTES = range(7 * 24 * 60 - 5, 7 * 24 * 60 + 6)
 # Codex works the time of a reset out anew for each response, so it wavers.
 _SAME_RESET_SECONDS = timedelta(hours=1).total_seconds()
@@ -108,7 +112,7 @@ def usage_of(
     """`part` is a text to look for, and what gives each row its name on the screen."""
     days = daily_costs(costs)
     totals = _totals(days)
-    consumers = Consumers([] if totals_only else costs, partial(_share, totals=totals))
+    consumers = Consumers([] if totals_only else costs, partial(share_of, totals=totals))
     return Usage(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
@@ -123,6 +127,19 @@ def usage_of(
         unpriced_models=_unpriced_models(days),
         **warning_fields(sorted(warnings) + about_unpriced(days)),
     )
+
+
+def over_calendar(selection: Selection, by: str | None) -> Selection:
+    """Seven days would be a stump of a week or a month, so those reach back over whole ones."""
+    if selection.since or selection.session or by not in (GroupBy.WEEK, GroupBy.MONTH):
+        return selection
+    day = (selection.until or datetime.now()).date()
+    with suppress(ValueError, OverflowError, OSError):
+        year, month = divmod(day.year * 12 + day.month - 1 - _EARLIER_MONTHS, 12)
+        monday = day - timedelta(day.weekday(), weeks=_EARLIER_WEEKS)
+        first = monday if by == GroupBy.WEEK else date(year, month + 1, 1)
+        selection = replace(selection, since=datetime.combine(first, time()).astimezone())
+    return selection
 
 
 def daily_costs(costs: list[Costs]) -> list[DailyCost]:
@@ -156,7 +173,7 @@ def _totals(days: list[DailyCost]) -> UsageTotals:
     )
 
 
-def _share(cost: float, tokens: int, totals: UsageTotals) -> float:
+def share_of(cost: float, tokens: int, totals: UsageTotals) -> float:
     if totals.cost_usd:
         return cost / totals.cost_usd
     return tokens / max(1, totals.input_tokens + totals.output_tokens)
@@ -174,7 +191,7 @@ def causes_of(days: list[DailyCost]) -> list[CauseShare]:
                 requests=sum(amount.requests for amount in amounts),
                 tokens=tokens,
                 cost_usd=None if totals.cost_usd is None else cost,
-                share=_share(cost, tokens, totals),
+                share=share_of(cost, tokens, totals),
             )
         )
     return shares

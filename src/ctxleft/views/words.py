@@ -207,6 +207,8 @@ def abbreviated(tokens: int) -> str:
 
 def dollars(amount: float) -> str:
     """A cost that would round to nothing is not shown as free."""
+    if amount < 0:
+        return f"-{dollars(-amount)}"
     if 0 < amount < 0.005:
         return "<$0.01"
     return f"${amount:,.2f}" if amount < 100 else f"${amount:,.0f}"

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from pathlib import Path
 
+from ctxleft.costs.causes import label_costs
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
 from ctxleft.errors import CtxleftError, warning_fields
+from ctxleft.index.figures import Figures
 from ctxleft.index.index import Index
 from ctxleft.index.record import Depth, Item
 from ctxleft.queries.explain.calls import calls_behind
@@ -18,6 +20,7 @@ from ctxleft.queries.explain.records import (
     Jump,
     Reread,
     Share,
+    summed,
 )
 from ctxleft.queries.session import NamedRecord
 from ctxleft.queries.usage import causes_of, daily_costs
@@ -28,6 +31,8 @@ LAST = -1
 _MOST_JUMPS = 20
 
 _Naming = Callable[[Part], str | None]
+_Priced = list[tuple[Part, float, float]]
+"""Each label has what it cost to send, and to wait for."""
 
 
 def read_explanation(
@@ -48,7 +53,9 @@ def explanation_of(
     numbers = range(1, len(record.compactions) + 1)
     chosen = numbers if compaction is None else [_compaction_number(compaction, len(numbers))]
     rates, about_rates = Rates.load_or_warn()
-    costs = Period.of_session(index, Path(heading.session.path)).costs(rates)
+    period = Period.of_session(index, Path(heading.session.path))
+    costs, reverted = period.costs(rates), Period(index, period.paths[:-1]).records()
+    priced = [row for each in (named, *map(NamedRecord, reverted)) for row in _priced(each, rates)]
     labelled = list(zip(record.labels, named.figures, strict=True))
     edges = [0, *(each.items_before for each in record.compactions), len(record.items)]
     windows = [record.items[start:end] for start, end in pairwise(edges)]
@@ -56,9 +63,11 @@ def explanation_of(
         session=heading.session,
         reading=heading.reading,
         fixed_tokens=sum(figures.tokens for label, figures in labelled if label.source.is_fixed),
-        activities=_shares(named, lambda each: each.activity or each.category, with_calls=True),
-        commands=_shares(named, _command),
-        files=_shares(named, lambda each: each.file),
+        activities=_shares(
+            named, priced, lambda each: each.activity or each.category, with_calls=True
+        ),
+        commands=_shares(named, priced, _command),
+        files=_shares(named, priced, lambda each: each.file),
         turns=named.turns,
         jumps=_jumps(named),
         read_again=_rereads(named, enumerate(windows)),
@@ -83,35 +92,66 @@ def _command(part: Part) -> str | None:
     return part.label if part.activity and not part.file else None
 
 
-def _shares(named: NamedRecord, name_of: _Naming, *, with_calls: bool = False) -> list[Share]:
+def _priced(named: NamedRecord, rates: Rates) -> _Priced:
+    record, waits = named.record, defaultdict[str, float](float)
+    for request in record.own_requests():
+        if request.poll:
+            waits[request.poll.command] += rates.cost_of(request) or 0
+    return [
+        (
+            part,
+            0 if part.category is Category.TOOL_CALLS else cost,
+            waits.pop(label.source.name, 0) if label.source.poll else 0,
+        )
+        for part, label, cost in zip(
+            named.parts, record.labels, label_costs(record, rates), strict=True
+        )
+    ]
+
+
+def _shares(
+    named: NamedRecord, priced: _Priced, name_of: _Naming, *, with_calls: bool = False
+) -> list[Share]:
     """Returns the conversation under each name, the largest in the window first."""
-    shares: dict[str, Share] = {}
+    members: dict[str, list[Share]] = defaultdict(list)
     activities: dict[str, Counter[Activity | None]] = defaultdict(Counter)
     for part, figures in zip(named.parts, named.figures, strict=True):
-        if part.fixed or not (figures.tokens or figures.times) or not (name := name_of(part)):
-            continue
-        if name not in shares:
-            shares[name] = Share(name=str(name), category=None if part.activity else part.category)
-        share = shares[name]
-        activities[name][part.activity] += figures.added_tokens
-        if part.category is Category.TOOL_CALLS and not with_calls:
-            share.call_tokens += figures.tokens
-            continue
-        share.estimated |= part.basis is Basis.ESTIMATED
-        share.tokens += figures.tokens
-        share.added_tokens += figures.added_tokens
-        share.carried_tokens += figures.carried_tokens
-        if part.category is Category.TOOL_RESULTS:
-            share.results += figures.times
-            share.results_in_window += figures.items
-            share.polls += figures.polls
-            share.polls_in_window += figures.polls_in_window
-    for name, sizes in activities.items():
-        ((shares[name].activity, _),) = sizes.most_common(1)
-    found = (
-        each for each in shares.values() if each.tokens or each.added_tokens or each.call_tokens
+        if not part.fixed and (figures.tokens or figures.times) and (name := name_of(part)):
+            activities[name][part.activity] += figures.added_tokens
+            members[name].append(_share(part, figures, with_calls))
+    for part, cost, waiting in priced:
+        if not part.fixed and (own := members.get(name_of(part) or "")):
+            own.append(Share(name="", cost_usd=cost or None, waiting_cost_usd=waiting or None))
+    shares = (
+        summed(
+            own,
+            name=str(name),
+            category=own[0].category,
+            activity=activities[name].most_common(1)[0][0],
+        )
+        for name, own in members.items()
     )
+    found = (each for each in shares if each.tokens or each.added_tokens or each.call_tokens)
     return sorted(found, key=lambda each: (-each.tokens - each.call_tokens, -each.added_tokens))
+
+
+def _share(part: Part, figures: Figures, with_calls: bool) -> Share:
+    category = None if part.activity else part.category
+    if part.category is Category.TOOL_CALLS and not with_calls:
+        return Share(name="", category=category, call_tokens=figures.tokens)
+    results = figures if part.category is Category.TOOL_RESULTS else Figures()
+    return Share(
+        name="",
+        category=category,
+        estimated=part.basis is Basis.ESTIMATED,
+        tokens=figures.tokens,
+        added_tokens=figures.added_tokens,
+        carried_tokens=figures.carried_tokens,
+        results=results.times,
+        results_in_window=results.items,
+        polls=results.polls,
+        polls_in_window=results.polls_in_window,
+    )
 
 
 def _jumps(named: NamedRecord) -> list[Jump]:
@@ -152,19 +192,21 @@ def _rereads(
     named: NamedRecord, windows: Iterable[tuple[int, list[Item]]], *, only_dropped: bool = False
 ) -> list[Reread]:
     """Adds repeats up by file or command. `only_dropped` takes those of the window before."""
-    rows: dict[str, Reread] = {}
+    rows: dict[str, list[Reread]] = defaultdict(list)
     for window, items in windows:
         for item, repeated in ((each, each.repeated) for each in items if each.repeated):
             if tokens := repeated.get(window - 1, 0) if only_dropped else sum(repeated.values()):
                 name = named.parts[item.label].file or named.names[item.label]
-                row = rows.setdefault(name, Reread(name=name))
-                row.times += 1
-                row.tokens += tokens
-                row.tokens_in_window += tokens if item.left is None else 0
-                row.tokens_after_compaction += tokens - (
-                    0 if only_dropped else repeated.get(window, 0)
+                row = Reread(
+                    name=name,
+                    times=1,
+                    tokens=tokens,
+                    tokens_in_window=tokens if item.left is None else 0,
+                    tokens_after_compaction=tokens
+                    - (0 if only_dropped else repeated.get(window, 0)),
                 )
-    return sorted(rows.values(), key=lambda row: -row.tokens)
+                rows[name].append(row)
+    return sorted((summed(own, name=name) for name, own in rows.items()), key=lambda r: -r.tokens)
 
 
 def _effect(named: NamedRecord, number: int, items_after: list[Item]) -> CompactionEffect:

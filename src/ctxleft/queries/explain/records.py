@@ -1,5 +1,8 @@
 """`explain` gives what it finds as plain records, which a screen, a page or JSON can show."""
 
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
 import msgspec
 
 from ctxleft.index.snapshot import SessionInfo
@@ -9,7 +12,7 @@ from ctxleft.window.parts import Activity, Category
 from ctxleft.window.reading import Reading
 
 
-class Share(msgspec.Struct, kw_only=True):
+class Share(msgspec.Struct, frozen=True, kw_only=True):
     """A share is the tokens of one activity, category, command or file."""
 
     name: str
@@ -31,6 +34,10 @@ class Share(msgspec.Struct, kw_only=True):
     """This many of its calls only waited, so their results are no new run of a command."""
     polls_in_window: int = 0
     estimated: bool = False
+    cost_usd: float | None = None
+    """Sending it cost this, as in `usage`. Calls are left out, and so are unpriced requests."""
+    waiting_cost_usd: float | None = None
+    """The requests that only waited for it cost this."""
 
 
 class Jump(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,7 +54,7 @@ class Jump(msgspec.Struct, frozen=True, kw_only=True):
     """The cause is still there."""
 
 
-class Reread(msgspec.Struct, kw_only=True):
+class Reread(msgspec.Struct, frozen=True, kw_only=True):
     """This output's lines had come before. Its tokens are estimated from their characters."""
 
     name: str
@@ -65,6 +72,18 @@ class BeforeAndAfter(msgspec.Struct, frozen=True, kw_only=True):
     before: int
     after: int
     estimated: bool
+
+
+Named = TypeVar("Named", bound=Share | Reread | BeforeAndAfter)
+
+
+def summed(rows: Sequence[Named], **facts: Any) -> Named:
+    """Adds up each figure of the rows. `facts` gives the name, and whatever else is no figure."""
+    for field in rows[0].__struct_fields__:
+        values = [value for row in rows if isinstance(value := getattr(row, field), int | float)]
+        if values:
+            facts[field] = any(values) if isinstance(values[0], bool) else sum(values)
+    return type(rows[0])(**facts)
 
 
 class CompactionEffect(msgspec.Struct, frozen=True, kw_only=True):

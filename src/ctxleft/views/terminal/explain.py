@@ -1,22 +1,34 @@
 """`explain` shows an overview, the calls behind a row, or one compaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 
+from ctxleft.costs.causes import Cause
 from ctxleft.queries.explain.records import (
     BeforeAndAfter,
     Call,
     Explanation,
+    Named,
     Reread,
     Share,
+    summed,
 )
 from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
-from ctxleft.views.terminal.lines import fitted, paragraph, quotation
+from ctxleft.views.terminal.lines import (
+    USUAL_WIDTH,
+    clipped,
+    named_row,
+    paragraph,
+    quotation,
+    wrapped,
+)
 from ctxleft.views.terminal.show import heading, lead
 from ctxleft.views.terminal.usage import cause_summary
-from ctxleft.views.words import NO_USAGE, clock, counted, joined
+from ctxleft.views.words import NO_USAGE, clock, counted, dollars, joined
 from ctxleft.window.parts import Activity
 from ctxleft.window.reading import Reading, UsedBasis
 
@@ -35,7 +47,8 @@ _FOLDED_ACTIVITIES = 4
 _FOLDED_ROWS = 3
 _FOLDED_CALLS = 11
 _COLUMN = len("  1,000,000")
-_NARROWEST_WITH_NOTES = 60
+_COST_COLUMN = len("  Waiting")
+_NARROWEST_WITH_COSTS = 60
 _MANY_WAITS = 20
 _NOTABLE_WAITING = 0.2
 _NOTABLE_SHARE = 0.05
@@ -46,20 +59,30 @@ def overview_screen(found: Explanation, width: int, unfolded: bool, title: str =
     if found.reading is None:
         return lines + paragraph(NO_USAGE, width)
     lines += _verdict(found, found.reading, width)
-    for finding in _findings(found, found.reading, width):
-        lines += paragraph(finding, width)
+    for finding in _findings(found, found.reading):
+        lines += wrapped(finding, width)
     most = None if unfolded else _FOLDED_ROWS
-    lines += [Text(), *_activities(found, width, None if unfolded else _FOLDED_ACTIVITIES)]
-    commands = [each for each in found.commands if unfolded or each.results]
-    lines += _section("By command", [_share_row(each, width) for each in commands[:most]])
-    lines += _section("By file", [_share_row(each, width) for each in found.files[:most]])
-    again = [
-        _row(_times(each), [_figure(n, True) for n in (each.tokens_in_window, each.tokens)], width)
-        for each in found.read_again[:most]
-    ]
-    lines += _section("Read again: the same lines came back", again)
-    if jumps := _jumps(found, width, most):
-        lines += [_titles("Largest jumps", ["Still in?", "Added"], width), *jumps]
+    table = _Table(width, _cost_titles(found, width))
+    activities = _cut(found.activities, None if unfolded else _FOLDED_ACTIVITIES)
+    lines += [Text(), *table.titles("By activity", ["In window", "Ever added"])]
+    for each in activities:
+        lines += table.share(each, _activity_name(each, found.commands, table.room))
+    fixed = next(each.cost_usd for each in found.causes if each.cause is Cause.FIXED)
+    lines += table.row(SHARE_NAMES["fixed"], [f"{found.fixed_tokens:,}", ""], [fixed])
+    commands = sorted(found.commands, key=lambda each: not (unfolded or each.results))
+    for title, shares in (("By command", commands), ("By file", found.files)):
+        lines += _section(title, shares, most, lambda each: table.share(each, with_runs(each)))
+    lines += _section(
+        "Read again: the same lines came back",
+        found.read_again,
+        most,
+        lambda e: table.row(_times(e), [_figure(n, True) for n in (e.tokens_in_window, e.tokens)]),
+    )
+    table = _Table(width, [""] * len(table.costs))
+    lines += table.titles("Largest jumps", ["Still in?", "Added"]) if found.jumps else []
+    for jump in found.jumps[:most]:
+        figures = ["yes" if jump.in_window else "no", f"+{jump.tokens:,}"]
+        lines += table.row(joined(f"turn {jump.turn}", jump.cause), figures)
     lines += cause_summary(found.causes, width, unfolded)
     return lines + paragraph(_next_steps(found), width, "dim")
 
@@ -75,9 +98,9 @@ def _verdict(found: Explanation, reading: Reading, width: int) -> list[Text]:
     return [line] if len(line) <= width else [lead(reading), *paragraph(used, width)]
 
 
-def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:
+def _findings(found: Explanation, reading: Reading) -> list[str]:
     """Picks the few facts that a user is most likely to act on."""
-    findings = _largest(found, max(1, reading.used_tokens), width)
+    findings = _largest(found, max(1, reading.used_tokens))
     added = sum(each.added_tokens for each in found.activities)
     again = sum(each.tokens for each in found.read_again)
     if again and again >= _NOTABLE_SHARE * added:
@@ -88,59 +111,35 @@ def _findings(found: Explanation, reading: Reading, width: int) -> list[str]:
     return findings
 
 
-def _largest(found: Explanation, used: int, width: int) -> list[str]:
+def _largest(found: Explanation, used: int) -> list[str]:
     largest = max([*found.files, *found.commands], key=attrgetter("tokens"), default=None)
     if largest is None or largest.tokens < _NOTABLE_SHARE * used:
         return [_MOSTLY_FIXED] if found.fixed_tokens > used / 2 else []
-    ending = f" is {largest.tokens / used:.0%} of those tokens."
-    sentences = [fitted(largest.name, width - len(ending)).rstrip() + ending]
     again = sum(each.tokens_in_window for each in found.read_again if each.name == largest.name)
     share = again / largest.tokens
     repeats = f"About {share:.0%} of that is repeats." if share >= _NOTABLE_SHARE else ""
     remedy = _REMEDIES.get(largest.activity, "")
-    return [*sentences, f"{repeats} {remedy}".strip()]
-
-
-def _activities(found: Explanation, width: int, most: int | None) -> list[Text]:
-    shown = found.activities[:most]
-    lines = [_titles("By activity", ["In window", "Ever added"], width)]
-    lines += [_activity_row(each, found.commands, width) for each in shown]
-    if rest := found.activities[len(shown) :]:
-        together = Share(
-            name=f"{len(rest)} more",
-            tokens=sum(each.tokens for each in rest),
-            added_tokens=sum(each.added_tokens for each in rest),
-            estimated=any(each.estimated for each in rest),
-        )
-        lines.append(_share_row(together, width))
-    return [*lines, _row(SHARE_NAMES["fixed"], [f"{found.fixed_tokens:,}", ""], width)]
-
-
-def _activity_row(share: Share, commands: list[Share], width: int) -> Text:
-    """An activity is named with its command, where one makes up most of it."""
-    name = SHARE_NAMES[share.name]
-    own = (each for each in commands if each.activity is share.activity)
-    leader = next((each for each in own if 2 * each.tokens > share.tokens), None)
-    has_room = width >= _NARROWEST_WITH_NOTES
-    return _share_row(
-        share, width, f"{name}, mostly {leader.name}" if leader and has_room else name
-    )
-
-
-def _share_row(share: Share, width: int, name: str = "") -> Text:
-    figures = [_figure(each, share.estimated) for each in (share.tokens, share.added_tokens)]
-    return _row(name or with_runs(share), figures, width)
-
-
-def _jumps(found: Explanation, width: int, most: int | None) -> list[Text]:
     return [
-        _row(
-            joined(f"turn {jump.turn}", jump.cause),
-            ["yes" if jump.in_window else "no", f"+{jump.tokens:,}"],
-            width,
-        )
-        for jump in found.jumps[:most]
+        f"{largest.name} is {largest.tokens / used:.0%} of those tokens.",
+        f"{repeats} {remedy}".strip(),
     ]
+
+
+def _cost_titles(found: Explanation, width: int) -> list[str]:
+    """Costs give way to names on a narrow screen."""
+    if width < _NARROWEST_WITH_COSTS or not any(each.cost_usd for each in found.causes):
+        return []
+    has_waited = width >= USUAL_WIDTH and any(each.waiting_cost_usd for each in found.commands)
+    return ["Cost", "Waiting"] if has_waited else ["Cost"]
+
+
+def _activity_name(share: Share, commands: list[Share], room: int) -> str:
+    """An activity is named with its command, where one makes up most of it and there is room."""
+    name = SHARE_NAMES.get(share.name, share.name)
+    own = (each for each in commands if share.activity and each.activity is share.activity)
+    leader = next((each for each in own if 2 * each.tokens > share.tokens), None)
+    longer = f"{name}, mostly {leader.name}" if leader else name
+    return longer if cell_len(f"  {longer}") <= room else name
 
 
 def _next_steps(found: Explanation) -> str:
@@ -161,10 +160,12 @@ def calls_screen(found: Explanation, width: int, unfolded: bool, title: str = ""
     if not unfolded and len(calls) > _FOLDED_CALLS:
         largest = sorted(calls, key=lambda call: -call.tokens - call.call_tokens)[:_FOLDED_CALLS]
         shown = sorted(largest, key=attrgetter("request"))
-        lines += paragraph(f"These are the {len(shown)} largest; --all lists all.", width, "dim")
     lines.append(Text())
     for call in shown:
         lines += _call_lines(call, width, unfolded)
+    if more := len(calls) - len(shown):
+        rest = tokens - sum(call.tokens for call in shown)
+        lines.append(Text(f"{rest:>7,}  {counted(more, 'smaller call')} (--all)", "dim"))
     return lines
 
 
@@ -179,7 +180,7 @@ def _call_lines(call: Call, width: int, unfolded: bool) -> list[Text]:
     indent, command = " " * 9, " ".join(call.command.split())
     room = width - len(indent)
     first, *rest = paragraph(facts, room, "dim")
-    rest += quotation(command, room) if unfolded else [Text(fitted(command, room))]
+    rest += quotation(command, room) if unfolded else [Text(clipped(command, room))]
     tokens = Text.assemble((f"{call.tokens:>7,}  ", "bold"), first)
     return [tokens, *(Text(indent) + line for line in rest)]
 
@@ -200,22 +201,63 @@ def compaction_screen(
         lines += paragraph(f"The agent then read about {again:,} of those tokens again.", width)
     else:
         lines += paragraph("The agent has read none of it again.", width)
-    lines += [Text(), _titles("By category", ["Before", "After"], width)]
-    lines += [_sides_row(SHARE_NAMES[each.name], each, width) for each in effect.categories]
+    table = _Table(width, [])
+    lines += [Text(), *table.titles("By category", ["Before", "After"])]
+    for each in effect.categories:
+        lines += table.sides(each, SHARE_NAMES[each.name])
     for section, sides in (("By command", effect.commands), ("By file", effect.files)):
-        rows = [_sides_row(each.name, each, width) for each in sides[:most]]
-        lines += _section(section, rows + _more(sides, most))
-    rows = [_row(_times(e), ["", f"~{e.tokens:,}"], width) for e in effect.read_again[:most]]
-    return lines + _section("Read again afterwards", rows + _more(effect.read_again, most))
+        lines += _section(section, sides, most, lambda each: table.sides(each, each.name))
+    return lines + _section(
+        "Read again afterwards",
+        effect.read_again,
+        most,
+        lambda each: table.row(_times(each), ["", f"~{each.tokens:,}"]),
+    )
 
 
-def _sides_row(name: str, sides: BeforeAndAfter, width: int) -> Text:
-    return _row(name, [_figure(n, sides.estimated) for n in (sides.before, sides.after)], width)
+class _Table(NamedTuple):
+    width: int
+    costs: list[str]
+    """These are the titles of the columns of dollars, which follow those of tokens."""
+
+    @property
+    def room(self) -> int:
+        return self.width - 2 * _COLUMN - len(self.costs) * _COST_COLUMN
+
+    def titles(self, title: str, columns: list[str]) -> list[Text]:
+        return self._lines(title, columns, self.costs, "bold", "dim")
+
+    def share(self, share: Share, name: str) -> list[Text]:
+        tokens = [_figure(each, share.estimated) for each in (share.tokens, share.added_tokens)]
+        return self.row(name, tokens, [share.cost_usd, share.waiting_cost_usd])
+
+    def sides(self, sides: BeforeAndAfter, name: str) -> list[Text]:
+        return self.row(name, [_figure(n, sides.estimated) for n in (sides.before, sides.after)])
+
+    def row(self, name: str, columns: list[str], costs: Sequence[float | None] = ()) -> list[Text]:
+        return self._lines(f"  {name}", columns, [dollars(each) if each else "" for each in costs])
+
+    def _lines(
+        self, name: str, columns: list[str], costs: list[str], style: str = "", look: str = ""
+    ) -> list[Text]:
+        figures = "".join(each.rjust(_COLUMN) for each in columns)
+        figures += "".join(each.rjust(_COST_COLUMN) for each in costs[: len(self.costs)])
+        return named_row(name, self.room, Text(figures, look), self.width, style)
 
 
-def _more(rows: Sequence[object], most: int | None) -> list[Text]:
-    left_out = len(rows) - len(rows[:most])
-    return [Text(f"  {left_out:,} more", "dim")] if left_out else []
+def _cut(entries: list[Named], most: int | None) -> list[Named]:
+    """A list that is cut ends with the sum of the rest."""
+    shown, rest = entries[:most], entries[most:] if most else []
+    if len(rest) < 2:
+        return entries
+    return [*shown, summed(rest, name=f"{len(rest):,} more")]
+
+
+def _section(
+    title: str, entries: list[Named], most: int | None, draw: Callable[[Named], list[Text]]
+) -> list[Text]:
+    lines = [line for each in _cut(entries, most) for line in draw(each)]
+    return [Text(title, "bold"), *lines] if lines else []
 
 
 def _times(reread: Reread) -> str:
@@ -224,17 +266,3 @@ def _times(reread: Reread) -> str:
 
 def _figure(tokens: int, estimated: bool) -> str:
     return f"~{tokens:,}" if estimated and tokens else f"{tokens:,}"
-
-
-def _section(title: str, rows: list[Text]) -> list[Text]:
-    return [Text(title, "bold"), *rows] if rows else []
-
-
-def _titles(title: str, columns: list[str], width: int) -> Text:
-    figures = "".join(column.rjust(_COLUMN) for column in columns)
-    return Text.assemble((fitted(title, width - len(figures)), "bold"), (figures, "dim"))
-
-
-def _row(name: str, columns: list[str], width: int) -> Text:
-    figures = "".join(column.rjust(_COLUMN) for column in columns)
-    return Text(f"  {fitted(name, width - len(figures) - 2)}{figures}")

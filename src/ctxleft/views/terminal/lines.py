@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -31,6 +31,7 @@ _BASIS_MEANINGS = {
 }
 _CODE_SPAN = re.compile(r"`[^`]+`")
 _COUNT = re.compile(r" ×\d+( of \d+)?$")
+_STRETCH = re.compile(r"[^ /]*[ /]|[^ /]+")
 _LEAST_NAME = 10
 _UNBREAKABLE = "\0"  # `plain` leaves none of these in a text.
 
@@ -83,6 +84,31 @@ def clipped(text: str, width: int) -> str:
     if cell_len(text) > width:
         text = set_cell_size(text, width - 1) + "…"
     return text + " " * (width - cell_len(text))
+
+
+def named_row(name: str, room: int, figures: Text, width: int, style: str = "") -> list[Text]:
+    """The figures start after `room` cells. A longer name takes more lines, and is not cut."""
+    name = plain(name)
+    indent = " " * (len(name) - len(name.lstrip()) + 2)
+    head, tail = name, ""
+    while cell_len(head) > room:
+        head = head.rpartition(" ")[0]
+        tail = name[len(head) :].strip()
+    if tail and " " not in head.strip():  # One word, such as "read", would say nothing alone.
+        return [*wrapped(name.strip(), width, indent[2:], style), Text(" " * room) + figures]
+    first = Text.assemble((set_cell_size(head, room), style), figures)
+    return [first, *wrapped(tail, width, indent, style)]
+
+
+def wrapped(name: str, width: int, indent: str = "", style: str = "") -> list[Text]:
+    """Keeps all of a name, and breaks it after a space or a slash where it can."""
+    lines, room = [""], max(_LEAST_NAME, width - len(indent))
+    for stretch in _STRETCH.findall(plain(name)):
+        if cell_len(lines[-1] + stretch.rstrip()) <= room:
+            lines[-1] += stretch
+        else:
+            lines += chop_cells(stretch, room)
+    return [Text(indent + line.rstrip(), style) for line in lines if line.strip()]
 
 
 def paragraph(text: str, width: int, style: str = "") -> list[Text]:

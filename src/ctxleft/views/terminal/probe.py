@@ -205,8 +205,9 @@ def _agents_md(agents_md: AgentsMd, width: int, unfolded: bool) -> list[Text]:
         label = heading if is_obvious else f"{section.file}: {heading}"
         figure = f"{_INDENT}{section.tokens:>6,}  "
         lines.append(Text(figure + fitted(label, width - len(figure))))
-    if more := len(agents_md.sections) - len(shown):
-        lines.append(Text(f"{_INDENT}and {more:,} more: --all shows them", "dim"))
+    if rest := agents_md.sections[len(shown) :]:
+        tokens = sum(section.tokens for section in rest)
+        lines.append(Text(f"{_INDENT}{tokens:>6,}  {len(rest):,} more: --all shows them", "dim"))
     return lines
 
 

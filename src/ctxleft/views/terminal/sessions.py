@@ -1,26 +1,26 @@
 """`sessions` shows a table of sessions, and where their fixed cost changed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PureWindowsPath
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from ctxleft.index.snapshot import Summary
 from ctxleft.queries.sessions import CostStep, Sessions
-from ctxleft.views.terminal.lines import clipped, fitted, paragraph
+from ctxleft.views.terminal.lines import fitted, paragraph, wrapped
 from ctxleft.views.terminal.show import limit_key, used_and_left
 from ctxleft.views.text import plain
-from ctxleft.views.words import age, counted
+from ctxleft.views.words import age, counted, dollars
+from ctxleft.window.reading import UsedBasis
 
-_KEY = "Fixed is the fixed cost that a session began with. A ~ means about."
+_KEY = "Fixed is the fixed cost that a session began with. Cost is at API rates."
 _MOST_STEPS = 3
 _ID_WIDTH = 13  # An id's first 13 characters are its time, to the millisecond.
 _WHOLE_ID_WIDTH = 36
 _FIGURES = f"{'Used':>9}{'Left':>6}"
-_LEAST_TITLE = 24
-_WIDEST_NAME = 28
+_RIGHT_ALIGNED = ("Fixed", "Cost", "Compactions")
 _DEEPEST_INDENT = 4
 
 
@@ -28,7 +28,10 @@ def sessions_screen(
     listing: Sessions, width: int, all_ids: list[str], unfolded: bool = False
 ) -> list[Text]:
     short = shortener(all_ids)
-    lines = paragraph(_KEY, width, "dim") + limit_key(listing.sessions, width)
+    is_rough = any(each.used_basis is UsedBasis.ESTIMATED for each in listing.sessions)
+    lines = paragraph(_KEY + " A ~ means about." * is_rough, width, "dim") + limit_key(
+        listing.sessions, width
+    )
     lines += _table(list(_under_parents(listing.sessions)), width, short)
     if more := listing.matches - len(listing.sessions):
         lines += paragraph(f"{counted(more, 'older session')}: --limit shows more.", width, "dim")
@@ -61,47 +64,65 @@ def _under_parents(sessions: list[Summary]) -> Iterator[tuple[Summary, int]]:
 
 
 def _table(rows: list[tuple[Summary, int]], width: int, short: Callable[[str], str]) -> list[Text]:
-    """The title takes the room that is left. Other columns give way to it on a narrow screen."""
+    """No name is cut: columns give way, and long titles move to lines of their own."""
     sessions = [session for session, _ in rows]
     cells = {
         "Session": [short(s.id) for s in sessions],
         "Age": [(age(s.updated_at) or "").removesuffix(" ago") for s in sessions],
-        "Project": [_project(s.cwd) for s in sessions],
-        "Title": [_title(session, depth, short) for session, depth in rows],
-        "Model": [s.model or "" for s in sessions],
+        "Project": [plain(_project(s.cwd)) for s in sessions],
+        "Title": [plain(_title(session, depth, short)) for session, depth in rows],
+        "Model": [plain(s.model or "") for s in sessions],
         "Fixed": [f"{s.first_fixed_tokens:,}" if s.first_fixed_tokens else "" for s in sessions],
+        "Cost": [_cost(s.cost_usd, s.unpriced_requests) for s in sessions],
+        "Compactions": [f"{s.compactions:,}" if s.compactions else "" for s in sessions],
     }
     widths = {name: max(map(cell_len, [name, *column])) for name, column in cells.items()}
-    wanted_by_title = widths.pop("Title")
-    for name in ("Project", "Model"):
-        widths[name] = min(widths[name], _WIDEST_NAME, width // 6)
+    widths["Cost"] = max(widths["Cost"], *(len(_cost(s.subagents_cost_usd)) for s in sessions))
+    if not any(cells["Compactions"]):
+        del widths["Compactions"]
 
-    def room() -> int:
-        return width - len(_FIGURES) - sum(each + 1 for each in widths.values())
+    def fits(*without: str) -> bool:
+        return (
+            len(_FIGURES) + sum(n + 1 for name, n in widths.items() if name not in without)
+            <= width + 1
+        )
 
-    is_one_project = len({session.cwd for session in sessions}) == 1
-    spare = ["Project", "Model"] if is_one_project else ["Model", "Project"]
-    for name in (*spare, "Fixed", "Age"):
-        if room() < min(wanted_by_title, _LEAST_TITLE):
-            del widths[name]
-    widths["Session"] += min(0, room() - len("Title"))
-    widths["Title"] = min(wanted_by_title, room())
+    spare = ["Project", "Model"] if len(set(cells["Project"])) == 1 else ["Model"]
+    if not fits(*spare):
+        del widths["Title"]
+    for name in (*spare, "Project", "Fixed", "Compactions", "Age", "Cost"):
+        if not fits():
+            widths.pop(name, None)
 
-    def line(texts: Iterable[str]) -> str:
-        shown = ((name, text) for name, text in zip(cells, texts, strict=True) if name in widths)
-        return " ".join(_cell(name, text, widths[name]) for name, text in shown)
+    def line(texts: Mapping[str, str]) -> str:
+        return " ".join(_cell(name, texts.get(name, ""), room) for name, room in widths.items())
 
-    return [Text(line(cells) + _FIGURES, "bold")] + [
-        Text(line(texts)) + used_and_left(session)
-        for session, *texts in zip(sessions, *cells.values(), strict=True)
-    ]
+    lines = [Text(line({name: name for name in cells}) + _FIGURES * fits(), "bold")]
+    parents = {session.parent_id for session in sessions}
+    for session, *texts in zip(sessions, *cells.values(), strict=True):
+        own = dict(zip(cells, texts, strict=True))
+        lines.append(Text(line(own)) + (used_and_left(session) if fits() else ""))
+        if "Title" not in widths:
+            depth = len(own["Title"]) - len(title := own["Title"].lstrip())
+            lines += wrapped(title, width, " " * (depth + 2), "cyan")
+        if session.subagents and session.id not in parents:
+            name, cost = (
+                f"  ↳ {counted(session.subagents, 'sub-agent')}",
+                _cost(session.subagents_cost_usd),
+            )
+            edge = len(line({"Cost": cost}).rstrip())
+            lines.append(Text(f"{name} {cost.rjust(edge - len(name) - 1)}", "dim"))
+    return lines
 
 
 def _cell(column: str, text: str, width: int) -> str:
-    if column == "Fixed":
-        return text.rjust(width)
-    # Links and paths differ at their ends, so they lose their middle.
-    return clipped(text, width) if column == "Title" and "/" not in text else fitted(text, width)
+    return text.rjust(width) if column in _RIGHT_ALIGNED else set_cell_size(text, width)
+
+
+def _cost(cost: float | None, unpriced_requests: int = 0) -> str:
+    if cost is None:
+        return "no price" if unpriced_requests else ""
+    return dollars(cost) + "+" * bool(unpriced_requests)
 
 
 def _title(session: Summary, depth: int, short: Callable[[str], str]) -> str:

@@ -40,7 +40,7 @@ from ctxleft.views.words import (
 from ctxleft.window.parts import Category
 from ctxleft.window.reading import Mark
 
-_FOLDED_ROWS = 13  # With all that stands below them, these make about 30 lines.
+_FOLDED_ROWS = 11  # With all that stands below them, these make about 30 lines.
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
@@ -321,6 +321,10 @@ def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
         for each in consumers:
             figure, note = f"{size(each):>14,}", basis_note({each.basis}, unfolded)
             lines.append(table_line(f"  {_name(each)}", figure, note, room))
+        if rest := sorted(timeline.consumers, key=size, reverse=True)[most:]:
+            figure = f"{sum(map(size, rest)):>14,}"
+            note = basis_note({each.basis for each in rest}, unfolded=False)
+            lines.append(table_line(f"  {len(rest):,} more", figure, note, room, "dim"))
     return lines + basis_key((each.basis for each in shown if unfolded), width)
 
 
