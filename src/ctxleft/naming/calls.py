@@ -24,6 +24,8 @@ from ctxleft.window.events import RecordedCommand
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import Activity, Category, NamedBy, Place, PollMethod, Source
 
+POLLS = ("wait", "write_stdin")
+
 _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
 _MOST_EXECUTIONS = 128
 _MOST_STARTERS = 8
@@ -101,7 +103,8 @@ class CallLabels:
         self._exits += 1
 
     def starters_of(self, call: Json, place: Place) -> list[Place]:
-        """Returns the calls that started whatever this one, just labelled, polls or types into."""
+        """Returns the calls that started whatever this one polls or types into."""
+        self.of_call(call, place)
         jobs = self._by_call[text_of(call.get("call_id"))].jobs
         return sorted({start for job in jobs for start in job.started_at} - {place})
 
@@ -251,6 +254,15 @@ def output_texts(result: Json) -> list[str]:
     output = result.get("output")
     texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
     return texts or [text_of(output)]
+
+
+def may_poll(call: Json) -> bool:
+    return call.get("name") in POLLS or "write_stdin" in text_of(call.get("input"))
+
+
+def may_be_running(result: Json) -> bool:
+    texts = output_texts(result)
+    return bool(_RUNNING_CELL.match(texts[0])) or any(map(_processes_in, texts))
 
 
 def texts_by_name(result: Json, labels: list[Label]) -> dict[str, str]:

@@ -8,7 +8,13 @@ from functools import cached_property
 
 from ctxleft.naming.jobs import Job, job_of, together
 from ctxleft.naming.matching import KnownOutputs, Stretch
-from ctxleft.naming.splitting import is_divisible, label_of, label_output, lines_by_source
+from ctxleft.naming.splitting import (
+    is_divisible,
+    label_of,
+    label_output,
+    lines_by_source,
+    output_in,
+)
 from ctxleft.window.events import RecordedCommand
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import Activity, Category, Source
@@ -24,16 +30,16 @@ class Execution:
 
     def __init__(self, recorded: RecordedCommand, number: int, cwd: str) -> None:
         self.number, self.process = number, recorded.process
-        self._recorded, self._cwd = recorded, cwd
+        self.recorded, self._cwd = recorded, cwd
 
     @cached_property
     def job(self) -> Job:
-        return job_of("exec_command", self._recorded.arguments, self._cwd)
+        return job_of("exec_command", self.recorded.arguments, self._cwd)
 
     @cached_property
     def outputs(self) -> list[tuple[Source, list[str]]]:
         """The record is divided among its commands, since it is whole where a result is cut."""
-        output = self._recorded.output
+        output = self.recorded.output
         return list(lines_by_source(self.job, output).items()) if output.strip() else []
 
 
@@ -44,7 +50,6 @@ class ScriptResult:
         self, jobs: list[Job], parts: list[tuple[str, list[Job]]], executions: list[Execution]
     ) -> None:
         self._jobs, self._parts, self._executions = jobs, parts, executions
-        self._known: dict[tuple[Job, ...] | None, KnownOutputs] = {}
 
     def labels(self) -> list[Label]:
         found = [self._find(text, jobs) for text, jobs in self._parts]
@@ -76,12 +81,19 @@ class ScriptResult:
         is_vague = any(job.is_vague for job in jobs)
         if not (self._executions and (is_vague or len(jobs) > 1 or any(map(is_divisible, jobs)))):
             return []
-        key = None if is_vague else tuple(jobs)
-        if key not in self._known:
-            asked = {job.sources for job in jobs}
-            possible = [each for each in self._executions if is_vague or each.job.sources in asked]
-            self._known[key] = KnownOutputs([one for each in possible for one in each.outputs])
-        return self._known[key].find_in(text, {source for job in jobs for source in job.sources})
+        asked = {job.sources for job in jobs}
+        possible = [each for each in self._executions if is_vague or each.job.sources in asked]
+        # Most parts are just one command's output, and then no line need be looked at.
+        output = output_in(text, has_header=False)[0]
+        match [each.outputs for each in possible if each.recorded.output == output]:
+            case [[(source, _)]]:
+                return [Stretch(text, source, is_whole=True)]
+        allowed = {source for each in possible for source, _ in each.outputs}
+        return self._known.find_in(text, allowed, set().union(*asked))
+
+    @cached_property
+    def _known(self) -> KnownOutputs:
+        return KnownOutputs([output for each in self._executions for output in each.outputs])
 
 
 def _label(text: str, stretches: list[Stretch], jobs: list[Job], unseen: list[Job]) -> Label:

@@ -5,7 +5,7 @@ The output may be there whole, cut, filtered or written as JSON, so it is follow
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 
 import msgspec
@@ -40,13 +40,13 @@ class KnownOutputs:
                 self._first_at[line].setdefault(number, position)
         self._long_lines = [line for line in self._first_at if len(line) >= _LONG_LINE]
 
-    def find_in(self, text: str, expected: Collection[Source]) -> list[Stretch]:
-        """Divides all of `text`. Of commands that printed the same, the `expected` are taken."""
+    def find_in(self, text: str, allowed: Set[Source], expected: Set[Source]) -> list[Stretch]:
+        """Divides `text` among the `allowed`. Of those that print the same, the `expected` win."""
         pieces = list(self._pieces(text))
         lines = [line for _, line in pieces]
         stretches, start = [], 0
         while start < len(pieces):
-            length, is_whole, numbers = self._longest_match(lines, start, expected)
+            length, is_whole, numbers = self._longest_match(lines, start, allowed, expected)
             written = "".join(piece for piece, _ in pieces[start : start + length])
             if is_whole or (numbers and len(written) >= _TELLING_CHARACTERS):
                 source = together(self._outputs[number][0] for number in numbers)
@@ -78,13 +78,15 @@ class KnownOutputs:
         return alike[0] if len(alike) == 1 else None
 
     def _longest_match(
-        self, lines: list[str | None], start: int, expected: Collection[Source]
+        self, lines: list[str | None], start: int, allowed: Set[Source], expected: Set[Source]
     ) -> tuple[int, bool, list[int]]:
         """Returns its lines, whether it is a whole output, and every output that it fits."""
         ranks: dict[tuple[int, bool, bool], list[int]] = defaultdict(list)
         first = lines[start]
         for number, position in self._first_at[first].items() if first else ():
             source, known = self._outputs[number]
+            if source not in allowed:
+                continue
             most, length = min(len(lines) - start, len(known) - position), 1
             while length < most and lines[start + length] == known[position + length]:
                 length += 1

@@ -39,7 +39,7 @@ class _PrintedAsJson(msgspec.Struct):
 def label_output(job: Job, text: str, *, has_header: bool) -> Label:
     if not is_divisible(job):
         return Label(together(job.sources))
-    output, is_json = _output_in(text, has_header)
+    output, is_json = output_in(text, has_header)
     texts = {source: "\n".join([*own, ""]) for source, own in lines_by_source(job, output).items()}
     if is_json:
         texts = {source: json.dumps(t, ensure_ascii=False)[1:-1] for source, t in texts.items()}
@@ -79,7 +79,8 @@ def _shares(job: Job, output: list[str]) -> Iterator[tuple[Source, list[str]]]:
             yield from _by_diffed_file(commands, lines)
 
 
-def _output_in(text: str, has_header: bool) -> tuple[str, bool]:
+def output_in(text: str, has_header: bool) -> tuple[str, bool]:
+    """Returns what the command printed, and whether the result writes that as JSON."""
     try:
         return msgspec.json.decode(text, type=_PrintedAsJson).output, True
     except (ValueError, RecursionError):

@@ -5,13 +5,11 @@ A call's text is the session's own, secrets included. Nothing may store it, or s
 
 from collections.abc import Collection
 
-from ctxleft.naming.calls import tool_and_argument
+from ctxleft.naming.calls import POLLS, tool_and_argument
 from ctxleft.naming.javascript import known_text
 from ctxleft.naming.jobs import PATCH_HEADING, job_of
 from ctxleft.naming.scripts import ToolCall, read_script
 from ctxleft.tokens.pieces import Json, compact_json, object_of, text_of
-
-_POLLS = ("wait", "write_stdin")
 
 
 def as_written(calls: list[Json], names: Collection[str], cwd: str) -> str:
@@ -22,7 +20,7 @@ def as_written(calls: list[Json], names: Collection[str], cwd: str) -> str:
         for use in uses
         if any(source.name in names for source in job_of(use.name, use.argument, cwd).sources)
     ]
-    commands = behind or [use for use in uses if use.name not in _POLLS] or uses
+    commands = behind or [use for use in uses if use.name not in POLLS] or uses
     return " ; ".join(dict.fromkeys(map(_use, commands)))
 
 

@@ -8,7 +8,7 @@ from ctxleft.codex.rollout.items import read_items
 from ctxleft.errors import CtxleftError
 from ctxleft.index.figures import times_sent
 from ctxleft.index.record import Item
-from ctxleft.naming.calls import CallLabels
+from ctxleft.naming.calls import CallLabels, may_be_running, may_poll
 from ctxleft.naming.secrets import masked
 from ctxleft.naming.written import as_written
 from ctxleft.queries.explain.records import Call
@@ -51,17 +51,23 @@ def calls_behind(text: str, named: NamedRecord) -> list[Call]:
             by_place[item.place].append(item)
     labels, exchanges = CallLabels(named.record.heading.session.cwd or ""), []
     calls_at: dict[Place, Json] = {}
+    called_at: dict[str, Place] = {}
     unanswered: dict[str, _Exchange] = {}
     for place, sent in read_items(by_place):
         first, call_id = by_place[place][0], text_of(sent.get("call_id"))
         matching = [item for item in by_place[place] if matches[item.label]]
         if named.parts[first.label].category is Category.TOOL_CALLS:
             calls_at[place] = sent
-            labels.of_call(sent, place)
-            starters = [calls_at[at] for at in labels.starters_of(sent, place) if at in calls_at]
+            polled = labels.starters_of(sent, place) if may_poll(sent) else []
+            starters = [calls_at[at] for at in polled if at in calls_at]
             unanswered[call_id] = _Exchange(sent, starters, first.arrived, matching)
+            called_at[call_id] = place
         else:
-            labels.of_result(sent)
+            # Reading a script is slow, so one that neither polls nor can be polled is spared.
+            if (at := called_at.pop(call_id, None)) and may_be_running(sent):
+                if not may_poll(calls_at[at]):
+                    labels.of_call(calls_at[at], at)
+                labels.of_result(sent)
             exchanges.append(unanswered.pop(call_id, _Exchange(None, [], first.arrived, [])))
             exchanges[-1].items += matching
     calls = [_call(each, named) for each in (*exchanges, *unanswered.values()) if each.items]
