@@ -45,6 +45,8 @@ POLLS = {"pytest tests": 6}
 # The user steps away before these turns, for long enough to lose the cache.
 BREAK_MINUTES = {8: 25, 15: 70, 23: 40}
 CACHE_BLOCK = 128
+WEEK_RESETS_AT = datetime(2026, 1, 9, 18, 30, tzinfo=UTC)
+POINTS_BEFORE, TOKENS_A_POINT = 21, 35_000
 
 dice = random.Random(39)
 
@@ -110,7 +112,14 @@ class Script:
         }
         self.spent = {key: self.spent.get(key, 0) + last[key] for key in last}
         info = {"total_token_usage": self.spent, "last_token_usage": last}
-        self.write("event_msg", type="token_count", info=info | {"model_context_window": WINDOW})
+        info["model_context_window"] = WINDOW
+        self.write("event_msg", type="token_count", info=info, rate_limits=self.limits())
+
+    def limits(self):
+        sent, cached, output = list(self.spent.values())[:3]
+        points = (sent - 0.9 * cached + 6 * output) // TOKENS_A_POINT
+        week = {"window_minutes": 10_080, "resets_at": WEEK_RESETS_AT.timestamp()}
+        return {"plan_type": "plus", "primary": week | {"used_percent": POINTS_BEFORE + points}}
 
     def call(self, name, arguments, output, thinks=True):
         call = {"call_id": f"call_{len(self.lines)}"}

@@ -51,6 +51,8 @@ from ctxleft.queries.explain.records import (
     Reread,
     Share,
 )
+from ctxleft.queries.limits import CausePoints, Limits, LimitSession, LimitWindow, Quota, last_reset
+from ctxleft.quota.forecast import Outlook
 from ctxleft.queries.selection import with_defaults
 from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
@@ -61,7 +63,7 @@ from ctxleft.queries.usage import (
     Usage,
     UsageGroup,
     UsageTotals,
-    WeekMove,
+    LimitMove,
     over_calendar,
     usage_of,
 )
@@ -125,7 +127,13 @@ __all__ = [
     "UsageTotals",
     "UsedBasis",
     "Verdict",
-    "WeekMove",
+    "LimitMove",
+    "LimitSession",
+    "LimitWindow",
+    "Limits",
+    "CausePoints",
+    "Outlook",
+    "read_limits",
     "WindowSource",
     "__version__",
     "advise",
@@ -244,6 +252,22 @@ def read_usage(
         return usage_of(costs, selection.since, end, group_by, period.warnings, part=sought)
 
 
+def read_limits(
+    *,
+    since: str | datetime | date | timedelta | None = None,
+    at: str | datetime | date | timedelta | None = None,
+) -> Limits:
+    """Reads each current window of your limits, as `ctxleft limits --json` does.
+
+    `since` adds past windows, and `at` answers as of that moment. Raises `CtxleftError` for bad
+    input.
+    """
+    start = None if since is None else times.moment(since)
+    end = None if at is None else times.closing_moment(at)
+    with _as_a_guest():
+        return Quota.read(Index(needs_settings=False), end, start).limits(*Rates.load_or_warn())
+
+
 @contextmanager
 def _as_a_guest() -> Iterator[None]:
     """The process is the caller's, so we raise only our own error."""
@@ -263,9 +287,12 @@ def _selection(
 ) -> Selection:
     if not isinstance(project, str | None):
         raise CtxleftError(f"project must be a str, not {type(project).__name__}")
+    end = None if until is None else times.closing_moment(until)
+    if isinstance(since, str) and since.lower() == times.RESET:
+        since = last_reset(Index(needs_settings=False), end)
     return Selection(
         since=None if since is None else times.moment(since),
-        until=None if until is None else times.closing_moment(until),
+        until=end,
         directory=_directory(directory),
         project=project,
         session=None if session is None else str(_path("session", session)),

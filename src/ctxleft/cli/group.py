@@ -15,7 +15,7 @@ from ctxleft.version import __version__
 from ctxleft.views.text import plain
 
 SECTIONS = {
-    "Everyday": ("show", "explain", "usage", "advise", "timeline", "sessions", "report"),
+    "Everyday": ("show", "explain", "limits", "usage", "advise", "timeline", "sessions", "report"),
     "While you work in Codex": ("install", "uninstall", "status", "watch", "run"),
     "The fixed cost (instructions and tools, sent with every request)": ("probe", "trim", "diff"),
     "For other programs": ("count", "schema", "proxy", "app-server", "statusline", "notices"),

@@ -7,6 +7,7 @@ from functools import wraps
 import click
 
 from ctxleft.cli import common
+from ctxleft.queries.times import RESET
 
 _Command = Callable[..., None]
 
@@ -20,9 +21,9 @@ def selection_options(default_period: str) -> Callable[[_Command], _Command]:
     options = [
         click.option(
             "--since",
-            type=common.moment,
+            type=lambda text: RESET if text.lower() == RESET else common.moment(text),
             metavar="WHEN",
-            help=f"Such as today, 12h, 30d or 2026-01-31. Default: {default_period}.",
+            help=f"Such as today, 12h, 30d, 2026-01-31 or reset. Default: {default_period}.",
         ),
         click.option(
             "--until",
@@ -37,7 +38,7 @@ def selection_options(default_period: str) -> Callable[[_Command], _Command]:
     def add_to(command: _Command) -> _Command:
         @wraps(command)
         def with_selection(
-            since: datetime | None,
+            since: datetime | str | None,
             until: datetime | None,
             here: bool,
             project: str | None,
@@ -47,6 +48,10 @@ def selection_options(default_period: str) -> Callable[[_Command], _Command]:
             from ctxleft.codex.home import working_directory
             from ctxleft.costs.selection import Selection
 
+            if isinstance(since, str):
+                from ctxleft.queries.limits import last_reset
+
+                since = last_reset(common.open_index(needs_settings=False), until)
             directory = working_directory() if here else None
             command(Selection(since, until, directory, project, session), **others)
 

@@ -14,12 +14,15 @@ from ctxleft.costs.misses import Miss, miss_between
 from ctxleft.costs.rates import Rate, Rates
 from ctxleft.index.figures import figures_of, grouped, runs, sent_in
 from ctxleft.index.record import Item, Record
+from ctxleft.quota.series import Series, series_of
 from ctxleft.window.parts import GLOBAL_AGENTS_MD, PUBLIC_NAMERS, Activity, Category, Source
-from ctxleft.window.reading import QuotaReading, Request
+from ctxleft.window.reading import Request
 
 # The cache holds whole blocks, so a small miss needs no other reason.
 SMALL_MISSES = "rounding"
 _FREE = Rate(0, 0, 0, 0)
+# A model with no price still uses the plan's points, so it is weighed as most models are.
+_TYPICAL = Rate(5e-6, 0.5e-6, 5e-6, 30e-6)
 
 
 class Cause(StrEnum):
@@ -116,8 +119,7 @@ class Costs(msgspec.Struct, array_like=True):
     session_id: str
     days: list[DailyCost]
     consumers: list[Consumed]
-    quota: list[QuotaReading]
-    """Only the readings that differ from the one before are kept."""
+    quota: list[Series]
 
 
 def costs_of(
@@ -129,7 +131,7 @@ def costs_of(
 ) -> Costs:
     """Takes the requests from `start` to just before `end`, but for the directories left out."""
     tally = _tally(record, rates, start, end, left_out)
-    quota = _changes([each for each in record.quota if start <= each.at < end])
+    quota = [each.between(start, end).changes() for each in series_of(record)]
     days, consumers = list(tally.days.values()), list(tally.consumers.values())
     return Costs(record.heading.session.id, days, consumers, quota)
 
@@ -137,6 +139,15 @@ def costs_of(
 def label_costs(record: Record, rates: Rates) -> list[float]:
     """Returns what each label adds to its consumer's cost."""
     return _tally(record, rates, -math.inf, math.inf, ()).label_costs
+
+
+def cause_weights(record: Record, rates: Rates) -> Iterator[tuple[Request, tuple[float, ...]]]:
+    """Yields each request with what a plan weighs it at, in the order of `Cause`."""
+    tally = _Tally(record, rates, on_plan=True)
+    for request in record.own_requests():
+        tally.charge(request)
+        _, day = tally.days.popitem()
+        yield request, tuple(amount.cost for _, amount in day.amounts())
 
 
 def _tally(
@@ -149,12 +160,8 @@ def _tally(
     counted = list(map(counts, requests))
     token_costs, sharers = [0.0] * len(requests), [False] * len(requests)
     for request in filter(counts, record.own_requests()):
-        if request.poll or request.is_compaction:
-            tally.charge_whole(request)
-        else:
-            position = request.index - 1
-            miss = miss_between(requests[position - 1] if position else None, request)
-            token_costs[position], sharers[position] = tally.divide(request, miss), True
+        if (token_cost := tally.charge(request)) is not None:
+            token_costs[request.index - 1], sharers[request.index - 1] = token_cost, True
     for directory, its_own in _by_directory(record):
         tally.charge_items(its_own, directory, counted, token_costs, sharers)
     tally.count_runs()
@@ -171,14 +178,22 @@ def _by_directory(record: Record) -> Iterator[tuple[str | None, Record]]:
 
 
 class _Tally:
-    def __init__(self, record: Record, rates: Rates) -> None:
+    def __init__(self, record: Record, rates: Rates, *, on_plan: bool = False) -> None:
         self.days: dict[tuple[object, ...], DailyCost] = {}
         self.consumers: dict[ConsumerKey, Consumed] = {}
         self._polls = Counter[ConsumerKey]()
         self.label_costs = [0.0] * len(record.labels)
-        self._record, self._rates = record, rates
+        self._record, self._rates, self._on_plan = record, rates, on_plan
 
-    def charge_whole(self, request: Request) -> None:
+    def charge(self, request: Request) -> float | None:
+        """Returns what each token that the request held cost, unless one cause takes it all."""
+        if request.poll or request.is_compaction:
+            self._charge_whole(request)
+            return None
+        previous = self._record.requests[request.index - 2] if request.index > 1 else None
+        return self._divide(request, miss_between(previous, request))
+
+    def _charge_whole(self, request: Request) -> None:
         (rate, day), usage = self._rate_and_day(request), request.usage
         tokens = usage.input_tokens, usage.cached_input_tokens, usage.output_tokens
         cost = rate.cost(*tokens, usage.cache_write_input_tokens)
@@ -192,8 +207,8 @@ class _Tally:
             key = Cause.WAITING, ConsumerKind.COMMAND, request.poll.command, None, None
             self._consume(key, cost, usage.input_tokens + usage.output_tokens).times += 1
 
-    def divide(self, request: Request, miss: Miss | None) -> float:
-        """Returns what each token that the request held cost, with its miss set aside."""
+    def _divide(self, request: Request, miss: Miss | None) -> float:
+        """A miss is set aside before the cost is spread over the tokens."""
         (rate, day), usage = self._rate_and_day(request), request.usage
         sent, cached = usage.input_tokens, usage.cached_input_tokens
         day.output.requests += 1
@@ -258,13 +273,13 @@ class _Tally:
                 each.times, polled = max(0, each.times - polled), max(0, polled - each.times)
 
     def _rate_and_day(self, request: Request) -> tuple[Rate, DailyCost]:
-        rate = self._rates.of(request)
+        rate = self._rates.of(request, on_plan=self._on_plan)
         day, cwd, model = date.fromtimestamp(request.seconds), request.cwd, request.model
         tier = None if rate else self._rates.unpriced_tier(request)
         if (key := (day, cwd, model, rate is None, tier)) not in self.days:
             own, is_priced = self._record.heading.session, rate is not None
             self.days[key] = DailyCost(day, own.id, cwd, model, is_priced, own.parent_id, tier)
-        return rate or _FREE, self.days[key]
+        return rate or (_TYPICAL if self._on_plan else _FREE), self.days[key]
 
     def _consume(self, key: ConsumerKey, cost: float, tokens: int) -> Consumed:
         consumed = self.consumers.get(key) or self.consumers.setdefault(key, Consumed(key))
@@ -284,18 +299,3 @@ def _consumer_of(source: Source, directory: str | None) -> ConsumerKey:
         return cause, ConsumerKind.FILE, source.file or source.name, place, activity
     kind = ConsumerKind.PART if source.is_fixed else ConsumerKind.COMMAND
     return cause, kind, source.name, None, activity
-
-
-def _changes(readings: list[QuotaReading]) -> list[QuotaReading]:
-    kept: list[QuotaReading] = []
-    latest: dict[tuple[str, int | None], QuotaReading] = {}
-    for each in readings:
-        last = latest.get(series := (each.limit, each.window_minutes))
-        if (
-            not last
-            or last.used_percent != each.used_percent
-            or each.at > (last.resets_at or each.at)
-        ):
-            kept.append(each)
-            latest[series] = each
-    return kept

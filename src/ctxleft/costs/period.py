@@ -4,11 +4,12 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from ctxleft.codex.catalog import FOLDERS, Catalog, RolloutFile, ids_in_name
 from ctxleft.codex.home import codex_homes
@@ -20,6 +21,8 @@ from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.index import Index, left_out
 from ctxleft.index.locate import locate, remembered
 from ctxleft.index.record import Depth, Heading, Record
+
+T = TypeVar("T")
 
 _DAY_IN_NAME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)T")
 # A name gives the day in the zone where the file was written, which may not be this one.
@@ -87,6 +90,20 @@ class Period:
                 home = next((name for tree, name in homes.items() if path.startswith(tree)), None)
                 found.append(self._attributed(costs, heading, home))
         return found
+
+    def derived(
+        self, depth: Depth, key: str, derive: Callable[[Record], T], as_type: type[T]
+    ) -> Iterator[tuple[str, Heading, T]]:
+        """Yields what `derive` makes of each rollout's whole record, as `Index.derived` does."""
+        rollouts = list(self._in_period(depth))
+        self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
+        for path, heading, _ in rollouts:
+            with suppress(CtxleftError):
+                yield path, heading, self.index.derived(path, depth, key, derive, as_type)
+
+    def project_of(self, heading: Heading) -> str | None:
+        """Returns the project of the session's latest turn, once the period has been read."""
+        return heading.session.cwd and self._site(heading.session.cwd, heading).project
 
     def records(self) -> Iterator[Record]:
         """A record is whole, so it may hold requests from outside the selection too."""

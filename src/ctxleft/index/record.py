@@ -53,7 +53,7 @@ class Heading(msgspec.Struct, kw_only=True, array_like=True):
     title_offset: int = 0
     """The title is the user's words, so only its place is stored."""
     own_period: tuple[float, float] | None = None
-    """The rollout made its own requests from the first of these moments to the second."""
+    """The rollout made its own requests, answered or refused, between these two moments."""
     ran_in: list[str | None] = []
     """The rollout made its own requests in these directories."""
     remote: str | None = None
@@ -125,6 +125,8 @@ class Record(msgspec.Struct, array_like=True):
     """Each recent turn moved Codex's figure by this much."""
     names_plan: bool = False
     """A count named a subscription, as some do that hold no reading of its limits."""
+    account: str | None = None
+    """The session was begun under this account."""
 
     def growing_lists(self) -> list[list[object]]:
         names = "requests labels items turns prompts compactions quota uses".split()

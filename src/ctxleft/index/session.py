@@ -21,11 +21,12 @@ from ctxleft.index.sources import Extent, Sources, Surroundings
 from ctxleft.naming.labeller import CodexLabeller
 from ctxleft.naming.quoting import read_opening_words
 from ctxleft.store.stamps import stamp
+from ctxleft.tokens.pieces import text_of
 from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window import events as ev
 from ctxleft.window.fold import Thread, Window
 from ctxleft.window.parts import Place, parts_of
-from ctxleft.window.reading import BaselineBasis, Request
+from ctxleft.window.reading import FULL_PERCENT, BaselineBasis, Request
 from ctxleft.window.skipping import for_present_window, without_items
 from ctxleft.window.stepping import each_request
 
@@ -129,6 +130,9 @@ class Session:
         self._describe_sources()
         self.record.heading = heading = self.heading()
         own = [request.seconds for request in self.record.own_requests()]
+        own += [each.at for each in self.record.quota if each.used_percent >= FULL_PERCENT]
+        meta = self.reader.meta
+        self.record.account = text_of(meta and meta.creator_account_id) or None
         heading.own_period = (min(own), max(own)) if own else None
         heading.ran_in = list(dict.fromkeys(each.cwd for each in self.record.own_requests()))
         if self.record.prompts and len(self.reader.files()) == 1:

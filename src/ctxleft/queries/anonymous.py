@@ -139,7 +139,7 @@ def _usage(report: UsageReport, names: _Aliases) -> UsageReport:
             by=None,
             groups=[],
             consumers=[_consumer(each, report.public_names, names) for each in usage.consumers],
-            weekly_limit=[replace(move, resets_at=None) for move in usage.weekly_limit],
+            weekly_limit=[],
             unpriced_models=[names.model(model) or "" for model in usage.unpriced_models],
             # Here every warning names a file or a model.
             **warning_fields(_public_warnings(usage, set())),

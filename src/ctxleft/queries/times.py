@@ -6,7 +6,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from ctxleft.errors import CtxleftError
 
 USAGE_DAYS = 7
+RESET = "reset"
+"""As a period's start, this word means when the current weekly limit began."""
 _MONTHS = 12
+_LAST_SECOND = 30_000_000_000
 _DAY = timedelta(days=1)
 # A unit is a length of time, or a number of calendar months.
 _UNITS: dict[str, timedelta | int] = {
@@ -62,6 +65,11 @@ def titled_period(since: datetime | None, until: datetime | None) -> tuple[str, 
         return f"{start.date()} to {end.date() - _DAY}", start, end
     other_day = "" if end.date() == start.date() else f"{end.date()} "
     return f"{start:%Y-%m-%d %H:%M} to {other_day}{end:%H:%M}", start, end
+
+
+def timestamp(seconds: float) -> str:
+    """Spells a moment for JSON. One from a damaged clock becomes the nearest that can be spelt."""
+    return datetime.fromtimestamp(int(min(max(seconds, 0), _LAST_SECOND)), UTC).isoformat()
 
 
 def _as_datetime(when: object, closing: bool) -> datetime:

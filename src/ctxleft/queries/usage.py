@@ -1,9 +1,9 @@
-"""The overview says where the quota went: its totals, causes, consumers, groups and week."""
+"""The overview says where the quota went: its totals, causes, consumers, groups and limits."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from functools import partial
 from operator import attrgetter
@@ -16,13 +16,12 @@ from ctxleft.costs.rates import unpriced_name, user_rates_path
 from ctxleft.costs.selection import Selection
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.queries.consumers import Consumers, UsageConsumer, UsagePart
-from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
+from ctxleft.queries.times import timestamp
+from ctxleft.quota.windows import WEEK_MINUTES, QuotaWindow, windows_of
+from ctxleft.window.reading import PLAN_LIMIT
 
 _EARLIER_WEEKS = 8
 _EARLIER_MONTHS = 6
-_WEEK_MINUTES = range(7 * 24 * 60 - 5, 7 * 24 * 60 + 6)
-# Codex works the time of a reset out anew for each response, so it wavers.
-_SAME_RESET_SECONDS = timedelta(hours=1).total_seconds()
 
 
 class GroupBy(StrEnum):
@@ -73,11 +72,18 @@ class CauseShare(msgspec.Struct, frozen=True, kw_only=True):
     """It is a share of the cost, or of the tokens where there is no cost."""
 
 
-class WeekMove(msgspec.Struct, frozen=True, kw_only=True):
-    """The account's weekly limit moved so between two resets. Other machines move it too."""
+class LimitMove(msgspec.Struct, frozen=True, kw_only=True):
+    """One window of a limit moved so within the period. Other machines move it too."""
 
+    account: str | None
+    limit: str
+    limit_name: str | None
+    window_minutes: int | None
+    began_at: str
     from_percent: float
     to_percent: float
+    read_at: str
+    reached_at: str | None
     resets_at: str | None
 
 
@@ -93,7 +99,9 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     activities: list[UsageConsumer] = []
     """Each activity of the tool results is here, and so are its costliest 20 of each kind."""
     part: UsagePart | None = None
-    weekly_limit: list[WeekMove]
+    limits: list[LimitMove] = []
+    weekly_limit: list[LimitMove]
+    """These of the limits are the plan's own weeks."""
     unpriced_models: list[str]
     warnings: list[str]
     warning_codes: list[str] = []
@@ -113,6 +121,7 @@ def usage_of(
     days = daily_costs(costs)
     totals = _totals(days)
     consumers = Consumers([] if totals_only else costs, partial(share_of, totals=totals))
+    moves = list(map(_move, windows_of(series for each in costs for series in each.quota)))
     return Usage(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
@@ -123,7 +132,8 @@ def usage_of(
         consumers=consumers.costliest(),
         activities=consumers.by_activity(),
         part=consumers.part(*part) if part else None,
-        weekly_limit=_week_moves([seen for each in costs for seen in each.quota if _is_week(seen)]),
+        limits=moves,
+        weekly_limit=[m for m in moves if (m.limit, m.window_minutes) == (PLAN_LIMIT, WEEK_MINUTES)],
         unpriced_models=_unpriced_models(days),
         **warning_fields(sorted(warnings) + about_unpriced(days)),
     )
@@ -218,39 +228,16 @@ def groups_of(days: list[DailyCost], by: GroupBy) -> list[UsageGroup]:
     return groups
 
 
-def _is_week(reading: QuotaReading) -> bool:
-    return reading.limit == PLAN_LIMIT and reading.window_minutes in _WEEK_MINUTES
-
-
-def _week_moves(seen: list[QuotaReading]) -> list[WeekMove]:
-    """Sessions that run side by side report late, so a lower figure alone shows no reset."""
-    weeks: list[list[QuotaReading]] = []
-    for each in sorted(seen, key=lambda each: (each.at, each.used_percent)):
-        week = next((week for week in reversed(weeks) if _is_same_week(week[-1], each)), None)
-        if week is None or (each.resets_at is None and week is not weeks[-1]):
-            weeks.append([each])
-        else:
-            week.append(each)
-    moves = [
-        WeekMove(
-            from_percent=week[0].used_percent,
-            to_percent=max(each.used_percent for each in week),
-            resets_at=_timestamp(week[-1].resets_at),
-        )
-        for week in weeks
-    ]
-    # An unused week has not begun, and its reset keeps moving.
-    return [move for move in moves[:-1] if move.to_percent] + moves[-1:]
-
-
-def _is_same_week(earlier: QuotaReading, later: QuotaReading) -> bool:
-    if earlier.resets_at is None or later.resets_at is None:
-        return earlier.resets_at == later.resets_at and later.used_percent >= earlier.used_percent
-    return abs(later.resets_at - earlier.resets_at) <= _SAME_RESET_SECONDS
-
-
-def _timestamp(seconds: float | None) -> str | None:
-    try:
-        return datetime.fromtimestamp(round(seconds), UTC).isoformat() if seconds else None
-    except (ValueError, OverflowError, OSError):
-        return None
+def _move(window: QuotaWindow) -> LimitMove:
+    return LimitMove(
+        account=window.account,
+        limit=window.limit,
+        limit_name=window.name,
+        window_minutes=window.minutes,
+        began_at=timestamp(window.began_at),
+        from_percent=window.from_percent,
+        to_percent=window.used_percent,
+        read_at=timestamp(window.read_at),
+        reached_at=timestamp(window.reached_at) if window.reached_at else None,
+        resets_at=timestamp(window.resets_at) if window.resets_at else None,
+    )

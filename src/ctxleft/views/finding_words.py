@@ -5,7 +5,7 @@ from ctxleft.costs.misses import MissReason
 from ctxleft.index.figures import runs
 from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.explain.records import CompactionEffect, Share
-from ctxleft.queries.usage import UsageTotals, WeekMove
+from ctxleft.queries.usage import UsageTotals
 from ctxleft.views.words import (
     CATEGORY_NAMES,
     abbreviated,
@@ -48,7 +48,6 @@ _REASONS: dict[str, str] = {
 }
 _DONE_TO_FILES = {Activity.READING: "read", Activity.DIFFS: "diff of", Activity.EDITS: "edit"}
 _TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "run", Cause.CACHE_MISS: "request"}
-_LATEST_WEEKS = 3
 _NOTABLE_CALL_TOKENS = 500
 
 
@@ -94,18 +93,6 @@ def consumer_note(consumer: UsageConsumer, *, with_sessions: bool = True) -> str
     if consumer.kind in (ConsumerKind.PROJECT, ConsumerKind.CAUSE) or consumer.cause not in _TIMES:
         return sessions
     return f"{counted(consumer.times, _TIMES[consumer.cause])} {sessions}".rstrip()
-
-
-def weekly_limit(moves: list[WeekMove]) -> str:
-    def movement(move: WeekMove) -> str:
-        if move.from_percent == move.to_percent:
-            return f"stood at {move.to_percent:g}%"
-        return f"went from {move.from_percent:g}% to {move.to_percent:g}%"
-
-    first, *later = map(movement, moves[-_LATEST_WEEKS:])
-    opening = "Lately, your" if len(moves) > _LATEST_WEEKS else "Your"
-    resets = "".join(f" After a reset it {each}." for each in later)
-    return f"{opening} account's use of its weekly limit {first}.{resets}"
 
 
 def percentage(share: float) -> str:

@@ -17,6 +17,7 @@ from ctxleft.probe.project import DirectoryProbes
 from ctxleft.probe.trim import Trim
 from ctxleft.proxy.protocol import ThreadTokenUsageAdditions
 from ctxleft.queries.explain.records import Explanation
+from ctxleft.queries.limits import Limits
 from ctxleft.queries.sessions import Sessions
 from ctxleft.queries.timeline import Timeline
 from ctxleft.queries.usage import Usage
@@ -32,6 +33,7 @@ DOCUMENTS: dict[str, type[msgspec.Struct]] = {
     "count": RequestCount,
     "sessions": Sessions,
     "usage": Usage,
+    "limits": Limits,
     "probe": Probe,
     "probe --each-directory": DirectoryProbes,
     "diff": Diff,

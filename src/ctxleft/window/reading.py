@@ -11,6 +11,7 @@ from ctxleft.window.parts import PollMethod
 
 PLAN_LIMIT = "codex"
 """The plan's own allowance has this name, and a model's has another."""
+FULL_PERCENT = 100
 
 # Codex's own limit is at 90% of the window or later.
 _EARLY_PERCENT = 85
@@ -123,6 +124,9 @@ class QuotaReading(msgspec.Struct, frozen=True, array_like=True, gc=False):
     window_minutes: int | None
     used_percent: float
     resets_at: float | None
+    plan: str | None = None
+    name: str | None = None
+    """The provider calls the limit this."""
     request: int = 0
     """The session had made this many requests."""
 

@@ -104,6 +104,7 @@ class SessionMeta(msgspec.Struct):
     parent_thread_id: Any = None
     model_provider: Any = None
     git: Any = None
+    creator_account_id: Any = None
 
     def __post_init__(self) -> None:
         self.cwd = self.cwd and ordinary_path(self.cwd)

@@ -1,26 +1,32 @@
 """The provider's counts are told from the repeats, estimates and overflows that look like them."""
 
 from datetime import datetime
+from typing import Annotated
 
 import msgspec
 from msgspec.structs import asdict, astuple
 
 from ctxleft.baseline.meter import Count, TokenUsage
 from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo
+from ctxleft.tokens.pieces import text_of
 from ctxleft.window import events as ev
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
 
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**10)]
+
+
 class _Limit(msgspec.Struct):
-    used_percent: float
+    used_percent: Annotated[float, msgspec.Meta(ge=0, le=1_000)]
     window_minutes: Count | None = None
-    resets_at: float | None = None
-    resets_in_seconds: float | None = None
+    resets_at: _Seconds | None = None
+    resets_in_seconds: _Seconds | None = None
     """Early versions give the time that is left, and later ones the moment."""
 
 
 class _Limits(msgspec.Struct):
     limit_id: str | None = None
+    limit_name: object = None
     primary: _Limit | None = None
     secondary: _Limit | None = None
     plan_type: object = None
@@ -47,6 +53,8 @@ def quota_readings(rate_limits: msgspec.Raw, timestamp: str | None) -> list[ev.E
             each.window_minutes,
             each.used_percent,
             each.resets_at if each.resets_in_seconds is None else now + each.resets_in_seconds,
+            text_of(limits.plan_type) or None,
+            text_of(limits.limit_name) or None,
         )
         for each in (limits.primary, limits.secondary)
         if each

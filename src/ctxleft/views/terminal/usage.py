@@ -23,9 +23,9 @@ from ctxleft.views.finding_words import (
     consumer_note,
     percentage,
     tokens_in_and_out,
-    weekly_limit,
     worth,
 )
+from ctxleft.views.limit_words import limit_moves
 from ctxleft.views.terminal.lines import CONVERSATION_STYLE, named_row, paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
@@ -82,8 +82,7 @@ def usage_screen(
         lines += [*table.groups(name_session), Text()]
     elif usage.causes:
         lines += [*table.causes(), *paragraph(_TO_SESSIONS, width, "dim"), Text()]
-    if usage.weekly_limit:
-        lines += paragraph(weekly_limit(usage.weekly_limit), width)
+    lines += [line for each in limit_moves(usage.limits) for line in paragraph(each, width)]
     basis = (
         "A subscription does not pay API rates."
         if totals.cost_usd

@@ -1,0 +1,83 @@
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from ctxleft.cli import common
+
+if TYPE_CHECKING:
+    from ctxleft.queries.limits import Limits
+
+
+@click.command()
+@click.option(
+    "--since", type=common.moment, metavar="WHEN", help="List past windows too, such as 30d."
+)
+@click.option(
+    "--at",
+    type=common.closing_moment,
+    metavar="WHEN",
+    help="Answer as of this moment, such as '2026-01-31 9:00'.",
+)
+@click.option(
+    "--fail-above",
+    type=click.FloatRange(0, 100),
+    metavar="PERCENT",
+    help="Exit with 1 if a current limit is used past this, or has run out.",
+)
+@common.all_option
+@common.json_option
+@common.example_option
+def limits(
+    since: datetime | None,
+    at: datetime | None,
+    fail_above: float | None,
+    unfolded: bool,
+    as_json: bool,
+    example: bool,
+) -> None:
+    """When your limits will run out, and which sessions use them."""
+    from ctxleft.costs.rates import Rates
+    from ctxleft.queries.limits import Quota
+
+    if example and (since or at):
+        raise click.UsageError("--example has a moment of its own: it takes no --since or --at")
+    index = common.open_index(needs_settings=False)
+    quota = Quota.of_example(index) if example else Quota.read(index, at, since)
+    result = quota.limits(*Rates.load_or_warn())
+    if as_json:
+        common.print_json(result)
+    elif result.windows:
+        from ctxleft.views.terminal.limits import limits_screen
+
+        name = common.session_namer(example)
+        common.print_screen(lambda width: limits_screen(result, width, unfolded, name))
+    if not result.windows:
+        common.note(_why_none(result, quota.has_sessions, at))
+    common.warn_of(result, unfolded)
+    if fail_above is not None:
+        _fail_above(result, fail_above)
+
+
+def _why_none(result: "Limits", has_sessions: bool, at: datetime | None) -> str:
+    from ctxleft.views.limit_words import day_and_time
+
+    if result.last_read_at:
+        last = day_and_time(result.last_read_at)
+        return f"Every limit has reset since it was last read, on {last}. Try --since 60d."
+    if has_sessions:
+        return "No limit is recorded, as with an API key or a local model: see `ctxleft usage`."
+    from ctxleft.costs.selection import Selection
+    from ctxleft.queries.selection import why_empty
+
+    now = datetime.fromisoformat(result.at)
+    return f"No limit has been read lately. {why_empty(Selection(now, at))}"
+
+
+def _fail_above(result: "Limits", percent: float) -> None:
+    from ctxleft.views.limit_words import limit_names
+
+    for name, window in zip(limit_names(result.windows), result.windows, strict=True):
+        if window.is_current and (window.used_percent > percent or window.reached_at):
+            common.note(f"{name}: {window.used_percent:g}% used, and --fail-above is {percent:g}.")
+            raise SystemExit(1)

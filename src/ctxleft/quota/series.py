@@ -1,0 +1,101 @@
+"""A series is what one rollout read of one window of a limit."""
+
+import math
+from bisect import bisect_left
+from itertools import groupby
+from operator import itemgetter
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxleft.index.record import Record
+from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
+
+# Codex works the time of a reset out anew for each response, so it wavers.
+SAME_RESET_SECONDS = 300
+# Some rollouts give this model's own allowance the plan's name.
+_SPARK, _SPARKS_LIMIT = "codex-spark", "codex_bengalfox"
+
+Level = tuple[float, float]
+"""At this moment, this percentage was used."""
+
+
+class Series(msgspec.Struct, array_like=True):
+    limit: str
+    window_minutes: int | None
+    resets_at: float | None
+    levels: list[Level]
+    account: str | None = None
+    plan: str | None = None
+    name: str | None = None
+    """The provider calls the limit this."""
+    charged_to: str = PLAN_LIMIT
+    """The requests that brought the readings used this limit, whichever they reported."""
+    is_beside_own: bool = False
+    """Those requests reported their own limit too."""
+    since: float = math.inf
+    """The rollout's requests fell in the window from this moment."""
+    until: float = math.inf
+
+    def between(self, start: float, end: float) -> "Series":
+        first, last = (bisect_left(self.levels, at, key=itemgetter(0)) for at in (start, end))
+        return replace(self, levels=self.levels[first:last])
+
+    def changes(self) -> "Series":
+        """Keeps the first and the last reading of each level."""
+        runs = [list(run) for _, run in groupby(self.levels, itemgetter(1))]
+        return replace(self, levels=[level for run in runs for level in run[:: len(run) - 1 or 1]])
+
+
+def limits_by_model(record: Record) -> dict[str, str]:
+    """Returns the limit that each model uses. A model's own allowance bears the model's name."""
+    named = {each.name.lower(): each.limit for each in record.quota if each.name}
+    return {
+        model: named.get(model.lower(), _SPARKS_LIMIT if _SPARK in model else PLAN_LIMIT)
+        for model in {"", *(request.model for request in record.requests)}
+    }
+
+
+def series_of(record: Record) -> list[Series]:
+    found: list[Series] = []
+    latest: dict[tuple[str, int | None, str], tuple[Series, QuotaReading]] = {}
+    limits, account = limits_by_model(record), record.account
+    reported = {(reading.request, reading.limit) for reading in record.quota}
+    for reading in record.quota:
+        request = record.requests[reading.request - 1] if reading.request else None
+        charged_to = limits[request.model if request else ""]
+        key = reading.limit, reading.window_minutes, charged_to
+        series, last = latest.get(key, (None, None))
+        if _is_stale(reading, last):
+            continue
+        if not (series and last and _continues(last, reading)):
+            is_answer = request and request.is_own and not (last and last.request == request.index)
+            since = min(request.seconds, reading.at) if request and is_answer else reading.at
+            if series:
+                series.until = min(series.until, since)
+                # A window that is left early may be left for another login.
+                account = None if reading.at < (series.resets_at or 0) else account
+            series = Series(*key[:2], reading.resets_at, [], account, reading.plan, reading.name)
+            series.charged_to, series.since = charged_to, since
+            series.until = reading.resets_at or math.inf
+            found.append(series)
+        series.is_beside_own |= (reading.request, charged_to) in reported
+        series.levels.append((reading.at, reading.used_percent))
+        latest[key] = series, reading
+    for series in found:
+        series.levels.sort()  # A clock may have been set back.
+    return found
+
+
+def _is_stale(reading: QuotaReading, last: QuotaReading | None) -> bool:
+    """Codex writes its last reading again with every count, however old the reading is."""
+    if reading.at > (reading.resets_at or math.inf) + SAME_RESET_SECONDS:
+        return True
+    is_repeat = last and (last.request, last.used_percent) == (reading.request, reading.used_percent)
+    return bool(last and is_repeat and _continues(last, reading))
+
+
+def _continues(last: QuotaReading, reading: QuotaReading) -> bool:
+    if last.resets_at is None or reading.resets_at is None:
+        return last.resets_at == reading.resets_at and reading.used_percent >= last.used_percent / 2
+    return abs(reading.resets_at - last.resets_at) <= SAME_RESET_SECONDS
