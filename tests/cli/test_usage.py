@@ -1,5 +1,6 @@
 """`usage` counts each request once, and divides its cost among causes that add up."""
 
+import re
 import os
 import time
 from pathlib import Path
@@ -266,7 +267,7 @@ def test_the_week_is_found_by_its_length_and_followed_over_a_reset():
     moves = [(move["from_percent"], move["to_percent"]) for move in report()["weekly_limit"]]
     assert moves == [(90, 97), (1, 4)]
     screen = " ".join(run("usage", *SINCE).stdout.split())
-    assert "from 90% to 97%. After a reset it went from 1% to 4%" in screen
+    assert re.search(r"Weekly, from \d+ Dec [\d:]+: went from 90% to 97%\. Weekly, from", screen)
 
 
 def test_limits_of_an_unknown_shape_cost_no_request():

@@ -50,7 +50,7 @@ def limits(
     elif result.windows:
         from ctxleft.views.terminal.limits import limits_screen
 
-        name = common.session_namer(example)
+        name = (lambda _: "example a made-up session") if example else common.session_namer(False)
         common.print_screen(lambda width: limits_screen(result, width, unfolded, name))
     if not result.windows:
         common.note(_why_none(result, quota.has_sessions, at))

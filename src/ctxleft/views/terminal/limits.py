@@ -19,14 +19,13 @@ from ctxleft.views.limit_words import (
     seconds_between,
     time_range,
 )
-from ctxleft.views.terminal.lines import clipped, paragraph, percent_style
+from ctxleft.views.terminal.lines import WIDTH_FOR_NOTES, clipped, paragraph, percent_style
 from ctxleft.views.text import plain
 from ctxleft.views.words import clock, counted, joined
 
 _SESSIONS_NOW, _SESSIONS_PAST, _CAUSES = 4, 2, 3
 _NOTABLE_WAITING = 0.15
 _POINTS_WIDTH = len("  100 points")
-_NOTE_WIDTH = len("   running; 100% waiting")
 _DAY_SECONDS = 86_400
 _NO_FORECAST = {
     Outlook.LASTS: "At this pace it lasts until the reset.",
@@ -59,7 +58,7 @@ def limits_screen(
         else:
             lines += _facts(title, _present_facts(window, limits.at), width)
             lines += paragraph(outlook(window, limits.at), width, "bold" * bool(window.runs_out_at))
-        lines += [_line(row, width) for row in _rows(window, most, name, limits.at)]
+        lines += _table(list(_rows(window, most, name, limits.at)), width)
         if unfolded or not limits.since:
             lines += paragraph(_causes(window, None if unfolded else _CAUSES), width)
             lines.append(Text())
@@ -120,11 +119,11 @@ def _rows(
     if most is not None:
         # Many small sessions at work must not hide the one that took the most.
         largest = sorted(sessions, key=lambda each: -each.points)[:most]
-        sessions = [each for each in sessions if each.is_running or each in largest]
+        sessions = [each for each in sessions if each.is_active or (each in largest and each.points)]
         sessions = window.sessions if len(sessions) + 1 == len(window.sessions) else sessions
     yield from (_Row(name(each), each.points, _note(each, now)) for each in sessions)
     if rest := [each for each in window.sessions if each not in sessions]:
-        yield _Row(f"{len(rest):,} more sessions", sum(each.points for each in rest))
+        yield _Row(counted(len(rest), "more session" if sessions else "session"), sum(each.points for each in rest))
     if window.elsewhere_points >= 0.5:
         yield _Row("elsewhere: another machine, or the cloud", window.elsewhere_points)
 
@@ -140,11 +139,13 @@ def _note(session: LimitSession, now: str) -> str:
     return "; ".join(filter(None, facts))
 
 
-def _line(row: _Row, width: int) -> Text:
-    has_note = width >= 70
-    name = clipped(f"  {row.name}", width - _POINTS_WIDTH - _NOTE_WIDTH * has_note)
-    number, _, unit = points(row.points).partition(" ")
-    return Text.assemble(name, f"{number:>5} {unit:<6}", (f"   {row.note}" * has_note, "dim"))
+def _table(rows: list[_Row], width: int) -> Iterator[Text]:
+    has_notes = width >= WIDTH_FOR_NOTES
+    notes_width = max((len(row.note) + 3 for row in rows if row.note and has_notes), default=0)
+    for row in rows:
+        number, _, unit = points(row.points).partition(" ")
+        name = clipped(f"  {row.name}", width - _POINTS_WIDTH - notes_width)
+        yield Text.assemble(name, f"{number:>5} {unit:<6}", (f"   {row.note}" * has_notes, "dim"))
 
 
 def _causes(window: LimitWindow, most: int | None) -> str:

@@ -1,0 +1,201 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+import ctxleft
+
+from support.accounts import FIVE_HOURS, START, WEEK, Subscriber, window
+from support.cli import run
+from support.rollouts import Rollout, thread_id
+
+SPARK = "gpt-5.3-codex-spark"
+
+
+def moment(minute):
+    return (START + timedelta(minutes=minute)).isoformat()
+
+
+def windows(minute, *options):
+    return json.loads(run("limits", "--at", moment(minute), "--json", *options).stdout)["windows"]
+
+
+def screen(minute, *options):
+    return " ".join(run("limits", "--at", moment(minute), *options).stdout.split())
+
+
+def points(found):
+    return {each["id"]: round(each["points"], 3) for each in found["sessions"]}
+
+
+def steady(number=1, minutes=20, first=0, **meta):
+    """A point a minute."""
+    session = Subscriber(number, **meta)
+    for minute in range(minutes):
+        session.asks(minute, first + minute + 1)
+    return session
+
+
+def test_a_rise_is_shared_by_what_the_requests_weigh():
+    small, large = Subscriber(1), Subscriber(2)
+    for minute in range(10):
+        small.asks(minute, 4 * minute, tokens=10_000)
+        large.asks(minute + 0.5, 4 * minute + 4, tokens=30_000)
+    small.save(), large.save()
+    (week,) = windows(10)
+    assert list(points(week).values()) == pytest.approx([30, 10], abs=0.1)
+    assert (week["used_percent"], week["elsewhere_points"]) == (40, 0)
+    assert sum(each["points"] for each in week["causes"]) == pytest.approx(40)
+
+
+def test_what_no_request_explains_was_used_elsewhere():
+    steady(first=30).asks(100, 71).save()
+    (week,) = windows(100)
+    assert (points(week), week["elsewhere_points"]) == ({thread_id(1): 21}, 50)
+    assert "elsewhere: another machine, or the cloud 50 points" in screen(100)
+
+
+def test_a_model_with_no_price_still_takes_its_points():
+    steady(model="a-new-model").save()
+    (week,) = windows(20)
+    assert (points(week), week["within"]["cost_usd"]) == ({thread_id(1): 20}, None)
+
+
+def test_sessions_at_work_come_first():
+    steady().save()
+    Subscriber(2).asks(30, 21).save()
+    found = [(each["id"], each["is_running"]) for each in windows(31)[0]["sessions"]]
+    assert found == [(thread_id(2), True), (thread_id(1), False)]
+
+
+def test_requests_past_one_limit_take_no_points_from_the_other():
+    session = Subscriber(1)
+    for minute, (short, long) in enumerate([(50, 5), (100, 10), (100, 10), (100, 10)]):
+        session.asks(minute, window(short, FIVE_HOURS), long)
+    session.save()
+    Subscriber(2).asks(5, window(100, FIVE_HOURS), 10).save()
+    Subscriber(3).asks(301, window(1, FIVE_HOURS, began=301), 11).save()
+    short, week, _ = windows(302, "--since", moment(0))
+    assert (short["reached_at"], short["past_limit"]["requests"]) == (moment(1), 3)
+    assert points(week) == {thread_id(1): 10, thread_id(2): 0, thread_id(3): 1}
+    assert "ran out after 1 min then 3 requests on credits" in screen(302, "--since", moment(0))
+
+
+def test_a_refusal_shows_that_the_limit_ran_out():
+    steady().save()
+    Subscriber(2).at(25).user().counts_again(25, 100).save()
+    (week,) = windows(26)
+    assert (week["outlook"], week["reached_at"]) == ("ran_out", moment(25))
+    usage = run("usage", "--since", moment(0), "--until", moment(30)).stdout
+    assert "ran out after 25 min" in usage
+
+
+def test_a_late_reading_from_another_session_is_no_reset():
+    steady().save()
+    Subscriber(2).asks(19.5, 3).save()
+    (week,) = windows(20, "--since", moment(0))
+    assert week["used_percent"] == 20
+
+
+def test_a_reading_that_codex_repeats_is_as_old_as_it_was():
+    steady().counts_again(500, 20).save()
+    assert windows(501)[0]["read_at"] == moment(19)
+
+
+def test_an_early_reset_ends_the_week():
+    steady().asks(600, window(1, began=600)).save()
+    assert [each["used_percent"] for each in windows(601)] == [1]
+    assert [each["is_current"] for each in windows(601, "--since", moment(0))] == [False, True]
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_two_accounts_are_two_windows(is_named):
+    steady(creator_account_id="work-1111" if is_named else None).save()
+    other = Subscriber(2, creator_account_id="home-2222" if is_named else None)
+    other.asks(30, window(70, began=0 if is_named else -900)).save()
+    assert [(each["used_percent"], list(points(each))) for each in windows(31)] == [
+        (70, [thread_id(2)]),
+        (20, [thread_id(1)]),
+    ]
+    assert ("Weekly (account …2222) 70% used" in screen(31)) == is_named
+
+
+def test_a_session_resumed_under_another_login_joins_that_account():
+    steady(creator_account_id="work").asks(31, window(71, began=-900)).save()
+    Subscriber(2, creator_account_id="home").asks(30, window(70, began=-900)).save()
+    found = {each["account"]: each["used_percent"] for each in windows(32)}
+    assert found == {"work": 20, "home": 71}
+
+
+@pytest.mark.parametrize("name", ["codex", "codex_bengalfox"])
+def test_a_models_own_allowance_is_apart_under_either_name(name):
+    session = steady().asks(21, window(13, began=-50), model=SPARK, limit_id=name)
+    session.asks(22, 21, model="gpt-5.5").save()
+    found = [(w["limit"], w["used_percent"], w["within"]["requests"]) for w in windows(23)]
+    assert found == [("codex", 21, 21), ("codex_bengalfox", 13, 1)]
+    usage = ctxleft.read_usage(since=START, until=moment(30))
+    assert [(each.from_percent, each.to_percent) for each in usage.weekly_limit] == [(1, 21)]
+
+
+def test_a_request_that_reports_only_another_models_limit_uses_the_plan():
+    first, second = Subscriber(1), Subscriber(2)
+    for minute in range(5):
+        second.asks(minute, window(9, began=-50), limit_id="other", limit_name="Tiny-Model")
+        first.asks(minute + 0.5, 2 * minute + 2)
+    first.save(), second.save()
+    Subscriber(3, model="tiny-model").asks(
+        6, window(10, began=-50), limit_id="other", limit_name="Tiny-Model"
+    ).save()
+    found = {each["limit"]: points(each) for each in windows(7)}
+    assert found == {"codex": {thread_id(1): 5, thread_id(2): 5}, "other": {thread_id(3): 1}}
+
+
+def test_a_past_moment_sees_nothing_later():
+    session = steady(minutes=12)
+    session.save()
+    before = windows(11.5)
+    session.asks(12, 60).asks(13, 100).save()
+    assert windows(11.5) == before
+
+
+def test_the_limit_that_runs_out_first_leads():
+    session = Subscriber(1)
+    for minute in range(20):
+        session.asks(minute, 50 + minute, window(10 + 4 * minute, FIVE_HOURS))
+    session.save()
+    assert [each["window_minutes"] for each in windows(19)] == [FIVE_HOURS, WEEK]
+
+
+def test_a_window_of_thirty_days_is_read_from_its_start():
+    Subscriber(1).asks(0, window(1, 43_200)).save()
+    Subscriber(2).asks(20_000, window(2, 43_200)).save()
+    assert points(windows(20_001)[0]) == {thread_id(1): 1, thread_id(2): 1}
+    assert screen(20_001).startswith("30 days 2% used")
+
+
+@pytest.mark.parametrize(("percent", "status"), [("19", 1), ("20", 0)])
+def test_a_loop_can_stop_in_time(percent, status):
+    steady().save()
+    assert run("limits", "--at", moment(20), "--fail-above", percent, code=status).stdout
+
+
+def test_since_reset_covers_the_current_week():
+    start = datetime.now(UTC) - timedelta(days=9)
+    session = Subscriber(1, start).asks(0, 50).asks(9_000, 60)
+    session.asks(12_000, window(1, began=12_000, start=start)).save()
+    assert json.loads(run("usage", "--since", "reset", "--json").stdout)["totals"]["requests"] == 1
+    assert ctxleft.read_usage(since="reset").totals.requests == 1
+    assert [each.used_percent for each in ctxleft.read_limits().windows] == [1]
+
+
+def test_no_readings_take_one_line():
+    Rollout().turn(10_000).save()
+    result = run("limits", "--at", moment(1), "--fail-above", "50")
+    assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
+    assert "API key" in result.stderr and "ctxleft usage" in result.stderr
+
+
+@pytest.mark.parametrize("odd", [{"resets_at": 1e300}, {"used_percent": -5}, {"resets_at": None}])
+def test_an_odd_reading_leaves_the_others(odd):
+    steady().asks(20, window(21) | odd).save()
+    assert 20 in [each["used_percent"] for each in windows(21)]
