@@ -52,7 +52,6 @@ from ctxleft.queries.explain.records import (
     Share,
 )
 from ctxleft.queries.limits import CausePoints, Limits, LimitSession, LimitWindow, Quota, last_reset
-from ctxleft.quota.forecast import Outlook
 from ctxleft.queries.selection import with_defaults
 from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
@@ -60,13 +59,14 @@ from ctxleft.queries.timeline import Addition, Consumer, Step, Timeline
 from ctxleft.queries.usage import (
     CauseShare,
     GroupBy,
+    LimitMove,
     Usage,
     UsageGroup,
     UsageTotals,
-    LimitMove,
     over_calendar,
     usage_of,
 )
+from ctxleft.quota.forecast import Outlook
 from ctxleft.version import __version__
 from ctxleft.views.finding_words import row_name
 from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
@@ -82,6 +82,7 @@ __all__ = [
     "Call",
     "Category",
     "Cause",
+    "CausePoints",
     "CauseShare",
     "CompactionEffect",
     "Comparison",
@@ -93,12 +94,17 @@ __all__ = [
     "Explanation",
     "GroupBy",
     "Jump",
+    "LimitMove",
+    "LimitSession",
+    "LimitWindow",
+    "Limits",
     "Mark",
     "Meter",
     "Miss",
     "MissReason",
     "NamedBy",
     "Opener",
+    "Outlook",
     "Part",
     "PartSession",
     "PeriodSpending",
@@ -127,13 +133,6 @@ __all__ = [
     "UsageTotals",
     "UsedBasis",
     "Verdict",
-    "LimitMove",
-    "LimitSession",
-    "LimitWindow",
-    "Limits",
-    "CausePoints",
-    "Outlook",
-    "read_limits",
     "WindowSource",
     "__version__",
     "advise",
@@ -143,6 +142,7 @@ __all__ = [
     "explain",
     "list_sessions",
     "percent_of_context_window_remaining",
+    "read_limits",
     "read_session",
     "read_timeline",
     "read_usage",

@@ -1,4 +1,3 @@
-import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 import ctxleft
 
 from support.accounts import FIVE_HOURS, START, WEEK, Subscriber, window
-from support.cli import run
+from support.cli import run, run_json
 from support.rollouts import Rollout, thread_id
 
 SPARK = "gpt-5.3-codex-spark"
@@ -17,7 +16,7 @@ def moment(minute):
 
 
 def windows(minute, *options):
-    return json.loads(run("limits", "--at", moment(minute), "--json", *options).stdout)["windows"]
+    return run_json("limits", "--at", moment(minute), *options)["windows"]
 
 
 def screen(minute, *options):
@@ -37,9 +36,9 @@ def steady(number=1, minutes=20, first=0, **meta):
 
 
 def test_a_rise_is_shared_by_what_the_requests_weigh():
-    small, large = Subscriber(1), Subscriber(2)
+    small, large = Subscriber(1).asks(0, 0), Subscriber(2)
     for minute in range(10):
-        small.asks(minute, 4 * minute, tokens=10_000)
+        small.asks(minute + 0.2, 4 * minute, tokens=10_000)
         large.asks(minute + 0.5, 4 * minute + 4, tokens=30_000)
     small.save(), large.save()
     (week,) = windows(10)
@@ -176,14 +175,14 @@ def test_a_window_of_thirty_days_is_read_from_its_start():
 @pytest.mark.parametrize(("percent", "status"), [("19", 1), ("20", 0)])
 def test_a_loop_can_stop_in_time(percent, status):
     steady().save()
-    assert run("limits", "--at", moment(20), "--fail-above", percent, code=status).stdout
+    assert run("limits", "--at", moment(20), "--fail-above", percent, status=status).stdout
 
 
 def test_since_reset_covers_the_current_week():
     start = datetime.now(UTC) - timedelta(days=9)
     session = Subscriber(1, start).asks(0, 50).asks(9_000, 60)
     session.asks(12_000, window(1, began=12_000, start=start)).save()
-    assert json.loads(run("usage", "--since", "reset", "--json").stdout)["totals"]["requests"] == 1
+    assert run_json("usage", "--since", "reset")["totals"]["requests"] == 1
     assert ctxleft.read_usage(since="reset").totals.requests == 1
     assert [each.used_percent for each in ctxleft.read_limits().windows] == [1]
 
@@ -198,4 +197,4 @@ def test_no_readings_take_one_line():
 @pytest.mark.parametrize("odd", [{"resets_at": 1e300}, {"used_percent": -5}, {"resets_at": None}])
 def test_an_odd_reading_leaves_the_others(odd):
     steady().asks(20, window(21) | odd).save()
-    assert 20 in [each["used_percent"] for each in windows(21)]
+    assert [(each["from_percent"], each["began_at"]) for each in windows(21)] == [(1, moment(0))]

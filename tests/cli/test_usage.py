@@ -1,7 +1,7 @@
 """`usage` counts each request once, and divides its cost among causes that add up."""
 
-import re
 import os
+import re
 import time
 from pathlib import Path
 

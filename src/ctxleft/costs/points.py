@@ -109,7 +109,9 @@ def _members(
                 yield window, _between(requests, start, series.until, series.charged_to)
         if read and not any(window.limit == PLAN_LIMIT for window, _ in read):
             # Over HTTP, a rollout keeps only the last of a response's limits.
-            plans = [w for w in windows if w.limit == PLAN_LIMIT and w.may_share_account(read[0][0])]
+            plans = [
+                w for w in windows if w.limit == PLAN_LIMIT and w.may_share_account(read[0][0])
+            ]
             for window in plans:
                 yield window, _between(requests, window.began_at, window.ends_at, PLAN_LIMIT)
 

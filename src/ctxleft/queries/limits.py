@@ -159,7 +159,9 @@ class Quota:
             if any(each.levels and each.levels[-1][0] >= began_at for each in series)
         ]
         depth = Depth.ITEMS if with_causes else Depth.REQUESTS
-        spent = period.derived(depth, str(rates.checksum), partial(spending_of, rates=rates), Spending)
+        spent = period.derived(
+            depth, str(rates.checksum), partial(spending_of, rates=rates), Spending
+        )
         rollouts = [
             (self._series[path][1], [each for each in own.requests if each.at < period.end])
             for path, _, own in spent
@@ -206,7 +208,9 @@ class Quota:
             within=_totals([request for request, _ in shares.within]),
             past_limit=_totals(shares.on_credits),
             sessions=sessions,
-            elsewhere_points=max(0, round(window.used_percent - sum(s.points for s in sessions), 9)),
+            elsewhere_points=max(
+                0, round(window.used_percent - sum(s.points for s in sessions), 9)
+            ),
             causes=sorted(causes, key=lambda each: -each.points),
         )
 

@@ -133,7 +133,9 @@ def usage_of(
         activities=consumers.by_activity(),
         part=consumers.part(*part) if part else None,
         limits=moves,
-        weekly_limit=[m for m in moves if (m.limit, m.window_minutes) == (PLAN_LIMIT, WEEK_MINUTES)],
+        weekly_limit=[
+            m for m in moves if (m.limit, m.window_minutes) == (PLAN_LIMIT, WEEK_MINUTES)
+        ],
         unpriced_models=_unpriced_models(days),
         **warning_fields(sorted(warnings) + about_unpriced(days)),
     )

@@ -91,11 +91,14 @@ def _is_stale(reading: QuotaReading, last: QuotaReading | None) -> bool:
     """Codex writes its last reading again with every count, however old the reading is."""
     if reading.at > (reading.resets_at or math.inf) + SAME_RESET_SECONDS:
         return True
-    is_repeat = last and (last.request, last.used_percent) == (reading.request, reading.used_percent)
+    is_repeat = last and (last.request, last.used_percent) == (
+        reading.request,
+        reading.used_percent,
+    )
     return bool(last and is_repeat and _continues(last, reading))
 
 
 def _continues(last: QuotaReading, reading: QuotaReading) -> bool:
     if last.resets_at is None or reading.resets_at is None:
-        return last.resets_at == reading.resets_at and reading.used_percent >= last.used_percent / 2
+        return reading.used_percent >= last.used_percent / 2
     return abs(reading.resets_at - last.resets_at) <= SAME_RESET_SECONDS

@@ -12,7 +12,6 @@ from ctxleft.tokens.pieces import text_of
 from ctxleft.window import events as ev
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
-
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**10)]
 
 

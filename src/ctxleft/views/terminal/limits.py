@@ -119,11 +119,16 @@ def _rows(
     if most is not None:
         # Many small sessions at work must not hide the one that took the most.
         largest = sorted(sessions, key=lambda each: -each.points)[:most]
-        sessions = [each for each in sessions if each.is_active or (each in largest and each.points)]
+        sessions = [
+            each for each in sessions if each.is_active or (each in largest and each.points)
+        ]
         sessions = window.sessions if len(sessions) + 1 == len(window.sessions) else sessions
     yield from (_Row(name(each), each.points, _note(each, now)) for each in sessions)
     if rest := [each for each in window.sessions if each not in sessions]:
-        yield _Row(counted(len(rest), "more session" if sessions else "session"), sum(each.points for each in rest))
+        yield _Row(
+            counted(len(rest), "more session" if sessions else "session"),
+            sum(each.points for each in rest),
+        )
     if window.elsewhere_points >= 0.5:
         yield _Row("elsewhere: another machine, or the cloud", window.elsewhere_points)
 
