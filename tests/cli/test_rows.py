@@ -33,12 +33,8 @@ def busy(id=THREAD, **meta):
 
 
 def child_of(parent, number):
-    spawn = {"parent_thread_id": parent}
-    return Rollout(
-        thread_id(number),
-        source={"subagent": {"thread_spawn": spawn}},
-        agent_nickname=f"A{number}",
-    )
+    spawn = {"parent_thread_id": parent, "agent_nickname": f"A{number}"}
+    return Rollout(thread_id(number), source={"subagent": {"thread_spawn": spawn}})
 
 
 def screen(*arguments):

@@ -234,7 +234,7 @@ def test_groups_add_up(by):
     for field in ("requests", "input_tokens", "cost_usd"):
         added = sum(group[field] for group in document["groups"])
         assert added == pytest.approx(document["totals"][field])
-    assert document["groups"][0]["key"] in run("usage", *SINCE, "--by", by).stdout
+    assert Path(document["groups"][0]["key"]).name in run("usage", *SINCE, "--by", by).stdout
 
 
 def test_here_keeps_this_directory_and_those_under_it(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.text import Text
 
@@ -246,11 +247,13 @@ class _Table(NamedTuple):
 
 
 def _cut(entries: list[Named], most: int | None) -> list[Named]:
-    """A list that is cut ends with the sum of the rest."""
+    """A list that is cut ends with the sum of the rest, whose runs would only confuse."""
     shown, rest = entries[:most], entries[most:] if most else []
     if len(rest) < 2:
         return entries
-    return [*shown, summed(rest, name=f"{len(rest):,} more")]
+    row = summed(rest, name=f"{len(rest):,} more")
+    runs = {field: 0 for field in ("results", "times") if hasattr(row, field)}
+    return [*shown, replace(row, **runs)]
 
 
 def _section(

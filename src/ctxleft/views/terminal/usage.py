@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from ctxleft.codex.projects import short_names
 from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.queries.consumers import UsageConsumer, UsagePart
 from ctxleft.queries.usage import (
@@ -126,11 +127,13 @@ def cause_summary(causes: list[CauseShare], width: int, unfolded: bool) -> list[
         return []
     cost = sum(each.cost_usd or 0 for each in causes)
     opening = f"About {dollars(cost)} at API rates" if cost else "No price is known. By tokens"
-    shown = ranked if unfolded else ranked[:_FOLDED_CAUSES]
-    shares = [f"{_short_name(each.cause)} {percentage(each.share)}" for each in shown]
-    if rest := sum(each.share for each in ranked[len(shown) :]):
-        shares.append(f"rest {percentage(rest)}")
-    return paragraph(f"{opening}: {', '.join(shares)}.", width)
+    for most in [len(ranked)] if unfolded else range(_FOLDED_CAUSES, 1, -1):
+        shares = [f"{_short_name(each.cause)} {percentage(each.share)}" for each in ranked[:most]]
+        if rest := sum(each.share for each in ranked[most:]):
+            shares.append(f"rest {percentage(rest)}")
+        if len(sentence := f"{opening}: {', '.join(shares)}.") <= width:
+            break
+    return paragraph(sentence, width)
 
 
 def _short_name(cause: Cause) -> str:
@@ -222,6 +225,9 @@ class _Table:
                 named = row._replace(name=_PERIOD_NAMES[by](row.id))
                 yield from self._with_bars([named], min(self._room, _PERIOD_WIDTH), largest)
         else:
+            if by is GroupBy.PROJECT:
+                names = short_names(row.id for row in rows)
+                rows = [row._replace(name=short_path(names[row.id])) for row in rows]
             yield from self._with_bars(self._cut(rows, _FOLDED_GROUPS, str(by)), self._room)
 
     def _group_row(self, group: UsageGroup) -> _Row:
