@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from aiohttp import WSMsgType, web
 
 from support.compression import zstd
-from support.replies import HttpError, respond, say
+from support.replies import HttpError, limit_headers, respond, say
 
 
 @dataclass(frozen=True)
@@ -139,8 +139,9 @@ class Backend:
 
     async def _send_http(self, request, reply, response_id):
         if isinstance(reply, HttpError):
-            return web.json_response(reply.body, status=reply.status)
-        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+            return web.json_response(reply.body, status=reply.status, headers=reply.headers)
+        headers = {"content-type": "text/event-stream"} | limit_headers(reply.limits)
+        response = web.StreamResponse(headers=headers)
         await response.prepare(request)
         for event in reply.events(response_id):
             await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
@@ -166,8 +167,11 @@ class Backend:
 
     async def _send_reply(self, socket, reply, response_id):
         if isinstance(reply, HttpError):
-            await socket.send_json({"type": "error", "status": reply.status, **reply.body})
+            error = {"type": "error", "status": reply.status, "headers": reply.headers}
+            await socket.send_json(error | reply.body)
             return
+        for limit in reply.limits:
+            await socket.send_json(limit.event)
         for event in reply.events(response_id):
             await socket.send_json(event)
         if not reply.ending:

@@ -82,7 +82,7 @@ class CountingBackend(Backend):
             self._paused_reply = {"id": response_id, "usage": usage}, counted
             return Slow(Stream(reply.items, None)), response_id
         self.counted.append(counted)
-        return Stream(reply.items, {"usage": usage}), response_id
+        return Stream(reply.items, {"usage": usage}, reply.limits), response_id
 
     async def _answer_frame(self, socket, request, frame):
         if json.loads(frame)["type"] == "response.interrupt":
