@@ -52,6 +52,7 @@ def test_odd_values_anywhere(changes):
     for options in ([], ["--by", "day"], ["--csv"], ["-o-"], ["-o-", "--anonymous"]):
         assert_answered(["usage", "--since", "1971-01-01", *options])
     assert_answered(["sessions", "--all"])
+    assert_answered(["limits", "--since", "1971-01-01"])
 
 
 def assert_answered(arguments):

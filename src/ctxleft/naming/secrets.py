@@ -28,6 +28,7 @@ _VARIABLE = re.compile(rf"(?<![\w-])([A-Z][A-Z\d_]*=)({_VALUE})")
 _SETTING = re.compile(r"\d{1,3}|true|false|debug|trace|info|full|never|always|production|\$.*")
 _PATTERN = re.compile(r"/[^/]+/[a-z]?")
 _URL = re.compile(r"""\b[a-z][a-z+]{1,15}://[^\s"']+""")
+_AFTER_LINK = "/.,;:!)]>`"
 _CHUNK = re.compile(r"""(?:[^\s"'`|;\\]|\\(?![nbsdwt]))+|\\.""")
 _PATH = re.compile(r"[\w~.*/\\-]*\w\.[a-z]{1,5}|(?:~|\.{1,2})(?:/[\w.*/-]*)?")
 _FLAG = re.compile(r"-[A-Za-z]|--[a-z-]+")
@@ -86,9 +87,10 @@ def safe_link(word: str) -> str | None:
         return None
     # In Markdown a link's text may be its address, which then follows again.
     link = url[0].partition("](")[0] if "[" in word[: url.start()] else url[0]
+    link = link.rstrip(_AFTER_LINK)
     if (host := safe_host(link)) is None:
         return None
-    address = re.split(r"[?#]", link.partition("://")[2])[0].rstrip("/.,;:!)]>`")
+    address = re.split(r"[?#]", link.partition("://")[2])[0].rstrip(_AFTER_LINK)
     folders = (s if reads_as_words(s) or _is_number(s) else HIDDEN for s in address.split("/")[1:])
     return "/".join([host.partition("://")[2], *folders])
 
