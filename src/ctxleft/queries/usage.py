@@ -11,6 +11,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import asdict, replace
 
+from ctxleft.codex.projects import short_names
 from ctxleft.costs.causes import Cause, ConsumerKey, Costs, DailyCost
 from ctxleft.costs.rates import unpriced_name, user_rates_path
 from ctxleft.costs.selection import Selection
@@ -99,6 +100,8 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     activities: list[UsageConsumer] = []
     """Each activity of the tool results is here, and so are its costliest 20 of each kind."""
     part: UsagePart | None = None
+    project_names: dict[str, str] = {}
+    """Each project has a short name, which is longer only where that tells two apart."""
     limits: list[LimitMove] = []
     weekly_limit: list[LimitMove]
     """These of the limits are the plan's own weeks."""
@@ -115,13 +118,14 @@ def usage_of(
     warnings: list[SessionWarning],
     *,
     totals_only: bool = False,
-    part: tuple[str, Callable[[ConsumerKey], str]] | None = None,
+    part: tuple[str, Callable[[ConsumerKey, dict[str, str]], str]] | None = None,
 ) -> Usage:
     """`part` is a text to look for, and what gives each row its name on the screen."""
     days = daily_costs(costs)
     totals = _totals(days)
     consumers = Consumers([] if totals_only else costs, partial(share_of, totals=totals))
     moves = list(map(_move, windows_of(series for each in costs for series in each.quota)))
+    names = short_names(each.project for each in days if each.project)
     return Usage(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
@@ -131,7 +135,8 @@ def usage_of(
         groups=groups_of(days, by) if by else [],
         consumers=consumers.costliest(),
         activities=consumers.by_activity(),
-        part=consumers.part(*part) if part else None,
+        part=consumers.part(part[0], lambda key: part[1](key, names)) if part else None,
+        project_names=names,
         limits=moves,
         weekly_limit=[
             m for m in moves if (m.limit, m.window_minutes) == (PLAN_LIMIT, WEEK_MINUTES)

@@ -14,7 +14,6 @@ from ctxleft.views.words import (
     counted,
     dollars,
     joined,
-    short_path,
 )
 from ctxleft.window.parts import Activity, server_group
 
@@ -65,13 +64,15 @@ def worth(totals: UsageTotals) -> str:
     return f"{worth}; no price for {counted(unpriced, 'request')}" if unpriced else worth
 
 
-def consumer_name(consumer: UsageConsumer) -> str:
-    return row_name((consumer.cause, consumer.kind, consumer.name, None, consumer.activity))
+def consumer_name(each: UsageConsumer, projects: dict[str, str]) -> str:
+    return row_name((each.cause, each.kind, each.name, each.project, each.activity), projects)
 
 
-def row_name(key: ConsumerKey) -> str:
-    """A file has a figure of its own for each activity, so there its name says which."""
-    cause, kind, name, _, activity = key
+def row_name(key: ConsumerKey, projects: dict[str, str]) -> str:
+    """A file has a figure for each activity and project, so its name says which."""
+    cause, kind, name, project, activity = key
+    if project and len(projects) > 1:
+        name = f"{name} ({projects.get(project, project)})"
     match kind:
         case ConsumerKind.CAUSE:
             return CAUSE_NAMES[cause]
@@ -82,7 +83,7 @@ def row_name(key: ConsumerKey) -> str:
         case ConsumerKind.SERVER:
             return server_group(name)
         case ConsumerKind.PROJECT:
-            return f"in {short_path(name)}"
+            return f"in {projects.get(name, name)}"
         case ConsumerKind.FILE if activity:
             return f"{_DONE_TO_FILES.get(activity, 'from')} {name}"
     return name

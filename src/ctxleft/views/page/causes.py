@@ -7,7 +7,7 @@ from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.usage import CauseShare, UsageTotals
 from ctxleft.queries.usage_report import UsageReport
 from ctxleft.views.finding_words import CAUSE_NAMES, consumer_name, consumer_note, percentage
-from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
+from ctxleft.views.words import abbreviated, counted, dollars, joined
 
 _MEANINGS = {
     Cause.WAITING: "only checked on something that was still running",
@@ -63,7 +63,7 @@ def cause_lines(report: UsageReport) -> list[list[CostLine]]:
         figures = bar, percentage(each.share), amount(each.cost_usd, each.tokens, usage.totals)
         if isinstance(each, CauseShare):
             return CostLine(CAUSE_NAMES[each.cause], _meaning(each), *figures, "cause", colour)
-        return CostLine(consumer_name(each), _note(each, report), *figures, "consumer")
+        return CostLine(consumer_name(each, {}), _note(each, report), *figures, "consumer")
 
     consumers = [each for each in usage.consumers if each.kind is not ConsumerKind.PROJECT]
     return [
@@ -81,4 +81,4 @@ def _meaning(cause: CauseShare) -> str:
 def _note(consumer: UsageConsumer, report: UsageReport) -> str:
     project = consumer.project if len(report.projects) > 1 else None
     how_often = consumer_note(consumer, with_sessions=report.usage.totals.sessions > 1)
-    return joined(how_often, project and short_path(project))
+    return joined(how_often, project and report.usage.project_names.get(project, project))

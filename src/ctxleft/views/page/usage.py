@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from ctxleft.queries.usage import UsageGroup, UsageTotals
+from ctxleft.queries.usage import Usage, UsageGroup, UsageTotals
 from ctxleft.queries.usage_report import Day, UsageReport
 from ctxleft.views.finding_words import CAUSE_NAMES, percentage
 from ctxleft.views.page.causes import CostLine, amount, cause_lines, colour_of, ranked, unit
 from ctxleft.views.page.document import ANONYMOUS, document
-from ctxleft.views.words import counted, joined, short_path
+from ctxleft.views.words import counted, joined
 
 
 def usage_page(report: UsageReport, period: str, name_session: Callable[[str], str]) -> str:
     """An anonymous page has neither the `period`, which may hold dates, nor sessions' names."""
-    whole = report.usage.totals
+    whole, names = report.usage.totals, report.usage.project_names
     busiest = max((_size(day.totals, whole) for day in report.days), default=0) or 1
     facts = [counted(whole.sessions, "session"), counted(whole.requests, "request")]
     return document(
@@ -27,10 +27,10 @@ def usage_page(report: UsageReport, period: str, name_session: Callable[[str], s
         days={day.number: _day_line(day, busiest, whole) for day in report.days},
         busiest=max(report.days, key=lambda day: _size(day.totals, whole), default=None),
         groups={
-            "Project": _group_lines(report.projects, short_path, whole),
-            "Model": _group_lines(report.models, str, whole),
+            "Project": _group_lines(report.projects, lambda key: names.get(key, key), report.usage),
+            "Model": _group_lines(report.models, str, report.usage),
             "Session": _group_lines(
-                report.sessions, str if report.anonymous else name_session, whole
+                report.sessions, str if report.anonymous else name_session, report.usage
             ),
         },
     )
@@ -48,12 +48,13 @@ def _day_line(day: Day, busiest: float, whole: UsageTotals) -> CostLine:
 
 
 def _group_lines(
-    groups: list[UsageGroup], name_of: Callable[[str], str], whole: UsageTotals
+    groups: list[UsageGroup], name_of: Callable[[str], str], usage: Usage
 ) -> list[CostLine]:
+    whole = usage.totals
     largest, lines = max((_size(each, whole) for each in groups), default=0) or 1, []
     for each in groups:
         bar = [("conversation", _size(each, whole) / largest)]
-        project = each.project and short_path(each.project)
+        project = each.project and usage.project_names.get(each.project, each.project)
         lines.append(_line(name_of(each.key), project, bar, each, whole))
     return lines
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from ctxleft.codex.projects import short_names
 from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.queries.consumers import UsageConsumer, UsagePart
 from ctxleft.queries.usage import (
@@ -29,7 +28,7 @@ from ctxleft.views.finding_words import (
 from ctxleft.views.limit_words import limit_moves
 from ctxleft.views.terminal.lines import CONVERSATION_STYLE, named_row, paragraph
 from ctxleft.views.text import plain
-from ctxleft.views.words import abbreviated, counted, dollars, joined, short_path
+from ctxleft.views.words import abbreviated, counted, dollars, joined
 
 _FOLDED_CAUSES = 3
 _FOLDED_CONSUMERS = 3
@@ -167,7 +166,9 @@ class _Table:
             else:
                 under = (one for one in usage.consumers if one.cause is each.cause)
                 named = [one for one in under if one.kind is not ConsumerKind.PROJECT]
-                yield from self._under(row, named, _FOLDED_CONSUMERS, "  ")
+                # AGENTS.md is the fixed cost that users write, so the list reaches the largest.
+                files = (n for n, one in enumerate(named, 1) if one.kind is ConsumerKind.FILE)
+                yield from self._under(row, named, max(_FOLDED_CONSUMERS, next(files, 0)), "  ")
             # Projects divide the cause again, so folded they stand only where nothing else does.
             if self._unfolded or not named:
                 own = [one for one in projects if one.cause is each.cause]
@@ -184,7 +185,7 @@ class _Table:
         """What is not shown of the heading's figure is in a last row."""
         if not self._unfolded:
             consumers = [each for each in consumers[:most] if each.share >= _NOTABLE_SHARE]
-        rows = [_consumer_row(each, indent) for each in consumers]
+        rows = [_consumer_row(each, indent, self._usage) for each in consumers]
         for each, row in zip(consumers, rows, strict=True):
             yield from self._lines(row, self._room)
             if each.kind is ConsumerKind.ACTIVITY:
@@ -200,7 +201,7 @@ class _Table:
     def part(self, part: UsagePart, name_session: Callable[[str], str]) -> Iterator[Text]:
         rows = []
         for each in part.rows:
-            row, cause = _consumer_row(each, ""), CAUSE_NAMES[each.cause]
+            row, cause = _consumer_row(each, "", self._usage), CAUSE_NAMES[each.cause]
             name = row.name if each.kind is ConsumerKind.CAUSE else f"{cause}: {row.name}"
             rows.append(row._replace(name=name, note=""))
         for row in self._cut(rows, _FOLDED_MATCHES, "row"):
@@ -225,16 +226,13 @@ class _Table:
                 named = row._replace(name=_PERIOD_NAMES[by](row.id))
                 yield from self._with_bars([named], min(self._room, _PERIOD_WIDTH), largest)
         else:
-            if by is GroupBy.PROJECT:
-                names = short_names(row.id for row in rows)
-                rows = [row._replace(name=short_path(names[row.id])) for row in rows]
             yield from self._with_bars(self._cut(rows, _FOLDED_GROUPS, str(by)), self._room)
 
     def _group_row(self, group: UsageGroup) -> _Row:
         whole, tokens = self._usage.totals, group.input_tokens + group.output_tokens
         share = share_of(group.cost_usd or 0, tokens, whole)
         note = f"  {abbreviated(group.input_tokens):>6} in"
-        name = short_path(group.key)
+        name = self._usage.project_names.get(group.key, group.key)
         return _Row(name, share, group.cost_usd, tokens, note, group.key, group.parent_id)
 
     def _families(self, rows: list[_Row], name_session: Callable[[str], str]) -> list[_Row]:
@@ -284,8 +282,8 @@ class _Table:
         return named_row(row.name, room, figures, self._width, style)
 
 
-def _consumer_row(each: UsageConsumer, indent: str) -> _Row:
-    name, note = indent + consumer_name(each), f"  {consumer_note(each)}"
+def _consumer_row(each: UsageConsumer, indent: str, usage: Usage) -> _Row:
+    name, note = indent + consumer_name(each, usage.project_names), f"  {consumer_note(each)}"
     return _Row(name, each.share, each.cost_usd, each.tokens, note)
 
 
