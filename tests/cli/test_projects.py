@@ -112,6 +112,7 @@ def test_deleted_worktrees_are_one_project_and_a_file_is_one_row():
     assert list(by_project()) == [SHOP]
     assert files() == {("web/app.py", SHOP): 6}
     assert "\nshop  " in run("usage", *SINCE, "--by", "project").stdout
+    assert {row["project"] for row in run_json("sessions", "--all")["sessions"]} == {SHOP}
 
 
 def test_agents_md_is_a_row_for_each_project_and_the_global_one_is_a_single_row():

@@ -55,6 +55,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     subagents: int = 0
     """It started this many sub-agents and reviewers, with those that they started."""
     subagents_cost_usd: float | None = None
+    project: str | None = None
+    """Its latest turn ran in this project, which is spelled as in `usage`."""
 
 
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):

@@ -67,13 +67,10 @@ def list_sessions(
             file
             for file, origin in origins
             if not origin
-            or (
-                (subagents or origin.is_users)
-                and (not is_here or is_here(file.read_cwd(), origin.start))
-            )
+            or ((subagents or origin.is_users) and is_here(file.read_cwd(), origin.start))
         ]
     headings, warnings = _headings(index, files)
-    found = [each for each in headings if not is_here or is_here(each.session.cwd, each.start)]
+    found = [each for each in headings if is_here(each.session.cwd, each.start)]
     found.sort(key=lambda each: _moment(each.session.updated_at), reverse=True)
     recent = [each for each in found if since is None or _moment(each.session.updated_at) >= since]
     # A first request shows the fixed cost of the directory that the thread was started in.
@@ -85,7 +82,7 @@ def list_sessions(
         as_started.append(replace(_summary(each), cwd=cwd))
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
     titles = Titles(catalog)
-    rows, about_rates = with_bills(index, catalog, _rows(index, recent[:limit]))
+    rows, about_rates = with_bills(index, catalog, _rows(index, recent[:limit], projects))
     # A sub-agent has no title: its first message is often a copy of its parent's.
     listed = [
         row
@@ -97,11 +94,9 @@ def list_sessions(
     return Sessions(listed, len(recent), steps, **warning_fields(warnings))
 
 
-def _is_at(
-    directory: Path | None, projects: Projects
-) -> Callable[[str | None, Start], bool] | None:
+def _is_at(directory: Path | None, projects: Projects) -> Callable[[str | None, Start], bool]:
     if directory is None:
-        return None
+        return lambda *_: True
     place = directory.resolve()
     here = projects.site(str(place))
 
@@ -118,7 +113,8 @@ def with_subagents(index: Index, snapshot: Snapshot) -> Snapshot:
     """Adds the sessions that this one started, oldest first, as they stand now."""
     catalog = Catalog.around(Path(snapshot.session.path))
     headings, warnings = _headings(index, children_of(catalog, snapshot.session.id))
-    rows, about_rates = with_bills(index, catalog, _rows(index, headings))
+    projects = Projects(each.start for each in headings)
+    rows, about_rates = with_bills(index, catalog, _rows(index, headings, projects))
     return replace(snapshot, subagents=rows).warned_of(warnings + about_rates)
 
 
@@ -135,7 +131,7 @@ def _headings(
     return headings, warnings
 
 
-def _rows(index: Index, headings: list[Heading]) -> list[Summary]:
+def _rows(index: Index, headings: list[Heading], projects: Projects) -> list[Summary]:
     """The distance to compaction takes the whole window, so it is read only where it leads."""
     early = {
         each.session.path: None
@@ -145,10 +141,13 @@ def _rows(index: Index, headings: list[Heading]) -> list[Summary]:
         and is_early_limit(now.compacts_at or now.window, now.window)
     }
     index.refresh(early, Depth.WINDOW)
-    rows = list(map(_summary, headings))
-    for position, row in enumerate(rows):
+    rows = []
+    for each in headings:
+        row = _summary(each)
+        row = replace(row, project=row.cwd and projects.site(row.cwd, each.start).project)
         if row.path in early and (reading := index.heading(row.path, Depth.WINDOW).reading):
-            rows[position] = replace(row, tokens_until_early_limit=reading.tokens_until_early_limit)
+            row = replace(row, tokens_until_early_limit=reading.tokens_until_early_limit)
+        rows.append(row)
     return rows
 
 

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from ctxleft.codex.projects import short_names
 from ctxleft.index.snapshot import Summary
 from ctxleft.queries.sessions import CostStep, Sessions
 from ctxleft.views.terminal.lines import fitted, paragraph, wrapped
@@ -66,10 +67,11 @@ def _under_parents(sessions: list[Summary]) -> Iterator[tuple[Summary, int]]:
 def _table(rows: list[tuple[Summary, int]], width: int, short: Callable[[str], str]) -> list[Text]:
     """No name is cut: columns give way, and long titles move to lines of their own."""
     sessions = [session for session, _ in rows]
+    names = short_names(each.project for each in sessions if each.project)
     cells = {
         "Session": [short(s.id) for s in sessions],
         "Age": [(age(s.updated_at) or "").removesuffix(" ago") for s in sessions],
-        "Project": [plain(_project(s.cwd)) for s in sessions],
+        "Project": [plain(names.get(s.project or "", "")) for s in sessions],
         "Title": [plain(_title(session, depth, short)) for session, depth in rows],
         "Model": [plain(s.model or "") for s in sessions],
         "Fixed": [f"{s.first_fixed_tokens:,}" if s.first_fixed_tokens else "" for s in sessions],
