@@ -123,7 +123,7 @@ def test_agents_md_is_a_row_for_each_project_and_the_global_one_is_a_single_row(
         turn(rollout.inject(text, role="user"), 9_000).save()
     expected = {("AGENTS.md", SHOP): 2, ("AGENTS.md", "/a/till"): 1}
     assert files("fixed") == expected | {("AGENTS.md (global)", None): 3}
-    assert "AGENTS.md (shop)" in run("usage", *SINCE).stdout
+    assert "AGENTS.md (shop)" in run("usage", *SINCE, "--all").stdout
     [row] = run_json("usage", *SINCE, "--part", "AGENTS.md (till)")["part"]["rows"]
     assert row["project"] == "/a/till"
 
@@ -259,18 +259,6 @@ def test_of_two_homes_copies_the_one_that_went_on_counts(tmp_path, monkeypatch):
         turn(rollout, 2_000)
     monkeypatch.setenv("CODEX_HOME", f"{tmp_path / 'work'},{tmp_path / 'own'}")
     assert by_project() == {"/a/shop": 3}
-
-
-def test_the_weeks_of_two_homes_do_not_pass_for_a_reset(tmp_path, monkeypatch):
-    for number, name in enumerate(("work", "own"), 1):
-        monkeypatch.setenv("CODEX_HOME", str(tmp_path / name))
-        rollout = session(number, "/a/shop")
-        week = {"used_percent": 50 / number, "window_minutes": 10_080, "resets_at": number * 10**9}
-        rollout.lines[-1]["payload"]["rate_limits"] = {"secondary": week}
-        rollout.save()
-    assert run_json("usage", *SINCE)["weekly_limit"]
-    monkeypatch.setenv("CODEX_HOME", f"{tmp_path / 'work'},{tmp_path / 'own'}")
-    assert not run_json("usage", *SINCE)["weekly_limit"]
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,12 @@ def test_every_row_on_the_screen_leads_to_sessions_that_add_up_to_it():
     busy(thread_id(2), cwd="/home/dev/blog").save()
     rows = [row for row in rows_of(screen("usage", *SINCE, "--all")) if row[1] != "the rest"]
     names = {name for _, name, _ in rows}
-    assert {"Reading files", f"read {LONG_PATH}", "MCP server docs", "no known reason"} <= names
+    assert {
+        "Reading files",
+        f"read {LONG_PATH} (blog)",
+        "MCP server docs",
+        "no known reason",
+    } <= names
     for _, name, cost in rows:
         part = run_json("usage", *SINCE, "--part", name)["part"]
         costs = [row["cost_usd"] for row in part["rows"]]
