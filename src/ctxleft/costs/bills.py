@@ -1,5 +1,6 @@
 """A listed session is priced as a whole, from the shallow record that listing it has folded."""
 
+import os
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache, partial
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.codex.catalog import Catalog
+from ctxleft.codex.catalog import Catalog, RolloutFile
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.index import Index
 from ctxleft.index.record import Depth, Record
@@ -42,7 +43,7 @@ def with_bills(
             children[file.origin.parent_id].add(file.thread_id)
     agents = {row.id: _descendants(row.id, children) for row in rows}
     threads = {*agents, *(agent for family in agents.values() for agent in family)}
-    paths = {each: [str(file.path.absolute()) for file in files[each]] for each in threads}
+    paths = {each: list(map(_absolute, files[each])) for each in threads}
     index.refresh([p for each in threads for p in paths[each] if p not in listed], Depth.REQUESTS)
 
     @cache
@@ -65,6 +66,11 @@ def with_bills(
         )
 
     return list(map(billed, rows)), warnings
+
+
+def _absolute(file: RolloutFile) -> str:
+    """Making thousands of `Path`s is slow."""
+    return file.location if os.path.isabs(file.location) else str(file.path.absolute())  # noqa: PTH117
 
 
 def _bill(rates: "Rates", record: Record) -> Bill:
