@@ -198,3 +198,16 @@ def test_no_readings_take_one_line():
 def test_an_odd_reading_leaves_the_others(odd):
     steady().asks(20, window(21) | odd).save()
     assert [(each["from_percent"], each["began_at"]) for each in windows(21)] == [(1, moment(0))]
+
+
+def test_a_large_request_that_shows_a_reading_late_is_not_elsewhere():
+    steady().asks(20, 21, tokens=100_000).asks(21, 31).save()
+    assert windows(21)[0]["elsewhere_points"] == 0
+
+
+def test_requests_far_apart_are_not_elsewhere():
+    session = Subscriber(1)
+    for number in range(8):
+        session.asks(30 * number, 3 * number + 3)
+    session.save()
+    assert points(windows(211)[0]) == {thread_id(1): 24}

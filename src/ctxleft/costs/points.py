@@ -15,13 +15,12 @@ from ctxleft.costs.causes import cause_weights
 from ctxleft.costs.rates import Rates
 from ctxleft.index.record import Record
 from ctxleft.quota.series import Series, limits_by_model
-from ctxleft.quota.windows import QuotaWindow
+from ctxleft.quota.windows import ROUNDING_POINTS, QuotaWindow
 from ctxleft.window.reading import PLAN_LIMIT
 
-# Readings are whole percents, so any request may tip one over.
-_ROUNDING_POINTS = 1
 # A point's price wavers this much within a window. A greater rise was not ours alone.
-_WAVERING = 3
+_WAVERING = 2
+_FEWEST_PRICES = 3
 _PAUSE_SECONDS = 10 * 60
 _AT = attrgetter("at")
 
@@ -134,13 +133,21 @@ class _Step(NamedTuple):
 def _points(window: QuotaWindow, requests: list[Spent]) -> Iterator[float]:
     """What the requests of a rise cannot explain, at the window's usual price, goes to none."""
     steps = list(_steps(window, requests))
-    prices = [step.points / step.weight for step in steps if step.is_watched and step.weight]
-    usual = median(prices) if prices else 0
-    for step in steps:
-        expected = usual * step.weight
-        is_ours = step.points <= _ROUNDING_POINTS + _WAVERING * expected
-        points = step.points if is_ours else expected
+    usual = _usual_price(steps)
+    for before, step in pairwise([_Step([], 0, 0, False), *steps]):
+        # A reading can come late, and show what the requests of the step before used.
+        most = ROUNDING_POINTS + _WAVERING * usual * (before.weight + step.weight)
+        points = step.points if step.points <= most else usual * step.weight
         yield from (points * each.weight / (step.weight or 1) for each in step.requests)
+
+
+def _usual_price(steps: list[_Step]) -> float:
+    """Where requests are few and far apart, several unwatched rises have to serve."""
+    priced = [step for step in steps if step.points and step.weight]
+    chosen = [step for step in priced if step.is_watched]
+    if len(chosen) < _FEWEST_PRICES < len(priced):
+        chosen = priced
+    return median(step.points / step.weight for step in chosen) if chosen else 0
 
 
 def _steps(window: QuotaWindow, requests: list[Spent]) -> Iterator[_Step]:

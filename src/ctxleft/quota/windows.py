@@ -10,6 +10,8 @@ from ctxleft.quota.series import SAME_RESET_SECONDS, Level, Series
 from ctxleft.window.reading import FULL_PERCENT, PLAN_LIMIT
 
 WEEK_MINUTES = 7 * 24 * 60
+# Readings are whole percents, so any request may tip one over.
+ROUNDING_POINTS = 1
 
 
 class QuotaWindow:
@@ -29,6 +31,8 @@ class QuotaWindow:
         self.began_at = min(began_at, self.first_read_at)
         self.ends_at = self.resets_at or self.read_at + (length or WEEK_MINUTES * 60)
         """A reset can come before `resets_at`."""
+        self.known: list[QuotaWindow] = []
+        """These windows were read together with this one, of whatever account or time."""
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -51,6 +55,21 @@ class QuotaWindow:
     @property
     def reached_at(self) -> float | None:
         return next((at for at, used in self.rises if used >= FULL_PERCENT), None)
+
+    @cached_property
+    def held_until(self) -> float:
+        """A window stands still while another that the same responses reported is out."""
+        moments = {at for at, _ in self.levels}
+        ends = [
+            other.ends_at
+            for other in self.known
+            if other.limit == self.limit
+            and other.minutes != self.minutes
+            and other.ends_at > self.began_at
+            and other.reached_at is not None
+            and not moments.isdisjoint(at for at, _ in other.levels)
+        ]
+        return max(ends, default=-math.inf)
 
     def may_share_account(self, other: "QuotaWindow") -> bool:
         if self.account and other.account:
@@ -77,6 +96,8 @@ def windows_of(series: Iterable[Series]) -> list[QuotaWindow]:
             for one_accounts in _by_account(alike)
         ]
         found += _with_early_resets(sorted(windows, key=lambda window: window.began_at))
+    for window in found:
+        window.known = found
     return sorted(found, key=lambda window: (window.began_at, window.minutes or 0, window.limit))
 
 

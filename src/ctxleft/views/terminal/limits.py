@@ -29,6 +29,8 @@ _POINTS_WIDTH = len("  100 points")
 _DAY_SECONDS = 86_400
 _NO_FORECAST = {
     Outlook.LASTS: "At this pace it lasts until the reset.",
+    Outlook.TOO_CLOSE: "Too close to call: it may just last until the reset, or run out first.",
+    Outlook.HELD: "No forecast: it stands still while another limit is out.",
     Outlook.PAUSED: "No forecast: nothing here has used it lately.",
     Outlook.TOO_LITTLE_MOVEMENT: "No forecast yet: it has moved too little to show a pace.",
 }
@@ -70,7 +72,8 @@ def limits_screen(
 def outlook(window: LimitWindow, now: str) -> str:
     if window.runs_out_at:
         least, most = (seconds_between(now, each) for each in window.runs_out_at)
-        return f"At this pace it runs out {time_range(least, most)}."
+        unless = ", unless the reset comes first" * (window.runs_out_at[1] == window.resets_at)
+        return f"At this pace it runs out {time_range(least, most)}{unless}."
     if window.reached_at:
         facts = [how_it_ran_out(window.began_at, window.reached_at, window.from_percent)]
         return f"It {', '.join(facts + _credits(window))}."
