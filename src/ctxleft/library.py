@@ -51,7 +51,15 @@ from ctxleft.queries.explain.records import (
     Reread,
     Share,
 )
-from ctxleft.queries.limits import CausePoints, Limits, LimitSession, LimitWindow, Quota, last_reset
+from ctxleft.queries.limits import (
+    CausePoints,
+    Limits,
+    LimitSession,
+    LimitWindow,
+    Quota,
+    ask_codex,
+    last_reset,
+)
 from ctxleft.queries.selection import with_defaults
 from ctxleft.queries.session import Turn
 from ctxleft.queries.sessions import CostStep, Sessions, StepSide
@@ -256,16 +264,23 @@ def read_limits(
     *,
     since: str | datetime | date | timedelta | None = None,
     at: str | datetime | date | timedelta | None = None,
+    refresh: bool = False,
 ) -> Limits:
     """Reads each current window of your limits, as `ctxleft limits --json` does.
 
-    `since` adds past windows, and `at` answers as of that moment. Raises `CtxleftError` for bad
+    `since` adds past windows, and `at` answers as of that moment. `refresh` starts the Codex on
+    PATH, which asks its provider; a warning says if that failed. Raises `CtxleftError` for bad
     input.
     """
+    if refresh and at is not None:
+        raise CtxleftError("refresh asks about the present: it takes no `at`")
     start = None if since is None else times.moment(since)
     end = None if at is None else times.closing_moment(at)
     with _as_a_guest():
-        return Quota.read(Index(needs_settings=False), end, start).limits(*Rates.load_or_warn())
+        asked, failures = ask_codex() if refresh else ([], [])
+        rates, warnings = Rates.load_or_warn()
+        quota = Quota.read(Index(needs_settings=False), end, start, asked)
+        return quota.limits(rates, [*failures, *warnings])
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import pytest
 import ctxleft
 
 from support.accounts import FIVE_HOURS, START, WEEK, Subscriber, window
-from support.cli import run, run_json
+from support.cli import error_of, run, run_json
 from support.rollouts import Rollout, thread_id
 
 SPARK = "gpt-5.3-codex-spark"
@@ -87,6 +87,32 @@ def test_a_refusal_shows_that_the_limit_ran_out():
     assert (week["outlook"], week["reached_at"]) == ("ran_out", moment(25))
     usage = run("usage", "--since", moment(0), "--until", moment(30)).stdout
     assert "ran out after 25 min" in usage
+
+
+def test_a_request_that_ends_past_the_limit_spends_no_credits_where_there_are_none():
+    none = {"credits": {"has_credits": False}}
+    Subscriber(1).asks(0, 99, **none).asks(1, 100, **none).save()
+    Subscriber(2).asks(1.1, 100, **none).save()
+    assert "then 1 request past the limit" in screen(2) and "credits" not in screen(2)
+
+
+def test_a_reading_is_as_old_as_its_response_however_long_the_tools_ran():
+    session = steady(minutes=5)
+    session.at(5).user().say().report(10_000, 5)
+    count = session.lines[-1]["payload"]
+    session.lines.pop()
+    usage = count["info"]["last_token_usage"]
+    session.line("token_usage_record", {"response_id": "resp_1", "usage": usage})
+    session.at(9).line("event_msg", count)
+    session.reads(6).save()
+    assert windows(10)[0]["read_at"] == moment(5)
+
+
+def test_a_refusal_in_a_later_turn_keeps_its_own_time():
+    session = steady()
+    session.at(21).user().say().report(10_000, 5)
+    session.at(50).user().counts_again(50, 100).save()
+    assert windows(51)[0]["reached_at"] == moment(50)
 
 
 def test_a_late_reading_from_another_session_is_no_reset():
@@ -176,6 +202,13 @@ def test_a_window_of_thirty_days_is_read_from_its_start():
 def test_a_loop_can_stop_in_time(percent, status):
     steady().save()
     assert run("limits", "--at", moment(20), "--fail-above", percent, status=status).stdout
+
+
+@pytest.mark.parametrize(
+    "options", [("--fail-above", "nan"), ("--refresh", "--at", "1h"), ("--refresh", "--example")]
+)
+def test_options_that_mean_nothing_are_refused(options):
+    assert options[0] in error_of("limits", *options)
 
 
 def test_since_reset_covers_the_current_week():

@@ -47,6 +47,7 @@ OUTPUTS = {
         run_json("usage", "--example"),
         *of_two_sessions("usage", "--since", "2026-01-01", "--by", "session"),
     ],
+    "limits": lambda: [run_json("limits"), run_json("limits", "--example")],
     "diff": lambda: of_two_sessions("diff"),
     "status": lambda: of_sessions("status"),
 }

@@ -1,6 +1,5 @@
 """A probe reaches no model, changes nothing, and leaves nothing running."""
 
-import base64
 import json
 import os
 import shlex
@@ -42,14 +41,6 @@ def endpoint():
 def provider_at(url, **more):
     definition = {"name": "Mine", "base_url": url, "wire_api": "responses"}
     return {"model_provider": "mine", "model_providers": {"mine": definition | more}}
-
-
-def log_in_with_chatgpt(codex):
-    claims = {"https://api.openai.com/auth": {"chatgpt_account_id": "account"}}
-    payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
-    tokens = {"id_token": f"e30.{payload}.x", "access_token": "a", "refresh_token": "r"}
-    login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2099-01-01T00:00:00Z"}
-    (codex.codex_home / "auth.json").write_text(json.dumps(login))
 
 
 def has_web_tool(probe):
@@ -106,7 +97,7 @@ def test_the_users_files_are_byte_for_byte_as_before(codex, endpoint):
 def test_the_built_in_provider_under_any_login(codex, endpoint, login):
     codex.configure(openai_base_url=endpoint)
     if login == "chatgpt":
-        log_in_with_chatgpt(codex)
+        codex.log_in_with_chatgpt()
     else:
         (codex.codex_home / "auth.json").unlink()
     assert run_json("probe", "-c", f"openai_base_url={endpoint}")["fixed_tokens"] > 8_000
@@ -136,7 +127,7 @@ def test_a_custom_provider_receives_nothing(codex, endpoint, chosen_in):
 def test_a_providers_own_list_of_models_is_not_fetched(codex, endpoint):
     models = f"{endpoint}/models"
     codex.configure(**provider_at(endpoint, requires_openai_auth=True, model_catalog_url=models))
-    log_in_with_chatgpt(codex)
+    codex.log_in_with_chatgpt()
     run("probe", "-m", "gpt-5.5")
     assert not (codex.codex_home / "models_cache.json").exists()
 

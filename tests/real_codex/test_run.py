@@ -1,6 +1,5 @@
 """Real Codex behind `ctxleft run`, against the scripted backend."""
 
-import base64
 import json
 import re
 import shlex
@@ -51,15 +50,6 @@ def baseline_of(backend, request):
 def comparable(requests):
     bodies = [request.body | {"client_metadata": request.metadata} for request in requests]
     return [json.loads(IDS_AND_TIMES.sub("0", json.dumps(body))) for body in bodies]
-
-
-def log_in_with_chatgpt(codex):
-    claims = {"https://api.openai.com/auth": {"chatgpt_account_id": "account"}}
-    payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
-    tokens = {"id_token": f"e30.{payload}.x", "access_token": "a", "refresh_token": "r"}
-    tokens["account_id"] = "account"
-    login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2099-01-01T00:00:00Z"}
-    (codex.codex_home / "auth.json").write_text(json.dumps(login))
 
 
 @pytest.fixture
@@ -181,7 +171,7 @@ def test_the_users_profile_overrides_and_http_proxy_still_lead_through_us(codex,
 @pytest.mark.smoke
 def test_a_chatgpt_logins_compressed_request_is_recorded(codex, backend):
     backend.websocket = False
-    log_in_with_chatgpt(codex)
+    codex.log_in_with_chatgpt()
     turn(codex, say(), arguments=["-m", "gpt-5.5", "Hello"])
     (request,) = backend.requests
     assert request.headers["content-encoding"] == "zstd"
@@ -231,7 +221,7 @@ def test_the_default_upstream_follows_the_kind_of_login(codex, monkeypatch):
         return choose_provider(read_arguments([]), str(codex.binary), None).base_url
 
     assert upstream() == API_URL
-    log_in_with_chatgpt(codex)
+    codex.log_in_with_chatgpt()
     assert upstream() == CHATGPT_URL
     (codex.codex_home / "auth.json").unlink()
     with pytest.raises(CtxleftError, match="--upstream URL"):

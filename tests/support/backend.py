@@ -56,6 +56,8 @@ class Backend:
     def __init__(self, *, websocket=True):
         self.websocket = websocket
         self.models = None  # a catalogue for Codex to fetch
+        self.limits = ()  # what the account is told when it asks, the plan's own first
+        self.paths = []  # of every request, whether to a model or not
         self.requests = []
         self.unused_replies = deque()
         self._sockets = set()
@@ -87,6 +89,7 @@ class Backend:
 
     async def _start(self):
         app = web.Application(client_max_size=sys.maxsize)
+        app.on_response_prepare.append(self._note_path)
         self._add_routes(app)
         self._runner = web.AppRunner(app, auto_decompress=False, shutdown_timeout=1)
         await self._runner.setup()
@@ -98,6 +101,10 @@ class Backend:
         app.router.add_get("/{base:.*}/responses", self._serve_websocket)
         app.router.add_get("/{base:.*}/models", self._serve_models)
         app.router.add_get("/backend-api/wham/accounts/check", self._serve_accounts)
+        app.router.add_get("/backend-api/wham/usage", self._serve_usage)
+
+    async def _note_path(self, request, response):
+        self.paths.append(request.path)
 
     async def _stop(self):
         for socket in list(self._sockets):
@@ -133,6 +140,14 @@ class Backend:
             "account_routing_override": "NO_CONSTRAINT",
         }
         return web.json_response({"accounts": [account]})
+
+    async def _serve_usage(self, request):
+        if not self.limits:
+            return web.Response(status=503, text="<html>\nAn error page\n</html>")
+        plan, *others = (limit.status for limit in self.limits)
+        account = {"plan_type": "plus", "account_id": request.headers.get("chatgpt-account-id")}
+        usage = {"rate_limit": plan["rate_limit"], "additional_rate_limits": others}
+        return web.json_response(account | usage)
 
     async def _serve_http(self, request):
         return await self._send_http(request, *self._receive("http", request, await request.read()))

@@ -1,5 +1,6 @@
 """The real Codex CLI in a scratch home and project, talking only to a scripted backend."""
 
+import base64
 import json
 import os
 import subprocess
@@ -61,6 +62,15 @@ class Codex:
         """A custom provider gets plain HTTP, no web tool, and local compaction."""
         provider = {"name": "Local", "base_url": self.backend.base_url, "wire_api": "responses"}
         self.configure(model_provider="local", model_providers={"local": provider})
+
+    def log_in_with_chatgpt(self, account="account"):
+        """The login is made up, and is never due for renewal."""
+        claims = {"https://api.openai.com/auth": {"chatgpt_account_id": account}}
+        payload = base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
+        tokens = {"id_token": f"e30.{payload}.x", "access_token": "a", "refresh_token": "r"}
+        tokens["account_id"] = account
+        login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2099-01-01T00:00:00Z"}
+        (self.codex_home / "auth.json").write_text(json.dumps(login))
 
     def run(self, *arguments, cwd=None, check=True):
         result = subprocess.run(

@@ -50,6 +50,15 @@ class Limit:
             "credits": self.credits,
         }
 
+    @property
+    def status(self):
+        """The account's usage gives a limit so."""
+        state = {"allowed": True, "limit_reached": False}
+        for place, window in self.windows.items():
+            seconds = {"limit_window_seconds": 60 * window["window_minutes"]}
+            state[f"{place}_window"] = window | seconds | {"reset_after_seconds": 0}
+        return {"metered_feature": self.id, "limit_name": self.name, "rate_limit": state}
+
 
 def limit_headers(limits):
     return {name: value for limit in limits for name, value in limit.headers.items()}

@@ -1,3 +1,4 @@
+import math
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     metavar="PERCENT",
     help="Exit with 1 if a current limit is used past this, or has run out.",
 )
+@click.option("--refresh", is_flag=True, help="Ask your Codex, which sees other machines' use too.")
+@common.codex_option
 @common.all_option
 @common.json_option
 @common.example_option
@@ -32,19 +35,27 @@ def limits(
     since: datetime | None,
     at: datetime | None,
     fail_above: float | None,
+    refresh: bool,
+    codex: str | None,
     unfolded: bool,
     as_json: bool,
     example: bool,
 ) -> None:
     """When your limits will run out, and which sessions use them."""
     from ctxleft.costs.rates import Rates
-    from ctxleft.queries.limits import Quota
+    from ctxleft.queries.limits import Quota, ask_codex
 
     if example and (since or at):
         raise click.UsageError("--example has a moment of its own: it takes no --since or --at")
+    if refresh and (example or at):
+        raise click.UsageError("--refresh asks about the present: it takes no --at or --example")
+    if fail_above is not None and math.isnan(fail_above):
+        raise click.UsageError("--fail-above takes a percentage from 0 to 100")
+    asked, failures = ask_codex(codex) if refresh else ([], [])
     index = common.open_index(needs_settings=False)
-    quota = Quota.of_example(index) if example else Quota.read(index, at, since)
-    result = quota.limits(*Rates.load_or_warn())
+    quota = Quota.of_example(index) if example else Quota.read(index, at, since, asked)
+    rates, warnings = Rates.load_or_warn()
+    result = quota.limits(rates, [*failures, *warnings])
     if as_json:
         common.print_json(result)
     elif result.windows:

@@ -1,14 +1,24 @@
-"""Reads the command line and the notifications of Codex's app-server, as of 0.177.3."""
+"""Asks Codex's app-server, and reads its command line and notifications, as of 0.177.3."""
 
+import queue
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, TypeVar
 
 import msgspec
 
 from ctxleft.baseline.meter import Count, TokenUsage
+from ctxleft.codex.process import command_for, started
 from ctxleft.codex.rollout.records import UsageInfo
 from ctxleft.codex.routing import read_arguments
 from ctxleft.errors import CtxleftError
+from ctxleft.version import __version__
 
+_Result = TypeVar("_Result")
+_QUESTION_ID = 2
+_ANSWER_SECONDS = 8.0
 _USAGE_UPDATED = "thread/tokenUsage/updated"
 _IS_IN_TURN_AFTER = {"turn/started": True, "turn/completed": False}
 _UNDECODABLE = (ValueError, RecursionError)
@@ -28,6 +38,60 @@ def serves_stdio(words: Sequence[str]) -> bool:
     if (transport := arguments.options.get("--listen")) and transport != _STDIO:
         raise CtxleftError(f"only {_STDIO} can be relayed, not --listen {transport}")
     return _ONLY_PRINT.isdisjoint([*arguments.operands, *arguments.options])
+
+
+class _Failure(msgspec.Struct):
+    message: str
+
+
+class _Reply(msgspec.Struct):
+    id: object = None
+    method: str | None = None
+    result: object = None
+    error: _Failure | None = None
+
+
+def ask_server(
+    binary: Path, method: str, params: object, result: type[_Result], options: Sequence[str] = ()
+) -> _Result:
+    """No thread is opened, so no hook or MCP server starts, and nothing reaches a model."""
+    client = {"name": "ctxleft", "version": __version__}
+    messages = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": client}},
+        {"method": "initialized"},
+        {"id": _QUESTION_ID, "method": method, "params": params},
+    ]
+    replies: queue.SimpleQueue[_Reply | None] = queue.SimpleQueue()
+    with started(command_for(binary, ["app-server", *options]), converses=True) as child:
+        questions, answers = child.process.stdin, child.process.stdout
+        assert questions and answers
+        threading.Thread(target=_listen, args=(answers, replies), daemon=True).start()
+        # The server ends when its input does, even with a question open.
+        with questions:
+            with suppress(OSError):
+                questions.write(msgspec.json.Encoder().encode_lines(messages))
+            try:
+                reply = replies.get(timeout=_ANSWER_SECONDS)
+            except queue.Empty:
+                raise CtxleftError(f"Codex gave no answer in {_ANSWER_SECONDS:g} seconds") from None
+        if not reply:
+            raise CtxleftError(f"Codex ended without an answer: {child.reason()}")
+    if reply.error:
+        raise CtxleftError(" ".join(reply.error.message.split()))
+    try:
+        return msgspec.convert(reply.result, result)
+    except msgspec.ValidationError as error:
+        raise CtxleftError(f"Codex's answer cannot be read: {error}") from error
+
+
+def _listen(answers: IO[bytes], replies: "queue.SimpleQueue[_Reply | None]") -> None:
+    with answers:
+        for line in answers:
+            with suppress(*_UNDECODABLE):
+                reply = msgspec.json.decode(line, type=_Reply)
+                if reply.id == _QUESTION_ID and not reply.method:
+                    replies.put(reply)
+    replies.put(None)
 
 
 class _Breakdown(msgspec.Struct, rename="camel"):

@@ -97,8 +97,13 @@ class Child:
 
 @contextmanager
 def started(
-    command: Sequence[str], env: Mapping[str, str] | None = None, cwd: str | None = None
+    command: Sequence[str],
+    env: Mapping[str, str] | None = None,
+    cwd: str | None = None,
+    *,
+    converses: bool = False,
 ) -> Iterator[Child]:
+    """A child that `converses` has unbuffered pipes for its standard input and output."""
     with (
         left_to_its_user(codex_home()),  # Even `--version` makes folders there.
         # The outputs go to files, since a grandchild could hold a pipe open.
@@ -110,8 +115,9 @@ def started(
                 command,
                 env=for_codex(env),
                 cwd=cwd,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
+                bufsize=0,
+                stdin=subprocess.PIPE if converses else subprocess.DEVNULL,
+                stdout=subprocess.PIPE if converses else stdout,
                 stderr=stderr,
                 start_new_session=True,
             )

@@ -22,6 +22,7 @@ from ctxleft.window.reading import PLAN_LIMIT
 _WAVERING = 2
 _FEWEST_PRICES = 3
 _PAUSE_SECONDS = 10 * 60
+_OPENING_SECONDS = 2 * 60
 _AT = attrgetter("at")
 
 
@@ -75,19 +76,19 @@ def spending_of(record: Record, rates: Rates) -> Spending:
 
 def shares_of(windows: list[QuotaWindow], rollouts: list[Rollout]) -> dict[QuotaWindow, Shares]:
     """A request past any of its limits runs on credits, and so takes no points from the others."""
-    members: dict[QuotaWindow, list[Spent]] = defaultdict(list)
+    members: dict[QuotaWindow, dict[int, Spent]] = defaultdict(dict)
     for window, requests in _members(windows, rollouts):
-        members[window] += requests
+        members[window] |= {id(request): request for request in requests}
     on_credits = {
         id(request)
         for window, requests in members.items()
         if (reached_at := window.reached_at) is not None
-        for request in requests
+        for request in requests.values()
         if request.at > reached_at
     }
     shares = {}
     for window in windows:
-        requests = sorted(members[window], key=_AT)
+        requests = sorted(members[window].values(), key=_AT)
         within = [request for request in requests if id(request) not in on_credits]
         past = [request for request in requests if id(request) in on_credits]
         shares[window] = Shares(list(zip(within, _points(window, within), strict=True)), past)
@@ -106,9 +107,9 @@ def _members(
             if series.charged_to == (window.limit if window.limit in charged else PLAN_LIMIT):
                 start = max(series.since, window.began_at - _PAUSE_SECONDS)
                 yield window, _between(requests, start, series.until, series.charged_to)
-        if read and not any(window.limit == PLAN_LIMIT for window, _ in read):
-            # Over HTTP, a rollout keeps only the last of a response's limits.
-            plans = [
+        if any(window.limit != PLAN_LIMIT for window, _ in read):
+            # A rollout keeps only the last of a response's limits.
+            plans = [window for window, _ in read if window.limit == PLAN_LIMIT] or [
                 w for w in windows if w.limit == PLAN_LIMIT and w.may_share_account(read[0][0])
             ]
             for window in plans:
@@ -134,10 +135,12 @@ def _points(window: QuotaWindow, requests: list[Spent]) -> Iterator[float]:
     """What the requests of a rise cannot explain, at the window's usual price, goes to none."""
     steps = list(_steps(window, requests))
     usual = _usual_price(steps)
+    # With no price to judge by, a window that a request of ours opened is taken to be ours.
+    is_ours = not usual and requests and requests[0].at - window.began_at < _OPENING_SECONDS
     for before, step in pairwise([_Step([], 0, 0, False), *steps]):
         # A reading can come late, and show what the requests of the step before used.
         most = ROUNDING_POINTS + _WAVERING * usual * (before.weight + step.weight)
-        points = step.points if step.points <= most else usual * step.weight
+        points = step.points if is_ours or step.points <= most else usual * step.weight
         yield from (points * each.weight / (step.weight or 1) for each in step.requests)
 
 

@@ -79,7 +79,8 @@ class Recorder:
                     at = self._window.request.at if self._window.request else None
                     record.turns.append(TurnStart(at, len(record.prompts), True))
             case QuotaReading():
-                record.quota.append(msgspec.structs.replace(event, request=self._requests_made()))
+                request, turn = self._requests_made(), len(record.turns)
+                record.quota.append(msgspec.structs.replace(event, request=request, turn=turn))
             case ev.PlanNamed():
                 record.names_plan = True
             case ev.TurnStarted():

@@ -30,6 +30,9 @@ from ctxleft.window.reading import PLAN_LIMIT
 _LONGEST_WINDOW_DAYS = 31
 _ACTIVE_SECONDS = 5 * 60
 _DAY_SECONDS = 24 * 60 * 60
+_PLAN_UNREAD = SessionWarning(
+    "plan_unread", "No session holds a reading of the plan's own limit: try --refresh."
+)
 
 
 class CausePoints(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,7 +78,9 @@ class LimitWindow(msgspec.Struct, frozen=True, kw_only=True):
     """These are the earliest and the latest moment, by estimate."""
     within: UsageTotals
     past_limit: UsageTotals
-    """These requests ran on credits, past this limit or another, and used no points."""
+    """These requests came past this limit or another, and used no points."""
+    lacks_credits: bool
+    """The account had none, so what came past a limit was not paid for with credits."""
     sessions: list[LimitSession]
     """The active ones come first, and then those with the most points."""
     elsewhere_points: float
@@ -169,6 +174,8 @@ class Quota:
         shares = shares_of(self._all, rollouts)
         headings = {heading.session.id: heading for heading, _ in reversed(self._series.values())}
         windows = [self._window(each, shares[each], headings, with_causes) for each in self.windows]
+        if windows and all(each.limit != PLAN_LIMIT for each in self._all) and not self._at:
+            warnings = [*warnings, _PLAN_UNREAD]
         return Limits(
             at=timestamp(self.now),
             since=timestamp(self._since.timestamp()) if self._since else None,
@@ -207,6 +214,7 @@ class Quota:
             runs_out_at=runs_out_at and (timestamp(runs_out_at[0]), timestamp(runs_out_at[1])),
             within=_totals([request for request, _ in shares.within]),
             past_limit=_totals(shares.on_credits),
+            lacks_credits=all(each.lacks_credits for each in window.series),
             sessions=sessions,
             elsewhere_points=max(
                 0, round(window.used_percent - sum(s.points for s in sessions), 9)
@@ -229,6 +237,20 @@ class Quota:
             is_active=is_active,
             is_running=is_active and (self._at is not None or _is_mid_turn(heading.session.path)),
         )
+
+
+def ask_codex(program: str | None = None) -> tuple[list[Series], list[SessionWarning]]:
+    """Returns what the provider says of the limits now, or else why it says nothing."""
+    from ctxleft.codex.account import ask_limits
+    from ctxleft.codex.process import find_codex
+
+    try:
+        account, readings = ask_limits(find_codex(program))
+        if not readings:
+            raise CtxleftError("Codex knows of no limit on this account")
+    except CtxleftError as error:
+        return [], [SessionWarning("not_refreshed", f"Not refreshed: {error}.")]
+    return [Series.of(reading, account) for reading in readings], []
 
 
 def last_reset(index: Index, until: datetime | None = None) -> datetime:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 
@@ -36,6 +37,14 @@ class Series(msgspec.Struct, array_like=True):
     since: float = math.inf
     """The rollout's requests fell in the window from this moment."""
     until: float = math.inf
+    lacks_credits: bool = True
+    """Every reading said that the account has none."""
+
+    @classmethod
+    def of(cls, reading: QuotaReading, account: str | None) -> "Series":
+        window = reading.limit, reading.window_minutes, reading.resets_at
+        levels = [(reading.at, reading.used_percent)]
+        return cls(*window, levels, account, reading.plan, reading.name)
 
     def between(self, start: float, end: float) -> "Series":
         first, last = (bisect_left(self.levels, at, key=itemgetter(0)) for at in (start, end))
@@ -61,30 +70,44 @@ def series_of(record: Record) -> list[Series]:
     latest: dict[tuple[str, int | None, str], tuple[Series, QuotaReading]] = {}
     limits, account = limits_by_model(record), record.account
     reported = {(reading.request, reading.limit) for reading in record.quota}
-    for reading in record.quota:
+    for reading in _as_of_their_responses(record):
         request = record.requests[reading.request - 1] if reading.request else None
         charged_to = limits[request.model if request else ""]
         key = reading.limit, reading.window_minutes, charged_to
         series, last = latest.get(key, (None, None))
         if _is_stale(reading, last):
             continue
-        if not (series and last and _continues(last, reading)):
+        if series and last and _continues(last, reading):
+            series.levels.append((reading.at, reading.used_percent))
+        else:
             is_answer = request and request.is_own and not (last and last.request == request.index)
             since = min(request.seconds, reading.at) if request and is_answer else reading.at
             if series:
                 series.until = min(series.until, since)
                 # A window that is left early may be left for another login.
                 account = None if reading.at < (series.resets_at or 0) else account
-            series = Series(*key[:2], reading.resets_at, [], account, reading.plan, reading.name)
+            series = Series.of(reading, account)
             series.charged_to, series.since = charged_to, since
             series.until = reading.resets_at or math.inf
             found.append(series)
         series.is_beside_own |= (reading.request, charged_to) in reported
-        series.levels.append((reading.at, reading.used_percent))
+        series.lacks_credits &= reading.has_credits is False
         latest[key] = series, reading
     for series in found:
         series.levels.sort()  # A clock may have been set back.
     return found
+
+
+def _as_of_their_responses(record: Record) -> Iterator[QuotaReading]:
+    """Codex writes a response's readings only once its tools have run, which can take minutes."""
+    first_written = {reading.request: reading.at for reading in reversed(record.quota)}
+    for reading in record.quota:
+        request = record.requests[reading.request - 1] if reading.request else None
+        is_first = reading.at == first_written[reading.request]
+        if request and is_first and request.turn == reading.turn and request.seconds:
+            yield replace(reading, at=min(request.seconds, reading.at))
+        else:
+            yield reading
 
 
 def _is_stale(reading: QuotaReading, last: QuotaReading | None) -> bool:

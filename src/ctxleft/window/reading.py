@@ -128,7 +128,9 @@ class QuotaReading(msgspec.Struct, frozen=True, array_like=True, gc=False):
     name: str | None = None
     """The provider calls the limit this."""
     request: int = 0
-    """The session had made this many requests."""
+    """The session had made this many requests, and begun `turn` turns."""
+    turn: int = 0
+    has_credits: bool | None = None
 
 
 class Poll(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -12,15 +12,20 @@ from ctxleft.tokens.pieces import text_of
 from ctxleft.window import events as ev
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
-_Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**10)]
+Percent = Annotated[float, msgspec.Meta(ge=0, le=1_000)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**10)]
 
 
 class _Limit(msgspec.Struct):
-    used_percent: Annotated[float, msgspec.Meta(ge=0, le=1_000)]
+    used_percent: Percent
     window_minutes: Count | None = None
-    resets_at: _Seconds | None = None
-    resets_in_seconds: _Seconds | None = None
+    resets_at: Seconds | None = None
+    resets_in_seconds: Seconds | None = None
     """Early versions give the time that is left, and later ones the moment."""
+
+
+class _Credits(msgspec.Struct):
+    has_credits: bool | None = None
 
 
 class _Limits(msgspec.Struct):
@@ -29,6 +34,7 @@ class _Limits(msgspec.Struct):
     primary: _Limit | None = None
     secondary: _Limit | None = None
     plan_type: object = None
+    credits: _Credits | None = None
 
 
 _decode_limits = msgspec.json.Decoder(_Limits).decode
@@ -54,6 +60,7 @@ def quota_readings(rate_limits: msgspec.Raw, timestamp: str | None) -> list[ev.E
             each.resets_at if each.resets_in_seconds is None else now + each.resets_in_seconds,
             text_of(limits.plan_type) or None,
             text_of(limits.limit_name) or None,
+            has_credits=limits.credits.has_credits if limits.credits else None,
         )
         for each in (limits.primary, limits.secondary)
         if each

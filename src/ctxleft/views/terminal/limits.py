@@ -77,9 +77,7 @@ def outlook(window: LimitWindow, now: str) -> str:
     if window.reached_at:
         facts = [how_it_ran_out(window.began_at, window.reached_at, window.from_percent)]
         return f"It {', '.join(facts + _credits(window))}."
-    credits = window.past_limit.requests
-    other = f" While another limit was out, {counted(credits, 'request')} ran on credits."
-    return _NO_FORECAST[window.outlook] + other * bool(credits)
+    return " ".join([_NO_FORECAST[window.outlook], *(f"{each}." for each in _credits(window))])
 
 
 def _present_facts(window: LimitWindow, now: str) -> list[Text]:
@@ -101,9 +99,17 @@ def _past_facts(window: LimitWindow) -> list[Text]:
 
 
 def _credits(window: LimitWindow) -> list[str]:
-    requests = window.past_limit.requests
-    then = "then " * bool(window.reached_at)
-    return [f"{then}{counted(requests, 'request')} on credits"] if requests else []
+    if not window.past_limit.requests:
+        return []
+    requests = counted(window.past_limit.requests, "request")
+    if window.reached_at:
+        return [f"then {requests} {_past_limit(window)}"]
+    return [f"{requests} came past another limit"]
+
+
+def _past_limit(window: LimitWindow) -> str:
+    """Without credits, a request that was under way when the limit ran out still ends."""
+    return "past the limit" if window.lacks_credits else "on credits"
 
 
 def _facts(title: str, facts: list[Text], width: int) -> list[Text]:
@@ -126,7 +132,7 @@ def _rows(
             each for each in sessions if each.is_active or (each in largest and each.points)
         ]
         sessions = window.sessions if len(sessions) + 1 == len(window.sessions) else sessions
-    yield from (_Row(name(each), each.points, _note(each, now)) for each in sessions)
+    yield from (_Row(name(each), each.points, _note(each, window, now)) for each in sessions)
     if rest := [each for each in window.sessions if each not in sessions]:
         yield _Row(
             counted(len(rest), "more session" if sessions else "session"),
@@ -136,13 +142,13 @@ def _rows(
         yield _Row("elsewhere: another machine, or the cloud", window.elsewhere_points)
 
 
-def _note(session: LimitSession, now: str) -> str:
+def _note(session: LimitSession, window: LimitWindow, now: str) -> str:
     waiting = session.waiting_points / session.points if session.points else 0
     idle = f"{duration(seconds_between(session.last_request_at, now))} ago"
     facts = [
         "running" if session.is_running else idle if session.is_active else "",
         f"{percentage(waiting)} waiting" if waiting >= _NOTABLE_WAITING else "",
-        "on credits" if session.requests_on_credits == session.requests else "",
+        _past_limit(window) if session.requests_on_credits == session.requests else "",
     ]
     return "; ".join(filter(None, facts))
 
