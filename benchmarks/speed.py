@@ -35,6 +35,8 @@ CODEBURN_REPORT = [
 ]
 PYTHON = [sys.executable, "-c", "pass"]
 USAGE = [CTXLEFT, "usage", "--since", "2020-01-01", "--json"]
+# Copies of the sessions of 31 May to 2 June fall in the windows that are current at this moment.
+LIMITS = [CTXLEFT, "limits", "--at", "2026-06-02 17:00+00:00", "--json"]
 EXPLAIN = [CTXLEFT, "explain", THREAD, "--json"]
 SHOW, STATUS = [CTXLEFT, "show", THREAD, "--json"], [CTXLEFT, "status", THREAD]
 SESSIONS = [CTXLEFT, "sessions", "--all", "--json"]
@@ -253,6 +255,8 @@ TARGETS = {
     "usage-grown": row(
         "usage, after a session grew", "many", USAGE, CCUSAGE_DAYS, 0.33, before=add_turn
     ),
+    "limits": first("limits, 1 GB, first run", "many", LIMITS, CCUSAGE_DAYS, None),
+    "limits-again": row("limits, again", "many", LIMITS, CCUSAGE_DAYS, 0.33),
 }
 ROWS = TARGETS | {
     "status-here": status_here,
