@@ -43,6 +43,8 @@ class Scenario:
     """Codex waits this long for a script before the model has to poll it."""
     script_seconds_already: float = 0
     """Polls sooner than this after a script's start are not the setting's doing."""
+    holds: bool = False
+    """The hook of `hold-polls` holds the request that follows a poll."""
     output_limit: float = math.inf
     refetches: bool = False
     """The model fetches again what the output limit cut from anything but a log."""
@@ -60,6 +62,12 @@ class Outcome:
     mid_turn_compactions: int = 0
     dropped_polls: int = 0
     cut_results: int = 0
+    holds: int = 0
+    held_seconds: float = 0
+    added_seconds: float = 0
+    """The holds made the turns this much longer."""
+    working_seconds: float = 0
+    """The real turns took this long. Only a replay with holds measures it."""
 
 
 def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:
