@@ -244,3 +244,11 @@ def test_requests_far_apart_are_not_elsewhere():
         session.asks(30 * number, 3 * number + 3)
     session.save()
     assert points(windows(211)[0]) == {thread_id(1): 24}
+
+
+def test_a_point_that_one_request_tips_over_sets_no_price():
+    session = Subscriber(1).asks(0, 1)
+    for minute in range(1, 21):
+        session.asks(minute, 2 + (minute == 20))
+    session.asks(700, 17).save()
+    assert windows(700)[0]["elsewhere_points"] == pytest.approx(14, abs=0.5)

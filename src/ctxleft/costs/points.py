@@ -147,10 +147,13 @@ def _points(window: QuotaWindow, requests: list[Spent]) -> Iterator[float]:
 def _usual_price(steps: list[_Step]) -> float:
     """Where requests are few and far apart, several unwatched rises have to serve."""
     priced = [step for step in steps if step.points and step.weight]
-    chosen = [step for step in priced if step.is_watched]
-    if len(chosen) < _FEWEST_PRICES < len(priced):
-        chosen = priced
-    return median(step.points / step.weight for step in chosen) if chosen else 0
+    watched = [step for step in priced if step.is_watched]
+    weight = sum(step.weight for step in watched)
+    is_sparse = 2 * weight < sum(step.weight for step in priced) and len(priced) > _FEWEST_PRICES
+    chosen = priced if is_sparse else watched
+    if len(chosen) < _FEWEST_PRICES:  # One of so few may have only tipped a point over.
+        return sum(step.points for step in watched) / (weight or 1)
+    return median(step.points / step.weight for step in chosen)
 
 
 def _steps(window: QuotaWindow, requests: list[Spent]) -> Iterator[_Step]:
