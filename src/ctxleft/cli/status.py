@@ -1,3 +1,5 @@
+import math
+
 import click
 
 from ctxleft.cli import common
@@ -42,6 +44,7 @@ def status(
     SESSION is as for `show`.
     """
     from ctxleft.index.locate import NoSessionError, stamps_of_search
+    from ctxleft.queries.gauge import read_gauge
     from ctxleft.views.status import Status, status_line
     from ctxleft.views.text import to_json
 
@@ -49,11 +52,11 @@ def status(
         raise click.UsageError("give either --format or --json, not both")
     index, searched = common.open_index(baseline), None if example else stamps_of_search(session)
 
-    def answer(output: str, stamps: Stamps | None) -> None:
+    def answer(output: str, stamps: Stamps | None, expires: float = math.inf) -> None:
         """An answer that came with a note or may fail is not kept, and has no `stamps`."""
         click.echo(output, nl=False)
         if line and searched is not None and stamps is not None and fail_below is None:
-            index.database.save([("", line.kind, line.packed(output, searched | stamps))])
+            index.database.save([("", line.kind, line.packed(output, searched | stamps, expires))])
 
     try:
         located = common.locate_session(session, example, anywhere=not here)
@@ -68,13 +71,15 @@ def status(
     heading = index.latest(path := str(located.path.absolute()))
     snapshot = heading.snapshot([])
     common.warn(faults := [text for code, text in heading.warnings if code == "config_unreadable"])
+    gauge = read_gauge(index, heading)
     if as_json:
-        output = to_json(Status(snapshot.session, snapshot.reading), one_line=True)
+        output = to_json(Status(snapshot.session, snapshot.reading, gauge.alert()), one_line=True)
     else:
-        output = status_line(snapshot, template)
+        output = status_line(snapshot, template, gauge.alert())
     is_plain = heading.sources.is_whole and not (faults or located.elsewhere or located.warnings)
     erase_progress()
-    answer(f"{output}\n", heading.sources.all_stamps(path) if is_plain else None)
+    stamps = heading.sources.all_stamps(path) | gauge.stamps
+    answer(f"{output}\n", stamps if is_plain else None, gauge.holds_until())
     if fail_below is not None and snapshot.reading:
         _require_left(snapshot.reading, fail_below)
 

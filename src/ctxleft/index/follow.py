@@ -10,7 +10,7 @@ from ctxleft.codex.catalog import newest_folder
 from ctxleft.errors import SessionWarning
 from ctxleft.index.index import Index
 from ctxleft.index.locate import Located, thread_path
-from ctxleft.index.record import Depth
+from ctxleft.index.record import Depth, Heading
 from ctxleft.index.session import Session
 from ctxleft.index.snapshot import Snapshot
 from ctxleft.index.sources import Surroundings
@@ -32,6 +32,7 @@ class Follower:
         with_parts: bool = True,
     ) -> None:
         self.snapshot: Snapshot | None = None
+        self.heading: Heading | None = None
         self._find = find
         self._cap = cap
         self._with_parts = with_parts
@@ -67,7 +68,8 @@ class Follower:
             if not (session and session.path == path and session.can_continue()):
                 folders, session = _folder_stamps(path), index.fold(str(path), Depth.WINDOW)
             session.catch_up()
-            index.keep_latest(session.heading())
+            self.heading = session.heading()
+            index.keep_latest(self.heading)
         self.snapshot = snapshot or session.snapshot(with_parts=self._with_parts)
         self._session, self._folders = session, folders
         self._refreshed_at = time.monotonic()
@@ -105,6 +107,11 @@ class BackgroundFollower:
                 self._work.start()
                 self._work.join(patience_seconds)
         return self._meanwhile if self._is_reading() else self._follower.snapshot
+
+    @property
+    def heading(self) -> Heading | None:
+        """The last heading stays while the follower catches up."""
+        return self._follower.heading
 
     def _is_reading(self) -> bool:
         return self._work is not None and self._work.is_alive()

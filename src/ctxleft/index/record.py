@@ -57,6 +57,8 @@ class Heading(msgspec.Struct, kw_only=True, array_like=True):
     ran_in: list[str | None] = []
     """The rollout made its own requests in these directories."""
     remote: str | None = None
+    quota: list[QuotaReading] = []
+    """From `Depth.WINDOW` on, these are the first and the last reading of each recent level."""
 
     @property
     def start(self) -> Start:

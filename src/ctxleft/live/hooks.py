@@ -13,6 +13,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -162,7 +163,8 @@ class Hooks:
         with suppress(IndexError):
             while True:
                 path, size, found = self._notices.popleft()
-                lines += [] if tail.has_compacted(path, size) else found
+                of_window = len(list(takewhile(bool, found)))  # Those of a limit follow a gap.
+                lines += filter(None, found[of_window:] if tail.has_compacted(path, size) else found)
         return {"systemMessage": "\n".join(lines)} if lines else {}
 
 

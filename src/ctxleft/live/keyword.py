@@ -19,6 +19,7 @@ OFFERED = {
         "--project": True,
         "--part": True,
     },
+    "limits": {"--all": False, "--since": True, "--at": True},
     "advise": {"--since": True},
     "sessions": {"--all": False, "--subagents": False, "--since": True, "--limit": True},
 }

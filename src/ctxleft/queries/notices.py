@@ -41,6 +41,8 @@ class NoticeKind(StrEnum):
     POLLING = "polling"
     CACHE_MISS = "cache_miss"
     FIXED_COST = "fixed_cost"
+    LIMIT = "limit"
+    CREDITS = "credits"
 
 
 class Notice(msgspec.Struct, frozen=True):

@@ -1,8 +1,8 @@
 """A series is what one rollout read of one window of a limit."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, insort
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 
@@ -15,7 +15,7 @@ from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 # Codex works the time of a reset out anew for each response, so it wavers.
 SAME_RESET_SECONDS = 300
 # Some rollouts give this model's own allowance the plan's name.
-_SPARK, _SPARKS_LIMIT = "codex-spark", "codex_bengalfox"
+_SPARK, SPARKS_LIMIT = "codex-spark", "codex_bengalfox"
 
 Level = tuple[float, float]
 """At this moment, this percentage was used."""
@@ -57,12 +57,30 @@ class Series(msgspec.Struct, array_like=True):
 
 
 def limits_by_model(record: Record) -> dict[str, str]:
-    """Returns the limit that each model uses. A model's own allowance bears the model's name."""
-    named = {each.name.lower(): each.limit for each in record.quota if each.name}
-    return {
-        model: named.get(model.lower(), _SPARKS_LIMIT if _SPARK in model else PLAN_LIMIT)
-        for model in {"", *(request.model for request in record.requests)}
-    }
+    models = {"", *(request.model for request in record.requests)}
+    return {model: limit_of(model, record.quota) for model in models}
+
+
+def limit_of(model: str, readings: Iterable[QuotaReading]) -> str:
+    """Returns the limit that a model uses. A model's own allowance bears the model's name."""
+    named = {each.name.lower(): each.limit for each in readings if each.name}
+    return named.get(model.lower(), SPARKS_LIMIT if _SPARK in model else PLAN_LIMIT)
+
+
+def latest_series(readings: Iterable[QuotaReading], charged_to: str) -> list[Series]:
+    """Takes a heading's readings, and returns the last window of each limit among them."""
+    latest: dict[tuple[str, int | None], tuple[Series, QuotaReading]] = {}
+    for reading in readings:
+        series, last = latest.get(key := (reading.limit, reading.window_minutes), (None, None))
+        if not (series and last and _continues(last, reading)):
+            series = Series(*key, reading.resets_at, [], None, reading.plan, reading.name)
+            series.charged_to = charged_to
+        insort(series.levels, (reading.at, reading.used_percent))
+        latest[key] = series, reading
+    found = [series for series, _ in latest.values()]
+    for series in found:
+        series.is_beside_own = any(each.limit == charged_to for each in found)
+    return found
 
 
 def series_of(record: Record) -> list[Series]:

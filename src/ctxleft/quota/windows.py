@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
-from ctxleft.quota.series import SAME_RESET_SECONDS, Level, Series
+from ctxleft.quota.series import SAME_RESET_SECONDS, SPARKS_LIMIT, Level, Series
 from ctxleft.window.reading import FULL_PERCENT, PLAN_LIMIT
 
 WEEK_MINUTES = 7 * 24 * 60
@@ -70,6 +70,14 @@ class QuotaWindow:
             and not moments.isdisjoint(at for at, _ in other.levels)
         ]
         return max(ends, default=-math.inf)
+
+    @property
+    def is_a_models(self) -> bool:
+        return self.limit == SPARKS_LIMIT or (self.limit != PLAN_LIMIT and bool(self.name))
+
+    def is_same_as(self, other: "QuotaWindow") -> bool:
+        is_alike = (self.limit, self.minutes) == (other.limit, other.minutes)
+        return is_alike and abs((self.resets_at or 0) - (other.resets_at or 0)) <= SAME_RESET_SECONDS
 
     def may_share_account(self, other: "QuotaWindow") -> bool:
         if self.account and other.account:

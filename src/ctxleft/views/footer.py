@@ -9,7 +9,9 @@ from typing import Any
 
 from ctxleft.codex.home import repository_root
 from ctxleft.codex.statusline import State
+from ctxleft.queries.gauge import LimitAlert
 from ctxleft.views import status
+from ctxleft.views.limit_words import running_out
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, short_path
 from ctxleft.window.reading import Reading
@@ -22,7 +24,9 @@ _MOST_CHARACTERS = 120
 _DAY_MINUTES = 24 * 60
 
 
-def footer(state: State, reading: Reading | None, branch: str | None = None) -> Tree:
+def footer(
+    state: State, reading: Reading | None, branch: str | None = None, limit: LimitAlert | None = None
+) -> Tree:
     """Without a reading, the footer shows Codex's own figure, and says so."""
     fields = _our_figures(reading) if reading else _codex_figure(state)
     items = _items(state, branch)
@@ -33,6 +37,9 @@ def footer(state: State, reading: Reading | None, branch: str | None = None) -> 
         # A window that is only unknown does not push the user's own items off the line.
         place = len(_our_figures(reading)) if status.alert(reading) else len(fields)
         fields.insert(place, _text(remedy, "status-usage"))
+    if limit:
+        # The warning follows the first figure, where a narrow terminal does not cut it off.
+        fields.insert(1, _text(running_out(limit), "yellow"))
     children = [part for field in fields for part in (" · ", field)][1:]
     return {"type": "text", "props": {"maxLines": 1}, "children": children}
 

@@ -9,6 +9,7 @@ from ctxleft.views.words import clock, counted
 from ctxleft.window.reading import PLAN_LIMIT
 
 if TYPE_CHECKING:
+    from ctxleft.queries.gauge import LimitAlert
     from ctxleft.queries.limits import LimitWindow
     from ctxleft.queries.usage import LimitMove
 
@@ -31,12 +32,27 @@ def limit_names(windows: "Sequence[LimitWindow | LimitMove]") -> list[str]:
     has_accounts = len({window.account for window in windows if window.account}) > 1
     names = []
     for window in windows:
-        model = window.limit_name or _MODELS_LIMITS.get(window.limit, window.limit)
-        owners = [model] if window.limit != PLAN_LIMIT else []
+        owners = _model_of(window.limit, window.limit_name)
         owners += [f"account …{window.account[-4:]}"] if has_accounts and window.account else []
         length = length_name(window.window_minutes)
         names.append(f"{length} ({', '.join(owners)})" if owners else length)
     return names
+
+
+def limit_noun(limit: str, name: str | None, minutes: int | None) -> str:
+    """Returns a name for within a sentence, such as `5-hour limit`."""
+    length = [length_name(minutes).lower().removesuffix("s").replace(" ", "-")] if minutes else []
+    return " ".join([*length, *_model_of(limit, name), "limit"])
+
+
+def running_out(alert: "LimitAlert") -> str:
+    least, most = alert.runs_out_in_minutes
+    when = f"in {least}–{most} min" if 0 < least < most else f"within {most} min"
+    return f"{limit_noun(alert.limit, alert.limit_name, alert.window_minutes)} likely out {when}"
+
+
+def _model_of(limit: str, name: str | None) -> list[str]:
+    return [] if limit == PLAN_LIMIT else [name or _MODELS_LIMITS.get(limit, limit)]
 
 
 def seconds_between(earlier: str, later: str) -> float:

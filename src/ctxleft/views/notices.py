@@ -1,9 +1,12 @@
 """Each notice is worded as one line that ends in what to do."""
 
 from ctxleft.costs.misses import MissReason
+from ctxleft.queries.limit_notices import LimitNotice
 from ctxleft.queries.notices import Notice, NoticeKind
+from ctxleft.queries.times import timestamp
+from ctxleft.views.limit_words import day_and_time, limit_noun, points
 from ctxleft.views.text import plain
-from ctxleft.views.words import MISS_REASONS, abbreviated, dollars
+from ctxleft.views.words import MISS_REASONS, abbreviated, clock, dollars
 
 _LONGEST_NAME = 60
 _AFTER_MISS = {
@@ -16,6 +19,25 @@ _AFTER_MISS = {
 
 def notice_line(notice: Notice) -> str:
     return plain(_sentences(notice))
+
+
+def limit_notice_line(notice: LimitNotice, session: str) -> str:
+    """A notice may wait for the next prompt, so it gives times of day. `session` uses most."""
+    window = notice.window
+    noun = limit_noun(window.limit, window.name, window.minutes)
+    if not notice.runs_out_at:
+        until = f" until {day_and_time(timestamp(window.resets_at))}" if window.resets_at else ""
+        return plain(
+            f"The {noun} has run out, so requests spend credits{until}. "
+            "`ctxleft limits` counts them."
+        )
+    earliest, latest = (clock(timestamp(each)) for each in notice.runs_out_at)
+    when = f"at about {latest}" if earliest == latest else f"between {earliest} and {latest}"
+    who = f" Using most: {session}, about {points(notice.points)}." if session else ""
+    return plain(
+        f"The {noun} is {window.used_percent:g}% used, and likely to run out {when}.{who} "
+        "`ctxleft limits` shows what to pause."
+    )
 
 
 def _sentences(notice: Notice) -> str:
@@ -49,7 +71,7 @@ def _sentences(notice: Notice) -> str:
                 f"The fixed cost of every request grew by {tokens}, led by {name}. "
                 "`ctxleft trim` shows what you can turn off."
             )
-        case NoticeKind.FIXED_COST:
+        case _:
             return (
                 f"Requests grew by {tokens} that Codex does not save to disk, likely new tools. "
                 "Check /mcp for a server that you do not need."

@@ -7,6 +7,8 @@ import msgspec
 
 from ctxleft.errors import CtxleftError
 from ctxleft.index.snapshot import SessionInfo, Snapshot
+from ctxleft.queries.gauge import LimitAlert
+from ctxleft.views.limit_words import limit_noun, running_out
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, free_and_room, joined, window_setting
 from ctxleft.window.reading import Reading, UsedBasis, WindowSource
@@ -23,6 +25,7 @@ _IMMINENT_TURNS = 2
 class Status(msgspec.Struct, frozen=True):
     session: SessionInfo
     reading: Reading | None
+    limit: LimitAlert | None = None
 
 
 def figure(reading: Reading) -> str:
@@ -83,13 +86,14 @@ def is_urgent(reading: Reading) -> bool:
     )
 
 
-def status_line(snapshot: Snapshot, template: str | None = None) -> str:
+def status_line(snapshot: Snapshot, template: str | None = None, limit: LimitAlert | None = None) -> str:
     reading = snapshot.reading
+    warning = _inert(running_out(limit)) if limit else ""
     if reading is None:
-        return NO_READING
+        return joined(NO_READING, warning)
     # Under an early limit, the figure may be the alert too.
     facts = dict.fromkeys([figure(reading), counts(reading), alert(reading), remedy(reading)])
-    line = joined(*facts)
+    line = joined(*facts, warning)
     if template is None:
         return line
     free, room = (None, None) if reading.window is None else free_and_room(reading)
@@ -98,14 +102,22 @@ def status_line(snapshot: Snapshot, template: str | None = None) -> str:
         "room_tokens": room,
         "approx": _tilde(reading),
         "alert": alert(reading) or "",
-        # To tmux a `#` begins a style or a command.
-        "model": plain(snapshot.session.model or "").replace("#", "") or None,
+        "model": _inert(snapshot.session.model or "") or None,
+        "limit_alert": warning,
+        "limit": limit and _inert(limit_noun(limit.limit, limit.limit_name, limit.window_minutes)),
+        "limit_used_percent": limit and round(limit.used_percent),
+        "limit_minutes": limit and limit.runs_out_in_minutes,
         "line": line,
     }
     try:
         return _Template().vformat(template, (), fields)
     except (ValueError, TypeError) as error:
         raise CtxleftError(f"bad --format: {error}") from error
+
+
+def _inert(text: str) -> str:
+    """To tmux a `#` begins a style or a command."""
+    return plain(text).replace("#", "")
 
 
 def _compaction(reading: Reading) -> str:
