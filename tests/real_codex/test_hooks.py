@@ -6,16 +6,18 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 import tomli
 from aiohttp import web
 
+from support.accounts import Subscriber, window
 from support.app_server import AppServerClient, listed_hooks, trust_hooks
 from support.backend import Backend
 from support.counting_backend import CountingBackend, ForAgent
-from support.replies import call_tool, remote_compaction, say
+from support.replies import Limit, call_tool, remote_compaction, say
 from support.tui import Tui
 
 BREAKDOWN = "of working room"
@@ -311,3 +313,26 @@ class TestSubAgents:
             tui.wait_until(lambda: not codex.backend.agent_replies, "the sub-agent's request")
             tui.send_for("ctxleft", BREAKDOWN)
             assert "Hook failed" not in tui.transcript()
+
+
+def test_a_limit_that_runs_down_shows_in_the_footer_the_notices_and_the_keyword(codex):
+    start = datetime.now(UTC) - timedelta(minutes=30)
+    earlier = Subscriber(1, start)
+    for minute in range(10, 30):
+        earlier.asks(minute, 60 + minute, tokens=10_000 + minute, plan_type="plus")
+    (folder := codex.codex_home / "sessions").mkdir(exist_ok=True)
+    (folder / f"rollout-2026-01-05T10-00-00-{earlier.id}.jsonl").write_bytes(earlier.bytes())
+    install_trusted(codex)
+
+    def reply(used):
+        return say(total=20_000 + used, limits=[Limit(window(used, start=start), has_credits=True)])
+
+    with Tui(codex, rows=100) as tui:
+        tui.take_turn("Hello", reply(90))
+        tui.wait_for_footer("weekly limit likely out")
+        tui.send_for("ctxleft limits", "At this pace it runs out")
+        for used in 100, 101, 102:  # A notice that misses its turn's end comes with the next.
+            tui.take_turn("Go on", reply(used))
+        tui.wait_for_text("requests spend credits")
+        assert tui.transcript().count("Using most: session") == 1
+    assert "ctxleft" not in all_sent(codex)

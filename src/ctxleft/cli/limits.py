@@ -7,6 +7,8 @@ import click
 from ctxleft.cli import common
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from ctxleft.queries.limits import Limits
 
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 )
 @click.option("--refresh", is_flag=True, help="Ask your Codex, which sees other machines' use too.")
 @common.codex_option
+@click.option("--watch", is_flag=True, help="Stay, and redraw as sessions work. Ctrl-C ends it.")
 @common.all_option
 @common.json_option
 @common.example_option
@@ -37,6 +40,7 @@ def limits(
     fail_above: float | None,
     refresh: bool,
     codex: str | None,
+    watch: bool,
     unfolded: bool,
     as_json: bool,
     example: bool,
@@ -51,6 +55,11 @@ def limits(
         raise click.UsageError("--refresh asks about the present: it takes no --at or --example")
     if fail_above is not None and math.isnan(fail_above):
         raise click.UsageError("--fail-above takes a percentage from 0 to 100")
+    if watch:
+        if example or at or refresh or fail_above is not None:
+            raise click.UsageError("--watch takes no --at, --fail-above, --refresh or --example")
+        _watch(since, unfolded, as_json)
+        return
     asked, failures = ask_codex(codex) if refresh else ([], [])
     index = common.open_index(needs_settings=False)
     quota = Quota.of_example(index) if example else Quota.read(index, at, since, asked)
@@ -68,6 +77,41 @@ def limits(
     common.warn_of(result, unfolded)
     if fail_above is not None:
         _fail_above(result, fail_above)
+
+
+def _watch(since: datetime | None, unfolded: bool, as_json: bool) -> None:
+    import time
+    from itertools import groupby
+
+    from msgspec.structs import replace
+
+    from ctxleft.costs.rates import Rates
+    from ctxleft.index.index import Index
+    from ctxleft.live.watch import changing_limits, watch
+    from ctxleft.queries.limits import Quota
+    from ctxleft.queries.times import timestamp
+    from ctxleft.views.terminal.limits import limits_screen
+    from ctxleft.views.terminal.lines import paragraph
+
+    def read() -> "Limits":
+        quota = Quota.read(Index(needs_settings=False, use_cores=True), since=since)
+        return quota.limits(*Rates.load_or_warn())
+
+    def draw(result: "Limits", width: int, _: int) -> "list[Text]":
+        now = replace(result, at=timestamp(time.time()))
+        if result.windows:
+            lines = limits_screen(now, width, unfolded, common.session_namer(False))
+        else:
+            lines = paragraph("Waiting for a session to bring a reading of a limit.", width)
+        count = len(result.warnings)
+        more = f" `ctxleft limits --all` has {count - 1} more." * (count > 1)
+        return lines + paragraph("".join(result.warnings[:1]) + more, width, "yellow")
+
+    if as_json:
+        for result, _ in groupby(changing_limits(read)):
+            common.print_json(result, one_line=True)
+    else:
+        watch(changing_limits(read), draw)
 
 
 def _why_none(result: "Limits", has_sessions: bool, at: datetime | None) -> str:

@@ -44,7 +44,6 @@ def status(
     SESSION is as for `show`.
     """
     from ctxleft.index.locate import NoSessionError, stamps_of_search
-    from ctxleft.queries.gauge import read_gauge
     from ctxleft.views.status import Status, status_line
     from ctxleft.views.text import to_json
 
@@ -71,15 +70,19 @@ def status(
     heading = index.latest(path := str(located.path.absolute()))
     snapshot = heading.snapshot([])
     common.warn(faults := [text for code, text in heading.warnings if code == "config_unreadable"])
-    gauge = read_gauge(index, heading)
+    stamps, limit, expires = heading.sources.all_stamps(path), None, math.inf
+    if heading.quota:
+        from ctxleft.queries.gauge import read_gauge
+
+        gauge = read_gauge(index, heading)
+        stamps, limit, expires = stamps | gauge.stamps, gauge.alert(), gauge.holds_until()
     if as_json:
-        output = to_json(Status(snapshot.session, snapshot.reading, gauge.alert()), one_line=True)
+        output = to_json(Status(snapshot.session, snapshot.reading, limit), one_line=True)
     else:
-        output = status_line(snapshot, template, gauge.alert())
+        output = status_line(snapshot, template, limit)
     is_plain = heading.sources.is_whole and not (faults or located.elsewhere or located.warnings)
     erase_progress()
-    stamps = heading.sources.all_stamps(path) | gauge.stamps
-    answer(f"{output}\n", stamps if is_plain else None, gauge.holds_until())
+    answer(f"{output}\n", stamps if is_plain else None, expires)
     if fail_below is not None and snapshot.reading:
         _require_left(snapshot.reading, fail_below)
 

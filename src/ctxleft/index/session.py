@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from pathlib import Path
@@ -14,6 +13,7 @@ from ctxleft.codex.compaction import CodexPolicy
 from ctxleft.codex.config import Settings
 from ctxleft.codex.rollout.reader import Bookmark, RolloutReader
 from ctxleft.errors import SessionWarning
+from ctxleft.index.readings import RecentReadings
 from ctxleft.index.record import Compaction, Depth, Heading, Record
 from ctxleft.index.recorded import Recordings
 from ctxleft.index.recorder import Recorder, RecorderState
@@ -30,8 +30,6 @@ from ctxleft.window.parts import Place, parts_of
 from ctxleft.window.reading import FULL_PERCENT, BaselineBasis, QuotaReading, Request
 from ctxleft.window.skipping import for_present_window, without_items
 from ctxleft.window.stepping import each_request
-
-_RECENT_READINGS = 400
 
 
 class Opening(msgspec.Struct):
@@ -76,7 +74,7 @@ class Session:
         self._recorder: Recorder | None = None
         self._labeller = CodexLabeller()
         self._cwd: str | None = None
-        self._readings: deque[QuotaReading] = deque(maxlen=_RECENT_READINGS)
+        self._readings = RecentReadings()
         self.window = Window(count_tokens, self._new_labeller, self._policy)
         self._move_to(self.reader.meta.cwd if self.reader.meta else None)
         self.record = Record(self.heading())
@@ -132,7 +130,8 @@ class Session:
             progress(f"Reading request {request.index:,}")
         state, self._recorder = recorder.finish(), None
         self._describe_sources()
-        self._readings.extend(self.record.quota if self._depth >= Depth.WINDOW else ())
+        if self._depth >= Depth.WINDOW:
+            self._readings = RecentReadings.of(self.record)
         self.record.heading = heading = self.heading()
         own = [request.seconds for request in self.record.own_requests()]
         own += [each.at for each in self.record.quota if each.used_percent >= FULL_PERCENT]
@@ -154,8 +153,8 @@ class Session:
         for event in self._needed(self._new_events()):
             self._apply(event)
             if isinstance(event, QuotaReading):
-                made = self.window.thread.request
-                self._readings.append(replace(event, request=made.index if made else 0))
+                turn = self.window.thread.turns_started
+                self._readings.add(replace(event, turn=turn), self.window.request)
         self._describe_sources()
         self._extent = self._extent.grown_to(self.reader.lines.offset)
 
@@ -203,7 +202,7 @@ class Session:
             started_at=reader.started_at,
             started_with=meta.cli_version if meta else None,
             first_request=thread.first_request,
-            quota=_changes(self._readings),
+            quota=self._readings.changes(),
         )
 
     def snapshot(self, *, with_parts: bool = True) -> Snapshot:
@@ -259,16 +258,3 @@ class Session:
         read = self.reader.parents_read[len(sources.parents) :]
         sources.parents = sources.parents + [Extent(os.fsencode(p)).grown_to(n) for p, n in read]
         self.sources = self._surroundings.described(sources)
-
-
-def _changes(readings: Iterable[QuotaReading]) -> list[QuotaReading]:
-    """Codex writes its last reading again with every count, and only a new request renews it."""
-    kept: dict[tuple[object, ...], list[QuotaReading]] = {}
-    for each in readings:
-        own = kept.setdefault((each.limit, each.window_minutes), [])
-        level = [last for last in own[-2:] if last.used_percent == each.used_percent]
-        if len(level) == 2 and own[-1].request != each.request:
-            own[-1] = each
-        elif not own or (own[-1].request, own[-1].used_percent) != (each.request, each.used_percent):
-            own.append(each)
-    return [each for own in kept.values() for each in own]

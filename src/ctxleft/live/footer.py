@@ -17,7 +17,8 @@ from ctxleft.codex.home import git_branch
 from ctxleft.codex.statusline import Context, State, Thread, Usage
 from ctxleft.index.follow import BackgroundFollower
 from ctxleft.index.record import Heading
-from ctxleft.queries.gauge import Gauge, LimitAlert
+from ctxleft.queries.gauge import Gauge
+from ctxleft.quota.alert import LimitAlert
 from ctxleft.tokens.pieces import object_of
 from ctxleft.views.footer import Tree, footer
 

@@ -159,12 +159,14 @@ class Hooks:
         """A notice from before a compaction would tell the user to compact again."""
         from ctxleft.codex.rollout import tail
 
-        lines = []
+        lines: list[str] = []
         with suppress(IndexError):
             while True:
                 path, size, found = self._notices.popleft()
                 of_window = len(list(takewhile(bool, found)))  # Those of a limit follow a gap.
-                lines += filter(None, found[of_window:] if tail.has_compacted(path, size) else found)
+                lines += filter(
+                    None, found[of_window:] if tail.has_compacted(path, size) else found
+                )
         return {"systemMessage": "\n".join(lines)} if lines else {}
 
 

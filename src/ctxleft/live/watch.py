@@ -55,31 +55,32 @@ def watch_session(follower: Follower) -> None:
 
 
 def changing_limits(read: Callable[[], "Limits"]) -> Iterator["Limits"]:
-    """Yields the limits each tick. They are read anew when a rollout or the time may change them."""
+    """Yields the limits each tick, read anew when a rollout or the time may have changed them."""
     catalog, limits, seen, due = Catalog.at_home(), None, None, 0.0
     while True:
         listings, catalog = catalog.listings, Catalog.at_home()
         catalog.listings = listings
         files = stamps(file.location for file in catalog.rollouts())
-        began = time.monotonic()
+        began = time.monotonic() if limits else math.inf  # A first read says little of the next.
         if limits is None or files != seen or time.time() >= due:
             latest, seen = read(), files
             if limits is None or replace(latest, at=limits.at) != limits:
                 limits = latest
             due = _next_change(latest)
         # Sessions at work change their rollouts all the time, and must not cost a whole core.
-        rest = int(_REST_FOR_EACH_SECOND * (time.monotonic() - began) / _TICK_SECONDS)
-        for _ in range(max(_TICKS_BETWEEN_SEARCHES, rest)):
+        rest = _REST_FOR_EACH_SECOND * (time.monotonic() - began) / _TICK_SECONDS
+        for _ in range(int(max(_TICKS_BETWEEN_SEARCHES, rest))):
             yield limits
             time.sleep(_TICK_SECONDS)
 
 
 def _next_change(limits: "Limits") -> float:
     """A forecast moves with the time. After a pause, only a reset changes anything."""
-    settled = (Outlook.PAUSED, Outlook.RAN_OUT)
-    if any(w.outlook not in settled or any(s.is_active for s in w.sessions) for w in limits.windows if w.is_current):
+    current = [window for window in limits.windows if window.is_current]
+    is_active = any(session.is_active for window in current for session in window.sessions)
+    if is_active or {window.outlook for window in current} - {Outlook.PAUSED, Outlook.RAN_OUT}:
         return time.time() + _FORECAST_SECONDS
-    resets = [w.resets_at for w in limits.windows if w.is_current and w.resets_at]
+    resets = [window.resets_at for window in current if window.resets_at]
     return min((datetime.fromisoformat(each).timestamp() + 1 for each in resets), default=math.inf)
 
 

@@ -21,6 +21,7 @@ from ctxleft.index.index import Index
 from ctxleft.index.locate import remembered
 from ctxleft.index.record import Heading
 from ctxleft.queries.times import timestamp
+from ctxleft.quota.alert import LimitAlert
 from ctxleft.quota.forecast import PAUSE_SECONDS, forecast
 from ctxleft.quota.series import Series, latest_series, limit_of
 from ctxleft.quota.windows import QuotaWindow, windows_of
@@ -37,20 +38,6 @@ _SECONDS_BETWEEN_LOOKS = 60
 # No account has been seen to use a point in less time, for long.
 _SECONDS_A_POINT = 10
 _STEP_SECONDS = 5
-
-
-class LimitAlert(msgspec.Struct, frozen=True, kw_only=True):
-    """A limit that the session uses is likely to run out within the hour."""
-
-    account: str | None
-    limit: str
-    limit_name: str | None
-    window_minutes: int | None
-    used_percent: float
-    resets_at: str | None
-    runs_out_at: tuple[str, str]
-    """These are the earliest and the latest moment, by estimate."""
-    runs_out_in_minutes: tuple[int, int]
 
 
 class _Board(msgspec.Struct):
@@ -150,7 +137,8 @@ class Gauge:
         unread = [
             window
             for window in windows
-            if (window.limit, window.minutes) not in read and any(map(window.may_share_account, own))
+            if (window.limit, window.minutes) not in read
+            and any(map(window.may_share_account, own))
         ]
         # A limit that is no model's own is taken to count what the plan's does.
         return [
@@ -168,7 +156,7 @@ class Gauge:
         """Far from a limit, a session that brings readings of its own never looks."""
         looked_at = self._board.looked_at
         if self._is_close(window):
-            return looked_at + _SECONDS_BETWEEN_LOOKS
+            return looked_at + (PAUSE_SECONDS if window.reached_at else _SECONDS_BETWEEN_LOOKS)
         has_pace = window.read_at - window.first_read_at >= PAUSE_SECONDS
         if has_pace or window.used_percent < _HALF_USED:
             looked_at = max(looked_at, window.read_at)
@@ -199,9 +187,18 @@ def _minutes_until(moments: tuple[float, float], now: float) -> tuple[int, int]:
 
 
 def _as_series(window: QuotaWindow) -> Series:
-    levels = sorted({*window.rises, window.levels[-1]})
-    whole = replace(window.series[0], limit=window.limit, charged_to=window.limit, levels=levels)
-    return replace(whole, account=window.account, plan=window.plan, name=window.name)
+    """A forecast needs each rise, and the readings since the last one."""
+    flat = {int(at // 60): (at, used) for at, used in window.levels if at >= window.rises[-1][0]}
+    return replace(
+        window.series[0],
+        limit=window.limit,
+        charged_to=window.limit,
+        levels=sorted({*window.rises, *flat.values()}),
+        account=window.account,
+        plan=window.plan,
+        name=window.name,
+        lacks_credits=window.lacks_credits,
+    )
 
 
 def _board_path() -> Path:

@@ -34,6 +34,7 @@ def take_limit_notice(index: Index, path: str, wanted: Container[NoticeKind]) ->
         # A refusal also reads 100%, so only a request that was answered afterwards shows credits.
         last = max((r.seconds for r in index.record(path, Depth.WINDOW).own_requests()), default=0)
         passed = [each for each in gauge.windows if each.reached_at and each.reached_at < last]
+        passed = [window for window in passed if not window.lacks_credits]
         if gauge.now - last < PAUSE_SECONDS:
             new = [window for window in passed if _claim(index, NoticeKind.CREDITS, window)]
             return LimitNotice(max(new, key=lambda window: window.ends_at)) if new else None

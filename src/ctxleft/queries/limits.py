@@ -214,7 +214,7 @@ class Quota:
             runs_out_at=runs_out_at and (timestamp(runs_out_at[0]), timestamp(runs_out_at[1])),
             within=_totals([request for request, _ in shares.within]),
             past_limit=_totals(shares.on_credits),
-            lacks_credits=all(each.lacks_credits for each in window.series),
+            lacks_credits=window.lacks_credits,
             sessions=sessions,
             elsewhere_points=max(
                 0, round(window.used_percent - sum(s.points for s in sessions), 9)

@@ -72,10 +72,11 @@ def latest_series(readings: Iterable[QuotaReading], charged_to: str) -> list[Ser
     latest: dict[tuple[str, int | None], tuple[Series, QuotaReading]] = {}
     for reading in readings:
         series, last = latest.get(key := (reading.limit, reading.window_minutes), (None, None))
-        if not (series and last and _continues(last, reading)):
-            series = Series(*key, reading.resets_at, [], None, reading.plan, reading.name)
-            series.charged_to = charged_to
-        insort(series.levels, (reading.at, reading.used_percent))
+        if series and last and _continues(last, reading):
+            insort(series.levels, (reading.at, reading.used_percent))
+        else:
+            series = replace(Series.of(reading, None), charged_to=charged_to, since=reading.at)
+        series.lacks_credits &= reading.has_credits is False
         latest[key] = series, reading
     found = [series for series, _ in latest.values()]
     for series in found:

@@ -72,12 +72,18 @@ class QuotaWindow:
         return max(ends, default=-math.inf)
 
     @property
+    def lacks_credits(self) -> bool:
+        return all(each.lacks_credits for each in self.series)
+
+    @property
     def is_a_models(self) -> bool:
         return self.limit == SPARKS_LIMIT or (self.limit != PLAN_LIMIT and bool(self.name))
 
     def is_same_as(self, other: "QuotaWindow") -> bool:
         is_alike = (self.limit, self.minutes) == (other.limit, other.minutes)
-        return is_alike and abs((self.resets_at or 0) - (other.resets_at or 0)) <= SAME_RESET_SECONDS
+        return (
+            is_alike and abs((self.resets_at or 0) - (other.resets_at or 0)) <= SAME_RESET_SECONDS
+        )
 
     def may_share_account(self, other: "QuotaWindow") -> bool:
         if self.account and other.account:

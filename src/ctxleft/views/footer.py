@@ -9,7 +9,7 @@ from typing import Any
 
 from ctxleft.codex.home import repository_root
 from ctxleft.codex.statusline import State
-from ctxleft.queries.gauge import LimitAlert
+from ctxleft.quota.alert import LimitAlert
 from ctxleft.views import status
 from ctxleft.views.limit_words import running_out
 from ctxleft.views.text import plain
@@ -25,7 +25,10 @@ _DAY_MINUTES = 24 * 60
 
 
 def footer(
-    state: State, reading: Reading | None, branch: str | None = None, limit: LimitAlert | None = None
+    state: State,
+    reading: Reading | None,
+    branch: str | None = None,
+    limit: LimitAlert | None = None,
 ) -> Tree:
     """Without a reading, the footer shows Codex's own figure, and says so."""
     fields = _our_figures(reading) if reading else _codex_figure(state)

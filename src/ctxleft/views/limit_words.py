@@ -9,9 +9,9 @@ from ctxleft.views.words import clock, counted
 from ctxleft.window.reading import PLAN_LIMIT
 
 if TYPE_CHECKING:
-    from ctxleft.queries.gauge import LimitAlert
     from ctxleft.queries.limits import LimitWindow
     from ctxleft.queries.usage import LimitMove
+    from ctxleft.quota.alert import LimitAlert
 
 _MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
 _LENGTH_NAMES = {None: "Limit", 1_440: "Daily", 10_080: "Weekly"}

@@ -7,7 +7,7 @@ import msgspec
 
 from ctxleft.errors import CtxleftError
 from ctxleft.index.snapshot import SessionInfo, Snapshot
-from ctxleft.queries.gauge import LimitAlert
+from ctxleft.quota.alert import LimitAlert
 from ctxleft.views.limit_words import limit_noun, running_out
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, free_and_room, joined, window_setting
@@ -86,7 +86,9 @@ def is_urgent(reading: Reading) -> bool:
     )
 
 
-def status_line(snapshot: Snapshot, template: str | None = None, limit: LimitAlert | None = None) -> str:
+def status_line(
+    snapshot: Snapshot, template: str | None = None, limit: LimitAlert | None = None
+) -> str:
     reading = snapshot.reading
     warning = _inert(running_out(limit)) if limit else ""
     if reading is None:
