@@ -54,6 +54,14 @@ def advise(
         raise click.UsageError("--apply and --undo go with neither --json nor --example")
     if (yes or dry_run) and not edits_config:
         raise click.UsageError("--yes and --dry-run go with --apply NAME or --undo NAME")
+    if "hold-polls" in (to_apply, to_undo):
+        from ctxleft.cli.holding import apply_holding, undo_holding
+
+        if to_apply:
+            apply_holding(codex, yes=yes, dry_run=dry_run)
+        else:
+            undo_holding(yes=yes, dry_run=dry_run)
+        return
     if to_undo is not None:
         changes.undo_named(to_undo, yes=yes, dry_run=dry_run)
         return

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 yes_option = click.option("--yes", "-y", is_flag=True, help="Make the change without asking.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Only show the change.")
+
+MOVED_HOOK = "A hook of yours shares a group with ctxleft's, so Codex will ask about it again."
 
 _COLOURS = {"+": "green", "-": "red"}
 
@@ -92,6 +94,15 @@ def confirmed(*, yes: bool, dry_run: bool) -> bool:
         return True
     common.note("Nothing was changed.")
     return False
+
+
+def write_all(planned: "Sequence[ConfigChange]", first: Callable[[], None] = lambda: None) -> None:
+    """Nothing is done, not even `first`, unless every file can be written."""
+    for change in planned:
+        change.require_writable()
+    first()
+    for change in planned:
+        mention_backup(change.apply())
 
 
 def mention_backup(backup: Path | None) -> None:

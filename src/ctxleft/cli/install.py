@@ -9,6 +9,7 @@ from ctxleft.views.words import short_path
 
 if TYPE_CHECKING:
     from ctxleft.codex.hooks import ListedHook, Position
+    from ctxleft.setup.change import ConfigFile
 
 _OFFER = "With `ctxleft install --hooks`, the prompt `ctxleft` shows the breakdown inside Codex."
 
@@ -38,16 +39,19 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
     plan.require_footer_support(version)
     hooks_json = hook_plans.read_hooks_json(config, only_if_ours=not hooks)
     in_place = hook_plans.our_positions(config, hooks_json)
+    lacks_hooks = not any(each.event in hook_plans.NOTIFYING for each in in_place)
     planned, adds_hooks = [footer], False
     if hooks:
         hook_plans.require_hook_support(version)
-        adding = hook_plans.plan_adding(footer.after(), hooks_json)
+        adding = hook_plans.plan_adding(footer.after(), hooks_json, hook_plans.NOTIFYING)
         planned = [footer.then(adding.config), adding.hooks_json]
         adds_hooks = bool(adding.config.edits or adding.hooks_json.edits)
     planned = [change for change in planned if change.edits]
     if not planned:
         common.note("ctxleft is already in Codex's footer.")
-        _report_hooks(in_place, binary)
+        report_hooks(in_place, binary)
+        if lacks_hooks:
+            common.note(_OFFER)
         return
     receipt = plan.receipt_for(config, plan.load_receipt(config.path))
     if adds_hooks and not in_place:
@@ -56,18 +60,10 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
         changes.show_change(change)
     if footer.edits:
         common.note("The Codex feature that lets ctxleft draw the footer is experimental.")
-    if plan.adds_first_server(config.table):
-        common.note(
-            "With a first MCP server, Codex gives older models such as gpt-5.5 three more tools: "
-            "about 300 tokens."
-        )
+    note_first_server(config)
     if not changes.confirmed(yes=yes, dry_run=dry_run):
         return
-    for change in planned:
-        change.require_writable()
-    plan.save_receipt(config.path, receipt)
-    for change in planned:
-        changes.mention_backup(change.apply())
+    changes.write_all(planned, lambda: plan.save_receipt(config.path, receipt))
     common.note("Installed. Restart Codex to see it; `ctxleft uninstall` undoes this.")
     if adds_hooks:
         common.note(
@@ -75,14 +71,25 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
             "`ctxleft`, `ctxleft explain` or `ctxleft usage`."
         )
     else:
-        _report_hooks(in_place, binary)
+        report_hooks(in_place, binary)
+        if lacks_hooks:
+            common.note(_OFFER)
 
 
-def _report_hooks(positions: "list[Position]", binary: Path) -> None:
+def note_first_server(config: "ConfigFile") -> None:
+    from ctxleft.setup.install import adds_first_server
+
+    if adds_first_server(config.table):
+        common.note(
+            "With a first MCP server, Codex gives older models such as gpt-5.5 three more tools: "
+            "about 300 tokens."
+        )
+
+
+def report_hooks(positions: "list[Position]", binary: Path) -> None:
     from ctxleft.codex.hooks import list_hooks
 
     if not positions:
-        common.note(_OFFER)
         return
     try:
         listed = list_hooks(binary)

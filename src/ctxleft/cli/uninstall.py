@@ -9,7 +9,7 @@ from ctxleft.cli import changes, common
 def uninstall(yes: bool, dry_run: bool) -> None:
     """Give Codex its own footer back.
 
-    Undoes what `install` did, hooks included, and keeps what you have changed since.
+    Undoes what `install` did, hooks and hold-polls included, and keeps what you have changed since.
     """
     from ctxleft.setup.change import ConfigFile
     from ctxleft.setup.hooks import plan_removing, read_hooks_json
@@ -31,13 +31,8 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     if receipt is None:
         common.note("There is no record of what `install` replaced, so nothing is put back.")
     if hooks.moves_users_hook:
-        common.note(
-            "A hook of yours shares a group with ctxleft's, so Codex will ask about it again."
-        )
+        common.note(changes.MOVED_HOOK)
     if changes.confirmed(yes=yes, dry_run=dry_run):
-        for change in planned:
-            change.require_writable()
-        for change in planned:
-            changes.mention_backup(change.apply())
+        changes.write_all(planned)
         receipt_path(config.path).unlink(missing_ok=True)
         common.note("Uninstalled. Restart Codex to get its own footer back.")

@@ -109,6 +109,11 @@ def config_files(cwd: str | None) -> list[Path]:
     return files
 
 
+def keeps_history(config: Table) -> bool:
+    """Says whether the TUI writes each message to history.jsonl as the user sends it."""
+    return object_of(config.get("history")).get("persistence") != "none"
+
+
 def config_path(profile: str | None = None) -> Path:
     """Returns the user's file, or the one that holds a profile."""
     return codex_home() / (f"{profile}.config.toml" if profile else "config.toml")

@@ -6,7 +6,7 @@ ever moved to another group, and no trust is ever written.
 
 import json
 import re
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,8 +25,13 @@ _EVENTS = {
     "UserPromptSubmit": (*_FIELDS, "cwd", "prompt", "turn_id"),
     "PostToolUse": _FIELDS,
     "Stop": _FIELDS,
+    "PreModelRequest": (*_FIELDS, "thread_id", "kind", "attempt_number"),
 }
-_TIMEOUT_SECONDS = 5
+NOTIFYING = ("UserPromptSubmit", "PostToolUse", "Stop")
+HOLDING = ("PreModelRequest",)
+_OPTIONS: dict[str, Table] = {event: {"timeout": 5} for event in NOTIFYING} | {
+    "PreModelRequest": {"timeout": 280, "statusMessage": "ctxleft: waiting for the command to end"}
+}
 _CALL = {"type": "mcp_tool", "server": SERVER_NAME, "tool": "hook"}
 _EMPTY_GROUP: Table = {"hooks": []}
 
@@ -55,29 +60,29 @@ def read_hooks_json(config: ConfigFile, *, only_if_ours: bool = False) -> Config
     return ConfigFile.of(path, None if is_ignored else content)
 
 
-def our_positions(*files: ConfigFile) -> list[Position]:
+def our_positions(*files: ConfigFile, events: Container[str] | None = None) -> list[Position]:
     return [
         Position(file.path, event, number, index)
         for file in files
-        for event, groups in _events_of(file)
+        for event, groups in _events_of(file, events)
         for number, group in enumerate(groups)
         for index, handler in enumerate(_handlers_of(group))
         if _is_ours(handler)
     ]
 
 
-def plan_adding(config: ConfigFile, hooks_json: ConfigFile) -> HooksPlan:
+def plan_adding(config: ConfigFile, hooks_json: ConfigFile, events: Collection[str]) -> HooksPlan:
     """Codex warns where both files have hooks, so ours join those that are there."""
     uses_json = any(groups for _, groups in _events_of(hooks_json))
     file = hooks_json if uses_json else config
     for each in (config, hooks_json):
-        _require_lists_of_groups(each)
+        _require_lists_of_groups(each, events)
     present = {position.event for position in our_positions(config, hooks_json)}
     edits: dict[Key, Any] = {}
-    for event, fields in _EVENTS.items():
+    for event in events:
         if event not in present:
-            inputs = {name: f"${{{name}}}" for name in fields}
-            group = {"hooks": [{**_CALL, "timeout": _TIMEOUT_SECONDS, "input": inputs}]}
+            inputs = {name: f"${{{name}}}" for name in _EVENTS[event]}
+            group = {"hooks": [{**_CALL, **_OPTIONS[event], "input": inputs}]}
             edits["hooks", event] = [*list_of(value_at(file.table, ("hooks", event))), group]
     if not uses_json:
         return HooksPlan(config.change(edits), _json_change(hooks_json, {}))
@@ -95,28 +100,35 @@ def empty_places(*files: ConfigFile) -> dict[str, list[Key]]:
 
 
 def plan_removing(
-    config: ConfigFile, hooks_json: ConfigFile, were_empty: Mapping[str, list[Key]]
+    config: ConfigFile,
+    hooks_json: ConfigFile,
+    were_empty: Mapping[str, list[Key]],
+    events: Container[str] | None = None,
 ) -> HooksPlan:
-    positions = our_positions(config, hooks_json)
+    """Without `events`, all our hooks go."""
+    positions = our_positions(config, hooks_json, events=events)
     stay, stay_in_json = (were_empty.get(file.path.name, []) for file in (config, hooks_json))
     decisions = object_of(value_at(config.table, TRUST))
     ours = [key for key in decisions if any(position.has_key(key) for position in positions)]
     is_all_ours = ours and len(ours) == len(decisions) and TRUST not in stay
     keys = [TRUST] if is_all_ours else [(*TRUST, key) for key in ours]
-    edits = _removals(config, stay)
+    edits = _removals(config, events, stay)
     in_config = replace(_emptied(config, edits).change(edits), before=config, edits=edits)
-    in_config = replace(in_config, summary=_describe_removals(config))
-    in_json = _json_change(hooks_json, _removals(hooks_json, stay_in_json))
+    in_config = replace(in_config, summary=_describe_removals(config, events))
+    in_json = _json_change(hooks_json, _removals(hooks_json, events, stay_in_json))
     return HooksPlan(
         in_config.then(in_config.after().change(dict.fromkeys(keys))),
-        replace(in_json, summary=_describe_removals(hooks_json)),
-        any(map(_has_hook_behind_ours, (config, hooks_json))),
+        replace(in_json, summary=_describe_removals(hooks_json, events)),
+        any(_has_hook_behind_ours(file, events) for file in (config, hooks_json)),
     )
 
 
-def _events_of(file: ConfigFile) -> Iterator[tuple[str, list[Any]]]:
+def _events_of(
+    file: ConfigFile, only: Container[str] | None = None
+) -> Iterator[tuple[str, list[Any]]]:
     for event, groups in object_of(file.table.get("hooks")).items():
-        yield event, list_of(groups)
+        if only is None or event in only:
+            yield event, list_of(groups)
 
 
 def _handlers_of(group: object) -> list[Any]:
@@ -127,22 +139,24 @@ def _is_ours(handler: object) -> bool:
     return all(object_of(handler).get(name) == value for name, value in _CALL.items())
 
 
-def _require_lists_of_groups(file: ConfigFile) -> None:
+def _require_lists_of_groups(file: ConfigFile, needed: Collection[str]) -> None:
     events = file.table.get("hooks", {})
     if not isinstance(events, dict):
         place = file.place_of(("hooks",))
         raise CtxleftError(f"cannot edit {place}: hooks does not name events")
-    for event in _EVENTS:
+    for event in needed:
         groups = events.get(event, [])
         if not (isinstance(groups, list) and all(isinstance(each, dict) for each in groups)):
             place = file.place_of(("hooks", event))
             raise CtxleftError(f"cannot edit {place}: hooks.{event} is not a list of groups")
 
 
-def _removals(file: ConfigFile, stay_empty: Container[Key] = ()) -> dict[Key, Any]:
+def _removals(
+    file: ConfigFile, events: Container[str] | None, stay_empty: Container[Key] = ()
+) -> dict[Key, Any]:
     """A group of ours stays, empty, where it holds the place of later ones."""
     edits: dict[Key, Any] = {}
-    for event, groups in _events_of(file):
+    for event, groups in _events_of(file, events):
         kept = [_without_ours(group) for group in groups]
         if kept != groups:
             while kept and not _handlers_of(kept[-1]) and kept[-1] != groups[len(kept) - 1]:
@@ -156,17 +170,17 @@ def _without_ours(group: Any) -> Any:
     return group if others == _handlers_of(group) else {**group, "hooks": others}
 
 
-def _has_hook_behind_ours(file: ConfigFile) -> bool:
-    groups = (group for _, groups in _events_of(file) for group in groups)
+def _has_hook_behind_ours(file: ConfigFile, events: Container[str] | None) -> bool:
+    groups = (group for _, groups in _events_of(file, events) for group in groups)
     flags = ([_is_ours(handler) for handler in _handlers_of(group)] for group in groups)
     return any(each != sorted(each) for each in flags)
 
 
-def _describe_removals(file: ConfigFile) -> list[str]:
+def _describe_removals(file: ConfigFile, events: Container[str] | None) -> list[str]:
     """The user's own hooks are not quoted, since a command may hold a secret."""
     lines = []
-    edits = _removals(file)
-    for position in our_positions(file):
+    edits = _removals(file, events)
+    for position in our_positions(file, events=events):
         stays = list_of(edits["hooks", position.event])[position.group :][:1] == [_EMPTY_GROUP]
         note = "  (an empty group stays, so that your later hooks stay trusted)" if stays else ""
         lines.append(f"- ctxleft's {position.event} hook{note}")

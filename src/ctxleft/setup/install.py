@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,9 @@ class Receipt(msgspec.Struct, frozen=True):
     feature: bool | None = None
     empty_hooks: dict[str, list[Key]] = {}
     """Each file's name has the lists and tables of hooks that stood empty in it."""
+    has_footer: bool = True
+    """`hold-polls` installs the server alone."""
+    holds_since: datetime | None = None
 
 
 def load_receipt(config: Path) -> Receipt | None:
@@ -97,24 +101,28 @@ def plan_install(config: ConfigFile, command: list[str]) -> ConfigChange:
             f"another program draws Codex's footer: remove {dotted(PROVIDER)} from {config.path}, "
             "or use `ctxleft status` or `ctxleft watch` beside it"
         )
+    return config.change({FEATURE: True, PROVIDER: OUR_PROVIDER} | server_edits(config, command))
+
+
+def server_edits(config: ConfigFile, command: list[str]) -> dict[Key, Any]:
     server = value_at(config.table, SERVER)
     if server is not None and not _has_our_server(config.table):
         raise CtxleftError(f"{dotted(SERVER)} in {config.path} is another server: rename it")
     server = object_of(server)
     passed = list_of(server.get("env_vars"))
     edits: dict[Key, Any] = {
-        FEATURE: True,
-        PROVIDER: OUR_PROVIDER,
         (*SERVER, "command"): command[0],
         (*SERVER, "args"): [*command[1:], SUBCOMMAND],
         (*SERVER, "env_vars"): [*passed, *(n for n in PASSED_VARIABLES if n not in passed)],
     }
     if server.get("enabled") is False:
         edits[(*SERVER, "enabled")] = True
-    return config.change(edits)
+    return edits
 
 
-def receipt_for(config: ConfigFile, earlier: Receipt | None) -> Receipt:
+def receipt_for(
+    config: ConfigFile, earlier: Receipt | None, *, adds_footer: bool = True
+) -> Receipt:
     """Notes what `config` held. A reinstall must not take our own values for the user's."""
     feature = value_at(config.table, FEATURE)
     feature = feature if isinstance(feature, bool) else None
@@ -123,9 +131,12 @@ def receipt_for(config: ConfigFile, earlier: Receipt | None) -> Receipt:
             had_file=config.content is not None,
             had_tables=[name for name in _TABLES if name in config.table],
             feature=feature,
+            has_footer=adds_footer,
         )
     receipt = earlier or Receipt()
-    return receipt if feature else msgspec.structs.replace(receipt, feature=feature)
+    if not adds_footer or (feature and receipt.has_footer):
+        return receipt
+    return msgspec.structs.replace(receipt, feature=feature, has_footer=True)
 
 
 def plan_uninstall(config: ConfigFile, receipt: Receipt) -> ConfigChange:
@@ -133,7 +144,7 @@ def plan_uninstall(config: ConfigFile, receipt: Receipt) -> ConfigChange:
         return config.change({})
     edits: dict[Key, Any] = {}
     if not _has_other_provider(config.table):  # Another would need the feature too.
-        if value_at(config.table, FEATURE) is True:
+        if receipt.has_footer and value_at(config.table, FEATURE) is True:
             edits[FEATURE] = receipt.feature
         edits[PROVIDER] = None
     if _has_our_server(config.table):
@@ -149,6 +160,12 @@ def plan_uninstall(config: ConfigFile, receipt: Receipt) -> ConfigChange:
 
 def is_installed(config: Table) -> bool:
     return _has_our_server(config) or value_at(config, PROVIDER) == OUR_PROVIDER
+
+
+def has_working_server(config: Table) -> bool:
+    server = object_of(value_at(config, SERVER))
+    is_there = _has_our_server(config) and shutil.which(str(server.get("command")))
+    return bool(is_there) and server.get("enabled") is not False
 
 
 def adds_first_server(config: Table) -> bool:
