@@ -5,26 +5,25 @@ The hook and the replay both run it. The hook's server loads it, so it imports n
 
 from dataclasses import dataclass
 
-LONGEST_HOLD_SECONDS = 120.0
+LONGEST_HOLD_SECONDS = 30.0
+# A hold is time lost where the model would have turned from the job, so the first one is short.
+HOLD_PER_SECOND_POLLED = 2.0
 # The prompt cache of some models lasts only five minutes from one request to the next.
 _LONGEST_GAP_SECONDS = 270.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wait:
-    """A model's last response only polled a job, and the job still runs."""
+    """A model's last responses only polled one job, and the job still runs."""
 
-    polls: int
-    """So many responses in a row have only polled the job, the last one included."""
-    waited_seconds: float
-    """The last response that did anything else ended this long ago."""
-    poll_seconds: float
-    """The last response ended this long ago, so its poll took this long."""
-    has_new_output: bool
-    """The last poll brought output from the job, besides Codex's own header."""
+    since_first_poll: float
+    """The first of those responses made its call this many seconds ago. Holds since count."""
+    since_last_poll: float
+    """The last of them made its call this many seconds ago."""
 
 
 def hold_seconds(wait: Wait) -> float:
     """Zero is no hold. The job's end cuts a hold short."""
-    length = min(30.0 * wait.polls, LONGEST_HOLD_SECONDS)
-    return max(0.0, min(length, _LONGEST_GAP_SECONDS - wait.poll_seconds))
+    earned = HOLD_PER_SECOND_POLLED * wait.since_first_poll
+    cache_left = _LONGEST_GAP_SECONDS - wait.since_last_poll
+    return max(0.0, min(earned, LONGEST_HOLD_SECONDS, cache_left))

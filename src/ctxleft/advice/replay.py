@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+from ctxleft.advice.held_polls import HeldPolls, working_seconds
 from ctxleft.advice.work import Work
 from ctxleft.costs.rates import Rates
 from ctxleft.window.parts import Activity, PollMethod
@@ -45,6 +46,8 @@ class Scenario:
     """Polls sooner than this after a script's start are not the setting's doing."""
     holds: bool = False
     """The hook of `hold-polls` holds the request that follows a poll."""
+    polls_before_leaving: bool = False
+    """After a hold the model polls once more, and is held again, before it leaves a running job."""
     output_limit: float = math.inf
     refetches: bool = False
     """The model fetches again what the output limit cut from anything but a log."""
@@ -99,6 +102,8 @@ class _Replay:
         self._requests, self._scenario = work.requests, scenario
         self._rates, self._outcome = rates, outcome
         self._dropped = _needless_polls(work.requests, scenario)
+        if scenario.holds:
+            self._hold_polls(work)
         self._cut: dict[int, float] = {}
         self._refetched: set[int] = set()
         if scenario.quietened or scenario.output_limit < math.inf:
@@ -201,6 +206,14 @@ class _Replay:
             self._outcome.cost += rate.cost(size, cached, output_tokens, written)
         self._outcome.requests += 1
         self._sent, self._hit_share = size, math.inf
+
+    def _hold_polls(self, work: Work) -> None:
+        held = HeldPolls(work, polls_before_leaving=self._scenario.polls_before_leaving)
+        self._dropped |= held.dropped
+        self._outcome.holds += len(held.holds)
+        self._outcome.held_seconds += sum(held.holds)
+        self._outcome.added_seconds += held.added_seconds
+        self._outcome.working_seconds += working_seconds(work)
 
     def _cut_results(self, work: Work) -> None:
         scenario = self._scenario

@@ -1,9 +1,9 @@
 """A replay takes one rollout's work in a period: its requests, and the results that they held."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ctxleft.index.figures import times_sent
-from ctxleft.index.record import Record
+from ctxleft.index.record import PollResult, Record
 from ctxleft.window.parts import WEB_SEARCH, Category, Source
 from ctxleft.window.reading import Request
 
@@ -26,6 +26,8 @@ class Work:
     requests: list[Request]
     results: list[Result]
     """A web search is left out, since the server adds its results and no setting cuts them."""
+    polls: dict[int, PollResult] = field(default_factory=dict)
+    """The request of each number polled a command. Its last poll had this result."""
 
 
 def work_of(record: Record, since: float) -> Work | None:
@@ -34,7 +36,10 @@ def work_of(record: Record, since: float) -> Work | None:
     if not requests:
         return None
     results, first, made = [], requests[0].index, len(record.requests)
+    by_call, polls = {each.call: each for each in record.poll_results}, {}
     for item in record.items:
+        if item.is_new and item.place in by_call:
+            polls[item.arrived] = by_call[item.place]
         source = record.labels[item.label].source
         if item.is_new and source.category is Category.TOOL_RESULTS and source != WEB_SEARCH:
             sent = times_sent(item, made) - max(0, first - item.first_sent)
@@ -48,4 +53,5 @@ def work_of(record: Record, since: float) -> Work | None:
         on_plan=record.names_plan or bool(record.quota),
         requests=requests,
         results=results,
+        polls=polls,
     )

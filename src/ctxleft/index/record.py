@@ -109,6 +109,15 @@ class Compaction(msgspec.Struct, array_like=True):
     """A remote compaction's own request was paid for, but has no number and no reading."""
 
 
+class PollResult(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    call: Place
+    job: str
+    """Polls of one job share this, which two runs of one command do not."""
+    asked_at: float
+    answered_at: float
+    is_running: bool
+
+
 class Record(msgspec.Struct, array_like=True):
     heading: Heading
     requests: list[Request] = []
@@ -129,9 +138,10 @@ class Record(msgspec.Struct, array_like=True):
     """A count named a subscription, as some do that hold no reading of its limits."""
     account: str | None = None
     """The session was begun under this account."""
+    poll_results: list[PollResult] = []
 
     def growing_lists(self) -> list[list[object]]:
-        names = "requests labels items turns prompts compactions quota uses".split()
+        names = "requests labels items turns prompts compactions quota uses poll_results".split()
         return [getattr(self, name) for name in names]
 
     def own_requests(self) -> Iterator[Request]:

@@ -14,8 +14,9 @@ import msgspec
 from ctxleft.codex.messages import Opener, find_prompt
 from ctxleft.codex.rollout.uses import uses_in
 from ctxleft.errors import CtxleftError
-from ctxleft.index.record import Compaction, Depth, Item, Record, TurnStart
+from ctxleft.index.record import Compaction, Depth, Item, PollResult, Record, TurnStart
 from ctxleft.index.repeats import Overlap, SeenText
+from ctxleft.naming.calls import Answer
 from ctxleft.window import events as ev
 from ctxleft.window.fold import Window
 from ctxleft.window.ledger import Entry, Ledger
@@ -61,6 +62,7 @@ class Recorder:
         self._identities = {request.identity for request in record.own_requests()}
         self._seen = SeenText(state.seen_text if state else {})
         self._overlaps: dict[Place, dict[str, Overlap]] = {}
+        self._written_at: dict[Place, str | None] = {}
         self._present: dict[Entry | Source, Item] = {}
         self._fixed_tokens = self._result_tokens = 0
         self._is_skipped = False
@@ -69,6 +71,8 @@ class Recorder:
     def apply(self, event: ev.Event, apply: Callable[[ev.Event], None]) -> None:
         """Has `event` applied to the window, and notes what it tells and the window forgets."""
         record, ledger = self._record, self._window.ledger
+        if isinstance(event, ev.Appended) and self._depth is Depth.ITEMS:
+            self._written_at[event.place] = event.at
         apply(event)
         match event:
             case ev.Appended() if event.author is not ev.Author.TOOL:
@@ -93,10 +97,12 @@ class Recorder:
             case ev.Compacted():
                 self._compact(event, ledger)
 
-    def note_output(self, place: Place, texts: dict[str, str]) -> None:
+    def note_output(self, place: Place, texts: dict[str, str], answer: Answer | None) -> None:
         """Takes a result's text under each of its names, to see how much of it came before."""
         window = len(self._record.compactions)
         self._overlaps[place] = {name: self._seen.add(text, window) for name, text in texts.items()}
+        if answer:
+            self._note_answer(answer, place)
 
     def pause_at(self, request: Request) -> None:
         self._date(request)
@@ -130,13 +136,23 @@ class Recorder:
                 if self._depth is Depth.ITEMS and event.place.path == str(self._path):
                     self._record.uses += uses_in(item)
 
+    def _note_answer(self, answer: Answer, place: Place) -> None:
+        began, asked, answered = (
+            _seconds(self._written_at.get(each)) for each in (answer.wait_began, answer.call, place)
+        )
+        if asked and answered:
+            ran_out = answered - (began or asked) >= answer.wait_seconds
+            is_running = ran_out if answer.is_running is None else answer.is_running
+            self._record.poll_results.append(
+                PollResult(answer.call, answer.job, asked, answered, is_running)
+            )
+
     def _date(self, request: Request) -> None:
         """A request without a time takes that of the one before it, or else its file's."""
-        try:
-            request.seconds = datetime.fromisoformat(request.at or "").astimezone().timestamp()
-        except (ValueError, OverflowError, OSError):
+        if (seconds := _seconds(request.at)) is None:
             earlier = self._record.requests
-            request.seconds = earlier[-1].seconds if earlier else self._path.stat().st_mtime
+            seconds = earlier[-1].seconds if earlier else self._path.stat().st_mtime
+        request.seconds = seconds
         # Some files hold the same lines twice.
         request.is_own = request.is_own and request.identity not in self._identities
         if request.is_own:
@@ -175,6 +191,7 @@ class Recorder:
                 fixed[source.name] += item.tokens
             self._close(key)
         self._overlaps.clear()
+        self._written_at.clear()
         return dict(fixed)
 
     def _follow(self) -> list[Item]:
@@ -253,3 +270,10 @@ class Recorder:
         if label == len(self._record.labels):
             self._record.labels.append(account)
         return label
+
+
+def _seconds(timestamp: str | None) -> float | None:
+    try:
+        return datetime.fromisoformat(timestamp or "").astimezone().timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None

@@ -19,6 +19,7 @@ from ctxleft.index.recorded import Recordings
 from ctxleft.index.recorder import Recorder, RecorderState
 from ctxleft.index.snapshot import SessionInfo, Snapshot
 from ctxleft.index.sources import Extent, Sources, Surroundings
+from ctxleft.naming.calls import Answer
 from ctxleft.naming.labeller import CodexLabeller
 from ctxleft.naming.quoting import read_opening_words
 from ctxleft.store.stamps import stamp
@@ -248,9 +249,11 @@ class Session:
         self._labeller = CodexLabeller(self._cwd or "", self._note_output, names_calls=names_calls)
         return self._labeller
 
-    def _note_output(self, place: Place, texts: Callable[[], dict[str, str]]) -> None:
+    def _note_output(
+        self, place: Place, texts: Callable[[], dict[str, str]], answer: Answer | None
+    ) -> None:
         if self._recorder and self._depth is Depth.ITEMS:
-            self._recorder.note_output(place, texts())
+            self._recorder.note_output(place, texts(), answer)
 
     def _describe_sources(self) -> None:
         sources = self.sources

@@ -30,15 +30,29 @@ _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activit
 _MOST_EXECUTIONS = 128
 _MOST_STARTERS = 8
 _HEADER_CHARACTERS = 300
+_SHORTEST_POLL_SECONDS = 5
 _LOOK_BACK_BYTES = 2 * 1024 * 1024
 _RUNNING_CELL = re.compile(r"Script running with cell ID (\w{1,40})")
 _RUNNING_PROCESS = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
 # A script prints a process's id as it likes: in JSON, after a word of its own, or alone.
 _PRINTED_PROCESS = re.compile(r"(?:session(?:[_ ]?id)?\W{1,4}|\A(?=\d+\Z))(\d{1,10})\b", re.I)
+_EXITED = re.compile(r'^Process exited with code|"exit_code": ?-?\d', re.MULTILINE)
 _WAITERS = frozenset({"wait", "wait_agent", "wait_for_environment"})
 _CUT_SHORT = "Warning: truncated output"
 
 _Known = TypeVar("_Known")
+
+
+class Answer(msgspec.Struct, frozen=True):
+    """A poll's result says this of the job that it asked about."""
+
+    call: Place
+    job: str
+    """Polls of one job share this, whether they ask its process or its cell."""
+    is_running: bool | None
+    """A script may print no status. The job then still runs if the wait ran out."""
+    wait_began: Place
+    wait_seconds: float
 
 
 class _Run(msgspec.Struct):
@@ -51,6 +65,9 @@ class _Run(msgspec.Struct):
     """So many commands had exited when the script began."""
     parts_seen: int = 0
     cell: str = ""
+    began: Place | None = None
+    polled_at: Place | None = None
+    """The call at this place only waits for the output."""
 
     @property
     def source(self) -> Source:
@@ -83,6 +100,9 @@ class UnnamedCalls:
 
     def of_result(self, item: Json) -> list[Label]:
         return [Label(_UNMATCHED)]
+
+    def answer_in(self, result: Json) -> Answer | None:
+        return None
 
 
 class CallLabels:
@@ -128,6 +148,8 @@ class CallLabels:
         self._by_call[text_of(item.get("call_id"))] = run
         if source.activity is Activity.WAITING:
             source = replace(source, poll=_poll_method(source, tool, argument))
+        run.began = run.began or place
+        run.polled_at = place if source.poll in (PollMethod.CELL, PollMethod.STDIN) else None
         return _by_patched_file(run, text_of(argument)) or Label(_as_call(source))
 
     def of_result(self, item: Json) -> list[Label]:
@@ -143,6 +165,21 @@ class CallLabels:
             self._note_agent(texts[0])
         return [label_output(job, text, has_header=True) for text in texts]
 
+    def answer_in(self, result: Json) -> Answer | None:
+        """Only the poll of a command has one. Ask before `of_result`, which forgets the call."""
+        run = self._by_call.get(text_of(result.get("call_id")))
+        if not (run and run.began and run.polled_at):
+            return None
+        starts = {str(start.offset) for job in run.jobs for start in job.started_at}
+        has_exited = any(_EXITED.search(text[:_HEADER_CHARACTERS]) for text in output_texts(result))
+        return Answer(
+            call=run.polled_at,
+            job=" ".join(sorted(starts or {job.process for job in run.jobs})),
+            is_running=may_be_running(result) or (False if has_exited else None),
+            wait_began=run.began,
+            wait_seconds=sum(job.wait_seconds for job in run.jobs),
+        )
+
     def _script(self, source: object, place: Place) -> _Run:
         script = read_script(text_of(source))
         jobs = [self._job(call.name, call.argument, place) for call in script.calls]
@@ -154,7 +191,8 @@ class CallLabels:
         if tool == "write_stdin":
             process = known_text(arguments.get("session_id"))
             activity = Activity.OTHER if arguments.get("chars") else Activity.WAITING
-            return replace(self._process(process, place), call_activity=activity, process=process)
+            job = replace(self._process(process, place), call_activity=activity, process=process)
+            return replace(job, wait_seconds=max(_SHORTEST_POLL_SECONDS, _wait_of(arguments)))
         if tool.rpartition("__")[2] in _WAITERS and not tool.startswith("mcp__"):
             ids = list_of(arguments.get("targets") or arguments.get("ids"))
             unknown = named_for_tool(tool)
@@ -162,7 +200,8 @@ class CallLabels:
                 self._recall(self._by_agent, text_of(agent), place) or unknown for agent in ids
             )
             return Job(agents or (unknown,), call_activity=Activity.WAITING)
-        return replace(job_of(tool, argument, self.cwd), started_at=(place,))
+        job = job_of(tool, argument, self.cwd)
+        return replace(job, started_at=(place,), wait_seconds=_wait_of(arguments))
 
     def _process(self, process: str, place: Place) -> Job:
         """Once a process has exited, its record settles what its script left open."""
@@ -292,6 +331,11 @@ def _running(jobs: list[Job]) -> Job:
             -_MOST_STARTERS:
         ],
     )
+
+
+def _wait_of(arguments: Json) -> float:
+    asked = known_text(arguments.get("yield_time_ms"))
+    return float(asked) / 1000 if asked.isdecimal() else 0
 
 
 def _poll_method(source: Source, tool: str, argument: object) -> PollMethod:

@@ -63,6 +63,8 @@ class Job(msgspec.Struct, frozen=True):
     """A poll asks about the process of this id."""
     started_at: tuple[Place, ...] = ()
     """The calls at these places started the work. A poll has those of the process that it asks."""
+    wait_seconds: float = 0
+    """Codex answers after this long, if the process has not ended by then."""
 
 
 def job_of(tool: str, argument: object, cwd: str) -> Job:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxleft.codex import kinds, messages, tools
 from ctxleft.naming.agents_md import label_agents_md
-from ctxleft.naming.calls import CallLabels, UnnamedCalls, texts_by_name
+from ctxleft.naming.calls import Answer, CallLabels, UnnamedCalls, texts_by_name
 from ctxleft.naming.quoting import opening_words
 from ctxleft.tokens.counter import type_of_item
 from ctxleft.tokens.pieces import Json, Kind, Piece
@@ -30,7 +30,7 @@ _BY_ITEM_TYPE = {
 _OTHER_ITEM = kinds.injected("Other items")
 
 
-OutputListener = Callable[[Place, Callable[[], dict[str, str]]], None]
+OutputListener = Callable[[Place, Callable[[], dict[str, str]], Answer | None], None]
 """A listener is told of each result, and may ask for its text under each of its names."""
 
 
@@ -82,9 +82,9 @@ class CodexLabeller:
             is_goal = item["name"] == "goal_objective"
             by_slot = [Label(kinds.GOAL if is_goal else kinds.CLIENT_CONTEXT)]
         elif kind.endswith("_output"):
-            by_slot = self._calls.of_result(item)
+            answer, by_slot = self._calls.answer_in(item), self._calls.of_result(item)
             if self._on_output:
-                self._on_output(place, partial(texts_by_name, item, by_slot))
+                self._on_output(place, partial(texts_by_name, item, by_slot), answer)
         declarations = tools.label_declarations(item, [p for p in pieces if p.kind is Kind.TOOL])
         return [
             next(declarations)

@@ -109,6 +109,7 @@ class Appended(msgspec.Struct, frozen=True):
     """The items of one response share this number."""
     cut_at: Callable[[int], Json] | None = None
     """A result whose line names no output limit can be loaded as any limit would have cut it."""
+    at: str | None = None
 
 
 class RecordedCommand(msgspec.Struct, frozen=True):

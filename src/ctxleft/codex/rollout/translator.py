@@ -141,7 +141,8 @@ class Translator(msgspec.Struct):
         states_limit = line.metadata and line.metadata.fallback_token_limit_override
         may_be_cut = item.type.endswith("_call_output") and not states_limit
         cut_at = partial(items.read_result, place) if may_be_cut else None
-        return (ev.Appended(author, load, place, len(text), needs_count, sampled_through, cut_at),)
+        size, at = len(text), self.timestamp
+        return (ev.Appended(author, load, place, size, needs_count, sampled_through, cut_at, at),)
 
     def _event(self, event: Heading, text: bytes) -> Sequence[ev.Event]:
         if self._is_turn(event):
