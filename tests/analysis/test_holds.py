@@ -13,7 +13,8 @@ from ctxleft.advice.work import work_of
 from ctxleft.costs.rates import Rates
 from ctxleft.index.index import Index
 from ctxleft.index.record import Depth
-from tests.support.rollouts import Rollout
+
+from support.rollouts import Rollout
 
 START = datetime(2026, 1, 5, 10, tzinfo=UTC)
 WAYS = ["classic", "json", "bare", "cell"]
@@ -117,9 +118,9 @@ def test_a_job_of_52_seconds_takes_five_requests_and_no_longer(way, reports_firs
 def test_the_output_of_dropped_polls_is_still_paid_for():
     before, after = Session().starts().polls(3).sees_end(2).replayed()
 
-    # The third and fourth requests go. Each would have read all before it from the cache.
+    # The third and fourth requests go. What they added is still sent once, uncached.
     assert after.dropped_polls == 2
-    assert before.cost - after.cost == pytest.approx((50_200 + 50_300) * 0.5e-6)
+    assert before.cost - after.cost == pytest.approx((50_300 + 50_400) * 0.5e-6)
 
 
 def test_a_hold_that_ends_with_its_job_costs_the_time_of_one_response():
