@@ -2,6 +2,7 @@
 
 import json
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,6 +11,7 @@ from ctxleft.live import hooks
 from ctxleft.live.hooks import Hooks
 from ctxleft.live.keyword import FOR_A_TERMINAL, OFFERED, command_in
 
+from support.accounts import Subscriber
 from support.rollouts import THREAD, Rollout, thread_id
 
 pytestmark = pytest.mark.starts_program
@@ -211,6 +213,17 @@ def test_a_late_notice_is_dropped_once_codex_has_compacted():
     assert server._check.ends_within(60) and "ompaction" in server._check.screen
     rollout.compact_locally(20_000)
     assert ask(server, rollout.save(), "Go on") is None
+
+
+def test_a_late_notice_of_a_limit_outlasts_a_compaction():
+    server, rollout = Hooks(), Subscriber(1, datetime.now(UTC) - timedelta(minutes=10))
+    for minute in range(10):
+        rollout.asks(minute, 80 + minute, tokens=234_000 + 1_000 * minute)
+    assert ask(server, rollout.save(), event="PostToolUse") is None
+    assert server._check.ends_within(60) and "ompaction" in server._check.screen
+    rollout.compact_locally(20_000)
+    (line,) = ask(server, rollout.save(), "Go on")["systemMessage"].splitlines()
+    assert "Using most: this session" in line
 
 
 def test_a_tool_call_does_not_wait_and_a_later_one_brings_the_notice():

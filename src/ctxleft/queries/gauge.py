@@ -9,7 +9,6 @@ import os
 import time
 import zlib
 from contextlib import suppress
-from itertools import count, takewhile
 from pathlib import Path
 
 import msgspec
@@ -37,7 +36,7 @@ _HALF_USED = 50
 _SECONDS_BETWEEN_LOOKS = 60
 # No account has been seen to use a point in less time, for long.
 _SECONDS_A_POINT = 10
-_STEP_SECONDS = 5
+_STEPS_SECONDS = 10, 1, 0.1
 
 
 class _Board(msgspec.Struct):
@@ -82,9 +81,11 @@ class Gauge:
         end = self._next_look if self._next_look > self.now else self.now + _SECONDS_BETWEEN_LOOKS
         if not any(map(self._is_close, self.windows)):
             return end
-        moments = takewhile(lambda at: at < end, count(self.now, _STEP_SECONDS))
-        said = self._said_at(self.now)
-        return next((at for at in moments if self._said_at(at + _STEP_SECONDS) != said), end)
+        said, last = self._said_at(self.now), self.now
+        for step in _STEPS_SECONDS:
+            while last + step <= end and self._said_at(last + step) == said:
+                last += step
+        return last
 
     def is_current(self, until: float) -> bool:
         return self.now <= time.time() <= until and are_current(self.stamps)
