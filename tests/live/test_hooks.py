@@ -218,7 +218,7 @@ def test_a_late_notice_is_dropped_once_codex_has_compacted():
 def test_a_late_notice_of_a_limit_outlasts_a_compaction():
     server, rollout = Hooks(), Subscriber(1, datetime.now(UTC) - timedelta(minutes=10))
     for minute in range(10):
-        rollout.asks(minute, 80 + minute, tokens=234_000 + 1_000 * minute)
+        rollout.asks(minute, 80 + minute, tokens=216_000 + 3_000 * minute)
     assert ask(server, rollout.save(), event="PostToolUse") is None
     assert server._check.ends_within(60) and "ompaction" in server._check.screen
     rollout.compact_locally(20_000)
