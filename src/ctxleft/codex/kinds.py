@@ -28,6 +28,7 @@ BASE = "model.base_instructions"
 SUMMARY_TEXT = "compaction.summary"
 # Codex states no kind for these two, so the names are ours.
 UNMARKED = "unmarked.developer"
+COMMAND_SESSIONS = "exec.command_sessions"
 HOOK_PROMPT = "hooks.prompt"
 
 
@@ -102,7 +103,7 @@ SOURCES: dict[str, Source] = {
     "generic.turn_aborted": injected("Interruptions"),
     "generic.user_action": injected("Reviews and other actions"),
     "generic.content_filter_guidance": injected("Content filter notices"),
-    "exec.command_sessions": injected("Lists of running commands"),
+    COMMAND_SESSIONS: injected("Lists of running commands"),
     HOOK_PROMPT: injected("Prompts from Stop hooks"),
     HEARTBEAT: injected("Scheduled prompts"),
     "user.goal": GOAL,
@@ -197,7 +198,7 @@ _MARKERS = {
         "<environments_instructions>": "environments.instructions",
         "<persistent_mode>": "persistent_mode.instructions",
         "<git_attribution>": "git_attribution.instructions",
-        "<command_sessions>": "exec.command_sessions",
+        "<command_sessions>": COMMAND_SESSIONS,
         "<content_filter_guidance>": "generic.content_filter_guidance",
         "<image_resize_notice>": "images.resize_notice",
         "<current_time_": "current_time.reminder",

@@ -9,9 +9,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import cache
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from ctxleft.live import hooks
+from ctxleft.live import holding, hooks
 from ctxleft.version import __version__
 
 URI = "ui://ctxleft/footer"
@@ -45,6 +45,12 @@ _FIXED_RESULTS: dict[str, Message] = {
 }
 
 
+class _Call(NamedTuple):
+    id: str | int
+    thread: threading.Thread
+    cancelled: threading.Event
+
+
 def serve(requests: BinaryIO, replies: BinaryIO) -> None:
     writing = threading.Lock()
 
@@ -55,11 +61,20 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
 
     with ExitStack() as stack:
         painter = cache(lambda: _start_painter(stack))
+        holder = stack.enter_context(closing(holding.Holder()))
 
         def answer(request: Message) -> None:
             send({"id": request["id"], **_outcome(request, lambda state: painter()(state))})
 
-        calls: list[threading.Thread] = []
+        def call_tool(request: Message, cancelled: threading.Event) -> None:
+            event = _table(_table(request.get("params")).get("arguments"))
+            if event.get("hook_event_name") == holding.EVENT:
+                holder.hold(event, cancelled)
+                send({"id": request["id"], "result": {"content": []}})
+            else:
+                answer(request)
+
+        calls: list[_Call] = []
         for line in _lines(requests):
             try:
                 request = json.loads(line)
@@ -68,17 +83,24 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
                 continue
             if not isinstance(request, dict) or not isinstance(request.get("id", 0), str | int):
                 send({"id": None, **_error(_INVALID_REQUEST, "not a request")})
+            elif request.get("method") == "notifications/cancelled":
+                for call in calls:
+                    if call.id == _table(request.get("params")).get("requestId"):
+                        call.cancelled.set()
             elif "id" not in request or "method" not in request:
                 continue  # A notification or a reply needs no answer.
             elif request["method"] == "tools/call":
-                # A tool may take seconds, and polls must be answered meanwhile.
-                calls = [call for call in calls if call.is_alive()]
-                calls.append(threading.Thread(target=answer, args=[request]))
-                calls[-1].start()
+                # A tool may take minutes, and polls must be answered meanwhile.
+                calls = [call for call in calls if call.thread.is_alive()]
+                cancelled = threading.Event()
+                thread = threading.Thread(target=call_tool, args=[request, cancelled])
+                calls.append(_Call(request["id"], thread, cancelled))
+                thread.start()
             else:
                 answer(request)
         for call in calls:
-            call.join()
+            call.cancelled.set()
+            call.thread.join()
 
 
 def _outcome(request: Message, paint: Callable[[object], object]) -> Message:

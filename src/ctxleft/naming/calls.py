@@ -24,8 +24,6 @@ from ctxleft.window.events import RecordedCommand
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import Activity, Category, NamedBy, Place, PollMethod, Source
 
-POLLS = ("wait", "write_stdin")
-
 _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
 _MOST_EXECUTIONS = 128
 _MOST_STARTERS = 8
@@ -149,7 +147,9 @@ class CallLabels:
         if source.activity is Activity.WAITING:
             source = replace(source, poll=_poll_method(source, tool, argument))
         run.began = run.began or place
-        run.polled_at = place if source.poll in (PollMethod.CELL, PollMethod.STDIN) else None
+        # The job that is polled may be a `sleep`, so the method does not tell.
+        asks_job = run.began != place or any(job.process for job in run.jobs)
+        run.polled_at = place if source.poll and asks_job else None
         return _by_patched_file(run, text_of(argument)) or Label(_as_call(source))
 
     def of_result(self, item: Json) -> list[Label]:
@@ -179,6 +179,17 @@ class CallLabels:
             wait_began=run.began,
             wait_seconds=sum(job.wait_seconds for job in run.jobs),
         )
+
+    def processes_polled(self, result: Json) -> set[str]:
+        """Ask before `of_result`. An id that only running the script would tell is no number."""
+        run = self._by_call.get(text_of(result.get("call_id")))
+        return {job.process for job in run.jobs if job.process} if run else set()
+
+    def runs_command(self, cell: str) -> bool:
+        """Says whether a running script starts more commands than have exited since it began."""
+        run = self._by_cell.get(cell)
+        commands = sum(bool(job.commands) for job in run.jobs) if run else 0
+        return run is not None and commands > self._exits - run.exits_before
 
     def _script(self, source: object, place: Place) -> _Run:
         script = read_script(text_of(source))
@@ -259,7 +270,7 @@ class CallLabels:
         run.parts_seen += len(parts)
         result = ScriptResult(run.jobs, printed, self._executions_of(run))
         for text, jobs in printed:
-            for process in _processes_in(text) if jobs else ():
+            for process in processes_in(text) if jobs else ():
                 self._by_process.setdefault(process, _running(result.unfinished(jobs)))
         labels = result.labels()
         if not parts:
@@ -295,13 +306,13 @@ def output_texts(result: Json) -> list[str]:
     return texts or [text_of(output)]
 
 
-def may_poll(call: Json) -> bool:
-    return call.get("name") in POLLS or "write_stdin" in text_of(call.get("input"))
+def running_cell(result: Json) -> str | None:
+    cell = _RUNNING_CELL.match(output_texts(result)[0])
+    return cell[1] if cell else None
 
 
 def may_be_running(result: Json) -> bool:
-    texts = output_texts(result)
-    return bool(_RUNNING_CELL.match(texts[0])) or any(map(_processes_in, texts))
+    return bool(running_cell(result)) or any(map(processes_in, output_texts(result)))
 
 
 def texts_by_name(result: Json, labels: list[Label]) -> dict[str, str]:
@@ -316,7 +327,7 @@ def texts_by_name(result: Json, labels: list[Label]) -> dict[str, str]:
     return {name: "\n".join(texts) for name, texts in by_name.items()}
 
 
-def _processes_in(text: str) -> list[str]:
+def processes_in(text: str) -> list[str]:
     """A file's text may speak of sessions too, so only the ends of the output are searched."""
     ends = text[:_HEADER_CHARACTERS], text[_HEADER_CHARACTERS:][-_HEADER_CHARACTERS:]
     return [process for end in ends for process in _PRINTED_PROCESS.findall(end)]

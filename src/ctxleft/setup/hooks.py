@@ -30,7 +30,7 @@ _EVENTS = {
 NOTIFYING = ("UserPromptSubmit", "PostToolUse", "Stop")
 HOLDING = ("PreModelRequest",)
 _OPTIONS: dict[str, Table] = {event: {"timeout": 5} for event in NOTIFYING} | {
-    "PreModelRequest": {"timeout": 280, "statusMessage": "ctxleft: waiting for the command to end"}
+    "PreModelRequest": {"timeout": 60, "statusMessage": "ctxleft: waiting for the command to end"}
 }
 _CALL = {"type": "mcp_tool", "server": SERVER_NAME, "tool": "hook"}
 _EMPTY_GROUP: Table = {"hooks": []}

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ctxleft.codex.home import ordinary_path
 from ctxleft.codex.rollout.lines import MAX_LINE_BYTES, LineReader
-from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_line
+from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_item_line, decode_line
 from ctxleft.errors import CtxleftError
-from ctxleft.tokens.pieces import text_of
+from ctxleft.tokens.pieces import Json, text_of
 
 _BLOCK_BYTES = 64 * 1024
 _TURN_CONTEXT = b'"turn_context"'
@@ -64,6 +64,17 @@ def latest_change(path: Path) -> bytes:
         ):
             return text
     return b""
+
+
+def latest_call(path: Path) -> Json:
+    """Returns the model's last call, or nothing if a prompt has come since."""
+    for text in _all_lines_backwards(path):
+        line = _decoded(text)
+        if line is None or line.payload.role == "user" or line.payload.type == "task_started":
+            break
+        if line.type == "response_item" and line.payload.type.endswith("_call"):
+            return decode_item_line(text).payload
+    return {}
 
 
 def has_compacted(path: Path, start: int) -> bool:
