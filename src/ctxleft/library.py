@@ -12,9 +12,9 @@ from numbers import Real
 from pathlib import Path
 from typing import TypeVar
 
-from ctxleft.advice.adviser import Adviser, Suggestion, Suggestions, Verdict
+from ctxleft.advice.adviser import Suggestion, Suggestions, Verdict
+from ctxleft.advice.changes import AgentsLine
 from ctxleft.advice.comparison import Comparison, PeriodSpending
-from ctxleft.advice.history import read_history
 from ctxleft.baseline.formula import (
     LEGACY_CONTEXT_BASELINE_TOKENS,
     percent_of_context_window_remaining,
@@ -40,6 +40,7 @@ from ctxleft.index.locate import locate, resolved
 from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
 from ctxleft.naming.request_count import RequestCount, count_request
 from ctxleft.queries import session, sessions, timeline, times
+from ctxleft.queries.advice import over_a_month, read_advice
 from ctxleft.queries.consumers import PartSession, UsageConsumer, UsagePart
 from ctxleft.queries.explain.overview import read_explanation
 from ctxleft.queries.explain.records import (
@@ -84,6 +85,7 @@ __all__ = [
     "LEGACY_CONTEXT_BASELINE_TOKENS",
     "Activity",
     "Addition",
+    "AgentsLine",
     "BaselineBasis",
     "Basis",
     "BeforeAndAfter",
@@ -221,15 +223,21 @@ def explain(
         return read_explanation(Index(), _rollout(path), part=part, compaction=compaction)
 
 
-def advise(*, since: str | datetime | date | timedelta = "30d") -> Suggestions:
+def advise(
+    *,
+    since: str | datetime | date | timedelta | None = None,
+    until: str | datetime | date | timedelta | None = None,
+    directory: str | os.PathLike[str] | None = None,
+    project: str | None = None,
+) -> Suggestions:
     """Says what to change to use less quota, as `ctxleft advise --json` does.
 
+    The arguments are those of `read_usage`, but without `since` the period is 30 days long.
     Codex is run once, to ask its version. Raises `CtxleftError` for bad input.
     """
-    start = times.moment(since)
     with _as_a_guest():
-        rates = Rates.load()
-        return Adviser(read_history(Index(needs_settings=False), start, rates), rates).suggestions()
+        selection = over_a_month(_selection(since, until, directory, project))
+        return read_advice(Index(needs_settings=False), selection, Rates.load())
 
 
 def read_usage(

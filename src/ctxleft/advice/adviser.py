@@ -1,19 +1,20 @@
-"""The adviser replays the sessions under each change, and ranks those that are worth making."""
+"""The adviser replays the sessions under each change, and makes a plan of those worth making."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 
 import msgspec
 
 from ctxleft.advice import changes
-from ctxleft.advice.changes import Proposal
+from ctxleft.advice.changes import AgentsLine, Proposal
 from ctxleft.advice.comparison import Comparison, count_sessions
 from ctxleft.advice.floods import floods
 from ctxleft.advice.history import History
 from ctxleft.advice.replay import Outcome, Scenario, real_cost, replay
-from ctxleft.advice.work import Work
+from ctxleft.advice.work import Work, sole_project
 from ctxleft.costs.rates import Rates, unpriced_name, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
@@ -25,6 +26,8 @@ FEWEST_REQUESTS = 100
 _NOTABLE_FIXED_SHARE = 0.15
 
 Range = tuple[float, float]
+_Ends = list[list[Outcome]]
+"""The cautious end and the hopeful one each have an outcome for every session."""
 
 
 class Verdict(StrEnum):
@@ -37,40 +40,54 @@ class Verdict(StrEnum):
 
 class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
     name: str
-    """`--apply` takes this name, where there is a `config`."""
     title: str
     verdict: Verdict
+    """The verdict goes by `added_saving`."""
+    is_trade: bool
+    """A trade can lose details of the task, so it is no part of the plan."""
     saving: Range
-    """This is the estimated least and most, as shares of the cost. Below 0 it costs more."""
+    """Alone, the change saves this least and most, as estimated shares of the cost."""
+    added_saving: Range
+    """The change saves this after the advice before it. Below 0 it costs more."""
+    added_points: Range | None
+    """`added_saving` comes to this many of the sessions' `used_points`."""
     assumes: str
     costs: str
+    command: str | None
+    """The command makes the change, unless its lines go in AGENTS.md."""
     config: str | None
     agents_md: str | None
+    agents_lines: list[AgentsLine]
     rests_on_model: bool
-    """It saves nothing unless the model follows an instruction."""
+    """The change saves nothing unless the model follows an instruction."""
     first_version: str | None
-    """The `config` takes this version of Codex or a later one."""
+    """The change takes this version of Codex or a later one."""
     overridden_by: list[str]
     """These files outrank the user's config, so the saving has nothing from where they hold."""
 
 
 class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
     since: datetime | None
+    until: datetime | None
     codex_version: str | None
     """The advice is for the installed Codex, or else for that of the newest session."""
     sessions: int
     requests: int
     cost_usd: float
-    """This is what those requests really came to, at API rates."""
+    """Those requests really came to this, at API rates."""
+    used_points: float | None
+    """Those requests took about this many points of a subscriber's weekly limit."""
     enough_history: bool
     """Without it, nothing is advised."""
     advice: list[Suggestion]
-    """The largest saving comes first."""
+    """The plan comes first, in order, and then the trades."""
+    plan_saving: Range | None
+    plan_points: Range | None
     together: Range | None
-    """Savings overlap, so two or more pieces of advice are also replayed at once."""
+    """Two or more pieces of advice save this at once, trades included."""
     passed_over: list[Suggestion]
     fixed_share: float
-    """This is the fixed cost's estimated share of the cost."""
+    """The fixed cost took about this share of the cost."""
     suggests_trim: bool
     applied: list[Comparison]
     warnings: list[str]
@@ -80,109 +97,147 @@ class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
 class Adviser:
     def __init__(self, history: History, rates: Rates) -> None:
         self._history, self._rates = history, rates
-        requests = [request for work in history.sessions for request in work.requests]
-        self._unpriced = {
-            unpriced_name(each.model, rates.unpriced_tier(each))
-            for each in requests
-            if not rates.of(each)
-        }
         self._sessions = [work for work in history.sessions if any(map(rates.of, work.requests))]
-        self._baselines = self._outcomes([])
-        thresholds = filter(None, map(rates.long_context_threshold, requests))
-        self._threshold = min(thresholds, default=changes.USUAL_LONG_CONTEXT_TOKENS)
+        self._requests = [request for work in self._sessions for request in work.requests]
+        self._points = list(map(history.points_of, self._sessions))
+        thresholds = filter(None, map(rates.long_context_threshold, self._requests))
+        threshold = min(thresholds, default=changes.USUAL_LONG_CONTEXT_TOKENS)
+        self.settings = changes.settings(history.config, threshold)
+        self._replays: dict[frozenset[str], _Ends] = {}
 
-    def suggestions(self) -> Suggestions:
-        history = self._history
-        requests = [request for work in self._sessions for request in work.requests]
-        enough = self.has_enough_history()
-        tried = self._relevant_changes() if enough else []
-        ranked = sorted(map(self.assess, tried), key=lambda each: -sum(each.saving))
-        advice = [each for each in ranked if each.verdict is Verdict.ADVISED]
-        advised = [change for change in tried if change.name in {each.name for each in advice}]
-        cost = sum(real_cost(request, self._rates) for request in requests)
-        fixed_share = sum(map(self._fixed_cost, requests)) / cost if cost else 0
+    def suggestions(self, applied: Sequence[Comparison] = ()) -> Suggestions:
+        history, enough = self._history, self.has_enough_history()
+        made: list[Proposal] = []
+        found = []
+        for change in self._in_order(trades=False) + self._in_order(trades=True):
+            found.append(self.assess(change, after=made))
+            made += [change] if found[-1].verdict is Verdict.ADVISED else []
+        plan = [change for change in made if not change.is_trade]
+        cost = sum(real_cost(request, self._rates) for request in self._requests)
+        fixed_share = sum(map(self._fixed_cost, self._requests)) / cost if cost else 0
         return Suggestions(
             since=history.since,
+            until=history.until,
             codex_version=history.codex_version,
             sessions=count_sessions(self._sessions),
-            requests=len(requests),
+            requests=len(self._requests),
             cost_usd=round(cost, 4),
+            used_points=round(sum(self._points), 2) or None,
             enough_history=enough,
-            advice=advice,
-            together=self._saving(self._outcomes(advised)) if len(advised) > 1 else None,
-            passed_over=[each for each in ranked if each.verdict is not Verdict.ADVISED],
+            advice=[each for each in found if each.verdict is Verdict.ADVISED],
+            plan_saving=self._saving([], plan) if plan else None,
+            plan_points=self._points_saved([], plan) if plan else None,
+            together=self._saving([], made) if len(made) > 1 else None,
+            passed_over=[each for each in found if each.verdict is not Verdict.ADVISED],
             fixed_share=round(fixed_share, 4),
             suggests_trim=enough and fixed_share >= _NOTABLE_FIXED_SHARE,
-            applied=list(history.applied),
+            applied=list(applied),
             **warning_fields([*history.warnings, *self._unpriced_warnings()]),
         )
 
-    def settings(self) -> list[Proposal]:
-        return changes.settings(self._history.config, self._threshold)
+    def first_change(self) -> Suggestion | None:
+        """The plan begins with this change. No trade is replayed to find it."""
+        found = map(self.assess, self._in_order(trades=False))
+        return next((each for each in found if each.verdict is Verdict.ADVISED), None)
 
     def has_enough_history(self) -> bool:
-        requests = sum(len(work.requests) for work in self._sessions)
-        is_enough = (
-            count_sessions(self._sessions) >= FEWEST_SESSIONS and requests >= FEWEST_REQUESTS
-        )
+        sessions, requests = count_sessions(self._sessions), len(self._requests)
+        is_enough = sessions >= FEWEST_SESSIONS and requests >= FEWEST_REQUESTS
         return is_enough or self._history.is_example
 
-    def assess(self, change: Proposal) -> Suggestion:
-        outcomes = self._baselines if change.is_followed else self._outcomes([change])
-        saving = self._saving(outcomes)
+    def assess(self, change: Proposal, after: Sequence[Proposal] = ()) -> Suggestion:
+        made = [*after, change]
+        added = self._saving(after, made)
         # What the change costs is told for the end of the range where it does most.
-        before, after = max(
-            zip(self._baselines, outcomes, strict=True),
-            key=lambda pair: (pair[1].dropped_polls, pair[1].compactions),
+        without, with_it = max(
+            zip(self._totals(after), self._totals(made), strict=True),
+            key=lambda pair: (pair[1].compactions, pair[0].requests - pair[1].requests),
         )
         return Suggestion(
             name=change.name,
             title=change.title,
-            verdict=_verdict(change, saving, self._history),
-            saving=saving,
+            verdict=_verdict(change, added, self._history),
+            is_trade=change.is_trade,
+            saving=self._saving([], [change]),
+            added_saving=added,
+            added_points=self._points_saved(after, made),
             assumes=change.assumes,
-            costs=change.costs(before, after),
+            costs=change.costs(without, with_it),
+            command=None if change.lines else f"ctxleft advise --apply {change.name}",
             config=_toml(change.edits) or None,
-            agents_md=change.agents_md,
-            rests_on_model=change.agents_md is not None,
+            agents_md="\n".join(line.text for line in change.lines) or None,
+            agents_lines=list(change.lines),
+            rests_on_model=bool(change.lines),
             first_version=change.first_version,
             overridden_by=self._history.files_overriding(change.edits),
         )
 
+    def _in_order(self, *, trades: bool) -> list[Proposal]:
+        """The plan begins with its largest saving, and the trades with the fewest compactions."""
+        chosen = [change for change in self._relevant_changes if change.is_trade == trades]
+        if trades:
+            return sorted(chosen, key=lambda each: self._totals([each])[0].compactions)
+        return sorted(chosen, key=lambda each: -sum(self._saving([], [each])))
+
+    @cached_property
     def _relevant_changes(self) -> list[Proposal]:
+        if not self.has_enough_history():
+            return []
         instructions = self._history.instructions
-        found = [changes.poll_less(instructions), floods(self._sessions, instructions)]
+        found = [changes.poll_less(instructions, sole_project(self._sessions))]
+        found += filter(None, [floods(self._sessions, instructions)])
         # No plan is known to have the API's higher price for a long context.
         billed = (each for work in self._sessions if not work.on_plan for each in work.requests)
         paid_more = any(self._rates.of(each) != self._rates.of(each, 0) for each in billed)
-        settings = (
-            each for each in self.settings() if paid_more or each.name != changes.LONG_CONTEXT
-        )
-        return [*filter(None, found), *settings]
+        return found + [s for s in self.settings if paid_more or s.name != changes.LONG_CONTEXT]
 
-    def _outcomes(self, made: Sequence[Proposal]) -> list[Outcome]:
-        ends = [(each, self._scenarios(each, made)) for each in self._sessions]
-        return [replay(((each, both[end]) for each, both in ends), self._rates) for end in (0, 1)]
+    def _ends(self, made: Sequence[Proposal]) -> _Ends:
+        made = [change for change in made if not change.is_followed]
+        if (names := frozenset(change.name for change in made)) not in self._replays:
+            pairs = [(work, self._scenarios(work, made)) for work in self._sessions]
+            self._replays[names] = [
+                [replay([(work, both[end])], self._rates) for work, both in pairs] for end in (0, 1)
+            ]
+        return self._replays[names]
+
+    def _totals(self, made: Sequence[Proposal]) -> list[Outcome]:
+        figures = ([vars(outcome).values() for outcome in end] for end in self._ends(made))
+        return [Outcome(*map(sum, zip(*end, strict=True))) for end in figures]
 
     def _scenarios(self, work: Work, made: Sequence[Proposal]) -> tuple[Scenario, Scenario]:
         """Returns the cautious and the hopeful one, under the settings of the session's project."""
         project = self._history.project_of(work)
-        knows_post_turn = self._history.supports(changes.FIRST_WITH_POST_TURN)
-        hopeful = changes.as_configured(project.config, knows_post_turn=knows_post_turn)
+        hopeful = changes.as_configured(project.config, self._history.supports)
         hopeful = replace(hopeful, on_plan=work.on_plan)
-        cautious = replace(hopeful, reread_tokens=changes.MOST_REREAD_TOKENS)
+        cautious = replace(hopeful, **changes.CAUTIOUS)
         for change in made:
             if not project.files_overriding(change.edits):
-                cautious = replace(cautious, **change.cautious)
-                hopeful = replace(hopeful, **change.hopeful)
+                cautious = replace(cautious, **change.scenario | change.cautious)
+                hopeful = replace(hopeful, **change.scenario)
         return cautious, hopeful
 
-    def _saving(self, outcomes: Sequence[Outcome]) -> Range:
+    def _saving(self, before: Sequence[Proposal], after: Sequence[Proposal]) -> Range:
+        """Every saving is a share of today's cost, so that those of a plan add up."""
+        ends = zip(*map(self._totals, ([], before, after)), strict=True)
         least, most = sorted(
-            round(1 - after.cost / before.cost, 4) if before.cost else 0.0
-            for before, after in zip(self._baselines, outcomes, strict=True)
+            round((old.cost - new.cost) / today.cost, 4) if today.cost else 0.0
+            for today, old, new in ends
         )
         return least, most
+
+    def _points_saved(self, before: Sequence[Proposal], after: Sequence[Proposal]) -> Range | None:
+        """A session gives back its own points, so one on credits or an API key gives none."""
+        if not any(self._points):
+            return None
+        least, most = sorted(
+            sum(
+                points * (old.cost - new.cost) / today.cost
+                for points, today, old, new in zip(self._points, *end, strict=True)
+                if today.cost
+            )
+            for end in zip(*map(self._ends, ([], before, after)), strict=True)
+        )
+        return round(least, 2), round(most, 2)
 
     def _fixed_cost(self, request: Request) -> float:
         """The fixed part comes first in a request, so it is the first to be cached."""
@@ -190,9 +245,11 @@ class Adviser:
         return rate.cost(request.fixed_tokens, request.usage.cached_input_tokens) if rate else 0
 
     def _unpriced_warnings(self) -> list[SessionWarning]:
-        names = ", ".join(sorted(self._unpriced))
-        message = f"No price is known for {names}, so that use is left out. Add one to "
-        message += f"{user_rates_path()}."
+        requests = (request for work in self._history.sessions for request in work.requests)
+        unpriced = (each for each in requests if not self._rates.of(each))
+        names = {unpriced_name(each.model, self._rates.unpriced_tier(each)) for each in unpriced}
+        message = f"No price is known for {', '.join(sorted(names))}, so that use is left out. "
+        message += f"Add one to {user_rates_path()}."
         return [SessionWarning("model_unpriced", message)] if names else []
 
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
 
-from ctxleft.advice.changes import FLOODS, Proposal
-from ctxleft.advice.work import Result, Work
+from ctxleft.advice.changes import FLOODS, AgentsLine, Proposal
+from ctxleft.advice.work import Result, Work, sole_project
 from ctxleft.window.parts import Activity, NamedBy, Source
 
 _LARGE_TOKENS = 2_500
@@ -19,14 +19,14 @@ def floods(sessions: Sequence[Work], instructions: Sequence[str]) -> Proposal | 
     """Takes those that were sent most in all, and that the `instructions` do not mention yet."""
     times: Counter[str] = Counter()
     sent: Counter[str] = Counter()
-    seen_in: defaultdict[str, set[str]] = defaultdict(set)
+    seen_in: defaultdict[str, dict[str, Work]] = defaultdict(dict)
     lines: dict[str, str] = {}
     for work in sessions:
         for result in work.results:
             if _could_shrink(result):
                 times[result.source.name] += 1
                 sent[result.source.name] += result.tokens * result.times_sent
-                seen_in[result.source.name].add(work.session_id)
+                seen_in[result.source.name][work.session_id] = work
                 lines[result.source.name] = _instruction(result.source)
     # What floods only one session of several belongs to its task, and needs no lasting rule.
     fewest_sessions = min(2, len({work.session_id for work in sessions}))
@@ -44,11 +44,11 @@ def floods(sessions: Sequence[Work], instructions: Sequence[str]) -> Proposal | 
     return Proposal(
         name=FLOODS,
         title="Stop what keeps flooding the window",
-        cautious=scenario | {"quietened_share": 0.5},
-        hopeful=scenario | {"quietened_share": 0.1},
+        scenario=scenario | {"quietened_share": 0.1},
+        cautious={"quietened_share": 0.5},
         assumes=f"Large results shrink to between a half and a tenth: {named}.",
-        costs=lambda *_: "The model may need further requests to find the part that matters.",
-        agents_md="\n".join(lines[name] for name in worst),
+        costs=lambda *_: "The model has to obey, and may need more requests to find what matters.",
+        lines=[AgentsLine(sole_project(seen_in[name].values()), lines[name]) for name in worst],
     )
 
 

@@ -1,8 +1,10 @@
 """A replay takes one rollout's work in a period: its requests, and the results that they held."""
 
+import math
+from bisect import bisect_left
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
-from ctxleft.index.figures import times_sent
 from ctxleft.index.record import PollResult, Record
 from ctxleft.window.parts import WEB_SEARCH, Category, Source
 from ctxleft.window.reading import Request
@@ -21,6 +23,7 @@ class Result:
 class Work:
     session_id: str
     cwd: str | None
+    project: str | None = None
     is_subagent: bool = False
     on_plan: bool = False
     requests: list[Request]
@@ -30,28 +33,36 @@ class Work:
     """The request of each number polled a command. Its last poll had this result."""
 
 
-def work_of(record: Record, since: float) -> Work | None:
-    """There is none where the rollout paid for no request from `since` on."""
-    requests = [request for request in record.own_requests() if request.seconds >= since]
+def work_of(
+    record: Record, since: float, until: float = math.inf, left_out: Container[str | None] = ()
+) -> Work | None:
+    """There is none where the rollout paid for no request then, outside the `left_out` folders."""
+    timely = (request for request in record.own_requests() if since <= request.seconds < until)
+    requests = [request for request in timely if request.cwd not in left_out]
     if not requests:
         return None
-    results, first, made = [], requests[0].index, len(record.requests)
     by_call, polls = {each.call: each for each in record.poll_results}, {}
+    results, numbers = [], sorted(request.index for request in requests if request.index)
     for item in record.items:
         if item.is_new and item.place in by_call:
             polls[item.arrived] = by_call[item.place]
         source = record.labels[item.label].source
         if item.is_new and source.category is Category.TOOL_RESULTS and source != WEB_SEARCH:
-            sent = times_sent(item, made) - max(0, first - item.first_sent)
-            if sent > 0:
-                results.append(Result(source, item.tokens, max(first, item.first_sent), sent))
+            first = bisect_left(numbers, item.first_sent)
+            if (sent := bisect_left(numbers, item.left or math.inf) - first) > 0:
+                results.append(Result(source, item.tokens, numbers[first], sent))
     heading = record.heading
     return Work(
         session_id=heading.session.id,
-        cwd=heading.session.cwd,
+        cwd=requests[-1].cwd or heading.session.cwd,
         is_subagent=heading.is_subagent,
         on_plan=record.names_plan or bool(record.quota),
         requests=requests,
         results=results,
         polls=polls,
     )
+
+
+def sole_project(sessions: Iterable[Work]) -> str | None:
+    projects = {work.project for work in sessions}
+    return projects.pop() if len(projects) == 1 else None

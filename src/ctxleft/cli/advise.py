@@ -1,34 +1,27 @@
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import click
 
 from ctxleft.cli import changes, common
+from ctxleft.cli.selection import selection_options
 from ctxleft.errors import CtxleftError
 
 if TYPE_CHECKING:
-    from ctxleft.advice.adviser import Adviser
-    from ctxleft.advice.history import History
+    from ctxleft.costs.selection import Selection
 
 
 @click.command()
-@click.option(
-    "--since",
-    type=common.moment,
-    default="30d",
-    metavar="WHEN",
-    help="Such as 7d or 2026-01-31. Default: 30d.",
-)
-@click.option("--apply", "to_apply", metavar="NAME", help="Make that change to config.toml.")
+@selection_options("the last 30 days")
+@click.option("--apply", "to_apply", metavar="NAME", help="Make that change, for all projects.")
 @click.option("--undo", "to_undo", metavar="NAME", help="Take an applied change back.")
 @changes.yes_option
 @changes.dry_run_option
-@click.option("--all", "unfolded", is_flag=True, help="Name each file that could not be read.")
+@click.option("--all", "unfolded", is_flag=True, help="Add what is assumed and passed over.")
 @common.codex_option
 @common.json_option
 @common.example_option
 def advise(
-    since: datetime,
+    selection: "Selection",
     to_apply: str | None,
     to_undo: str | None,
     yes: bool,
@@ -40,12 +33,12 @@ def advise(
 ) -> None:
     """What to change to use less of your quota.
 
-    It works out what your past sessions, in all projects, would have cost with each change.
+    It works out what your past sessions would have cost with each change.
     Nothing is sent to a model.
     """
-    from ctxleft.advice.adviser import Adviser
-    from ctxleft.advice.history import example_history, read_history
     from ctxleft.costs.rates import Rates
+    from ctxleft.queries.advice import example_advice, over_a_month, read_advice
+    from ctxleft.queries.selection import heading, why_empty
 
     edits_config = to_apply is not None or to_undo is not None
     if to_apply is not None and to_undo is not None:
@@ -62,25 +55,26 @@ def advise(
         else:
             undo_holding(yes=yes, dry_run=dry_run)
         return
+    if example and (selection.until or selection.directory or selection.project):
+        raise click.UsageError("--example is one whole session: it takes no period or filter")
     if to_undo is not None:
         changes.undo_named(to_undo, yes=yes, dry_run=dry_run)
         return
+    month = over_a_month(selection, dashes="--")
     if to_apply is not None:
-        _require_setting(to_apply)
-    rates = Rates.load()
-    index = common.open_index(needs_settings=False)
-    history = example_history(index) if example else read_history(index, since, rates, codex)
-    adviser = Adviser(history, rates)
-    if to_apply is not None:
-        _apply(adviser, history, to_apply, yes=yes, dry_run=dry_run)
+        _apply(to_apply, month, codex, yes=yes, dry_run=dry_run)
         return
-    result = adviser.suggestions()
+    index, rates = common.open_index(needs_settings=False), Rates.load()
+    result = example_advice(index, rates) if example else read_advice(index, month, rates, codex)
     if as_json:
         common.print_json(result)
     else:
         from ctxleft.views.terminal.advise import advice_screen
 
-        common.print_screen(lambda width: advice_screen(result, width, common.EXAMPLE_TITLE))
+        title = common.EXAMPLE_TITLE if example else heading(month)
+        common.print_screen(lambda width: advice_screen(result, width, title, unfolded))
+        if not result.requests and (selection.directory or selection.project):
+            common.note(why_empty(month))
     common.warn_of(result, unfolded)
 
 
@@ -94,11 +88,23 @@ def _require_setting(name: str) -> None:
         raise CtxleftError(f"no change is named {name!r}: choose from {', '.join(names)}")
 
 
-def _apply(adviser: "Adviser", history: "History", name: str, *, yes: bool, dry_run: bool) -> None:
-    from ctxleft.advice.history import MADE_BY
+def _apply(
+    name: str, selection: "Selection", codex: str | None, *, yes: bool, dry_run: bool
+) -> None:
+    from dataclasses import replace
+
+    from ctxleft.advice.adviser import Adviser
+    from ctxleft.advice.history import MADE_BY, read_history
+    from ctxleft.costs.period import Period
+    from ctxleft.costs.rates import Rates
+    from ctxleft.setup.loading import users_codex_version
     from ctxleft.views.terminal.advise import overriding, percent_range
 
-    change = next(each for each in adviser.settings() if each.name == name)
+    _require_setting(name)
+    history = read_history(Period.of(common.open_index(needs_settings=False), selection))
+    history = replace(history, codex_version=users_codex_version(codex))
+    adviser = Adviser(history, Rates.load())
+    change = next(each for each in adviser.settings if each.name == name)
     if not history.supports(change.first_version):
         yours = f"yours is {history.codex_version}"
         remedy = yours if history.codex_version else "none was found: name it with --codex PATH"
@@ -110,8 +116,8 @@ def _apply(adviser: "Adviser", history: "History", name: str, *, yes: bool, dry_
     if adviser.has_enough_history():
         found = adviser.assess(change)
         notes = [
-            f"On past sessions it would have saved an estimated {percent_range(found.saving)}.",
-            found.costs,
+            f"Alone, it would have saved an estimated {percent_range(found.saving)}.",
+            found.costs + " That can lose details of the task." * found.is_trade,
         ]
     notes += overriding(history.files_overriding(change.edits))
     changes.apply_named(MADE_BY, {name: change.edits}, yes=yes, dry_run=dry_run, notes=notes)

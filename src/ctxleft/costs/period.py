@@ -101,13 +101,16 @@ class Period:
             with suppress(CtxleftError):
                 yield path, heading, self.index.derived(path, depth, key, derive, as_type)
 
-    def project_of(self, heading: Heading) -> str | None:
-        """Returns the project of the session's latest turn, once the period has been read."""
-        return heading.session.cwd and self._site(heading.session.cwd, heading).project
+    def project_of(self, heading: Heading, directory: str | None = None) -> str | None:
+        """Returns the project of a turn, by default the latest, once the period has been read."""
+        directory = directory or heading.session.cwd
+        return directory and self._site(directory, heading).project
 
     def records(self) -> Iterator[Record]:
         """A record is whole, so it may hold requests from outside the selection too."""
-        for path, *_ in self._in_period(Depth.ITEMS):
+        rollouts = list(self._in_period(Depth.ITEMS))
+        self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
+        for path, *_ in rollouts:
             with suppress(CtxleftError):
                 yield self.index.record(path, Depth.ITEMS)
 

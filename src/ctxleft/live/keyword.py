@@ -20,7 +20,13 @@ OFFERED = {
         "--part": True,
     },
     "limits": {"--all": False, "--since": True, "--at": True},
-    "advise": {"--since": True},
+    "advise": {
+        "--all": False,
+        "--here": False,
+        "--since": True,
+        "--until": True,
+        "--project": True,
+    },
     "sessions": {"--all": False, "--subagents": False, "--since": True, "--limit": True},
 }
 FOR_A_TERMINAL = (

@@ -157,21 +157,7 @@ class Quota:
         self, rates: Rates, warnings: Sequence[SessionWarning] = (), *, with_causes: bool = True
     ) -> Limits:
         """Only the causes need the windows' sessions to be folded in full."""
-        period, began_at = self._period, min((w.began_at for w in self.windows), default=math.inf)
-        period.paths = [
-            path
-            for path, (_, series) in self._series.items()
-            if any(each.levels and each.levels[-1][0] >= began_at for each in series)
-        ]
-        depth = Depth.ITEMS if with_causes else Depth.REQUESTS
-        spent = period.derived(
-            depth, str(rates.checksum), partial(spending_of, rates=rates), Spending
-        )
-        rollouts = [
-            (self._series[path][1], [each for each in own.requests if each.at < period.end])
-            for path, _, own in spent
-        ]
-        shares = shares_of(self._all, rollouts)
+        shares = self._shares(rates, Depth.ITEMS if with_causes else Depth.REQUESTS)
         headings = {heading.session.id: heading for heading, _ in reversed(self._series.values())}
         windows = [self._window(each, shares[each], headings, with_causes) for each in self.windows]
         if windows and all(each.limit != PLAN_LIMIT for each in self._all) and not self._at:
@@ -181,8 +167,34 @@ class Quota:
             since=timestamp(self._since.timestamp()) if self._since else None,
             windows=windows if self._since else sorted(windows, key=_urgency),
             last_read_at=max((timestamp(each.read_at) for each in self._all), default=None),
-            **warning_fields([*warnings, *sorted(period.warnings)]),
+            **warning_fields([*warnings, *sorted(self._period.warnings)]),
         )
+
+    def weekly_points(self, rates: Rates) -> dict[tuple[str, float], float]:
+        """Returns the points of the plan's week that each session used at each moment."""
+        points: dict[tuple[str, float], float] = defaultdict(float)
+        shares = self._shares(rates, Depth.REQUESTS)
+        for window in self.windows:
+            if (window.limit, window.minutes) == (PLAN_LIMIT, WEEK_MINUTES):
+                for request, used in shares[window].within:
+                    points[request.session_id, request.at] += used
+        return points
+
+    def _shares(self, rates: Rates, depth: Depth) -> dict[QuotaWindow, Shares]:
+        period, began_at = self._period, min((w.began_at for w in self.windows), default=math.inf)
+        period.paths = [
+            path
+            for path, (_, series) in self._series.items()
+            if any(each.levels and each.levels[-1][0] >= began_at for each in series)
+        ]
+        spent = period.derived(
+            depth, str(rates.checksum), partial(spending_of, rates=rates), Spending
+        )
+        rollouts = [
+            (self._series[path][1], [each for each in own.requests if each.at < period.end])
+            for path, _, own in spent
+        ]
+        return shares_of(self._all, rollouts)
 
     def _window(
         self, window: QuotaWindow, shares: Shares, headings: dict[str, Heading], with_causes: bool

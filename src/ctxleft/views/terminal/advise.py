@@ -1,4 +1,6 @@
-"""`advise` shows the changes worth making, the rest, and how applied ones turned out."""
+"""`advise` shows a plan, the trades beyond it, and how applied changes turned out."""
+
+from collections.abc import Iterator
 
 from rich.text import Text
 
@@ -10,30 +12,39 @@ from ctxleft.advice.adviser import (
     Suggestions,
     Verdict,
 )
-from ctxleft.advice.comparison import SESSIONS_TO_COMPARE, Comparison, PeriodSpending
+from ctxleft.advice.comparison import SESSIONS_TO_COMPARE, Comparison
+from ctxleft.codex.home import codex_home
+from ctxleft.codex.projects import short_names
+from ctxleft.views.limit_words import points
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, dollars, joined, short_path
 
-_INDENT = "  "
+_INDENT = "   "
 _REASONS = {
     Verdict.ALREADY_SET: "Already in place",
     Verdict.MAY_COST_MORE: "Could cost more than it saves",
-    Verdict.LITTLE_GAIN: "Little or nothing to gain",
+    Verdict.LITTLE_GAIN: "Little or nothing more to gain",
 }
 
 
-def advice_screen(result: Suggestions, width: int, title: str = "") -> list[Text]:
+def advice_screen(result: Suggestions, width: int, title: str, unfolded: bool) -> list[Text]:
     heading = joined(
-        f"Since {result.since.astimezone():%Y-%m-%d}" if result.since else title,
+        title,
         counted(result.sessions, "session"),
         counted(result.requests, "request"),
         f"about {dollars(result.cost_usd)} at API rates" if result.cost_usd else None,
     )
     blocks = [paragraph(heading, width), paragraph(_verdict(result), width, "bold")]
-    blocks += [_suggestion(each, width) for each in result.advice]
-    blocks.append([line for text in _closing(result) for line in paragraph(text, width)])
-    blocks += [paragraph(_comparison(each), width) for each in result.applied]
+    has_trades = False
+    for place, each in enumerate(result.advice, 1):
+        if each.is_trade and not has_trades:
+            has_trades = True
+            blocks.append(paragraph("Trades, which can lose details of the task:", width, "bold"))
+        blocks.append(_suggestion(each, place, width, unfolded))
+    blocks += [paragraph(" ".join(_comparison(each)), width) for each in result.applied]
+    closing = _closing(result, unfolded)
+    blocks.append([line for text in closing for line in paragraph(text, width, "dim")])
     return [line for block in blocks if block for line in (Text(), *block)][1:]
 
 
@@ -44,6 +55,11 @@ def percent_range(saving: Range) -> str:
     return f"{most}%" if least == most else f"{least} to {most}%"
 
 
+def points_range(saved: Range) -> str:
+    least, most = map(round, saved)
+    return points(saved[1]) if least == most else f"{least:,} to {most:,} points"
+
+
 def overriding(files: list[str]) -> list[str]:
     return [f"{short_path(file)} overrides it, so nothing changes there." for file in files]
 
@@ -51,83 +67,93 @@ def overriding(files: list[str]) -> list[str]:
 def _verdict(result: Suggestions) -> str:
     if not result.enough_history:
         return (
-            f"Change nothing: this is too little history. Advice takes {FEWEST_SESSIONS} sessions "
-            f"and {FEWEST_REQUESTS} requests. Try an earlier --since, or --example."
+            f"Advice needs at least {FEWEST_SESSIONS} sessions and {FEWEST_REQUESTS} requests. "
+            "Try an earlier --since, or --example."
         )
     if not result.advice:
         return "Change nothing: no further change would clearly have made these sessions cheaper."
-    saving = percent_range(result.together or result.advice[0].saving)
-    changes = counted(len(result.advice), "change")
-    overlap = " together" if result.together else ""
-    return f"On these sessions, {changes} would have saved an estimated {saving}{overlap}."
+    if not result.plan_saving:
+        return "Only a trade would have made these sessions cheaper. Its saving is an estimate."
+    sentence = f"This plan would have saved an estimated {percent_range(result.plan_saving)}"
+    if result.plan_points and result.used_points:
+        sentence += f": {points_range(result.plan_points)} of your weekly limit, "
+        sentence += f"out of the {result.used_points:,.0f} that these sessions used"
+    return f"{sentence}. It loses nothing of the task."
 
 
-def _suggestion(each: Suggestion, width: int) -> list[Text]:
-    lines = paragraph(f"{each.name}: saves {percent_range(each.saving)}", width, "bold")
-    sentences = [f"{each.title}.", f"Assumes: {each.assumes}", f"Downside: {each.costs}"]
-    sentences += overriding(each.overridden_by)
-    if each.rests_on_model:
-        sentences.append("It saves nothing unless the model follows this, in AGENTS.md:")
-    else:
-        sentences.append("In config.toml:")
-    for sentence in sentences:
-        lines += [Text(_INDENT) + line for line in paragraph(sentence, width - len(_INDENT))]
-    # Lines for pasting are never wrapped.
-    pasted = (each.config or each.agents_md or "").split("\n")
-    return lines + [Text(2 * _INDENT + plain(line), "cyan") for line in pasted]
+def _suggestion(each: Suggestion, place: int, width: int, unfolded: bool) -> list[Text]:
+    saving = percent_range(each.added_saving) + " more" * (place > 1)
+    saving += f" ({points_range(each.added_points)})" if each.added_points else ""
+    title = f"{each.title}: saves {saving}"
+    lines = _indented(title, width, "bold")
+    lines[0] = Text(f"{place}.".ljust(len(_INDENT)), "bold") + lines[0][len(_INDENT) :]
+    lines += _indented(" ".join([each.costs, *overriding(each.overridden_by)]), width)
+    lines += _indented(f"Assumes: {each.assumes}", width) if unfolded else []
+    lines += _for_pasting(each.command or "")
+    projects = dict.fromkeys(line.project for line in each.agents_lines)
+    names = short_names(filter(None, projects))
+    for project in projects:
+        file = short_path(str(codex_home() / "AGENTS.md"))
+        file = f"the AGENTS.md of {names[project]}" if project else file
+        lines += _indented(f"Add to {file}:", width)
+        own = (line.text for line in each.agents_lines if line.project == project)
+        lines += _for_pasting("\n".join(own))
+    return lines
 
 
-def _closing(result: Suggestions) -> list[str]:
-    sentences = []
-    for verdict, reason in _REASONS.items():
+def _indented(text: str, width: int, style: str = "") -> list[Text]:
+    return [Text(_INDENT) + line for line in paragraph(text, width - len(_INDENT), style)]
+
+
+def _for_pasting(text: str) -> list[Text]:
+    """Lines for pasting are never wrapped."""
+    return [Text(f"{_INDENT}  {plain(line)}", "cyan") for line in text.splitlines()]
+
+
+def _closing(result: Suggestions, unfolded: bool) -> Iterator[str]:
+    for verdict, reason in _REASONS.items() if unfolded else ():
         names = [
             each.name if verdict is Verdict.ALREADY_SET else _with_range(each)
             for each in result.passed_over
             if each.verdict is verdict
         ]
-        sentences += [f"{reason}: {', '.join(names)}."] if names else []
+        yield f"{reason}: {', '.join(names)}." if names else ""
     yours = f"; yours is {result.codex_version}" if result.codex_version else ""
-    sentences += [
-        f"Codex {each.first_version} brings {_with_range(each)}{yours}."
-        for each in result.passed_over
-        if each.verdict is Verdict.NEEDS_NEWER_CODEX
-    ]
+    for each in result.passed_over:
+        if each.verdict is Verdict.NEEDS_NEWER_CODEX:
+            yield f"Codex {each.first_version} brings {_with_range(each)}{yours}."
     if result.suggests_trim:
         share = f"{result.fixed_share:.0%}"
-        sentences.append(
-            f"The fixed cost took about {share}, polls included: `ctxleft trim` shows what can go."
-        )
-    if any(each.config for each in result.advice):
-        sentences.append("`ctxleft advise --apply NAME` edits config.toml, and never AGENTS.md.")
-    return sentences
+        yield f"The fixed cost took about {share}, polls included: `ctxleft trim` shows what can go."
+    if result.enough_history and not unfolded:
+        yield "--all adds what each saving assumes, and the changes that were passed over."
 
 
 def _with_range(each: Suggestion) -> str:
-    return f"{each.name} ({percent_range(each.saving)})"
+    return f"{each.name} ({percent_range(each.added_saving)})"
 
 
-def _comparison(each: Comparison) -> str:
-    opening = f"You applied {each.name} on {each.applied_at.astimezone():%Y-%m-%d}"
+def _comparison(each: Comparison) -> Iterator[str]:
     before, after = each.before, each.after
+    yield f"You applied {each.name} on {each.applied_at.astimezone():%Y-%m-%d}."
+    acted = f"it acted {each.times_acted:,} of the {counted(each.times_due, 'time')} it was due"
     if not each.in_force:
-        return f"{opening}, but your config has changed since, so it is not compared."
-    if not (each.enough_history and before.cost_per_step_usd and after.cost_per_step_usd):
-        return (
-            f"{opening}. Too few sessions to tell: {before.sessions:,} before and "
-            f"{after.sessions:,} after, and it takes {SESSIONS_TO_COMPARE} of each."
-        )
-    change = after.cost_per_step_usd / before.cost_per_step_usd - 1
-    return (
-        f"{opening}. The cost per request, with waiting and compactions spread over the other "
-        f"requests, has moved by {change:+.0%} since. "
-        f"Before: {_side(before)}. After: {_side(after)}. "
-        "Your tasks and models may differ too, so this is no proof."
-    )
-
-
-def _side(side: PeriodSpending) -> str:
-    return (
-        f"${side.cost_per_step_usd:.3f} a request in {counted(side.sessions, 'session')}, with "
-        f"{counted(side.polls, 'poll')} and {counted(side.compactions, 'compaction')} "
-        f"in {counted(side.requests, 'request')}"
-    )
+        yield "Your config has changed since, so it is not compared."
+    elif each.took_effect is None:
+        yield "No session has called for it since."
+    elif not each.took_effect:
+        yield f"It has not taken effect: {acted}."
+        if each.name in ("compact-earlier", "long-context"):
+            yield f"Later sessions still reached {after.largest_request_tokens:,} tokens."
+        yield "A profile, a -c option or another Codex may override it."
+    else:
+        yield f"It took effect: {acted}."
+        if not each.same_models:
+            yield "Your models have changed since, so costs are not compared."
+        elif each.cost_change is None:
+            yield f"Comparing costs needs {SESSIONS_TO_COMPARE} sessions on each side."
+            yield f"You have {before.sessions:,} before and {after.sessions:,} after."
+        else:
+            way = "more" if each.cost_change > 0 else "less"
+            yield f"A step of work now costs {abs(each.cost_change):.0%} {way}, all told."
+            yield "Your tasks differ too, so this is no proof."
