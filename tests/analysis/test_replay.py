@@ -173,9 +173,9 @@ def test_a_flood_recurs_across_sessions_and_is_neither_a_skill_nor_our_own_name(
         session(90_000, id="two", carried=[*large("pytest"), *skill]),
     ]
 
-    [line] = floods(records, []).agents_md.splitlines()
-    assert "`pytest`" in line
-    assert floods(records, [f"# Notes\n{line}\n"]) is None
+    [line] = floods(records, []).lines
+    assert "`pytest`" in line.text
+    assert floods(records, [f"# Notes\n{line.text}\n"]) is None
 
 
 @pytest.mark.parametrize(

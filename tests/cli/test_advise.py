@@ -5,10 +5,18 @@ from pathlib import Path
 
 import pytest
 
+import ctxleft
+from ctxleft.costs.period import Period
+from ctxleft.costs.rates import Rates
+from ctxleft.costs.selection import Selection
+from ctxleft.index.index import Index
+from ctxleft.index.locate import EXAMPLE
+from ctxleft.queries.advice import example_advice, first_change
 from ctxleft.views.terminal.advise import percent_range
 
+from support.accounts import Subscriber
 from support.cli import error_of, run, run_json
-from support.rollouts import Rollout, thread_id
+from support.rollouts import Rollout, thread_id, words
 from support.schema import validate
 
 
@@ -42,20 +50,100 @@ def screen(*arguments):
     return " ".join(run("advise", *arguments).stdout.split())
 
 
-def test_advice_is_ranked_and_says_what_it_assumes_and_costs():
-    advice = advised("--example")
+def verdicts(*arguments):
+    document = run_json("advise", *arguments)
+    validate(document, "AdviseDocument")
+    return {each["name"]: each for each in document["advice"] + document["passed_over"]}
 
-    middles = [sum(each["saving"]) for each in advice.values()]
-    assert middles == sorted(middles, reverse=True)
-    assert advice["poll-less"]["rests_on_model"] and advice["poll-less"]["config"] is None
-    assert "`pytest`" in advice["floods"]["agents_md"]
-    setting = advice["compact-after-turn"]
-    assert not setting["rests_on_model"] and "instead of 1" in setting["costs"]
-    assert tomllib.loads(setting["config"]) == {"model_post_turn_compact_threshold_percent": 50}
+
+def test_the_plan_leads_and_its_savings_add_up():
+    document = run_json("advise", "--example")
+    plan = [each for each in document["advice"] if not each["is_trade"]]
+
+    assert len(plan) > 1 and document["advice"][: len(plan)] == plan
+    assert plan[0]["added_saving"] == plan[0]["saving"]
+    assert sum(sum(each["added_saving"]) for each in plan) == pytest.approx(
+        sum(document["plan_saving"]), abs=1e-3
+    )
+    assert plan[0]["rests_on_model"] and "`pytest`" in plan[0]["agents_md"]
+    assert "Add to the AGENTS.md of shop: - `pytest`" in screen("--example")
+
+
+def test_what_adds_compactions_is_a_trade_and_is_counted_after_the_one_before():
+    save_sessions()
+    document, found = run_json("advise"), verdicts()
+
+    [first], second = document["advice"], found["compact-earlier"]
+    assert document["plan_saving"] is None and first["is_trade"]
+    assert tomllib.loads(first["config"]) == {"model_post_turn_compact_threshold_percent": 50}
+    assert second["saving"][1] > 0.1 and second["added_saving"] == [0, 0]
+    assert "Trades, which can lose details of the task: 1." in screen()
+    assert first["command"] in screen() and "Assumes" not in screen()
+    assert "Assumes" in screen("--all") and "compact-earlier (0%)" in screen("--all")
+
+
+def test_the_first_change_of_a_period_is_the_plans_and_never_a_trade():
+    save_sessions()
+    index, rates = Index(), Rates.load()
+
+    first = first_change(Period.of_session(index, EXAMPLE), rates)
+
+    assert first == example_advice(index, rates).advice[0]
+    assert first_change(Period.of(index, Selection()), rates) is None
+
+
+def test_a_selection_takes_only_its_own_requests(tmp_path, monkeypatch):
+    save_sessions(days_ago=9)
+    save_sessions(1, first=4, cwd=str(tmp_path))
+    moved = Subscriber(5, start=datetime.now(UTC) - timedelta(days=6), cwd=str(tmp_path))
+    moved.asks(0).asks(2 * 24 * 60).user().line("turn_context", {"cwd": "/home/dev/shop"})
+    moved.say().report(10_000).save()
+    monkeypatch.chdir(tmp_path)
+
+    assert run_json("advise", "--here")["requests"] == 45 + 2
+    assert run_json("advise", "--project", "shop")["requests"] == 3 * 45 + 1
+    assert run_json("advise", "--here", "--until", "5d")["requests"] == 1
+    assert ctxleft.advise(directory=tmp_path, until="5d").requests == 1
+    assert "No project is named nope" in run("advise", "--project", "nope").stderr
+
+
+def test_points_are_those_that_the_selected_sessions_used():
+    """Each request takes half a point, after 10 that went elsewhere."""
+    start = datetime.now(UTC) - timedelta(days=1)
+    for number in range(4):
+        session = Subscriber(number + 1, start, cwd=f"/home/dev/{'shop' if number else 'blog'}")
+        for turn in range(40):
+            made = 40 * number + turn
+            session.asks(made, 10 + made / 2, tokens=150_000 + turn * 100)
+        session.save()
+
+    document = run_json("advise", "--project", "shop")
+
+    assert document["used_points"] == pytest.approx(60)
+    first = document["advice"][0]
+    assert first["added_points"] == pytest.approx([60 * s for s in first["saving"]], abs=0.02)
+    assert "points)" in screen()
+    save_sessions(first=5, cwd="/home/dev/keyed")
+    assert run_json("advise", "--project", "keyed")["advice"][0]["added_points"] is None
+
+
+def test_a_line_goes_to_the_project_that_flooded_or_else_to_all():
+    start = datetime.now(UTC) - timedelta(days=1)
+    for number, name in enumerate(["shop", "shop", "blog"], 1):
+        session, size = Subscriber(number, start, cwd=f"/home/dev/{name}").user(), 10_000
+        for command in ["make", "pytest" if name == "shop" else "make"] * 17:
+            session.call(command).report(size, cached=max(0, size - 3_100)).result(words(3_000))
+            size += 3_050
+        session.save()
+
+    lines = advised()["floods"]["agents_lines"]
+
+    projects = {line["text"].split("`")[1]: line["project"] for line in lines}
+    assert projects == {"make": None, "pytest": "/home/dev/shop"}
 
 
 def test_without_sessions_it_offers_the_example():
-    assert "Change nothing: this is too little history" in screen()
+    assert "Advice needs at least 3 sessions and 100 requests" in screen()
     assert "--example" in screen()
 
 
@@ -76,20 +164,20 @@ def test_short_sessions_need_no_change_but_point_to_trim():
 
 def test_the_long_context_price_is_advised_against_only_where_it_was_paid():
     save_sessions(window=475_000)
-    assert "long-context" not in screen()
+    assert "long-context" not in verdicts()
 
     save_sessions(step=9_000, window=475_000)
-    assert advised()["long-context"]["config"] == "model_auto_compact_token_limit = 240000"
+    assert verdicts()["long-context"]["config"] == "model_auto_compact_token_limit = 240000"
 
 
 @pytest.mark.parametrize("limits", [{"plan_type": "pro"}, {"primary": {"used_percent": 4}}])
 def test_a_subscriber_is_not_advised_against_a_price_of_the_api(limits):
     sessions = {"step": 9_000, "window": 475_000, "model": "gpt-6-astra"}
     save_sessions(limits={"limit_id": "codex", "plan_type": None}, **sessions)
-    with_key = advised()
+    with_key = verdicts()
 
     save_sessions(limits=limits, **sessions)
-    on_plan = advised()
+    on_plan = verdicts()
 
     assert "long-context" in with_key and "long-context" not in on_plan
     assert on_plan["compact-earlier"]["saving"][1] < with_key["compact-earlier"]["saving"][1]
@@ -127,16 +215,10 @@ def test_a_limit_that_the_user_set_is_never_loosened(name, line):
 
 def test_a_saving_is_counted_from_the_limits_of_today():
     save_sessions()
-    alone = advised()["compact-earlier"]["saving"]
+    alone = verdicts()["compact-earlier"]["saving"]
     at_home("config.toml").write_text("model_post_turn_compact_threshold_percent = 50")
 
     assert alone[1] > 0.02 and "compact-earlier" not in advised()
-
-
-def verdicts():
-    document = run_json("advise")
-    validate(document, "AdviseDocument")
-    return {each["name"]: each for each in document["advice"] + document["passed_over"]}
 
 
 def project(path, setting, trust="trusted"):
@@ -167,10 +249,10 @@ def test_a_setting_that_could_stop_an_unknown_codex_is_not_written():
 
 def test_a_setting_that_codex_ignores_takes_nothing_from_another_saving():
     save_sessions(cli_version="0.147.0")
-    alone = advised()["compact-earlier"]["saving"]
+    alone = verdicts()["compact-earlier"]["saving"]
     at_home("config.toml").write_text("model_post_turn_compact_threshold_percent = 50")
 
-    assert advised()["compact-earlier"]["saving"] == alone
+    assert verdicts()["compact-earlier"]["saving"] == alone
 
 
 @pytest.mark.parametrize(
@@ -196,7 +278,7 @@ def test_nothing_is_promised_where_a_project_overrides_it(tmp_path, name, settin
 def test_each_session_is_replayed_under_its_own_projects_settings(tmp_path):
     limit = "model_auto_compact_token_limit = 250000"
     save_sessions(cwd=project(tmp_path / "untrusted", limit, "untrusted"))
-    alone = advised()["compact-earlier"]
+    alone = verdicts()["compact-earlier"]
     save_sessions(first=4, cwd=project(tmp_path / "trusted", limit))
 
     assert alone["overridden_by"] == []
@@ -229,14 +311,15 @@ def test_sessions_that_a_change_never_reached_are_not_compared(tmp_path):
     run("advise", "--apply", "compact-earlier", "--yes")
     save_sessions(1, days_ago=0, first=5, cwd=cwd)
 
-    assert "2 before and 0 after" in screen()
+    [compared] = run_json("advise")["applied"]
+    assert (compared["before"]["sessions"], compared["after"]["sessions"]) == (2, 0)
 
 
 def test_an_instruction_that_agents_md_has_is_not_given_again():
     save_sessions()
     at_home("AGENTS.md").write_text(advised("--example")["poll-less"]["agents_md"])
 
-    assert "Already in place: poll-less." in screen()
+    assert "Already in place: poll-less." in screen("--all")
 
 
 def test_apply_and_undo_leave_the_config_as_it_was():
@@ -260,32 +343,84 @@ def test_apply_and_undo_leave_the_config_as_it_was():
     assert run_json("advise")["applied"] == []
 
 
-def test_later_runs_compare_the_sessions_before_and_after():
+def save_later(count, *, compacts, first=6, model="gpt-5.5"):
+    """Each passes 160,000 tokens, and then compacts or goes on to 239,000."""
+    for number in range(first, first + count):
+        session = Subscriber(number, datetime.now(UTC), model=model)
+        session.turn(100_000).turn(165_000, cached=100_000)
+        if compacts:
+            session.compact().turn(20_000)
+        else:
+            session.turn(239_000)
+        session.save()
+
+
+def test_costs_are_compared_once_a_setting_has_taken_effect():
     save_sessions(5, days_ago=20)
     run("advise", "--apply", "compact-earlier", "--yes")
-    save_sessions(4, step=1_000, days_ago=0, first=6)
-    assert "Too few sessions to tell: 5 before and 4 after" in screen()
+    assert "No session has called for it since" in screen()
 
-    save_sessions(1, step=1_000, days_ago=0, first=10)
+    save_later(4, compacts=True)
+    assert "It took effect: it acted 4 of the 4 times" in screen()
+    assert "5 before and 4 after" in screen()
+
+    save_later(1, compacts=True, first=10)
     [compared] = run_json("advise", "--since", "1d")["applied"]
-    assert compared["enough_history"]
-    assert compared["after"]["cost_per_step_usd"] < compared["before"]["cost_per_step_usd"] / 2
-    assert "has moved by -7" in screen()
+    before, after = (compared[side]["cost_per_step_usd"] for side in ("before", "after"))
+    assert compared["cost_change"] == pytest.approx(after / before - 1, abs=1e-4)
+    assert f"now costs {compared['cost_change']:.0%} more" in screen()
 
     at_home("config.toml").write_text("")
-    assert "your config has changed since" in screen()
+    assert "Your config has changed since" in screen()
+
+
+@pytest.mark.parametrize(
+    ("later", "said"),
+    [
+        ({"compacts": False}, "0 of the 5 times it was due. Later sessions still reached 239,000"),
+        ({"compacts": True, "model": "gpt-5.6-sol"}, "Your models have changed since"),
+    ],
+)
+def test_costs_are_not_compared_without_an_effect_or_across_models(later, said):
+    save_sessions(5, days_ago=20)
+    run("advise", "--apply", "compact-earlier", "--yes")
+    save_later(5, **later)
+
+    [compared] = run_json("advise")["applied"]
+
+    assert compared["enough_history"] and compared["cost_change"] is None
+    assert said in screen() and "now costs" not in screen()
+
+
+@pytest.mark.parametrize("acts", [True, False])
+def test_each_setting_is_checked_by_what_it_should_have_done(acts):
+    save_sessions(1)
+    at_home("config.toml").write_text("[features]\ncode_mode = true\n")
+    for name in ("compact-after-turn", "output-limit", "script-wait"):
+        run("advise", "--apply", name, "--yes")
+    session, tokens = Subscriber(2, datetime.now(UTC)).user(), 4_500 if acts else 9_500
+    session.call("make").report(140_000).result(words(tokens))
+    session.script("await slow()").report(140_050 + tokens)
+    session.at(2.1 if acts else 0.5).printed(header="Script running with cell ID 1\nOutput:\n")
+    session.call({"cell_id": "1"}, "wait").report(140_100 + tokens).printed("Done")
+    session.say().report(140_150 + tokens)
+    (session.compact().turn(20_000) if acts else session.turn(151_000)).save()
+
+    assert [each["took_effect"] for each in run_json("advise")["applied"]] == [acts] * 3
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--apply", "faster"], "choose from script-wait"),
+        (["--apply", "faster"], "choose from hold-polls, script-wait"),
         (["--apply", ""], "no change is named ''"),
         (["--apply", "poll-less"], "never edits"),
         (["--undo", "compact-earlier"], "no change named compact-earlier was applied"),
         (["--since", "last week"], "last week"),
         (["--apply", "output-limit", "--undo", "output-limit"], "not both"),
         (["--apply", "output-limit", "--example"], "--example"),
+        (["--example", "--here"], "no period or filter"),
+        (["--since", "2d", "--until", "3d"], "--since must be before --until"),
         (["--yes"], "--apply NAME"),
     ],
 )

@@ -126,6 +126,6 @@ def test_usage_names_a_session_as_sessions_does():
 def test_lines_for_pasting_are_whole_on_a_narrow_screen():
     screen = run("advise", "--example", env={"COLUMNS": "40"}).stdout
     advice = run_json("advise", "--example")["advice"]
-    pasted = [line for each in advice for line in (each["config"] or each["agents_md"]).split("\n")]
+    pasted = [line for one in advice for line in (one["command"] or one["agents_md"]).split("\n")]
     assert max(map(len, pasted)) > 40
-    assert not [line for line in [*pasted, "`ctxleft advise --apply NAME`"] if line not in screen]
+    assert not [line for line in pasted if line not in screen]

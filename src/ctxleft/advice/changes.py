@@ -9,9 +9,12 @@ import msgspec
 
 from ctxleft.advice.replay import Outcome, Scenario
 from ctxleft.codex.config import Table
+from ctxleft.setup import holding
 from ctxleft.setup.toml_edit import Edits, Key, value_at
 
-POLL_LESS, FLOODS, LONG_CONTEXT = "poll-less", "floods", "long-context"
+HOLD_POLLS = holding.NAME
+POLL_LESS, FLOODS = "poll-less", "floods"
+COMPACT_EARLIER, LONG_CONTEXT = "compact-earlier", "long-context"
 USUAL_LONG_CONTEXT_TOKENS = 272_000
 _MOST_REREAD_TOKENS = 30_000
 _FIRST_WITH_POST_TURN = "0.156"
@@ -150,7 +153,7 @@ def _compaction_limits(config: Table, threshold: int) -> list[Proposal]:
     cheap = max(threshold - OVERSHOOT_TOKENS, threshold * 3 // 4)
     limits = [
         (cheap, LONG_CONTEXT, f"Stay under the higher price past {threshold:,} tokens"),
-        (_EARLY_LIMIT_TOKENS, "compact-earlier", f"Compact at {_EARLY_LIMIT_TOKENS:,} tokens"),
+        (_EARLY_LIMIT_TOKENS, COMPACT_EARLIER, f"Compact at {_EARLY_LIMIT_TOKENS:,} tokens"),
     ]
     return [
         Proposal(

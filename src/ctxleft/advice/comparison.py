@@ -6,14 +6,16 @@ from datetime import datetime, timedelta
 from itertools import pairwise
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxleft.advice.changes import spares_prefix
-from ctxleft.advice.effects import occasions
+from ctxleft.advice.changes import HOLD_POLLS, spares_prefix
+from ctxleft.advice.effects import occasions, repeated_polls
 from ctxleft.advice.history import History
 from ctxleft.advice.replay import real_cost
 from ctxleft.advice.work import Work
 from ctxleft.costs.rates import Rates
 from ctxleft.setup.applied import AppliedChange
+from ctxleft.store.holds import read_holds
 from ctxleft.window.reading import Mark
 
 SESSIONS_TO_COMPARE = 5
@@ -40,18 +42,20 @@ class PeriodSpending(msgspec.Struct, frozen=True, kw_only=True):
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     applied_at: datetime
-    in_force: bool
+    in_force: bool = True
     """It is false once the config says something else."""
-    times_due: int
-    times_acted: int
-    """Later sessions called for the change `times_due` times, and it acted in these."""
+    times_due: int = 0
+    """Later sessions called for the change this often. A repeated poll calls for a hold."""
+    times_acted: int = 0
+    held_seconds: float | None = None
+    """The holds of `hold-polls`, which `times_acted` counts, lasted this long in all."""
     took_effect: bool | None
     """It is null until a session has called for the change."""
     same_models: bool
     enough_history: bool
     """Without it, a difference says nothing."""
     cost_change: float | None
-    """A step's cost moved by this share. It takes all three of the fields above."""
+    """A step's cost moved by this share. It is null unless the three fields above are true."""
     before: PeriodSpending
     after: PeriodSpending
 
@@ -59,30 +63,27 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 def compare_setting(change: AppliedChange, history: History, rates: Rates) -> Comparison:
     keys = [each.key for each in change.keys]
     reached = [w for w in history.sessions if not history.project_of(w).files_overriding(keys)]
-    earlier, later = _sides(reached, change.time)
     acted: list[bool] = []
-    for work in later:
+    for work in _begun_since(change.time, reached):
         spares = spares_prefix(history.project_of(work).config)
         for each in change.keys:
             acted += occasions(work, each.key, each.new, limit_spares_prefix=spares)
-    before, after = _spending(earlier, rates), _spending(later, rates)
     took_effect = sum(acted) >= _NEARLY_ALL * len(acted) if acted else None
-    same_models, enough = _have_same_models(before, after), _are_enough(before, after)
-    in_force, old, new = change.is_in_force(), before.cost_per_step_usd, after.cost_per_step_usd
-    is_fair = in_force and took_effect and same_models and enough
-    return Comparison(
-        name=change.name,
-        applied_at=change.time,
-        in_force=in_force,
-        times_due=len(acted),
-        times_acted=sum(acted),
-        took_effect=took_effect,
-        same_models=same_models,
-        enough_history=enough,
-        cost_change=round(new / old - 1, 4) if is_fair and old and new else None,
-        before=before,
-        after=after,
+    found = _compare(change.name, change.time, reached, rates, took_effect)
+    found = replace(found, times_due=len(acted), times_acted=sum(acted))
+    return found if change.is_in_force() else replace(found, in_force=False, cost_change=None)
+
+
+def compare_holds(since: datetime, history: History, rates: Rates) -> Comparison:
+    """The record of holds covers every Codex home, so only those of these sessions count."""
+    ends = {work.session_id: work.requests[-1].seconds for work in history.sessions}
+    holds = [h for h in read_holds(since.timestamp()) if h.began <= ends.get(h.thread_id, 0)]
+    due = sum(map(repeated_polls, _begun_since(since, history.sessions)))
+    found = _compare(
+        HOLD_POLLS, since, history.sessions, rates, bool(holds) if holds or due else None
     )
+    held = round(sum((hold.seconds for hold in holds), 0.0), 1)
+    return replace(found, times_due=due, times_acted=len(holds), held_seconds=held)
 
 
 def count_sessions(sessions: Sequence[Work]) -> int:
@@ -90,15 +91,30 @@ def count_sessions(sessions: Sequence[Work]) -> int:
     return len({work.session_id for work in sessions if not work.is_subagent})
 
 
-def _sides(sessions: Sequence[Work], time: datetime) -> tuple[list[Work], list[Work]]:
+def _begun_since(time: datetime, sessions: Sequence[Work]) -> list[Work]:
+    return [work for work in sessions if work.requests[0].seconds >= time.timestamp()]
+
+
+def _compare(
+    name: str, time: datetime, sessions: Sequence[Work], rates: Rates, took_effect: bool | None
+) -> Comparison:
     """A session that was open at the time is on neither side, since it kept its old settings."""
     moment, earliest = time.timestamp(), (time - LOOK_BACK).timestamp()
-    earlier = [work for work in sessions if earliest <= work.requests[-1].seconds < moment]
-    return earlier, [work for work in sessions if work.requests[0].seconds >= moment]
-
-
-def _are_enough(*sides: PeriodSpending) -> bool:
-    return all(side.sessions >= SESSIONS_TO_COMPARE and side.cost_per_step_usd for side in sides)
+    before = _spending([w for w in sessions if earliest <= w.requests[-1].seconds < moment], rates)
+    after = _spending(_begun_since(time, sessions), rates)
+    old, new = before.cost_per_step_usd or 0, after.cost_per_step_usd or 0
+    enough = min(before.sessions, after.sessions) >= SESSIONS_TO_COMPARE and min(old, new) > 0
+    same_models = _have_same_models(before, after)
+    return Comparison(
+        name=name,
+        applied_at=time,
+        took_effect=took_effect,
+        same_models=same_models,
+        enough_history=enough,
+        cost_change=round(new / old - 1, 4) if took_effect and same_models and enough else None,
+        before=before,
+        after=after,
+    )
 
 
 def _have_same_models(before: PeriodSpending, after: PeriodSpending) -> bool:

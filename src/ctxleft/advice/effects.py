@@ -23,6 +23,15 @@ def occasions(work: Work, key: Key, value: Any, *, limit_spares_prefix: bool) ->
     return _CHECKS[key](work, value) if key in _CHECKS else iter(())
 
 
+def repeated_polls(work: Work) -> int:
+    """Counts the polls of a command that straight followed another."""
+    return sum(
+        before.poll == after.poll and after.poll.method in (PollMethod.CELL, PollMethod.STDIN)
+        for before, after in _steps(work)
+        if after.poll
+    )
+
+
 def _compacted_at(work: Work, limit: int) -> Iterator[bool]:
     """Results that no request has counted yet may be what passes the limit."""
     for before, after in _steps(work):

@@ -12,6 +12,7 @@ from ctxleft.codex.home import codex_home, is_at_least, project_folders
 from ctxleft.costs.period import Period
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.locate import EXAMPLE
+from ctxleft.setup.holding import holds_since
 from ctxleft.setup.toml_edit import Key, value_at
 from ctxleft.tokens.pieces import object_of
 
@@ -47,6 +48,8 @@ class History:
     codex_version: str | None = None
     instructions: Sequence[str] = ()
     """Each is the AGENTS.md text that holds in one of the sessions' directories."""
+    holds_since: datetime | None = None
+    """`hold-polls` has been installed since then."""
     points: Mapping[tuple[str, float], float] = field(default_factory=dict)
     """A session's requests at one moment took about this many points of the weekly limit."""
     warnings: Sequence[SessionWarning] = ()
@@ -84,6 +87,7 @@ def read_history(period: Period) -> History:
         config=config,
         projects={cwd: _project_in(cwd, config, warnings) for cwd in directories},
         instructions=[_instructions_in(cwd) for cwd in used or [None]],
+        holds_since=holds_since(),
         warnings=warnings,
     )
 

@@ -80,11 +80,11 @@ def advise(
 
 def _require_setting(name: str) -> None:
     """A bad name is refused before any session is read."""
-    from ctxleft.advice.changes import FLOODS, POLL_LESS, settings
+    from ctxleft.advice.changes import FLOODS, HOLD_POLLS, POLL_LESS, settings
 
     if name in (POLL_LESS, FLOODS):
         raise CtxleftError(f"{name} goes in AGENTS.md, which ctxleft never edits: paste its lines")
-    if name not in (names := [change.name for change in settings({})]):
+    if name not in (names := [HOLD_POLLS, *(change.name for change in settings({}))]):
         raise CtxleftError(f"no change is named {name!r}: choose from {', '.join(names)}")
 
 

@@ -2,12 +2,12 @@
 
 import time
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from msgspec import structs
 
 from ctxleft.advice.adviser import Adviser, Suggestion, Suggestions
-from ctxleft.advice.comparison import LOOK_BACK, Comparison, compare_setting
+from ctxleft.advice.comparison import LOOK_BACK, Comparison, compare_holds, compare_setting
 from ctxleft.advice.history import MADE_BY, History, read_history
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
@@ -24,8 +24,8 @@ ADVICE_DAYS = 30
 
 def over_a_month(selection: Selection, dashes: str = "") -> Selection:
     """Fills in the start. An error puts `dashes` before each end's name."""
-    start, end = usage_period(selection.since, selection.until, dashes)
-    return structs.replace(selection, since=start if selection.since else _month_before(end))
+    start, _ = usage_period(selection.since, selection.until, dashes, ADVICE_DAYS)
+    return structs.replace(selection, since=start)
 
 
 def read_advice(
@@ -34,7 +34,8 @@ def read_advice(
     """`codex` is the value of --codex."""
     history = _history(Period.of(index, selection), rates, codex)
     history = replace(history, since=selection.since, until=selection.until)
-    return Adviser(history, rates).suggestions(_comparisons(index, selection, rates))
+    applied = _comparisons(index, selection, history.holds_since, rates)
+    return Adviser(history, rates).suggestions(applied)
 
 
 def example_advice(index: Index, rates: Rates) -> Suggestions:
@@ -59,14 +60,14 @@ def _history(period: Period, rates: Rates, codex: str | None = None) -> History:
     return history
 
 
-def _comparisons(index: Index, selection: Selection, rates: Rates) -> list[Comparison]:
+def _comparisons(
+    index: Index, selection: Selection, holds_since: datetime | None, rates: Rates
+) -> list[Comparison]:
     """A change is compared with the month before it, which may lie outside the selection."""
-    if not (applied := applied_changes(MADE_BY)):
+    applied = applied_changes(MADE_BY)
+    if not (times := [*(change.time for change in applied), *filter(None, [holds_since])]):
         return []
-    since = min(change.time for change in applied) - LOOK_BACK
+    since = min(times) - LOOK_BACK
     history = read_history(Period.of(index, structs.replace(selection, since=since)))
-    return [compare_setting(change, history, rates) for change in applied]
-
-
-def _month_before(end: datetime) -> datetime:
-    return max(end, datetime.fromtimestamp(0, UTC)) - timedelta(days=ADVICE_DAYS)
+    holds = [compare_holds(holds_since, history, rates)] if holds_since else []
+    return holds + [compare_setting(change, history, rates) for change in applied]

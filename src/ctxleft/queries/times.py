@@ -43,12 +43,12 @@ def closing_moment(when: When) -> datetime:
 
 
 def usage_period(
-    since: datetime | None, until: datetime | None, dashes: str = ""
+    since: datetime | None, until: datetime | None, dashes: str = "", days: int = USAGE_DAYS
 ) -> tuple[datetime, datetime]:
     """Fills in the defaults, in the user's zone. An error puts `dashes` before each end's name."""
     try:
         end = (until or datetime.now()).astimezone()
-        start = (since or end.replace(tzinfo=None) - USAGE_DAYS * _DAY).astimezone()
+        start = (since or end.replace(tzinfo=None) - days * _DAY).astimezone()
     except (ValueError, OverflowError, OSError) as error:
         raise CtxleftError("that period is out of range") from error
     if start >= end:

@@ -12,10 +12,11 @@ from ctxleft.advice.adviser import (
     Suggestions,
     Verdict,
 )
+from ctxleft.advice.changes import COMPACT_EARLIER, LONG_CONTEXT
 from ctxleft.advice.comparison import SESSIONS_TO_COMPARE, Comparison
 from ctxleft.codex.home import codex_home
 from ctxleft.codex.projects import short_names
-from ctxleft.views.limit_words import points
+from ctxleft.views.limit_words import duration, points
 from ctxleft.views.terminal.lines import paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, dollars, joined, short_path
@@ -124,7 +125,7 @@ def _closing(result: Suggestions, unfolded: bool) -> Iterator[str]:
             yield f"Codex {each.first_version} brings {_with_range(each)}{yours}."
     if result.suggests_trim:
         share = f"{result.fixed_share:.0%}"
-        yield f"The fixed cost took about {share}, polls included: `ctxleft trim` shows what can go."
+        yield f"The fixed cost took about {share}, polls included. See `ctxleft trim`."
     if result.enough_history and not unfolded:
         yield "--all adds what each saving assumes, and the changes that were passed over."
 
@@ -134,26 +135,44 @@ def _with_range(each: Suggestion) -> str:
 
 
 def _comparison(each: Comparison) -> Iterator[str]:
-    before, after = each.before, each.after
     yield f"You applied {each.name} on {each.applied_at.astimezone():%Y-%m-%d}."
-    acted = f"it acted {each.times_acted:,} of the {counted(each.times_due, 'time')} it was due"
     if not each.in_force:
         yield "Your config has changed since, so it is not compared."
     elif each.took_effect is None:
         yield "No session has called for it since."
-    elif not each.took_effect:
-        yield f"It has not taken effect: {acted}."
-        if each.name in ("compact-earlier", "long-context"):
-            yield f"Later sessions still reached {after.largest_request_tokens:,} tokens."
-        yield "A profile, a -c option or another Codex may override it."
+    elif each.held_seconds is not None:
+        yield from _holds(each, each.held_seconds)
     else:
-        yield f"It took effect: {acted}."
-        if not each.same_models:
-            yield "Your models have changed since, so costs are not compared."
-        elif each.cost_change is None:
-            yield f"Comparing costs needs {SESSIONS_TO_COMPARE} sessions on each side."
-            yield f"You have {before.sessions:,} before and {after.sessions:,} after."
-        else:
-            way = "more" if each.cost_change > 0 else "less"
-            yield f"A step of work now costs {abs(each.cost_change):.0%} {way}, all told."
-            yield "Your tasks differ too, so this is no proof."
+        acted = f"it acted {each.times_acted:,} of the {counted(each.times_due, 'time')} it was due"
+        yield f"It {'took' if each.took_effect else 'has not taken'} effect: {acted}."
+        yield from _costs(each) if each.took_effect else _without_effect(each)
+
+
+def _holds(each: Comparison, seconds: float) -> Iterator[str]:
+    if not each.took_effect:
+        yield f"It has held nothing, though the model repeated {counted(each.times_due, 'poll')}."
+        yield f"`ctxleft advise --apply {each.name}` checks whether Codex trusts the hook."
+        return
+    yield f"It has held {counted(each.times_acted, 'request')}, for {duration(seconds)} in all."
+    before, after = each.before.polls_per_waiting_minute, each.after.polls_per_waiting_minute
+    if before and after:
+        yield f"Polls per minute of waiting: {before:.1f} before, {after:.1f} since."
+        yield "" if each.same_models else "Your models have changed too."
+
+
+def _without_effect(each: Comparison) -> Iterator[str]:
+    if each.name in (COMPACT_EARLIER, LONG_CONTEXT):
+        yield f"Later sessions still reached {each.after.largest_request_tokens:,} tokens."
+    yield "A profile or a -c option may override it."
+
+
+def _costs(each: Comparison) -> Iterator[str]:
+    if not each.same_models:
+        yield "Your models have changed since, so costs are not compared."
+    elif each.cost_change is None:
+        yield f"Comparing costs needs {SESSIONS_TO_COMPARE} sessions on each side."
+        yield f"You have {each.before.sessions:,} before and {each.after.sessions:,} after."
+    else:
+        way = "more" if each.cost_change > 0 else "less"
+        yield f"Each step of work now costs {abs(each.cost_change):.0%} {way}."
+        yield "Your tasks differ too, so this is no proof."
