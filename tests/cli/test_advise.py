@@ -6,12 +6,17 @@ from pathlib import Path
 import pytest
 
 import ctxleft
+from ctxleft.cli.changes import write_all
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
 from ctxleft.costs.selection import Selection
 from ctxleft.index.index import Index
 from ctxleft.index.locate import EXAMPLE
 from ctxleft.queries.advice import example_advice, first_change
+from ctxleft.setup.change import ConfigFile
+from ctxleft.setup.holding import plan_holding
+from ctxleft.setup.install import save_receipt
+from ctxleft.store.holds import Ending, Hold, note_hold
 from ctxleft.views.terminal.advise import percent_range
 
 from support.accounts import Subscriber
@@ -82,6 +87,51 @@ def test_what_adds_compactions_is_a_trade_and_is_counted_after_the_one_before():
     assert "Assumes" in screen("--all") and "compact-earlier (0%)" in screen("--all")
 
 
+def save_waiting(count=3, *, first=1, start=None, seconds=5, **meta):
+    """In each, the model polls a command for 200 seconds."""
+    running = "Wall time: 5.0 seconds\nProcess running with session ID 7\nOutput:\n"
+    for number in range(first, first + count):
+        session = Subscriber(number, start or datetime.now(UTC) - timedelta(days=1), **meta)
+        session.user().call("make").report(50_000)
+        for poll in range(1, 200 // seconds + 1):
+            session.at(poll * seconds / 60).result(running)
+            session.call({"session_id": 7}, "write_stdin").report(50_000 + poll, cached=50_000)
+        session.at((200 + seconds) / 60).result("Process exited with code 0\nOutput:\n")
+        session.say().report(50_100, cached=50_000).save()
+
+
+def test_holding_takes_the_place_of_asking_where_codex_can_hold():
+    save_waiting()
+    assert list(advised()) == ["hold-polls"] and verdicts()["poll-less"]["verdict"] == "replaced"
+    assert "longer. ctxleft advise --apply hold-polls" in screen()
+
+    at_home("config.toml").write_text('history.persistence = "none"')
+    assert list(advised()) == ["poll-less"]
+
+    at_home("config.toml").write_text("")
+    save_waiting(cli_version="0.170.0")
+    assert list(advised()) == ["poll-less"]
+    assert verdicts()["hold-polls"]["verdict"] == "needs_newer_codex"
+
+
+def test_holds_are_counted_and_polls_compared_by_the_minute():
+    save_waiting()
+    at_home("config.toml").write_text("")
+    planned, receipt = plan_holding(ConfigFile.read())
+    write_all(planned, lambda: save_receipt(at_home("config.toml"), receipt))
+    assert verdicts()["hold-polls"]["verdict"] == "already_set"
+
+    now = datetime.now(UTC)
+    save_waiting(1, first=4, start=now, seconds=40)
+    assert "It has held nothing, though the model repeated 4 polls" in screen()
+
+    for number in (4, 4, 4, 99):  # The last is of another Codex home.
+        note_hold(Hold(now.timestamp() + 50, 30, Ending.TIME_UP, thread_id(number)))
+    [compared] = run_json("advise")["applied"]
+    assert (compared["times_acted"], compared["held_seconds"]) == (3, 90)
+    assert "Polls per minute of waiting: 12.0 before, 1.5 since." in screen()
+
+
 def test_the_first_change_of_a_period_is_the_plans_and_never_a_trade():
     save_sessions()
     index, rates = Index(), Rates.load()
@@ -114,14 +164,15 @@ def test_points_are_those_that_the_selected_sessions_used():
         session = Subscriber(number + 1, start, cwd=f"/home/dev/{'shop' if number else 'blog'}")
         for turn in range(40):
             made = 40 * number + turn
-            session.asks(made, 10 + made / 2, tokens=150_000 + turn * 100)
+            session.at(made).turn(size := 20_000 + 5_000 * turn, cached=size - 5_005)
+            session.reads(10 + made / 2)
         session.save()
 
     document = run_json("advise", "--project", "shop")
 
-    assert document["used_points"] == pytest.approx(60)
-    first = document["advice"][0]
-    assert first["added_points"] == pytest.approx([60 * s for s in first["saving"]], abs=0.02)
+    assert document["used_points"] == pytest.approx(60, abs=1)
+    first, used = document["advice"][0], document["used_points"]
+    assert first["added_points"] == pytest.approx([used * s for s in first["saving"]], abs=0.02)
     assert "points)" in screen()
     save_sessions(first=5, cwd="/home/dev/keyed")
     assert run_json("advise", "--project", "keyed")["advice"][0]["added_points"] is None
@@ -317,7 +368,7 @@ def test_sessions_that_a_change_never_reached_are_not_compared(tmp_path):
 
 def test_an_instruction_that_agents_md_has_is_not_given_again():
     save_sessions()
-    at_home("AGENTS.md").write_text(advised("--example")["poll-less"]["agents_md"])
+    at_home("AGENTS.md").write_text(verdicts("--example")["poll-less"]["agents_md"])
 
     assert "Already in place: poll-less." in screen("--all")
 
@@ -377,7 +428,7 @@ def test_costs_are_compared_once_a_setting_has_taken_effect():
 @pytest.mark.parametrize(
     ("later", "said"),
     [
-        ({"compacts": False}, "0 of the 5 times it was due. Later sessions still reached 239,000"),
+        ({"compacts": False}, "0 of the 5 times it was due. Later sessions still reached 238,995"),
         ({"compacts": True, "model": "gpt-5.6-sol"}, "Your models have changed since"),
     ],
 )

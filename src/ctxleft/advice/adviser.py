@@ -15,6 +15,7 @@ from ctxleft.advice.floods import floods
 from ctxleft.advice.history import History
 from ctxleft.advice.replay import Outcome, Scenario, real_cost, replay
 from ctxleft.advice.work import Work, sole_project
+from ctxleft.codex.config import keeps_history
 from ctxleft.costs.rates import Rates, unpriced_name, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
@@ -36,6 +37,7 @@ class Verdict(StrEnum):
     MAY_COST_MORE = "may_cost_more"
     ALREADY_SET = "already_set"
     NEEDS_NEWER_CODEX = "needs_newer_codex"
+    REPLACED = "replaced"
 
 
 class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,6 +53,8 @@ class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
     """The change saves this after the advice before it. Below 0 it costs more."""
     added_points: Range | None
     """`added_saving` comes to this many of the sessions' `used_points`."""
+    added_seconds: Range
+    """The sessions would have taken this much longer. Only holds are timed."""
     assumes: str
     costs: str
     command: str | None
@@ -148,11 +152,8 @@ class Adviser:
     def assess(self, change: Proposal, after: Sequence[Proposal] = ()) -> Suggestion:
         made = [*after, change]
         added = self._saving(after, made)
-        # What the change costs is told for the end of the range where it does most.
-        without, with_it = max(
-            zip(self._totals(after), self._totals(made), strict=True),
-            key=lambda pair: (pair[1].compactions, pair[0].requests - pair[1].requests),
-        )
+        without, with_it = self._totals(after), self._totals(made)
+        delays = [b.added_seconds - a.added_seconds for a, b in zip(without, with_it, strict=True)]
         return Suggestion(
             name=change.name,
             title=change.title,
@@ -161,6 +162,7 @@ class Adviser:
             saving=self._saving([], [change]),
             added_saving=added,
             added_points=self._points_saved(after, made),
+            added_seconds=(round(min(delays)), round(max(delays))),
             assumes=change.assumes,
             costs=change.costs(without, with_it),
             command=None if change.lines else f"ctxleft advise --apply {change.name}",
@@ -175,9 +177,10 @@ class Adviser:
     def _in_order(self, *, trades: bool) -> list[Proposal]:
         """The plan begins with its largest saving, and the trades with the fewest compactions."""
         chosen = [change for change in self._relevant_changes if change.is_trade == trades]
+        chosen.sort(key=lambda each: -sum(self._saving([], [each])))
         if trades:
-            return sorted(chosen, key=lambda each: self._totals([each])[0].compactions)
-        return sorted(chosen, key=lambda each: -sum(self._saving([], [each])))
+            chosen.sort(key=lambda each: self._totals([each])[0].compactions)
+        return chosen
 
     @cached_property
     def _relevant_changes(self) -> list[Proposal]:
@@ -186,13 +189,17 @@ class Adviser:
         instructions = self._history.instructions
         found = [changes.poll_less(instructions, sole_project(self._sessions))]
         found += filter(None, [floods(self._sessions, instructions)])
+        if keeps_history(self._history.config):
+            found.append(changes.hold_polls(is_installed=bool(self._history.holds_since)))
         # No plan is known to have the API's higher price for a long context.
         billed = (each for work in self._sessions if not work.on_plan for each in work.requests)
         paid_more = any(self._rates.of(each) != self._rates.of(each, 0) for each in billed)
         return found + [s for s in self.settings if paid_more or s.name != changes.LONG_CONTEXT]
 
     def _ends(self, made: Sequence[Proposal]) -> _Ends:
+        """Of two compaction limits the stricter is set last, since `--apply` loosens none."""
         made = [change for change in made if not change.is_followed]
+        made.sort(key=lambda change: -change.scenario.get("compact_at", 0))
         if (names := frozenset(change.name for change in made)) not in self._replays:
             pairs = [(work, self._scenarios(work, made)) for work in self._sessions]
             self._replays[names] = [
@@ -208,7 +215,7 @@ class Adviser:
         """Returns the cautious and the hopeful one, under the settings of the session's project."""
         project = self._history.project_of(work)
         hopeful = changes.as_configured(project.config, self._history.supports)
-        hopeful = replace(hopeful, on_plan=work.on_plan)
+        hopeful = replace(hopeful, on_plan=work.on_plan, holds=bool(self._history.holds_since))
         cautious = replace(hopeful, **changes.CAUTIOUS)
         for change in made:
             if not project.files_overriding(change.edits):
@@ -258,6 +265,8 @@ def _verdict(change: Proposal, saving: Range, history: History) -> Verdict:
         return Verdict.NEEDS_NEWER_CODEX
     if change.is_followed:
         return Verdict.ALREADY_SET
+    if change.name == changes.POLL_LESS and history.can_hold():
+        return Verdict.REPLACED
     if saving[0] < 0 and saving[1] >= SMALLEST_SAVING:
         return Verdict.MAY_COST_MORE
     return Verdict.ADVISED if sum(saving) / 2 >= SMALLEST_SAVING else Verdict.LITTLE_GAIN

@@ -39,6 +39,7 @@ _DEFAULT_WAIT_SECONDS = 30
 CAUTIOUS: dict[str, Any] = {
     "reread_tokens": _MOST_REREAD_TOKENS,
     "script_seconds_already": _DEFAULT_WAIT_SECONDS,
+    "polls_before_leaving": True,
 }
 """The cautious end of every range has these fields of a `Scenario`."""
 
@@ -62,8 +63,8 @@ class Proposal:
     """These fields differ at the cautious end of the range."""
     is_trade: bool = False
     assumes: str
-    costs: Callable[[Outcome, Outcome], str]
-    """It is given the replay without the change, and then with it."""
+    costs: Callable[[Sequence[Outcome], Sequence[Outcome]], str]
+    """The function takes both ends of the replay without the change, and then with it."""
     edits: Edits = field(default_factory=dict)
     lines: Sequence[AgentsLine] = ()
     first_version: str | None = None
@@ -94,6 +95,21 @@ def settings(config: Table, long_context_tokens: int = USUAL_LONG_CONTEXT_TOKENS
         *_compaction_limits(config, long_context_tokens),
         _output_limit(config),
     ]
+
+
+def hold_polls(*, is_installed: bool) -> Proposal:
+    return Proposal(
+        name=HOLD_POLLS,
+        title="Pause the model while it waits for a command",
+        scenario={"holds": True},
+        assumes=(
+            "The model does the same work. At worst, it polls once more before it turns from "
+            "a command that still runs."
+        ),
+        costs=_added_time,
+        first_version=holding.FIRST_VERSION,
+        is_followed=is_installed,
+    )
 
 
 def poll_less(instructions: Sequence[str], project: str | None) -> Proposal:
@@ -149,7 +165,6 @@ def _compact_after_turn(config: Table) -> Proposal:
 
 
 def _compaction_limits(config: Table, threshold: int) -> list[Proposal]:
-    """Both set one key. The stricter comes last, so that the other never loosens it."""
     cheap = max(threshold - OVERSHOOT_TOKENS, threshold * 3 // 4)
     limits = [
         (cheap, LONG_CONTEXT, f"Stay under the higher price past {threshold:,} tokens"),
@@ -166,7 +181,7 @@ def _compaction_limits(config: Table, threshold: int) -> list[Proposal]:
             edits={COMPACT_AT: limit},
             is_followed=_number(config, COMPACT_AT) <= limit,
         )
-        for limit, name, title in sorted(limits, reverse=True)
+        for limit, name, title in limits
     ]
 
 
@@ -181,13 +196,20 @@ def _output_limit(config: Table) -> Proposal:
             "At best, the model never needs what was cut. At worst, it asks again for "
             "every cut result except test and build logs."
         ),
-        costs=lambda _, after: f"It cuts the middle from {after.cut_results:,} of your results.",
+        costs=lambda _, ends: f"It cuts the middle from {ends[0].cut_results:,} of your results.",
         edits={OUTPUT_LIMIT: _OUTPUT_LIMIT_TOKENS},
         is_followed=_number(config, OUTPUT_LIMIT) <= _OUTPUT_LIMIT_TOKENS,
     )
 
 
-def _more_compactions(before: Outcome, after: Outcome) -> str:
+def _added_time(_before: Sequence[Outcome], ends: Sequence[Outcome]) -> str:
+    least, most = sorted(round(100 * e.added_seconds / max(1, e.working_seconds)) for e in ends)
+    share = f"{least} to {most}%" if least < most else f"{most}%" if most else "under 1%"
+    return f"Your turns would have taken {share} longer."
+
+
+def _more_compactions(without: Sequence[Outcome], with_it: Sequence[Outcome]) -> str:
+    before, after = max(zip(without, with_it, strict=True), key=lambda end: end[1].compactions)
     noun = "compaction" if after.compactions == 1 else "compactions"
     return (
         f"Up to {after.compactions:,} {noun} instead of {before.compactions:,} "

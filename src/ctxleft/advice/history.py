@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 
 from ctxleft.advice.work import Work, work_of
-from ctxleft.codex.config import Table, layers_above_user, load_config
+from ctxleft.codex.config import Table, keeps_history, layers_above_user, load_config
 from ctxleft.codex.home import codex_home, is_at_least, project_folders
 from ctxleft.costs.period import Period
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.locate import EXAMPLE
-from ctxleft.setup.holding import holds_since
+from ctxleft.setup import holding
 from ctxleft.setup.toml_edit import Key, value_at
 from ctxleft.tokens.pieces import object_of
 
@@ -65,6 +65,10 @@ class History:
     def files_overriding(self, keys: Iterable[Key]) -> list[str]:
         return sorted({f for each in self.projects.values() for f in each.files_overriding(keys)})
 
+    def can_hold(self) -> bool:
+        """The hook needs Codex's history file, to see the user type."""
+        return self.supports(holding.FIRST_VERSION) and keeps_history(self.config)
+
     def supports(self, first_version: str | None) -> bool:
         if not first_version or self.is_example:
             return True
@@ -87,7 +91,7 @@ def read_history(period: Period) -> History:
         config=config,
         projects={cwd: _project_in(cwd, config, warnings) for cwd in directories},
         instructions=[_instructions_in(cwd) for cwd in used or [None]],
-        holds_since=holds_since(),
+        holds_since=holding.holds_since(),
         warnings=warnings,
     )
 

@@ -7,6 +7,7 @@ from rich.text import Text
 from ctxleft.advice.adviser import (
     FEWEST_REQUESTS,
     FEWEST_SESSIONS,
+    SMALLEST_SAVING,
     Range,
     Suggestion,
     Suggestions,
@@ -24,6 +25,7 @@ from ctxleft.views.words import counted, dollars, joined, short_path
 _INDENT = "   "
 _REASONS = {
     Verdict.ALREADY_SET: "Already in place",
+    Verdict.REPLACED: "Replaced by hold-polls",
     Verdict.MAY_COST_MORE: "Could cost more than it saves",
     Verdict.LITTLE_GAIN: "Little or nothing more to gain",
 }
@@ -114,14 +116,15 @@ def _for_pasting(text: str) -> list[Text]:
 def _closing(result: Suggestions, unfolded: bool) -> Iterator[str]:
     for verdict, reason in _REASONS.items() if unfolded else ():
         names = [
-            each.name if verdict is Verdict.ALREADY_SET else _with_range(each)
+            each.name if verdict in (Verdict.ALREADY_SET, Verdict.REPLACED) else _with_range(each)
             for each in result.passed_over
             if each.verdict is verdict
         ]
         yield f"{reason}: {', '.join(names)}." if names else ""
     yours = f"; yours is {result.codex_version}" if result.codex_version else ""
     for each in result.passed_over:
-        if each.verdict is Verdict.NEEDS_NEWER_CODEX:
+        is_notable = unfolded or each.added_saving[1] >= SMALLEST_SAVING
+        if each.verdict is Verdict.NEEDS_NEWER_CODEX and is_notable:
             yield f"Codex {each.first_version} brings {_with_range(each)}{yours}."
     if result.suggests_trim:
         share = f"{result.fixed_share:.0%}"
