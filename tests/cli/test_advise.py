@@ -78,13 +78,14 @@ def test_what_adds_compactions_is_a_trade_and_is_counted_after_the_one_before():
     save_sessions()
     document, found = run_json("advise"), verdicts()
 
-    [first], second = document["advice"], found["compact-earlier"]
+    [first], second = document["advice"], found["compact-after-turn"]
     assert document["plan_saving"] is None and first["is_trade"]
-    assert tomllib.loads(first["config"]) == {"model_post_turn_compact_threshold_percent": 50}
-    assert second["saving"][1] > 0.1 and second["added_saving"] == [0, 0]
+    assert tomllib.loads(first["config"]) == {"model_auto_compact_token_limit": 160_000}
+    assert "3 compactions instead of 0" in first["costs"]
+    assert second["saving"][1] > 0.1 and second["added_saving"][1] < second["saving"][1] / 2
     assert "Trades, which can lose details of the task: 1." in screen()
     assert first["command"] in screen() and "Assumes" not in screen()
-    assert "Assumes" in screen("--all") and "compact-earlier (0%)" in screen("--all")
+    assert "Assumes" in screen("--all") and "compact-after-turn (" in screen("--all")
 
 
 def save_waiting(count=3, *, first=1, start=None, seconds=5, **meta):
@@ -203,7 +204,7 @@ def test_two_sessions_are_too_few_and_old_ones_need_since():
     save_sessions(1, days_ago=40, first=3)
 
     assert advised() == {}
-    assert "compact-after-turn" in advised("--since", "60d")
+    assert "compact-earlier" in advised("--since", "60d")
 
 
 def test_short_sessions_need_no_change_but_point_to_trim():
@@ -286,11 +287,11 @@ def test_with_no_codex_to_ask_the_newest_session_says_what_it_supports():
 
     assert verdicts()["compact-after-turn"]["verdict"] == "needs_newer_codex"
     assert verdicts()["script-wait"]["verdict"] == "little_gain"
-    assert "Codex 0.156 brings compact-after-turn (" in screen()
+    assert "Codex 0.156 brings compact-after-turn (" in screen("--all")
     assert "yours is 0.150.0" in error_of("advise", "--apply", "compact-after-turn", "--yes")
 
     save_sessions(1, first=5, days_ago=1, cli_version="0.156.0")
-    assert "compact-after-turn" in advised()
+    assert verdicts()["compact-after-turn"]["verdict"] != "needs_newer_codex"
 
 
 def test_a_setting_that_could_stop_an_unknown_codex_is_not_written():
@@ -409,10 +410,11 @@ def save_later(count, *, compacts, first=6, model="gpt-5.5"):
 def test_costs_are_compared_once_a_setting_has_taken_effect():
     save_sessions(5, days_ago=20)
     run("advise", "--apply", "compact-earlier", "--yes")
-    assert "No session has called for it since" in screen()
+    assert "no session here has called for it" in screen()
+    assert run_json("advise", "--until", "1d")["applied"] == []
 
     save_later(4, compacts=True)
-    assert "It took effect: it acted 4 of the 4 times" in screen()
+    assert "It took effect: sessions kept to it 4 of 4 times" in screen()
     assert "5 before and 4 after" in screen()
 
     save_later(1, compacts=True, first=10)
@@ -428,7 +430,7 @@ def test_costs_are_compared_once_a_setting_has_taken_effect():
 @pytest.mark.parametrize(
     ("later", "said"),
     [
-        ({"compacts": False}, "0 of the 5 times it was due. Later sessions still reached 238,995"),
+        ({"compacts": False}, "0 of 5 times. Later sessions still reached 238,995"),
         ({"compacts": True, "model": "gpt-5.6-sol"}, "Your models have changed since"),
     ],
 )

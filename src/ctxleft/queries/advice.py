@@ -70,4 +70,5 @@ def _comparisons(
     since = min(times) - LOOK_BACK
     history = read_history(Period.of(index, structs.replace(selection, since=since)))
     holds = [compare_holds(holds_since, history, rates)] if holds_since else []
-    return holds + [compare_setting(change, history, rates) for change in applied]
+    found = holds + [compare_setting(change, history, rates) for change in applied]
+    return [each for each in found if not selection.until or each.applied_at < selection.until]

@@ -142,11 +142,11 @@ def _comparison(each: Comparison) -> Iterator[str]:
     if not each.in_force:
         yield "Your config has changed since, so it is not compared."
     elif each.took_effect is None:
-        yield "No session has called for it since."
+        yield "Since then, no session here has called for it."
     elif each.held_seconds is not None:
         yield from _holds(each, each.held_seconds)
     else:
-        acted = f"it acted {each.times_acted:,} of the {counted(each.times_due, 'time')} it was due"
+        acted = f"sessions kept to it {each.times_acted:,} of {counted(each.times_due, 'time')}"
         yield f"It {'took' if each.took_effect else 'has not taken'} effect: {acted}."
         yield from _costs(each) if each.took_effect else _without_effect(each)
 
