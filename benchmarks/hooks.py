@@ -4,6 +4,7 @@ Real Codex takes turns on a scripted backend, and times each hook itself. Its ho
 rollout in place of its own, and that grows by a real turn before each prompt. Linux only.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,27 +13,54 @@ from pathlib import Path
 from statistics import median
 
 import corpora
-from footer import CTXLEFT, real_turns
+from footer import CTXLEFT, Provider, milliseconds, real_turns
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from support.app_server import AppServerClient
+from support.app_server import AppServerClient, trust_hooks
 from support.backend import Backend
 from support.codex import Codex
 from support.replies import say
+from support.rollouts import Rollout
 from support.tools import require_codex
 
 
 def install(codex, rollout):
-    subprocess.run(
-        [CTXLEFT, "install", "--hooks", "--yes"], env=codex.env, check=True, capture_output=True
-    )
+    for command in (["install", "--hooks"], ["advise", "--apply", "hold-polls"]):
+        subprocess.run([CTXLEFT, *command, "--yes"], env=codex.env, check=True, capture_output=True)
     config = codex.config_path.read_text().replace("${transcript_path}", str(rollout))
-    codex.config_path.write_text(config)
-    with AppServerClient([codex.binary, "app-server"], codex) as client:
-        client.call("initialize", clientInfo={"name": "benchmark", "version": "1"})
-        hooks = client.call("hooks/list")["data"][0]["hooks"]
-    codex.configure(hooks={"state": {h["key"]: {"trusted_hash": h["currentHash"]} for h in hooks}})
+    codex.config_path.write_text(config.replace("${thread_id}", rollout.stem[-36:]))
+    trust_hooks(codex)
+
+
+def after_calls(codex, rollout):
+    """Times requests that are not held: after a command, and after the poll that finds it over."""
+    os.environ.update(codex.env)
+    server, thread, times = Provider(), rollout.stem[-36:], {"a command": [], "a last poll": []}
+    event = {"hook_event_name": "PreModelRequest", "kind": "sampling", "attempt_number": 1}
+    event |= {"transcript_path": str(rollout), "session_id": thread, "thread_id": thread}
+
+    def request_after(name, lines):
+        with rollout.open("ab") as file:
+            file.write(lines.bytes().partition(b"\n")[2])
+        times[name].append(
+            milliseconds(lambda: server.ask("tools/call", name="hook", arguments=event))
+        )
+
+    for process in range(30):
+        start = Rollout().script("text(await tools.exec_command({cmd: 'make'}))")
+        request_after("a command", start.printed(f'{{"session_id": {process}, "output": ""}}'))
+        poll = Rollout().script(f"text(await tools.write_stdin({{session_id: {process}}}))")
+        log = "Compiling cart\n" * 2_000
+        request_after("a last poll", poll.ran("make", log, str(process)).printed(log))
+    server.process.communicate()
+    for name, each in times.items():
+        show(f"after {name}", [round(time, 1) for time in each])
+
+
+def show(name, times):
+    first, *later = times
+    print(f"{name:17} first {first} ms, then median {median(later)}, slowest {max(later)}")
 
 
 def main(codex):
@@ -49,9 +77,9 @@ def main(codex):
             client.turn(say())
     runs = [m["params"]["run"] for m in client.messages if m.get("method") == "hook/completed"]
     assert {run["status"] for run in runs} == {"completed"}
-    for event in ("userPromptSubmit", "stop"):
-        first, *later = (run["durationMs"] for run in runs if run["eventName"] == event)
-        print(f"{event:17} first {first} ms, then median {median(later)}, slowest {max(later)}")
+    for event in ("userPromptSubmit", "stop", "preModelRequest"):
+        show(event, [run["durationMs"] for run in runs if run["eventName"] == event])
+    after_calls(codex, rollout)
 
 
 if __name__ == "__main__":
