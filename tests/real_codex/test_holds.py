@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,8 @@ from support.tui import Tui
 
 pytestmark = pytest.mark.starts_program
 QUIET = "ctxleft: waiting for the command to end"
+# The job gives up sooner than Codex gives up on the hook.
+UNTIL_GO = "timeout 60 sh -c 'until test -e go; do sleep 0.2; done' || touch gave-up"
 
 
 def ctxleft(codex, *arguments):
@@ -53,6 +56,8 @@ def test_parallel_sessions_are_each_held_until_their_job_ends(tmp_path):
         assert endings(codex) == [Ending.JOB_ENDED], way
         assert len(backend.times) == 4 and re.search("first.*last", "".join(backend.outputs))
         assert "ctxleft" not in json.dumps(backend.requests[-1].body["input"])
+        ctxleft(codex, "advise", "--undo", "hold-polls")
+        assert not re.search("hooks|mcp_servers", codex.config_path.read_text(encoding="utf-8"))
 
     def wait_for_agent():
         job = {"cmd": "sleep 17", "login": False, "yield_time_ms": 30_000}
@@ -99,19 +104,17 @@ def outwait_the_hold(tui):
 
 def kill_the_server(tui):
     for pid in (tui.codex.home / "servers").read_text().split():
-        os.kill(int(pid), signal.SIGKILL) if Path("/proc", pid).exists() else None
+        with suppress(ProcessLookupError):
+            os.kill(int(pid), signal.SIGKILL)
     tui.wait_until(lambda: len(tui.codex.backend.times) == 3, "the next poll")
-    # Codex would otherwise have gone on only at the hook's timeout.
-    assert "timed out" not in tui.transcript()
+    assert not (tui.codex.project / "gave-up").exists()
     (tui.codex.project / "go").touch()
     tui.wait_for_text(LAST_WORDS)
 
 
 def test_a_hold_in_the_tui_says_why_and_lets_go(tmp_path):
     def during_a_hold(act):
-        with PollingBackend(
-            "script", "timeout 90 sh -c 'until test -e go; do sleep 0.2; done'"
-        ) as backend:
+        with PollingBackend("script", UNTIL_GO) as backend:
             codex = holding_codex(backend, tmp_path / act.__name__)
             backend.prepare(codex)
             if act is outwait_the_hold:
