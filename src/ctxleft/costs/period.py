@@ -18,7 +18,7 @@ from ctxleft.costs.causes import Cause, Costs, costs_of
 from ctxleft.costs.rates import Rates
 from ctxleft.costs.selection import Filter, Selection
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.index.index import Index, left_out
+from ctxleft.index.index import Index, Question, left_out
 from ctxleft.index.locate import locate, remembered
 from ctxleft.index.record import Depth, Heading, Record
 
@@ -76,14 +76,15 @@ class Period:
         """Only a rollout that the selection cuts through is priced anew each time."""
         found, price = [], partial(costs_of, rates=rates)
         key = ascii([rates.checksum, time.tzname, time.timezone])  # Days are the user's own.
-        rollouts = list(self._in_period(depth))
+        ask = partial(Index.derived, depth=depth, key=key, derive=price, as_type=Costs)
+        rollouts = list(self._in_period(depth, ask))
         self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
         homes = {f"{home / each}{os.sep}": str(home) for home in codex_homes() for each in FOLDERS}
         for path, heading, (first, last) in rollouts:
             with suppress(CtxleftError):  # The file has gone since its heading was read.
                 elsewhere = self.directories_left_out(heading)
                 if self.start <= first and last < self.end and not elsewhere:
-                    costs = self.index.derived(path, depth, key, price, Costs)
+                    costs = ask(self.index, path)
                 else:
                     record = self.index.record(path, depth)
                     costs = costs_of(record, rates, self.start, self.end, elsewhere)
@@ -95,11 +96,12 @@ class Period:
         self, depth: Depth, key: str, derive: Callable[[Record], T], as_type: type[T]
     ) -> Iterator[tuple[str, Heading, T]]:
         """Yields what `derive` makes of each rollout's whole record, as `Index.derived` does."""
-        rollouts = list(self._in_period(depth))
+        ask = partial(Index.derived, depth=depth, key=key, derive=derive, as_type=as_type)
+        rollouts = list(self._in_period(depth, ask))
         self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
         for path, heading, _ in rollouts:
             with suppress(CtxleftError):
-                yield path, heading, self.index.derived(path, depth, key, derive, as_type)
+                yield path, heading, ask(self.index, path)
 
     def project_of(self, heading: Heading, directory: str | None = None) -> str | None:
         """Returns the project of a turn, by default the latest, once the period has been read."""
@@ -154,8 +156,10 @@ class Period:
                 consumed.key = cause, kind, name, project, activity
         return costs
 
-    def _in_period(self, depth: Depth) -> Iterator[tuple[str, Heading, tuple[float, float]]]:
-        self.index.refresh(self.paths, depth)
+    def _in_period(
+        self, depth: Depth, ask: Question | None = None
+    ) -> Iterator[tuple[str, Heading, tuple[float, float]]]:
+        self.index.refresh(self.paths, depth, ask)
         warnings = dict.fromkeys(self.warnings)
         for path in self.paths:
             try:

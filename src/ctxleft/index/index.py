@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 Progress = Callable[[str], object]
+Question = Callable[["Index", str], object]
 
 _LIVE = "live"
 
@@ -104,15 +105,19 @@ class Index:
         self._save_restamped()
         return stale
 
-    def refresh(self, paths: Iterable[str], depth: Depth) -> None:
-        """Folds many rollouts ahead of the questions, in order, and keeps each as it is done."""
+    def refresh(self, paths: Iterable[str], depth: Depth, ask: Question | None = None) -> None:
+        """Folds many rollouts ahead of the questions, in order, and keeps each as it is done.
+
+        Whichever process folds a rollout also answers `ask`, while it has the record at hand.
+        """
         stale = self.unread(paths, depth)
         if len(stale) < 2 or not self.database.is_writable():
             return
         from ctxleft.index.parallel import run_in_batches
 
         self.database.close()
-        fold = partial(_fold_batch, self.cap, depth, self._needs_settings, os.urandom(8))
+        ask = ask or partial(Index.heading, depth=depth)
+        fold = partial(_fold_batch, self.cap, ask, self._needs_settings, os.urandom(8))
         for done in run_in_batches(fold, stale, self._use_cores, depth > Depth.REQUESTS):
             self.progress(f"Read {done:,} of {len(stale):,} sessions")
 
@@ -210,13 +215,13 @@ def _surroundings_of(question: bytes) -> Surroundings:
 
 
 def _fold_batch(
-    cap: BaselineBasis, depth: Depth, needs_settings: bool, question: bytes, paths: Sequence[str]
+    cap: BaselineBasis, ask: Question, needs_settings: bool, question: bytes, paths: Sequence[str]
 ) -> int:
     index = Index(cap, needs_settings=needs_settings)
     index._surroundings = _surroundings_of(question)
     for path in paths:
         with suppress(CtxleftError, OSError):  # The question that needs this rollout says why.
-            index.heading(path, depth)
+            ask(index, path)
     return len(paths)
 
 
