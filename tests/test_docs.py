@@ -27,7 +27,8 @@ def test_python_examples(page):
     [
         pytest.param(*example, id=example[0])
         for page in PAGES
-        for example in re.findall(r"```console\n\$ ctxleft (.*?)\n(.*?)```", text_of(page), re.S)
+        for block in re.findall(r"(?s)```console\n(.*?)```", text_of(page))
+        for example in re.findall(r"(?ms)^\$ ctxleft (.*?)\n(.*?)(?=^\$ |\Z)", block)
     ],
 )
 def test_command_examples(command, output):

@@ -70,7 +70,8 @@ def test_the_plan_leads_and_its_savings_add_up():
     assert sum(sum(each["added_saving"]) for each in plan) == pytest.approx(
         sum(document["plan_saving"]), abs=1e-3
     )
-    assert plan[0]["rests_on_model"] and "`pytest`" in plan[0]["agents_md"]
+    assert [each["rests_on_model"] for each in plan] == [False, True]
+    assert "`pytest`" in plan[1]["agents_md"]
     assert "Add to the AGENTS.md of shop: - `pytest`" in screen("--example")
 
 

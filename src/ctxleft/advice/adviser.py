@@ -175,9 +175,9 @@ class Adviser:
         )
 
     def _in_order(self, *, trades: bool) -> list[Proposal]:
-        """The plan begins with its largest saving, and the trades with the fewest compactions."""
+        """What needs no obedience leads the plan, and the fewest compactions lead the trades."""
         chosen = [change for change in self._relevant_changes if change.is_trade == trades]
-        chosen.sort(key=lambda each: -sum(self._saving([], [each])))
+        chosen.sort(key=lambda each: (bool(each.lines), -sum(self._saving([], [each]))))
         if trades:
             chosen.sort(key=lambda each: self._totals([each])[0].compactions)
         return chosen
