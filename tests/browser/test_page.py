@@ -232,7 +232,7 @@ def test_a_request_shows_its_cached_tokens_its_cost_and_its_miss(open_report, mo
     rollout = Rollout(model=model).turn(20_005).user().say().report(22_000, 10, cached=1_000)
     page = open_report(rollout.user().say().report(22_100, cached=21_888).save())
     page.keyboard.press("Shift+ArrowLeft")
-    assert "cache miss of 19,000, reason unknown" in page.text_content("#request-tags")
+    assert "cache miss of 19,000, no known reason" in page.text_content("#request-tags")
     assert page.text_content("[data-field=cached_input_tokens]") == "1,000"
     assert page.locator("[data-field=cost_usd]").all_text_contents() == cost
     assert page.locator("circle.miss").count() == 1

@@ -49,9 +49,9 @@ def test_a_bad_file_of_rates_is_named_and_stops_only_what_is_about_cost():
 
 def test_the_screen_marks_the_miss_and_gives_the_sum():
     screen = run("timeline", with_a_miss(), "--all", env={"COLUMNS": "80"}).stdout
-    assert "  19,968  $0.02 " in screen and "   1,000  $0.11!" in screen
+    assert "  19,968  $0.02\n" in screen and "   1,000  $0.11!" in screen
     assert "63,000 tokens in, 33% cached · about $0.23 at API rates" in screen
-    assert "Request 3 missed the cache by 20,000 tokens, likely from sitting idle." in screen
+    assert "Request 3 missed the cache by 20,000 tokens, likely after a pause." in screen
 
 
 def test_the_total_says_that_it_lacks_a_remote_compaction():

@@ -242,7 +242,8 @@ def test_the_first_lines_name_the_largest_command_and_how_much_of_it_repeats():
 
     screen = work.answers().screen()
 
-    assert re.search(r"cargo test is \d+% of those tokens.\nAbout 7[45]% of that is", screen)
+    said = r"cargo test makes up \d+% of what is in the window. The agent had seen about 7[45]%"
+    assert re.search(said, " ".join(screen.split()))
 
 
 def test_the_overview_fits_a_screen_until_it_is_unfolded():

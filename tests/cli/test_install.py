@@ -90,7 +90,7 @@ def test_there_and_back_twice(original):
     shown += run("uninstall", "--yes").output
 
     assert read() == original
-    assert "not in Codex's footer" in run("uninstall").stderr
+    assert "not installed in Codex" in run("uninstall").stderr
     assert read() == original
     assert "s3cret" not in shown
 

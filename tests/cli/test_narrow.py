@@ -2,25 +2,22 @@
 
 import pytest
 
-from ctxleft.views.terminal.lines import fitted
-
 from support.cli import run
-from support.rollouts import THREAD, Rollout
+from support.rollouts import THREAD, Rollout, words
 
 NARROW = {"COLUMNS": "40"}
 
 
-@pytest.mark.parametrize(
-    ("label", "width", "shown"),
-    [
-        ("gh run view ×14 of 16", 16, "gh run view     "),
-        ("gh run view --log ×14 of 16", 20, "gh ru…-log ×14 of 16"),
-        ("read src/step/types.rs ×120", 16, "read …es.rs ×120"),
-        ("read abcd/…/efgh/ijkl.py", 22, "read abcd/…gh/ijkl.py "),
-    ],
-)
-def test_a_label_is_cut_once_and_never_in_its_count(label, width, shown):
-    assert fitted(label, width) == shown
+@pytest.mark.parametrize("columns", [40, 60, 80, 120])
+@pytest.mark.parametrize("command", ["show", "explain", "timeline", "timeline --all"])
+def test_a_long_name_is_wrapped_and_never_cut(command, columns):
+    file = "packages/checkout/test/evaluation/payments/refunds/partial-refund-of-a-gift.test.ts"
+    rollout = Rollout(cwd="/home/someone/projects/a-long-way-down/and-further-still/shop")
+    rollout.user("Hi").call(f"cat {file}").report(20_000, 20).result(words(9_000))
+    path = rollout.say().report(29_100).save()
+    screen = run(*command.split(), path, env={"COLUMNS": str(columns)}).stdout
+    assert file in "".join(screen.split()) and "…" not in screen
+    assert max(map(len, screen.splitlines())) <= columns
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,9 @@ def test_help_lists_everyday_commands_first_and_each_in_one_whole_line():
     text = run("--help", env={"COLUMNS": "80"}).stdout
     rows = [line for line in text[text.index("Everyday:") :].splitlines() if line.startswith(" ")]
     names = [row.split()[0] for row in rows]
-    assert names[:3] == ["show", "explain", "usage"]
-    assert names[-3:] == ["proxy", "app-server", "statusline"]
-    assert sorted([*names, "notices"]) == sorted(COMMANDS)
+    assert names[:3] == ["show", "explain", "limits"]
+    assert names[-3:] == ["schema", "proxy", "app-server"]
+    assert sorted([*names, "notices", "statusline"]) == sorted(COMMANDS)
     assert not [row for row in rows if row.endswith("...")]
 
 

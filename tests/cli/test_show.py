@@ -133,3 +133,10 @@ def test_importing_and_asking_for_help_load_no_tokenizer(arguments):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "ctxleft" in imports
     assert "splintr" not in imports
+
+
+@pytest.mark.parametrize(("fixed", "is_explained"), [(15_000, False), (25_000, True)])
+def test_a_gap_of_one_point_to_codexs_percentage_is_explained_only_with_all(fixed, is_explained):
+    path = Rollout().turn(fixed).turn(fixed + 20).save()
+    assert ("assumes a fixed cost" in run("show", path).stdout) == is_explained
+    assert "assumes a fixed cost" in run("show", path, "--all").stdout

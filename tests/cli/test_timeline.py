@@ -43,7 +43,7 @@ def test_each_request_has_its_usage_prediction_and_reading():
     assert [r["input_tokens"] for r in requests] == [20_000, 20_021, 20_050]
     assert [r["predicted_input_tokens"] for r in requests] == [None, 20_021, 20_042]
     assert requests[1]["reading"] == run_json("show", rollout.save(), "--request", 2)["reading"]
-    assert screen(rollout).endswith("count exactly for 1 of 2 requests.\n")
+    assert screen(rollout, "--all").endswith("count exactly for 1 of 2 requests.\n")
 
 
 @pytest.mark.parametrize("usage", [(9_000, 7, 0), (20_021, 900, 800), (150_000, 7, 0)])
@@ -60,13 +60,13 @@ def test_a_row_says_what_its_request_added():
     with_its_call = sum(each["tokens"] for each in added if each["label"] == largest["label"])
 
     assert largest == {"category": "tool_results", "label": "read cart.py", "tokens": about(3_000)}
-    assert f"{with_its_call:,} read cart.py" in screen(rollout).splitlines()[5]
+    assert f"{with_its_call:,} read cart.py" in screen(rollout).splitlines()[6]
 
 
 def test_a_row_that_shrank_says_what_left():
     rollout = Rollout().user().think().say().report(20_000, 5_007, 5_000)
 
-    assert "-5,002 Reasoning" in screen(chat(20_021, rollout=rollout)).splitlines()[4]
+    assert "-5,002 Reasoning" in screen(chat(20_021, rollout=rollout)).splitlines()[5]
 
 
 def test_compactions_switches_and_tool_changes_are_marked():
@@ -122,11 +122,11 @@ def test_one_long_turn_is_split_at_its_compaction():
     for number in range(40):
         rollout.call("ls").report(21_000 + 50 * number, 20).result("a")
 
-    rows = [line for line in screen(rollout).splitlines() if re.search(r"\d–\d", line)]
+    table = screen(rollout).split("\n\n")[1]
 
-    assert len(rows) == 10
-    assert "cart.py" in rows[1]
-    assert " 62–" in next(row for row in rows if "◆ compaction" in row)
+    assert len(re.findall(r"\d–\d", table)) == 9
+    assert re.search(r"↳ [\d,]+ read cart.py", table)
+    assert re.search(r" 62–.*\n +◆ compaction", table)
 
 
 def test_a_long_session_folds_to_a_screen_and_keeps_its_marks():

@@ -104,7 +104,7 @@ def test_a_large_cache_miss_has_its_likely_reason_and_extra_cost():
     rollout = Rollout().turn(120_005, cached=100_000).user().say().report(120_020, 5)
     rollout.lines[-1]["timestamp"] = "2026-01-05T11:00:00.000Z"
     (line,) = ask(rollout)
-    assert "missed 120K tokens (likely from sitting idle), which added about $0.54" in line
+    assert "missed 120K tokens (likely after a pause), which added about $0.54" in line
 
 
 def test_a_provider_without_a_cache_never_misses():

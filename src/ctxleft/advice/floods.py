@@ -7,6 +7,7 @@ from itertools import islice
 
 from ctxleft.advice.changes import FLOODS, AgentsLine, Proposal
 from ctxleft.advice.work import Result, Work, sole_project
+from ctxleft.naming.jobs import WEB
 from ctxleft.window.parts import Activity, NamedBy, Source
 
 _LARGE_TOKENS = 2_500
@@ -61,6 +62,8 @@ def _could_shrink(result: Result) -> bool:
 
 
 def _instruction(source: Source) -> str:
+    if source.name == WEB.name:
+        return "- Web searches return a lot: ask for less at a time."
     if source.file and source.activity is Activity.READING:
         return f"- {code_span(source.file)} is large: search it, or read a few lines at a time."
     if source.activity in (Activity.MCP, Activity.SEARCHING, Activity.DIFFS, Activity.READING):

@@ -3,7 +3,7 @@ import sys
 import click
 
 
-@click.command()
+@click.command(hidden=True)
 def statusline() -> None:
     """Draw Codex's footer. Codex runs this after `install`.
 

@@ -15,8 +15,7 @@ def timeline(
 ) -> None:
     """How the window filled, turn by turn, and what that cost.
 
-    --all gives each request a row.
-    SESSION is as for `show`.
+    SESSION is as for `show`. With --all, each request has a row.
     """
     from ctxleft.queries.timeline import read_timeline
 

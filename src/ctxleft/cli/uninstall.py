@@ -7,13 +7,19 @@ from ctxleft.cli import changes, common
 @changes.yes_option
 @changes.dry_run_option
 def uninstall(yes: bool, dry_run: bool) -> None:
-    """Give Codex its own footer back.
+    """Take ctxleft out of Codex: the footer, the hooks and hold-polls.
 
-    Undoes what `install` did, hooks and hold-polls included, and keeps what you have changed since.
+    Undoes what `install` did, and keeps what you have changed since.
     """
     from ctxleft.setup.change import ConfigFile
     from ctxleft.setup.hooks import plan_removing, read_hooks_json
-    from ctxleft.setup.install import Receipt, load_receipt, plan_uninstall, receipt_path
+    from ctxleft.setup.install import (
+        Receipt,
+        has_footer,
+        load_receipt,
+        plan_uninstall,
+        receipt_path,
+    )
 
     config = ConfigFile.read()
     receipt = load_receipt(config.path)
@@ -24,7 +30,7 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     both = hooks.hooks_json, hooks.config.then(footer)
     planned = [change.restoring() for change in both if change.edits]
     if not planned:
-        common.note("ctxleft is not in Codex's footer.")
+        common.note("ctxleft is not installed in Codex.")
         return
     for change in planned:
         changes.show_change(change, takes_back=True)
@@ -35,4 +41,5 @@ def uninstall(yes: bool, dry_run: bool) -> None:
     if changes.confirmed(yes=yes, dry_run=dry_run):
         changes.write_all(planned)
         receipt_path(config.path).unlink(missing_ok=True)
-        common.note("Uninstalled. Restart Codex to get its own footer back.")
+        outcome = "get its own footer back" if has_footer(config.table) else "finish"
+        common.note(f"Uninstalled. Restart Codex to {outcome}.")

@@ -17,6 +17,7 @@ from ctxleft.tokens.pieces import object_of, text_of
 from ctxleft.window.parts import Activity, Category, NamedBy, Place, Source
 
 SLEEP = Source(Category.TOOL_RESULTS, "sleep", NamedBy.CODEX, activity=Activity.WAITING)
+WEB = Source(Category.TOOL_RESULTS, "Web searches", NamedBy.CODEX, activity=Activity.SEARCHING)
 PATCH_HEADING = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (?=([^\n]{1,400}))")
 
 _MAX_NAMED_TOGETHER = 3
@@ -35,16 +36,14 @@ _ACTIVITIES = {
     "read_mcp_resource": Activity.MCP,
     "tool_search": Activity.SEARCHING,
     "view_image": Activity.READING,
-    "web__run": Activity.SEARCHING,
     "web_search": Activity.SEARCHING,
 }
 _SLEEPERS = frozenset({"sleep", "start-sleep"})
 _OTHERWISE_NAMED = {
     "clock__sleep": SLEEP,
+    "web__run": WEB,
     TIMER: SLEEP,
-    TOOL_LIST: Source(
-        Category.TOOL_RESULTS, "Searches of the list of tools", activity=Activity.SEARCHING
-    ),
+    TOOL_LIST: Source(Category.TOOL_RESULTS, "Looking up tools", activity=Activity.SEARCHING),
 }
 
 

@@ -35,6 +35,7 @@ class CostStep(msgspec.Struct, frozen=True):
     tokens: int
     before: StepSide
     after: StepSide
+    project: str | None = None
 
 
 class Sessions(msgspec.Struct, frozen=True):
@@ -79,7 +80,7 @@ def list_sessions(
         if cwd := each.started_in:  # The newest worktree stands for them all.
             site = projects.site(cwd, each.start)
             cwd = newest.setdefault((site.project, site.folder), cwd)
-        as_started.append(replace(_summary(each), cwd=cwd))
+        as_started.append(replace(_summary(each), cwd=cwd, project=site.project if cwd else None))
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
     titles = Titles(catalog)
     rows, about_rates = with_bills(index, catalog, _rows(index, recent[:limit], projects))
@@ -179,12 +180,12 @@ def cost_steps(sessions: list[Summary]) -> list[CostStep]:
     fresh = [s for s in sessions if s.first_fixed_tokens and not (s.is_fork or s.is_subagent)]
     fresh.sort(key=lambda s: (s.cwd or "", s.started_at or "", s.id))
     steps = []
-    for cwd, project in groupby(fresh, key=lambda s: s.cwd):
-        for earlier, later in pairwise(project):
+    for cwd, there in groupby(fresh, key=lambda s: s.cwd):
+        for earlier, later in pairwise(there):
             before, after = _side(earlier), _side(later)
             tokens = after.fixed_tokens - before.fixed_tokens
             if abs(tokens) >= SMALLEST_STEP:
-                steps.append(CostStep(cwd, later.started_at, tokens, before, after))
+                steps.append(CostStep(cwd, later.started_at, tokens, before, after, later.project))
     return sorted(steps, key=lambda step: (step.at or "", step.after.id), reverse=True)
 
 

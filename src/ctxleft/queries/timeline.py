@@ -1,5 +1,6 @@
 """A timeline says what each request of a session added, and what took the most over all."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -71,6 +72,8 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     consumers: list[Consumer]
     compaction_cost_usd: float = 0
     """Remote compactions cost this much. Their requests have no number, and are not listed."""
+    uncounted_compactions: int = 0
+    """Codex before 0.153 kept no count of a remote compaction, so no cost includes these."""
     later_marks: list[Mark] = []
     """These happened after the last request."""
     reading: Reading | None = None
@@ -86,13 +89,17 @@ def read_timeline(index: Index, path: Path) -> Timeline:
 def timeline_of(named: NamedRecord) -> Timeline:
     record, heading = named.record, named.record.heading
     rates, about_rates = Rates.load_or_warn()
-    compacting = (each.request for each in record.compactions if each.request)
+    compacting = [c.request for c in record.compactions if c.request and c.request.is_own]
+    marks = Counter(mark for each in record.requests if not each.inherited for mark in each.marks)
+    marks.update(record.later_marks)
+    remote = marks[Mark.COMPACTION] - marks[Mark.WROTE_SUMMARY]
     return Timeline(
         session=heading.session,
         turns=named.turns,
         requests=list(_steps(named, rates)),
         consumers=sorted(_consumers(named), key=lambda consumer: -consumer.tokens),
-        compaction_cost_usd=round(sum(rates.cost_of(r) or 0 for r in compacting if r.is_own), 6),
+        compaction_cost_usd=round(sum(rates.cost_of(r) or 0 for r in compacting), 6),
+        uncounted_compactions=max(0, remote - len(compacting)),
         later_marks=record.later_marks,
         reading=heading.reading,
         **warning_fields(heading.warnings + about_rates),

@@ -159,7 +159,11 @@ def plan_uninstall(config: ConfigFile, receipt: Receipt) -> ConfigChange:
 
 
 def is_installed(config: Table) -> bool:
-    return _has_our_server(config) or value_at(config, PROVIDER) == OUR_PROVIDER
+    return _has_our_server(config) or has_footer(config)
+
+
+def has_footer(config: Table) -> bool:
+    return bool(value_at(config, PROVIDER) == OUR_PROVIDER)
 
 
 def has_working_server(config: Table) -> bool:

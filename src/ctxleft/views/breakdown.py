@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import msgspec
 
 from ctxleft.index.figures import runs
-from ctxleft.views.words import CATEGORY_NAMES, counted, is_notable
+from ctxleft.views.words import CATEGORY_NAMES, TOOL_NAMES, counted, is_notable
 from ctxleft.window.parts import FIXED_CATEGORIES, Activity, Basis, Category, Part, total
 
 _MOST_CHILDREN = 5
@@ -117,7 +117,7 @@ def _rows(placed: list[tuple[Branch, Part]], depth: int, polls: Counter[str]) ->
     alike: dict[tuple[bool, str], list[tuple[Branch, Part]]] = {}
     for branch, part in placed:
         is_leaf = depth == len(branch.headings)
-        name = part.label if is_leaf else branch.headings[depth]
+        name = TOOL_NAMES.get(part.label, part.label) if is_leaf else branch.headings[depth]
         alike.setdefault((is_leaf, name), []).append((branch, part))
     rows = []
     for (is_leaf, name), members in alike.items():

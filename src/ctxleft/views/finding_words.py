@@ -1,13 +1,14 @@
 """The terminal and the pages share this wording of what `explain` and `usage` find."""
 
 from ctxleft.costs.causes import SMALL_MISSES, Cause, ConsumerKey, ConsumerKind
-from ctxleft.costs.misses import MissReason
+from ctxleft.costs.misses import LARGE_MISS_TOKENS
 from ctxleft.index.figures import runs
 from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.explain.records import CompactionEffect, Share
 from ctxleft.queries.usage import UsageTotals
 from ctxleft.views.words import (
     CATEGORY_NAMES,
+    MISS_REASONS,
     abbreviated,
     cached_share,
     clock,
@@ -25,7 +26,7 @@ SHARE_NAMES: dict[str, str] = {
     Activity.DIFFS: "Diffs",
     Activity.TESTS_AND_BUILDS: "Tests and builds",
     Activity.EDITS: "Edits",
-    Activity.WAITING: "Waiting",
+    Activity.WAITING: "Status checks",
     Activity.MCP: "MCP tools",
     Activity.OTHER: "Other or mixed work",
 }
@@ -39,11 +40,8 @@ CAUSE_NAMES = {
     Cause.CONVERSATION: "The rest of the conversation",
 }
 _REASONS: dict[str, str] = {
-    MissReason.IDLE: "likely after a pause",
-    MissReason.MODEL_CHANGE: "likely a change of model",
-    MissReason.EFFORT_CHANGE: "likely a change of effort",
-    MissReason.UNKNOWN: "no known reason",
-    SMALL_MISSES: "small, routine ones",
+    **{reason.value: words for reason, words in MISS_REASONS.items()},
+    SMALL_MISSES: f"normal: under {LARGE_MISS_TOKENS:,} tokens each",
 }
 _DONE_TO_FILES = {Activity.READING: "read", Activity.DIFFS: "diff of", Activity.EDITS: "edit"}
 _TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "run", Cause.CACHE_MISS: "request"}

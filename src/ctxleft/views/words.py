@@ -31,6 +31,8 @@ CATEGORY_NAMES = {
 }
 # A call has the label of its result, so a list that mixes categories adds this note.
 CATEGORY_NOTES = {Category.TOOL_CALLS: "the call"}
+# A declared tool keeps its own name in JSON. A screen explains one that says nothing to a user.
+TOOL_NAMES = {"web__run": "Web search tool"}
 MARK_NAMES = {
     Mark.COMPACTION: "compaction",
     Mark.ROLLBACK: "rollback",
@@ -41,10 +43,10 @@ MARK_NAMES = {
     Mark.WROTE_SUMMARY: "wrote the summary",
 }
 MISS_REASONS = {
-    MissReason.IDLE: "likely from sitting idle",
+    MissReason.IDLE: "likely after a pause",
     MissReason.MODEL_CHANGE: "likely from a change of model",
     MissReason.EFFORT_CHANGE: "likely from a change of effort",
-    MissReason.UNKNOWN: "reason unknown",
+    MissReason.UNKNOWN: "no known reason",
 }
 # The bar's stretches end at `bar_edges`.
 BAR_NAMES = ("fixed", "conversation", "free", "past the compaction limit")
@@ -53,6 +55,7 @@ MOST_SENT = "Sent the most tokens, over all requests"
 NO_USAGE = "Nothing to show yet: the provider has not reported any token counts."
 
 _NOTABLE_SHARE = 0.005
+_TELLING_POINTS = 2  # Nobody acts otherwise for one point of the window.
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
 
 
@@ -77,6 +80,10 @@ def joined(*facts: str | None) -> str:
 def requests_made(session: SessionInfo) -> str:
     requests, inherited = counted(session.requests, "request"), session.inherited_requests
     return f"{requests} ({inherited:,} inherited)" if inherited else requests
+
+
+def not_counting(compactions: int) -> str | None:
+    return f"not counting {counted(compactions, 'compaction')}" if compactions else None
 
 
 def turns(fewest: int, most: int) -> str:
@@ -121,7 +128,7 @@ def forecast(reading: Reading) -> str:
 def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
     """Explains whatever about a reading may surprise. Each sentence fits a line of 80 columns.
 
-    Figures too small to move the percentage are mentioned only when `unfolded`.
+    Figures too small to change a decision are mentioned only when `unfolded`.
     """
     scale = 0 if unfolded else reading.window or reading.used_tokens
     reasoning = reading.earlier_reasoning_tokens
@@ -135,7 +142,7 @@ def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
         sentences += _about_low_estimate(reading, scale)
     if reading.percent_left is not None:
         sentences += _about_fixed_cost(reading, scale, is_alone=not sentences)
-    if reading.compacts_at and is_notable(reasoning, scale):
+    if reading.compacts_at and reasoning and 100 * reasoning >= _TELLING_POINTS * scale:
         early = counted(reasoning, "token")
         sentences.append(f"Compaction comes about {early} early: Codex still counts old reasoning.")
     if is_notable(reading.pending_tokens, scale):
@@ -170,7 +177,8 @@ def _about_fixed_cost(reading: Reading, scale: int, *, is_alone: bool) -> list[s
         return [f"The percentage assumes a fixed cost of {fixed:,} tokens, as Codex does."]
     if reading.baseline_basis is BaselineBasis.SUBTOTAL:
         return [f"The percentage uses a rough estimate of the fixed cost: {fixed:,}."]
-    differs = is_alone and theirs not in (None, reading.percent_left)
+    gap = 0 if theirs is None else abs(theirs - (reading.percent_left or 0))
+    differs = is_alone and gap >= (_TELLING_POINTS if scale else 1)
     if differs and is_notable(fixed - LEGACY_CONTEXT_BASELINE_TOKENS, scale):
         assumed = f"a fixed cost of {LEGACY_CONTEXT_BASELINE_TOKENS:,} tokens"
         return [f"Codex's {theirs}% assumes {assumed}; this session's is {fixed:,}."]

@@ -22,6 +22,7 @@ _ROWS_NAMED = 5
 # The screen's names for activities, where they are not the activity's own.
 _OTHER_NAMES = {
     "reading files": "reading",
+    "status checks": "waiting",
     "mcp tools": "mcp",
     "other or mixed work": "other",
     "mixed work": "other",

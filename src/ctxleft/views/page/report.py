@@ -16,6 +16,7 @@ from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
     MISS_REASONS,
+    TOOL_NAMES,
     counted_by_codex,
     free_and_room,
 )
@@ -72,6 +73,7 @@ def _data(report: Report) -> _Record:
     for each in report.subjects:
         part = Part(each.category, "", 0, False, each.basis)
         row = part.relabelled(name=each.label, stale=True).label if each.stale else each.label
+        row = TOOL_NAMES.get(row, row)
         branch = branch_of(each.category, row, each.group and plain(each.group))
         place = {"branch": branches.setdefault(branch, len(branches)), "basis": each.basis}
         own_row = None if row == each.label else plain(row)

@@ -22,6 +22,7 @@ from ctxleft.views.finding_words import SHARE_NAMES, when_compacted, with_runs
 from ctxleft.views.terminal.lines import (
     USUAL_WIDTH,
     clipped,
+    led_by,
     named_row,
     paragraph,
     quotation,
@@ -105,7 +106,7 @@ def _findings(found: Explanation, reading: Reading) -> list[str]:
     added = sum(each.added_tokens for each in found.activities)
     again = sum(each.tokens for each in found.read_again)
     if again and again >= _NOTABLE_SHARE * added:
-        findings.append(f"About {again:,} of the {added:,} tokens ever added were repeats.")
+        findings.append(f"Of {added:,} tokens ever added, about {again:,} were lines seen before.")
     requests = found.session.requests
     if found.waits >= max(_MANY_WAITS, _NOTABLE_WAITING * requests):
         findings.append(f"In {requests:,} requests, {found.waits:,} calls did nothing but wait.")
@@ -118,12 +119,12 @@ def _largest(found: Explanation, used: int) -> list[str]:
         return [_MOSTLY_FIXED] if found.fixed_tokens > used / 2 else []
     again = sum(each.tokens_in_window for each in found.read_again if each.name == largest.name)
     share = again / largest.tokens
-    repeats = f"About {share:.0%} of that is repeats." if share >= _NOTABLE_SHARE else ""
-    remedy = _REMEDIES.get(largest.activity, "")
-    return [
-        f"{largest.name} is {largest.tokens / used:.0%} of those tokens.",
-        f"{repeats} {remedy}".strip(),
-    ]
+    repeats = f"The agent had seen about {share:.0%} of it before." * (share >= _NOTABLE_SHARE)
+    subject = "Text from" if largest in found.files else "Output of"
+    size = (
+        f"{subject} {largest.name} makes up {largest.tokens / used:.0%} of what is in the window."
+    )
+    return [" ".join(filter(None, (size, repeats, _REMEDIES.get(largest.activity))))]
 
 
 def _cost_titles(found: Explanation, width: int) -> list[str]:
@@ -178,12 +179,10 @@ def _call_lines(call: Call, width: int, unfolded: bool) -> list[Text]:
         "polled" if call.polled else None,
         None if call.in_window else "no longer in the window",
     )
-    indent, command = " " * 9, " ".join(call.command.split())
-    room = width - len(indent)
-    first, *rest = paragraph(facts, room, "dim")
-    rest += quotation(command, room) if unfolded else [Text(clipped(command, room))]
-    tokens = Text.assemble((f"{call.tokens:>7,}  ", "bold"), first)
-    return [tokens, *(Text(indent) + line for line in rest)]
+    tokens, command = Text(f"{call.tokens:>7,}  ", "bold"), " ".join(call.command.split())
+    room = width - len(tokens)
+    written = quotation(command, room) if unfolded else [Text(clipped(command, room))]
+    return led_by(tokens, paragraph(facts, room, "dim") + written)
 
 
 def compaction_screen(

@@ -19,7 +19,7 @@ from ctxleft.views.limit_words import (
     seconds_between,
     time_range,
 )
-from ctxleft.views.terminal.lines import WIDTH_FOR_NOTES, clipped, paragraph, percent_style
+from ctxleft.views.terminal.lines import WIDTH_FOR_NOTES, named_row, paragraph, percent_style
 from ctxleft.views.text import plain
 from ctxleft.views.words import clock, counted, joined
 
@@ -158,8 +158,8 @@ def _table(rows: list[_Row], width: int) -> Iterator[Text]:
     notes_width = max((len(row.note) + 3 for row in rows if row.note and has_notes), default=0)
     for row in rows:
         number, _, unit = points(row.points).partition(" ")
-        name = clipped(f"  {row.name}", width - _POINTS_WIDTH - notes_width)
-        yield Text.assemble(name, f"{number:>5} {unit:<6}", (f"   {row.note}" * has_notes, "dim"))
+        figures = Text.assemble(f"{number:>5} {unit:<6}", (f"   {row.note}" * has_notes, "dim"))
+        yield from named_row(f"  {row.name}", width - _POINTS_WIDTH - notes_width, figures, width)
 
 
 def _causes(window: LimitWindow, most: int | None) -> str:

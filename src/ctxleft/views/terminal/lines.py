@@ -1,4 +1,4 @@
-"""Every screen is built from these pieces: fitted text, and the table of parts."""
+"""Every screen is built from these pieces: wrapped text, and the table of parts."""
 
 import re
 import textwrap
@@ -23,15 +23,14 @@ CONVERSATION_STYLE = "cyan"
 
 _BAR_LOOKS = (("█", FIXED_STYLE), ("▓", CONVERSATION_STYLE), ("░", "dim"), ("▒", "dim"))
 _FIGURE_WIDTH = len("  1,000,000")
-_NOTE_WIDTH = len("   partly estimated")
-_WIDEST_TABLE = 130
+_USUAL_TABLE = USUAL_WIDTH - len("   partly estimated")
+_WIDEST_TABLE = 110
 _BASIS_MEANINGS = {
     Basis.REPORTED: "the provider's count",
     Basis.DERIVED: "found by subtraction",
 }
 _CODE_SPAN = re.compile(r"`[^`]+`")
-_COUNT = re.compile(r" ×\d+( of \d+)?$")
-_STRETCH = re.compile(r"[^ /]*[ /]|[^ /]+")
+_STRETCH = re.compile(r"×[\d,]+ of [\d,]+ ?|(?:~/)?[^ /]*[ /]|[^ /]+")
 _LEAST_NAME = 10
 _UNBREAKABLE = "\0"  # `plain` leaves none of these in a text.
 
@@ -42,10 +41,11 @@ def screen_width(console: Console, *, wide: bool = False) -> int:
     return max(40, min(console.width, most))
 
 
-def table_width(labels: Iterable[str], width: int) -> int:
-    """A table grows past the usual width only as far as its labels need."""
-    needed = max(map(cell_len, labels), default=0) + _FIGURE_WIDTH + _NOTE_WIDTH
-    return min(width, max(USUAL_WIDTH, min(needed, _WIDEST_TABLE)))
+def table_width(labels_and_notes: Sequence[tuple[str, str]], width: int) -> int:
+    """Figures end at the usual place, or as much later as the labels need and the notes allow."""
+    needed = max((cell_len(label) for label, _ in labels_and_notes), default=0) + _FIGURE_WIDTH
+    for_notes = max((len(f"   {note}") for _, note in labels_and_notes if note), default=0)
+    return min(width - for_notes, max(_USUAL_TABLE, min(needed, _WIDEST_TABLE)))
 
 
 def print_lines(console: Console, lines: list[Text]) -> None:
@@ -54,28 +54,15 @@ def print_lines(console: Console, lines: list[Text]) -> None:
     console.print(Text("\n").join(lines), soft_wrap=True)
 
 
-def fitted(text: str, width: int) -> str:
-    """Fills `width` cells. A long label loses its middle, since paths differ at their end."""
-    text = plain(text[: 4 * width] + text[4 * width :][-width:])
-    if cell_len(text) > width:
-        count = _COUNT.search(text)
-        if count and count.start():
-            # A count that lost a digit would be a wrong one, so it stays whole or goes.
-            kept = count[0] if width - len(count[0]) >= _LEAST_NAME else ""
-            return fitted(fitted(text[: count.start()], width - len(kept)).rstrip() + kept, width)
-        head, tail = text[: width // 2], text[-(width - width // 2 - 1) :]
-        while cell_len(head + tail) >= width and tail:
-            head, tail = head[:-1], tail[1:]
-        text = f"{head.rstrip('…')}…{tail.lstrip('…')}"
-    return text + " " * (width - cell_len(text))
-
-
-def fitted_facts(facts: Sequence[str | None], width: int) -> str:
-    """Joins as many of the first facts as fit whole."""
-    shown = list(filter(None, facts))
-    while len(shown) > 1 and cell_len(plain(joined(*shown))) > width:
-        shown.pop()
-    return fitted(joined(*shown), width)
+def fact_lines(facts: Iterable[str | None], width: int, style: str = "") -> list[Text]:
+    """Joins facts, and breaks a line between two of them where it can."""
+    lines = [""]
+    for fact in filter(None, facts):
+        if cell_len(longer := joined(lines[-1], fact)) <= width:
+            lines[-1] = longer
+        else:
+            lines.append(fact)
+    return [part for line in lines for part in wrapped(line, width, style=style)]
 
 
 def clipped(text: str, width: int) -> str:
@@ -87,17 +74,20 @@ def clipped(text: str, width: int) -> str:
 
 
 def named_row(name: str, room: int, figures: Text, width: int, style: str = "") -> list[Text]:
-    """The figures start after `room` cells. A longer name takes more lines, and is not cut."""
-    name = plain(name)
-    indent = " " * (len(name) - len(name.lstrip()) + 2)
-    head, tail = name, ""
-    while cell_len(head) > room:
-        head = head.rpartition(" ")[0]
-        tail = name[len(head) :].strip()
-    if tail and " " not in head.strip():  # One word, such as "read", would say nothing alone.
-        return [*wrapped(name.strip(), width, indent[2:], style), Text(" " * room) + figures]
-    first = Text.assemble((set_cell_size(head, room), style), figures)
-    return [first, *wrapped(tail, width, indent, style)]
+    """The figures start after `room` cells. A longer name is not cut: they follow it below."""
+    indent, name = " " * (len(name) - len(name.lstrip(" "))), name.strip(" ")
+    first, *rest = wrapped(name, width - 2, indent, style) or [Text()]
+    lines = [first, *(Text("  ") + line for line in rest)]
+    if lines[-1].cell_len > room:
+        lines.append(Text())
+    lines[-1].pad_right(room - lines[-1].cell_len)
+    return [*lines[:-1], Text.assemble(lines[-1], figures)]
+
+
+def led_by(start: Text, lines: list[Text]) -> list[Text]:
+    """The first line follows `start`, and the others stand under the first."""
+    first, *rest = lines or [Text()]
+    return [Text.assemble(start, first), *(Text(" " * start.cell_len) + line for line in rest)]
 
 
 def wrapped(name: str, width: int, indent: str = "", style: str = "") -> list[Text]:
@@ -151,11 +141,13 @@ def bar_legend(edges: Sequence[int], width: int) -> list[Text]:
     return lines
 
 
-def table_line(label: str, figure: int | str, note: str, width: int, style: str = "") -> Text:
+def table_row(label: str, figure: int | str, note: str, width: int, style: str = "") -> list[Text]:
     """The label and the figure fill `width`, and the note follows them."""
-    digits = (f"{figure:,}" if isinstance(figure, int) else figure).rjust(_FIGURE_WIDTH)
-    label = fitted(label, max(14, width - len(digits)))
-    return Text.assemble((label + digits, style), (f"   {note}", "dim"))
+    digits = f"  {figure:,}" if isinstance(figure, int) else f"  {figure}"
+    room = width - len(digits)
+    return named_row(
+        label, room, Text.assemble((digits, style), (f"   {note}", "dim")), width, style
+    )
 
 
 def basis_note(bases: Collection[Basis], unfolded: bool, *, is_short: bool = False) -> str:
@@ -187,27 +179,37 @@ def parts_key(parts: list[Part], width: int) -> list[Text]:
 
 def parts_table(parts: list[Part], width: int, height: int | None) -> list[Text]:
     """The table is folded to `height` lines, or whole when there is no height."""
-    unfolded, is_narrow = height is None, width < WIDTH_FOR_NOTES
-    halves = breakdown(parts) if height is None else folded(breakdown(parts), height)
-    key = parts_key(parts, width) if unfolded else []
-    lines, width = [], table_width(_indented_labels(halves), width)
-    if not is_narrow:
-        width -= _NOTE_WIDTH
-    elif any(basis_note({part.basis}, unfolded) for part in parts):
-        width -= len("   est.")
-    note_of = partial(basis_note, unfolded=unfolded, is_short=is_narrow)
+    halves = breakdown(parts)
+    if height is None:
+        lines, key = _halves(halves, width, unfolded=True), parts_key(parts, width)
+        return [*lines, Text(), *key] if key else lines
+    return within(height, lambda rows: _halves(folded(halves, rows), width, unfolded=False))
+
+
+def within(height: int, draw: Callable[[int], list[Text]]) -> list[Text]:
+    """A long name takes more than a line, so `draw` is asked for fewer rows until they fit."""
+    attempts = map(draw, range(height, 0, -1))
+    return next((lines for lines in attempts if len(lines) <= height), None) or draw(0)
+
+
+def _halves(halves: list[Row], width: int, *, unfolded: bool) -> list[Text]:
+    note_of = partial(basis_note, unfolded=unfolded, is_short=width < WIDTH_FOR_NOTES)
+    labels = [(label, note_of(row.bases)) for label, row in _indented(halves)]
+    width = table_width(labels, width)
+    lines = []
     for half in halves:
         style = f"bold {FIXED_STYLE if half.parts[0].fixed else CONVERSATION_STYLE}"
-        note = note_of(half.bases, unfolded=False)
-        lines.append(table_line(half.label, half.tokens, note, width, style))
+        lines += table_row(
+            half.label, half.tokens, note_of(half.bases, unfolded=False), width, style
+        )
         lines += tree_lines(half.children, width, note_of, "  ")
-    return [*lines, Text(), *key] if key else lines
+    return lines
 
 
-def _indented_labels(rows: list[Row], indent: str = "") -> Iterator[str]:
+def _indented(rows: list[Row], indent: str = "") -> Iterator[tuple[str, Row]]:
     for row in rows:
-        yield indent + row.label
-        yield from _indented_labels(row.children, indent + "  ")
+        yield indent + row.label, row
+        yield from _indented(row.children, indent + "  ")
 
 
 def tree_lines(
@@ -219,5 +221,5 @@ def tree_lines(
 ) -> Iterator[Text]:
     """`note_of` says how sure a row's figure is."""
     for row in rows:
-        yield table_line(indent + row.label, row.tokens, note_of(row.bases), width, style)
+        yield from table_row(indent + row.label, row.tokens, note_of(row.bases), width, style)
         yield from tree_lines(row.children, width, note_of, indent + "  ", "dim")

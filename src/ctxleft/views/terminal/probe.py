@@ -17,11 +17,14 @@ from ctxleft.views.terminal.lines import (
     FIXED_STYLE,
     WIDTH_FOR_NOTES,
     basis_note,
-    fitted,
+    fact_lines,
+    led_by,
     paragraph,
     parts_key,
-    table_line,
+    table_row,
     tree_lines,
+    within,
+    wrapped,
 )
 from ctxleft.views.text import plain
 from ctxleft.views.words import counted, short_path
@@ -40,12 +43,12 @@ _MAY_OVERRIDE = (
 
 
 def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
-    place = f"{probe.model} · Codex {probe.codex_version} · {short_path(probe.cwd)}"
+    place = probe.model, f"Codex {probe.codex_version}", short_path(probe.cwd)
     about = "About " if all(part.basis is Basis.ESTIMATED for part in probe.parts) else ""
     verdict = f"{about}{counted(probe.fixed_tokens, 'token')} before your first word"
     unfolded = height is None
     beside = _comparison(probe, unfolded)
-    head = [Text(fitted(place, width), "dim"), Text()]
+    head = [*fact_lines(place, width, "dim"), Text()]
     if len(verdict + beside) + 3 <= width:
         head += [Text.assemble((verdict, "bold"), (f"   {beside}", "dim")), Text()]
     else:
@@ -54,8 +57,9 @@ def probe_screen(probe: Probe, width: int, height: int | None) -> list[Text]:
     if unfolded and (key := parts_key(probe.parts, width)):
         foot += [Text(), *key]
     foot += _window_setting(probe.window_setting, width)
-    room = None if height is None else height - len(head) - len(foot)
-    return [*head, *_parts(probe.parts, width, room), *foot]
+    draw = partial(_parts, probe.parts, width)
+    table = draw(None) if height is None else within(height - len(head) - len(foot), draw)
+    return [*head, *table, *foot]
 
 
 def _comparison(probe: Probe, unfolded: bool) -> str:
@@ -69,16 +73,16 @@ def _comparison(probe: Probe, unfolded: bool) -> str:
 def _noted(label: str, figure: int | str, note: str, width: int, style: str = "") -> list[Text]:
     """On a narrow screen the note stands under its row."""
     if width >= WIDTH_FOR_NOTES:
-        return [table_line(f"  {label}", figure, note, width - _NOTE_WIDTH, style)]
-    row = table_line(f"  {label}", figure, "", width - _SHORT_NOTE_WIDTH, style)
-    return [row, Text(f"    {note}", "dim")] if note else [row]
+        return table_row(f"  {label}", figure, note, width - _NOTE_WIDTH, style)
+    row = table_row(f"  {label}", figure, "", width - _SHORT_NOTE_WIDTH, style)
+    return [*row, Text(f"    {note}", "dim")] if note else row
 
 
 def directories_screen(result: DirectoryProbes, width: int) -> list[Text]:
     probes = [row.probe for row in result.directories]
     models = ", ".join(dict.fromkeys(str(probe.model) for probe in probes))
     lines = [
-        Text(fitted(f"{models} · Codex {probes[0].codex_version}", width), "dim"),
+        *fact_lines([models, f"Codex {probes[0].codex_version}"], width, "dim"),
         Text(),
         Text("Tokens before your first word", "bold"),
     ]
@@ -204,7 +208,7 @@ def _agents_md(agents_md: AgentsMd, width: int, unfolded: bool) -> list[Text]:
         is_obvious = has_one_file and section.file == "AGENTS.md"
         label = heading if is_obvious else f"{section.file}: {heading}"
         figure = f"{_INDENT}{section.tokens:>6,}  "
-        lines.append(Text(figure + fitted(label, width - len(figure))))
+        lines += led_by(Text(figure), wrapped(label, width - len(figure)))
     if rest := agents_md.sections[len(shown) :]:
         tokens = sum(section.tokens for section in rest)
         lines.append(Text(f"{_INDENT}{tokens:>6,}  {len(rest):,} more: --all shows them", "dim"))

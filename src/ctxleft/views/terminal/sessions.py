@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import PureWindowsPath
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
@@ -10,7 +9,7 @@ from rich.text import Text
 from ctxleft.codex.projects import short_names
 from ctxleft.index.snapshot import Summary
 from ctxleft.queries.sessions import CostStep, Sessions
-from ctxleft.views.terminal.lines import fitted, paragraph, wrapped
+from ctxleft.views.terminal.lines import led_by, paragraph, wrapped
 from ctxleft.views.terminal.show import limit_key, used_and_left
 from ctxleft.views.text import plain
 from ctxleft.views.words import age, counted, dollars
@@ -33,13 +32,15 @@ def sessions_screen(
     lines = paragraph(_KEY + " A ~ means about." * is_rough, width, "dim") + limit_key(
         listing.sessions, width
     )
-    lines += _table(list(_under_parents(listing.sessions)), width, short)
+    projects = [s.project for s in listing.sessions] + [step.project for step in listing.steps]
+    names = short_names(filter(None, projects))
+    lines += _table(list(_under_parents(listing.sessions)), width, short, names)
     if more := listing.matches - len(listing.sessions):
         lines += paragraph(f"{counted(more, 'older session')}: --limit shows more.", width, "dim")
     if steps := [step for step in listing.steps if unfolded or _what_changed(step)]:
         lines += [Text(), Text("Where the fixed cost changed", "bold")]
         for step in steps[:_MOST_STEPS]:
-            lines += _step(step, width, short)
+            lines += _step(step, width, short, names.get(step.project or ""))
         if more := len(steps[_MOST_STEPS:]):
             lines += paragraph(
                 f"{counted(more, 'earlier change')}: --json has them all.", width, "dim"
@@ -64,10 +65,11 @@ def _under_parents(sessions: list[Summary]) -> Iterator[tuple[Summary, int]]:
             waiting += [(child, depth + 1) for child in reversed(children[session.id])]
 
 
-def _table(rows: list[tuple[Summary, int]], width: int, short: Callable[[str], str]) -> list[Text]:
+def _table(
+    rows: list[tuple[Summary, int]], width: int, short: Callable[[str], str], names: dict[str, str]
+) -> list[Text]:
     """No name is cut: columns give way, and long titles move to lines of their own."""
     sessions = [session for session, _ in rows]
-    names = short_names(each.project for each in sessions if each.project)
     cells = {
         "Session": [short(s.id) for s in sessions],
         "Age": [(age(s.updated_at) or "").removesuffix(" ago") for s in sessions],
@@ -136,15 +138,15 @@ def _title(session: Summary, depth: int, short: Callable[[str], str]) -> str:
     return f"{name}, of {short(session.parent_id)}" if session.parent_id else name
 
 
-def _step(step: CostStep, width: int, short: Callable[[str], str]) -> list[Text]:
-    place = ", ".join(filter(None, (_project(step.cwd), age(step.at))))
+def _step(
+    step: CostStep, width: int, short: Callable[[str], str], project: str | None
+) -> list[Text]:
+    place = ", ".join(filter(None, (project, age(step.at))))
+    change = Text(f"{step.tokens:>+8,}  ", "red" if step.tokens > 0 else "green")
     command = plain(f"ctxleft diff {short(step.before.id)} {short(step.after.id)}")
     return [
-        Text.assemble(
-            (f"{step.tokens:>+8,}", "red" if step.tokens > 0 else "green"),
-            f"  {fitted(place, width - 10)}",
-        ),
-        Text(" " * 10 + fitted(_what_changed(step) or "same Codex and model", width - 10)),
+        *led_by(change, wrapped(place, width - 10)),
+        *wrapped(_what_changed(step) or "same Codex and model", width, " " * 10),
         # The command is never cut, since it is there to be copied.
         Text(" " * min(10, width - len(command)) + command, "cyan"),
     ]
@@ -154,10 +156,6 @@ def _what_changed(step: CostStep) -> str:
     before, after = step.before, step.after
     sides = ("Codex ", before.codex_version, after.codex_version), ("", before.model, after.model)
     return ", ".join(f"{of}{was} → {now}" for of, was, now in sides if was and now and was != now)
-
-
-def _project(cwd: str | None) -> str:
-    return PureWindowsPath(cwd or "").name  # A Windows path splits at either kind of slash.
 
 
 def shortener(all_ids: list[str]) -> Callable[[str], str]:

@@ -1,7 +1,9 @@
 """`show`, `watch` and `count` show a total, and the table of its parts."""
 
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.index.snapshot import SessionInfo, Snapshot, Summary
@@ -10,8 +12,8 @@ from ctxleft.views.terminal.lines import (
     READABLE_WIDTH,
     bar,
     bar_legend,
-    fitted,
-    fitted_facts,
+    clipped,
+    named_row,
     paragraph,
     parts_table,
     percent_style,
@@ -41,15 +43,16 @@ def show_screen(snapshot: Snapshot, width: int, height: int | None, title: str =
 
 
 def heading(session: SessionInfo, width: int, title: str = "") -> Text:
-    """`title` stands in for the session's age."""
-    agent = session.agent_name and f"sub-agent {session.agent_name[:40]}"
-    start = plain(words.joined(agent, (session.model or "unknown model")[:40]))
-    ending = [words.requests_made(session), title or words.age(session.updated_at)]
-    room = width - len(start) - len(words.joined(*ending)) - 6
-    place = session.cwd and fitted(words.short_path(session.cwd), max(8, room)).rstrip()
-    if title and room < -3:  # What a title says matters more than the number of requests.
-        ending.reverse()
-    return Text(fitted_facts([start, place if room > 8 else None, *ending], width), "dim")
+    """`title` stands in for the session's age. Facts give way whole, the directory first."""
+    agent = session.agent_name and f"sub-agent {session.agent_name}"
+    start = words.joined(agent, session.model or "unknown model")
+    requests, when = words.requests_made(session), title or words.age(session.updated_at)
+    path = session.cwd and words.short_path(session.cwd)
+    folder = PureWindowsPath(path or "").name  # A Windows path splits at either kind of slash.
+    choices = [words.joined(start, place, requests, when) for place in (path, folder, None)]
+    choices.append(words.joined(start, title or requests))
+    line = next((each for each in choices if cell_len(plain(each)) <= width), start)
+    return Text(clipped(line, width), "dim")
 
 
 def lead(reading: Reading) -> Text:
@@ -97,10 +100,10 @@ def _subagents(agents: list[Summary], width: int, *, is_folded: bool) -> list[Te
     figures = f"{'Used':>9}{'Left':>6}"
     name_width = min(width - len(figures), 40)
     title = "Sub-agents, each in its own window" if name_width >= 34 else "Sub-agents"
-    lines = [Text(), Text(fitted(title, name_width) + figures, "bold")]
+    lines = [Text(), Text(title.ljust(name_width) + figures, "bold")]
     for agent in shown:
-        name = fitted(f"  {agent.agent_name or agent.id}", name_width)
-        lines.append(Text(name) + used_and_left(agent))
+        name = f"  {agent.agent_name or agent.id}"
+        lines += named_row(name, name_width, used_and_left(agent), width)
     if more := len(agents) - len(shown):
         lines.append(Text(f"  {more:,} more: --all lists them.", "dim"))
     return lines + limit_key(shown, width)
@@ -151,4 +154,4 @@ def count_screen(count: "RequestCount", width: int, height: int | None) -> list[
 def count_row(place: str, count: "RequestCount") -> str:
     """Describes one of many requests in a line."""
     note = "and more on the server" if count.partial else "estimated" if count.estimated else ""
-    return f"{place:<14}{fitted(count.model or '', 30)}{count.input_tokens:>11,}   {note}".rstrip()
+    return f"{place:<14}{plain(count.model or ''):<30}{count.input_tokens:>11,}   {note}".rstrip()

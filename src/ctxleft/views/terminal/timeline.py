@@ -18,12 +18,15 @@ from ctxleft.views.terminal.lines import (
     basis_key,
     basis_note,
     clipped,
-    fitted,
+    fact_lines,
     paragraph,
-    table_line,
+    table_row,
     table_width,
+    within,
+    wrapped,
 )
 from ctxleft.views.terminal.show import heading, lead
+from ctxleft.views.text import plain
 from ctxleft.views.words import (
     CATEGORY_NOTES,
     MARK_NAMES,
@@ -35,21 +38,22 @@ from ctxleft.views.words import (
     clock,
     counted,
     dollars,
-    joined,
+    not_counting,
 )
-from ctxleft.window.parts import Category
+from ctxleft.window.parts import Basis, Category
 from ctxleft.window.reading import Mark
 
-_FOLDED_ROWS = 11  # With all that stands below them, these make about 30 lines.
+_FOLDED_ROWS = 11
+_FOLDED_HEIGHT = 14  # With all that stands around the table, that makes about 30 lines.
+_FOLDED_CAUSES = 2
 _FOLDED_CONSUMERS = 3
 _UNFOLDED_CONSUMERS = 20
 _BAR_WIDTH = 14
 _WIDTH_FOR_BARS = 120
 _WIDTH_FOR_CACHED = 100
 _WIDTH_FOR_COSTS = 80
-_WIDTH_FOR_CAUSES = 70
-_NOTE_WIDTH = len("   estimated")
-_MARK_KEY = "◆ compaction, rollback or other change"
+_WIDTH_FOR_CHANGES = 60
+_LEAST_WORDS = len("requests 100–110")
 _LEFT_KEY = "Left is of the whole window, and your compaction limit comes sooner."
 _WITHOUT_WORDS = {
     Opener.USER: "(an attachment)",
@@ -71,15 +75,17 @@ def timeline_screen(timeline: Timeline, width: int, unfolded: bool, title: str =
     if timeline.reading and timeline.reading.tokens_until_early_limit is not None:
         lines += [lead(timeline.reading), *paragraph(_LEFT_KEY, width, "dim")]
     table = _Table(timeline, width, unfolded)
-    lines += table.lines(_unfolded(steps) if unfolded else _folded(steps))
+    if unfolded:
+        lines += table.lines(_unfolded(steps))
+    else:
+        lines += within(_FOLDED_HEIGHT, lambda n: table.lines(_folded(steps, min(n, _FOLDED_ROWS))))
     if later := ", ".join(MARK_NAMES[mark] for mark in timeline.later_marks):
         lines += paragraph(f"◆ Since the last request: {later}.", width)
     lines += _consumers(timeline, width, unfolded)
-    lines += [Text(), *paragraph(_spending(timeline), width)]
+    lines += [Text(), *fact_lines(_spending(timeline), width)]
     for sentence in _misses(steps, unfolded):
         lines += paragraph(sentence, width, "yellow")
-    lines += paragraph("`ctxleft explain` shows what was read again.", width, "dim")
-    return lines + paragraph(_accuracy(steps, unfolded), width, "dim")
+    return lines + paragraph(_accuracy(steps) if unfolded else "", width, "dim")
 
 
 def _by_turn(steps: list[Step]) -> list[_Run]:
@@ -90,12 +96,12 @@ def _unfolded(steps: list[Step]) -> list[list[_Run]]:
     return [[[step] for step in turn] for turn in _by_turn(steps)]
 
 
-def _folded(steps: list[Step]) -> list[list[_Run]]:
+def _folded(steps: list[Step], most: int) -> list[list[_Run]]:
     """With too many turns the small ones merge into one run; with few, the long ones split."""
     turns = _by_turn(steps)
-    if len(turns) >= _FOLDED_ROWS:
-        return [[run] for run in _merged(turns)]
-    rows, spare = [1] * len(turns), _FOLDED_ROWS - len(turns)
+    if len(turns) >= most:
+        return [[run] for run in _merged(turns, most)]
+    rows, spare = [1] * len(turns), most - len(turns)
     weights = list(map(_weight, turns))
     while spare > 0:
         # A turn's first split costs two lines, since its words then take one of their own.
@@ -107,18 +113,18 @@ def _folded(steps: list[Step]) -> list[list[_Run]]:
         largest = max(divisible, key=lambda n: weights[n] / rows[n])
         spare -= 2 if rows[largest] == 1 else 1
         rows[largest] += 1
-    return [_split(turn, most) for turn, most in zip(turns, rows, strict=True)]
+    return [_split(turn, share) for turn, share in zip(turns, rows, strict=True)]
 
 
 def _weight(run: _Run) -> int:
     return sum(part.tokens for step in run for part in step.added)
 
 
-def _merged(turns: list[_Run]) -> list[_Run]:
+def _merged(turns: list[_Run], most: int) -> list[_Run]:
     """The turns that added most keep a row of their own, and those between them share one."""
     starts = {0, 1, len(turns) - 1}
     for position in sorted(range(len(turns)), key=lambda n: -_weight(turns[n])):
-        if len(more := (starts | {position, position + 1}) - {len(turns)}) <= _FOLDED_ROWS:
+        if len(more := (starts | {position, position + 1}) - {len(turns)}) <= most:
             starts = more
     runs: list[_Run] = []
     for position, turn in enumerate(turns):
@@ -141,14 +147,17 @@ def _split(turn: _Run, most: int) -> list[_Run]:
 
 
 class _Table:
-    """The columns are turn, time, opening words, figures and cause. Narrow screens have fewer."""
+    """The columns are turn, time, opening words, figures and cause. Narrow screens have fewer.
+
+    Causes that do not all fit beside their rows stand under them. Folded, only the largest do.
+    """
 
     def __init__(self, timeline: Timeline, width: int, unfolded: bool) -> None:
         self._turns, self._width = timeline.turns, width
         steps = timeline.requests
         self._scale = max(max(s.reading.window or 0, s.reading.used_tokens, 1) for s in steps)
         self._bar_width = _BAR_WIDTH if width >= _WIDTH_FOR_BARS else 0
-        self._has_causes = width >= _WIDTH_FOR_CAUSES
+        self._has_changes = width >= _WIDTH_FOR_CHANGES
         self._unfolded = unfolded
         fits_cached = width >= (_WIDTH_FOR_COSTS if unfolded else _WIDTH_FOR_CACHED)
         self._has_cached = fits_cached and any(step.cached_input_tokens for step in steps)
@@ -158,15 +167,18 @@ class _Table:
         self._time_title = (days.pop() if len(days) == 1 else "") or "Time"
         self._time_width = max(len(self._time_title), len(clock(steps[-1].at, self._time_format)))
         self._turn_width = self._words_width = 0
+        used = [0, *(step.reading.used_tokens for step in steps)]
+        self._used_before = {step.index: used[n] for n, step in enumerate(steps)}
 
     def lines(self, turns: list[list[_Run]]) -> list[Text]:
-        self._share_width([runs[0] for runs in turns])
-        figures = f"{'':{self._bar_width}}{'Used':>8} Left"
-        if self._has_causes:
-            figures += f" {'Change':>8}{self._spent('Cached', 'Cost')}  Largest part"
-        began = fitted("Began with", self._words_width)
-        lines = [Text(f"{self._start('Turn', self._time_title)}{began} {figures}", "dim")]
-        used_before = 0
+        rows = [run for runs in turns for run in runs]
+        figures = f" {'':{self._bar_width}}{'Used':>8} Left{self._more('Change', 'Cached', 'Cost')}"
+        is_beside = self._share_width(rows, len(figures) + len("! "))
+        # The first request brings the fixed cost, and a mark is its own explanation.
+        unmarked = (run for run in rows if run[-1].index > 1 and not _marks(run))
+        explained = sorted(unmarked, key=lambda run: -abs(self._change(run)))[:_FOLDED_CAUSES]
+        titles = self._start("Turn", self._time_title) + clipped("Began with", self._words_width)
+        lines = [Text(titles + figures + "  Largest part" * is_beside, "dim")]
         for runs in turns:
             turn = self._turns[runs[0][0].turn - 1]
             start = self._start(_span(runs[0], "turn"), clock(turn.at, self._time_format))
@@ -178,58 +190,65 @@ class _Table:
                     line = Text.assemble((self._start("", time) + self._requests(run), "dim"))
                 else:
                     line = Text(start + clipped(_words(turn), self._words_width))
-                lines.append(self._with_figures(line, run, used_before))
-                used_before = run[-1].reading.used_tokens
-        if self._bar_width:
-            lines += bar_legend((1, 2), self._width)
-        if not self._has_causes and any(_marks(run) for runs in turns for run in runs):
-            lines.append(Text(_MARK_KEY, "dim"))
-        return lines
+                lines.append(line + self._figures(run))
+                if is_beside:
+                    lines[-1] += self._beside(run)
+                else:
+                    lines += self._below(run, with_cause=self._unfolded or run in explained)
+        return lines + (bar_legend((1, 2), self._width) if self._bar_width else [])
 
-    def _share_width(self, runs: list[_Run]) -> None:
-        self._turn_width = max(len("Turn"), *(len(_span(run, "turn")) for run in runs))
-        figures = " 1000,000 100% +100,000  " if self._has_causes else " 1000,000 100% ◆"
-        figures += self._spent("", "")
-        room = self._width - len(self._start("", "")) - self._bar_width - len(figures)
-        wanted = max(cell_len(_words(self._turns[run[0].turn - 1])) for run in runs)
-        share = room * 4 // 9 if self._has_causes else room
-        self._words_width = max(2, min(max(wanted, len("requests 100–110")), share))
+    def _share_width(self, rows: list[_Run], for_figures: int) -> bool:
+        """Returns whether there is room for the causes beside the rows."""
+        self._turn_width = max(len("Turn"), *(len(_span(run, "turn")) for run in rows))
+        room = self._width - len(self._start("", "")) - for_figures
+        for_causes = max(len("Largest part"), *(self._beside(run).cell_len for run in rows))
+        is_beside = room - for_causes >= _LEAST_WORDS
+        room = room - for_causes if is_beside else room + 1  # No space follows a row's last mark.
+        wanted = max(cell_len(_words(self._turns[run[0].turn - 1])) for run in rows)
+        self._words_width = max(2, min(max(wanted, _LEAST_WORDS), room))
+        return is_beside
 
     def _start(self, turn: str, time: str) -> str:
         return f"{turn:>{self._turn_width}} {time:{self._time_width}} "
 
-    def _spent(self, cached: str, cost: str) -> str:
-        return (f"{cached:>8}" if self._has_cached else "") + (
-            f"{cost:>7}" if self._has_costs else ""
+    def _more(self, change: str, cached: str, cost: str) -> str:
+        return (
+            f"{change:>9}" * self._has_changes
+            + f"{cached:>8}" * self._has_cached
+            + f"{cost:>7}" * self._has_costs
         )
 
     def _requests(self, run: _Run) -> str:
         span = _span(run, "index")
         named = f"requests {span}" if len(run) > 1 else f"request {span}"
-        return fitted(named if len(named) <= self._words_width else span, self._words_width)
+        return clipped(named if len(named) <= self._words_width else span, self._words_width)
 
-    def _with_figures(self, line: Text, run: _Run, used_before: int) -> Text:
-        last, marks = run[-1].reading, _marks(run)
+    def _change(self, run: _Run) -> int:
+        return run[-1].reading.used_tokens - self._used_before[run[0].index]
+
+    def _figures(self, run: _Run) -> Text:
+        last, cost = run[-1].reading, _cost(run)
         left = "" if last.percent_left is None else f"{last.percent_left}%"
-        edges = bar_edges(last, self._scale)[:2]
-        line += Text(" ") + bar(edges, self._scale, self._bar_width, math.ceil)
-        line.append(f"{last.used_tokens:>8,} {left:>4} ")
-        miss = "!" if any(step.cache_miss for step in run) else ""
-        if not self._has_causes:
-            return line.append("◆" if marks else miss, "yellow")
-        change = last.used_tokens - used_before
         cached = f"{run[0].cached_input_tokens:,}" if self._unfolded else _cached_share(run)
-        cost = _cost(run)
-        line.append(f"{change:>+8,}{self._spent(cached, '' if cost is None else dollars(cost))}")
-        line.append(f"{miss:2}", "yellow")
-        room = self._width - line.cell_len
-        if marks:
-            line.append(clipped(marks, room).rstrip(), "yellow")
-            room -= cell_len(marks) + 2
-        if room >= len("10,000 a…z"):
-            cause = _main_cause(run, has_shrunk=change < 0 and not marks)
-            line.append(("  " if marks else "") + fitted(cause, room))
-        return line
+        return Text.assemble(
+            " ",
+            bar(bar_edges(last, self._scale)[:2], self._scale, self._bar_width, math.ceil),
+            f"{last.used_tokens:>8,} {left:>4}",
+            self._more(f"{self._change(run):+,}", cached, "" if cost is None else dollars(cost)),
+            ("! " if any(step.cache_miss for step in run) else "  ", "yellow"),
+        )
+
+    def _cause(self, run: _Run) -> str:
+        return _main_cause(run, has_shrunk=self._change(run) < 0 and not _marks(run))
+
+    def _beside(self, run: _Run) -> Text:
+        marks = _marks(run)
+        return Text.assemble((plain(marks and f"{marks}  "), "yellow"), plain(self._cause(run)))
+
+    def _below(self, run: _Run, *, with_cause: bool) -> list[Text]:
+        indent, cause = self._start("", ""), self._cause(run) * with_cause
+        marks = wrapped(_marks(run), self._width, indent, "yellow")
+        return marks + wrapped(cause and f"↳ {cause}", self._width, indent, "dim")
 
 
 def _words(turn: Turn) -> str:
@@ -271,20 +290,17 @@ def _cached_share(run: _Run) -> str:
     return cached_share(sum(step.cached_input_tokens for step in run), sent) if sent else ""
 
 
-def _spending(timeline: Timeline) -> str:
+def _spending(timeline: Timeline) -> tuple[str | None, ...]:
     """A fork's inherited requests were paid for by its parent."""
     steps, compacting = timeline.requests, timeline.compaction_cost_usd
     own = [step for step in steps if not step.inherited]
     sent, cost = sum(step.input_tokens for step in own), _cost(own)
     unpriced = sum(step.cost_usd is None for step in own)
-    marks = Counter(mark for step in own for mark in step.marks) + Counter(timeline.later_marks)
-    # A remote compaction's request has no row, and Codex before 0.153 kept no count of it.
-    remote = marks[Mark.COMPACTION] - marks[Mark.WROTE_SUMMARY]
-    return joined(
+    return (
         f"{sent:,} tokens in" + (f", {_cached_share(own)} cached" if sent else ""),
         None if cost is None else f"about {dollars(cost + compacting)} at API rates",
         f"no price for {counted(unpriced, 'request')}" if unpriced else None,
-        f"not counting {counted(remote, 'compaction')}" if remote > 0 and not compacting else None,
+        not_counting(timeline.uncounted_compactions),
         "not counting requests from before the fork" if len(own) < len(steps) else None,
     )
 
@@ -305,27 +321,22 @@ def _misses(steps: list[Step], unfolded: bool) -> list[str]:
 
 def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
     most = _UNFOLDED_CONSUMERS if unfolded else _FOLDED_CONSUMERS
-    tables = [
-        (title, size, sorted(timeline.consumers, key=size, reverse=True)[:most])
-        for title, size in (
-            (MOST_ADDED, attrgetter("tokens")),
-            (MOST_SENT, attrgetter("carried_tokens")),
-        )
-    ]
-    shown = [each for _, _, consumers in tables for each in consumers]
-    lines, room = [Text()], table_width((f"  {_name(each)}" for each in shown), width)
-    if width >= _WIDTH_FOR_CAUSES or any(basis_note({each.basis}, unfolded) for each in shown):
-        room -= _NOTE_WIDTH
-    for title, size, consumers in tables:
-        lines += paragraph(title, width, "bold") if consumers else []
-        for each in consumers:
-            figure, note = f"{size(each):>14,}", basis_note({each.basis}, unfolded)
-            lines.append(table_line(f"  {_name(each)}", figure, note, room))
-        if rest := sorted(timeline.consumers, key=size, reverse=True)[most:]:
-            figure = f"{sum(map(size, rest)):>14,}"
+    tables = {}
+    for title, field in ((MOST_ADDED, "tokens"), (MOST_SENT, "carried_tokens")):
+        size = attrgetter(field)
+        ranked = sorted(timeline.consumers, key=size, reverse=True)
+        rows = [(_name(c), size(c), basis_note({c.basis}, unfolded), "") for c in ranked[:most]]
+        if rest := ranked[most:]:
             note = basis_note({each.basis for each in rest}, unfolded=False)
-            lines.append(table_line(f"  {len(rest):,} more", figure, note, room, "dim"))
-    return lines + basis_key((each.basis for each in shown if unfolded), width)
+            rows.append((f"{len(rest):,} more", sum(map(size, rest)), note, "dim"))
+        tables[title] = rows
+    labels = [(f"  {name}", note) for rows in tables.values() for name, _, note, _ in rows]
+    lines, room = [Text()], table_width(labels, width)
+    for title, rows in tables.items():
+        lines += paragraph(title, width, "bold") if rows else []
+        for name, tokens, note, style in rows:
+            lines += table_row(f"  {name}", tokens, note, room, style)
+    return lines + basis_key((Basis(note) for _, note in labels if note in list(Basis)), width)
 
 
 def _name(consumer: Consumer) -> str:
@@ -335,13 +346,13 @@ def _name(consumer: Consumer) -> str:
     return f"{name} ×{times}" if times > 1 and consumer.category is Category.TOOL_RESULTS else name
 
 
-def _accuracy(steps: list[Step], unfolded: bool) -> str:
+def _accuracy(steps: list[Step]) -> str:
     predicted = [step for step in steps if step.predicted_input_tokens is not None]
     if not predicted:
-        return "There are too few requests to check ctxleft's counts." if unfolded else ""
+        return "There are too few requests to check ctxleft's counts."
     missed = [step for step in predicted if step.predicted_input_tokens != step.input_tokens]
     exact, requests = len(predicted) - len(missed), counted(len(predicted), "request")
     sentence = f"ctxleft predicted the provider's count exactly for {exact:,} of {requests}."
-    if unfolded and (unknowable := sum(not step.predictable for step in missed)):
+    if unknowable := sum(not step.predictable for step in missed):
         sentence += f" Of the rest, {unknowable:,} held input that Codex does not save to disk."
     return sentence

@@ -26,7 +26,7 @@ from ctxleft.views.finding_words import (
     worth,
 )
 from ctxleft.views.limit_words import limit_moves
-from ctxleft.views.terminal.lines import CONVERSATION_STYLE, named_row, paragraph
+from ctxleft.views.terminal.lines import CONVERSATION_STYLE, fact_lines, named_row, paragraph
 from ctxleft.views.text import plain
 from ctxleft.views.words import abbreviated, counted, dollars, joined
 
@@ -70,7 +70,7 @@ def totals_screen(usage: Usage, period: str, width: int) -> list[Text]:
     totals = usage.totals
     counts = counted(totals.sessions, "session"), counted(totals.requests, "request")
     lines = paragraph(joined(period, *counts), width, "bold")
-    return [*lines, *paragraph(joined(*tokens_in_and_out(totals), worth(totals)), width), Text()]
+    return [*lines, *fact_lines([*tokens_in_and_out(totals), worth(totals)], width), Text()]
 
 
 def usage_screen(
