@@ -71,12 +71,11 @@ class Recorder:
     def apply(self, event: ev.Event, apply: Callable[[ev.Event], None]) -> None:
         """Has `event` applied to the window, and notes what it tells and the window forgets."""
         record, ledger = self._record, self._window.ledger
-        if isinstance(event, ev.Appended) and self._depth is Depth.ITEMS:
-            self._written_at[event.place] = event.at
+        if isinstance(event, ev.Appended):
+            apply(self._note_item(event))
+            return
         apply(event)
         match event:
-            case ev.Appended() if event.author is not ev.Author.TOOL:
-                self._note_item(event)
             case ev.Reported() | ev.ReportSkipped():
                 self._is_skipped = isinstance(event, ev.ReportSkipped)
                 if not record.turns:
@@ -126,15 +125,20 @@ class Recorder:
     def _requests_made(self) -> int:
         return self._window.request.index if self._window.request else 0
 
-    def _note_item(self, event: ev.Appended) -> None:
-        is_clients = event.author is ev.Author.CLIENT
-        if is_clients or self._depth is Depth.ITEMS:
+    def _note_item(self, event: ev.Appended) -> ev.Appended:
+        """Returns the event with its item decoded, if that was needed here."""
+        is_clients, is_deep = event.author is ev.Author.CLIENT, self._depth is Depth.ITEMS
+        if is_deep:
+            self._written_at[event.place] = event.at
+        if is_clients or is_deep:
             with suppress(CtxleftError):  # The fold counts a damaged item.
                 item = event.load()
                 if is_clients and find_prompt(item).opener is not Opener.NOTHING:
                     self._record.prompts.append(event.place)
-                if self._depth is Depth.ITEMS and event.place.path == str(self._path):
+                if is_deep and event.place.path == str(self._path):
                     self._record.uses += uses_in(item)
+                return msgspec.structs.replace(event, load=item.copy)
+        return event
 
     def _note_answer(self, answer: Answer, place: Place) -> None:
         began, asked, answered = (

@@ -6,8 +6,7 @@ the checksums of the latest runs are remembered, so time is linear and memory is
 
 import re
 import zlib
-from collections import Counter
-from itertools import islice
+from itertools import groupby, islice
 
 import msgspec
 
@@ -20,14 +19,14 @@ _SMALLEST_SHARE = 1 / 3
 _LARGE_TOKENS = 1_000
 
 # `nl` and `cat -n` number a line, `rg` may name its file too, and a diff marks it.
-_DECORATION = re.compile(rb"^[ \t+-]*(?:[\w./@-]{1,200}?[:-]\d+[:-]|\d+[:\t-])?", re.MULTILINE)
+_DECORATION = re.compile(rb"\n[ \t+-]*+(?:[\w./@-]{1,200}?[:-]\d+[:-]|\d+[:\t-]|)")
 _IGNORED = b" \t\r\\"
 
 
 class Overlap(msgspec.Struct, frozen=True):
     length: int
     """The text has this many bytes that are compared."""
-    repeated: Counter[int]
+    repeated: dict[int, int]
     """These came before, by how many compactions preceded their latest coming."""
 
     def tokens_of(self, size: int) -> dict[int, int] | None:
@@ -48,14 +47,13 @@ class SeenText:
         lines = _bare_lines(text)
         checksums = list(map(zlib.crc32, lines))  # Unlike a text's hash, these are the same daily.
         runs = list(map(hash, zip(*(checksums[n:] for n in range(RUN_LINES)), strict=False)))
-        repeated: Counter[int] = Counter()
-        counted_to = 0
-        for start, run in enumerate(runs):
-            seen = self._present.get(run, self.earlier.get(run))
+        repeated: dict[int, int] = {}
+        end = counted_to = 0
+        for seen, alike in groupby(map(self._present.get, runs, map(self.earlier.get, runs))):
+            start, end = end, end + len(list(alike))
             if seen is not None:
-                end = start + RUN_LINES
-                repeated[seen] += sum(map(len, lines[max(start, counted_to) : end]))
-                counted_to = end
+                start, counted_to = max(start, counted_to), end + RUN_LINES - 1
+                repeated[seen] = repeated.get(seen, 0) + sum(map(len, lines[start:counted_to]))
         room = max(0, REMEMBERED_RUNS - len(self._present))
         self._present.update(dict.fromkeys(runs[:room], compactions_before))
         return Overlap(sum(map(len, lines)), repeated)
@@ -71,6 +69,6 @@ class SeenText:
 
 def _bare_lines(text: str) -> list[bytes]:
     """A script often prints a command's output as JSON, so escaped lines count as lines."""
-    data = text.encode(errors="replace")
+    data = b"\n" + text.encode(errors="replace")
     unescaped = data.replace(b"\\n", b"\n").replace(b"\\t", b"\t").replace(b"\\r", b"")
-    return _DECORATION.sub(b"", unescaped).translate(None, _IGNORED).split()
+    return _DECORATION.sub(b"\n", unescaped).translate(None, _IGNORED).split()

@@ -18,11 +18,12 @@ from ctxleft.errors import CtxleftError
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import GLOBAL_AGENTS_MD, NamedBy, Source
 
-_WRAPPED = re.compile(
+_OPENING = re.compile(
     r"\s*(?:# AGENTS\.md instructions(?: for (?P<directory>[^\n]*+))?\s*<INSTRUCTIONS>\n?"
-    r"|<user_instructions>\s*)(?P<body>.*?)\n?(?:</INSTRUCTIONS>|</user_instructions>)?\s{0,9}\Z",
-    re.DOTALL,
+    r"|<user_instructions>\s*)"
 )
+_CLOSING = re.compile(r"\n?(?:</INSTRUCTIONS>|</user_instructions>)?\s{0,9}\Z")
+_LONGEST_CLOSING = 30
 _GLOBAL_ENDS = "\n\n--- project-doc ---\n\n"
 _BETWEEN_FILES = "\n\n"
 _SKILLS_BEGIN = re.compile(r"^## Skills\n(?=.*\n### Available skills)", re.MULTILINE)  # 0.80
@@ -39,10 +40,11 @@ def label_agents_md(text: str) -> Label:
 
 def split_agents_md(text: str) -> list[tuple[Source, str]]:
     """Returns what was sent of each file, and the list of skills that old versions append."""
-    wrapped = _WRAPPED.match(text)
-    if wrapped is None:
+    opening = _OPENING.match(text)
+    if opening is None:
         return []
-    body, directory = wrapped["body"], wrapped["directory"]
+    body, directory = text[opening.end() :], opening["directory"]
+    body = body[:-_LONGEST_CLOSING] + _CLOSING.sub("", body[-_LONGEST_CLOSING:], 1)
     sections: list[tuple[Source, str]] = []
     if skills := _SKILLS_BEGIN.search(body):
         body, listing = body[: skills.start()].removesuffix(_BETWEEN_FILES), body[skills.start() :]

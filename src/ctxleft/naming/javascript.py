@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,6 +15,9 @@ if TYPE_CHECKING:
 # A shell reads this as a variable, so no label shows it.
 _UNKNOWN_TEXT = "${_}"
 _ALWAYS_CHEAP_BYTES = 1_000
+_PLAIN_STRING = re.compile(rb'(?<!\\)"(?:[^"\\\r\n\0]++|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*+"')
+# After any of these a quotation mark may be no string's.
+_OTHER_QUOTING = re.compile(rb"[`'/<#\\]")
 _MAX_PARSER_STEPS = 400_000
 # To recover from a syntax error the parser may go over all that it has read, in one logged step.
 _RECOVERIES = ("resume version", "skip_token")
@@ -65,15 +67,15 @@ class Allowance:
         if self._characters > _MAX_CHARACTERS or self._items > _MAX_ITEMS:
             raise TooIntricateError
 
-    @contextmanager
-    def visit(self, node: Node) -> Iterator[None]:
+    def enter(self, node: Node) -> None:
         """Any rule may read the node's whole text, and list its children."""
         self.step()
         self.spend(characters=node.end_byte - node.start_byte, items=node.child_count)
         self._depth += 1
         if self._depth > _MAX_DEPTH:
             raise TooIntricateError
-        yield
+
+    def leave(self) -> None:
         self._depth -= 1
 
     def copy(self, argument: object, depth: int = 0) -> object:
@@ -93,12 +95,26 @@ class Allowance:
 def parse(source: str) -> Node | None:
     """Returns None for a script that costs too much, as many kinds of syntax error can."""
     encoded = source.encode(errors="replace")
-    if len(encoded) > _ALWAYS_CHEAP_BYTES and not _is_cheap(encoded):
-        return None
+    is_cheap = len(encoded) <= _ALWAYS_CHEAP_BYTES or _is_mostly_strings(encoded)
+    return _tree(encoded) if is_cheap or _passes_trial(encoded) else None
+
+
+def _tree(encoded: bytes) -> Node:
     return new_parser("javascript").parse(encoded).root_node
 
 
-def _is_cheap(encoded: bytes) -> bool:
+def _is_mostly_strings(encoded: bytes) -> bool:
+    """A script that is short and sound without its strings, as a patch's is, needs no trial."""
+    outline = _PLAIN_STRING.sub(b'""', encoded)
+    before_last_string = outline.rpartition(b'"')[0]
+    return (
+        len(outline) <= _ALWAYS_CHEAP_BYTES
+        and not _OTHER_QUOTING.search(before_last_string)
+        and not _tree(outline).has_error
+    )
+
+
+def _passes_trial(encoded: bytes) -> bool:
     """A trial counts the steps that the parser logs, and stops it by ending the text early.
 
     A clock would make a call's name depend on how busy the machine is.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import msgspec
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from ctxleft.naming.javascript import Unknown, known_text
 from ctxleft.naming.programs import PRINTERS
 from ctxleft.naming.scripts import TIMER, TOOL_LIST
 from ctxleft.naming.secrets import safe_path
+from ctxleft.naming.shell import MAX_CHARACTERS
 from ctxleft.naming.words import without_serials
 from ctxleft.tokens.pieces import object_of, text_of
 from ctxleft.window.parts import Activity, Category, NamedBy, Place, Source
@@ -45,6 +47,8 @@ _OTHERWISE_NAMED = {
     TIMER: SLEEP,
     TOOL_LIST: Source(Category.TOOL_RESULTS, "Looking up tools", activity=Activity.SEARCHING),
 }
+# An agent runs the same few commands again and again.
+_read_script = lru_cache(256)(read_commands)
 
 
 class Job(msgspec.Struct, frozen=True):
@@ -126,9 +130,11 @@ def _commands(arguments: dict[str, object], cwd: str) -> list[Command]:
     if isinstance(command, list):
         return read_commands([known_text(word) for word in command], cwd, workdir)
     shell = text_of(arguments.get("shell"))
-    return read_commands(known_text(command), cwd, workdir, shell) if command else []
+    script = known_text(command)[: MAX_CHARACTERS + 1]  # One more shows that it was cut.
+    return _read_script(script, cwd, workdir, shell) if command else []
 
 
+@lru_cache(1024)
 def _command_source(command: Command) -> Source:
     if command.name.lower() in _SLEEPERS:
         return SLEEP

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 from ctxleft.naming import programs
@@ -18,6 +19,7 @@ _DURATION = re.compile(r"[\d.]+[smh]?")
 _TASK_PART = re.compile(r"[a-z]{1,12}")
 
 
+@lru_cache(256)
 def program_of(word: str) -> str | None:
     name = word.replace("\\", "/").rpartition("/")[2]
     name = _SUFFIX.sub("", name)

@@ -85,8 +85,10 @@ class _Reader:
     def value(self, node: Node | None, scope: _Scope) -> object:
         if node is None:
             return Unknown()
-        with self._allowance.visit(node):
-            return _RULES.get(node.type, _Reader._mixture)(self, node, scope)
+        self._allowance.enter(node)
+        value = _RULES.get(node.type, _Reader._mixture)(self, node, scope)
+        self._allowance.leave()
+        return value
 
     def _field(self, node: Node, name: str, scope: _Scope) -> object:
         return self.value(node.child_by_field_name(name), scope)
@@ -140,8 +142,9 @@ class _Reader:
         return self._joined(stretches)
 
     def _array(self, node: Node, scope: _Scope) -> object:
-        items = [self.value(child, scope) for child in children_of(node)]
-        spreads = any(child.type == "spread_element" for child in children_of(node))
+        children = children_of(node)
+        items = [self.value(child, scope) for child in children]
+        spreads = any(child.type == "spread_element" for child in children)
         return self._made_from(items) if spreads else items
 
     def _object(self, node: Node, scope: _Scope) -> object:
@@ -226,11 +229,12 @@ class _Reader:
     def _bind(self, pattern: Node | None, value: object, scope: _Scope) -> None:
         if pattern is None:
             return
-        with self._allowance.visit(pattern):
-            if pattern.named_child_count:
-                self._unpack(pattern, value, scope)
-            else:
-                scope[source_of(pattern)] = value
+        self._allowance.enter(pattern)
+        if pattern.named_child_count:
+            self._unpack(pattern, value, scope)
+        else:
+            scope[source_of(pattern)] = value
+        self._allowance.leave()
 
     def _unpack(self, pattern: Node, value: object, scope: _Scope) -> None:
         has_holes = pattern.type == "array_pattern" and skips_items(pattern)

@@ -5,6 +5,7 @@ What only running the script would tell is `…`.
 """
 
 import re
+from functools import cache
 from importlib import import_module
 from itertools import islice, product
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 from ctxleft.naming.words import HIDDEN
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Language, Node, Parser
 
 MAX_CHARACTERS = 16_000
 # The grammars take quadratic time over a long run of operators that ends in an error.
@@ -97,9 +98,16 @@ def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], boo
 
 
 def new_parser(language: str) -> "Parser":
-    from tree_sitter import Language, Parser
+    from tree_sitter import Parser
 
-    return Parser(Language(import_module(f"tree_sitter_{language}").language()))
+    return Parser(_grammar(language))
+
+
+@cache
+def _grammar(language: str) -> "Language":
+    from tree_sitter import Language
+
+    return Language(import_module(f"tree_sitter_{language}").language())
 
 
 def _first_error(node: "Node") -> int:

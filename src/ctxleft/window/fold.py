@@ -56,7 +56,6 @@ from ctxleft.window.sizing import Sizing
 
 # The first request nearly always shows the fixed cost. Only web searches put that off.
 _MOST_REQUESTS_BEFORE_ANCHOR = 20
-_UNEXPLAINED = Account(UNEXPLAINED, Basis.DERIVED)
 
 
 class Thread(msgspec.Struct):
@@ -214,7 +213,7 @@ class Window:
     def implied_balances(self, cap: BaselineBasis) -> dict[Source, tuple[Account, int]]:
         """Returns `hidden` once it is measured, and what the reading has beyond the ledger."""
         ledger, hidden = self.ledger, self.thread.anchor.hidden
-        known = ledger.total - ledger.balances.get(_UNEXPLAINED, (0, 0))[0]
+        known = ledger.total - ledger.unexplained
         found = {HIDDEN: (hidden.account, hidden.tokens)} if self._can_predict() else {}
         known -= 0 if found else hidden.tokens
         if rest := self._used_tokens(self._baseline(cap)[0]) - known:

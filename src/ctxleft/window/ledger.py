@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ctxleft.window.parts import FIXED_CATEGORIES, Account, Balances, Basis, Place, Source
+from ctxleft.window.parts import (
+    FIXED_CATEGORIES,
+    UNEXPLAINED,
+    Account,
+    Balances,
+    Basis,
+    Place,
+    Source,
+)
 
 
 class Entry(msgspec.Struct, eq=False):
@@ -37,7 +45,7 @@ class Ledger:
     def __init__(self) -> None:
         self.total = 0
         self.fixed_total = 0
-        self.balances: Balances = {}
+        self.unexplained = 0
         self._entries: dict[Entry, None] = {}
         self._current: dict[str, list[Entry]] = {}
         self._moved: dict[Entry, None] | None = None
@@ -47,6 +55,14 @@ class Ledger:
 
     def __contains__(self, entry: Entry) -> bool:
         return entry in self._entries
+
+    @property
+    def balances(self) -> Balances:
+        balances: Balances = {}
+        for entry in self._entries:
+            tokens, count = balances.get(account := entry.account, (0, 0))
+            balances[account] = tokens + entry.tokens, count + 1
+        return balances
 
     def add(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -94,14 +110,10 @@ class Ledger:
         self._book(entry, 1)
 
     def _book(self, entry: Entry, sign: int) -> None:
-        account = entry.account
-        tokens, count = self.balances.get(account, (0, 0))
-        if count + sign:
-            self.balances[account] = tokens + sign * entry.tokens, count + sign
-        else:
-            del self.balances[account]
         if self._moved is not None:
             self._moved[entry] = None
         self.total += sign * entry.tokens
         if entry.fixed:
             self.fixed_total += sign * entry.tokens
+        elif entry.source == UNEXPLAINED:
+            self.unexplained += sign * entry.tokens

@@ -10,7 +10,7 @@ from ctxleft.codex.tools import full_name
 from ctxleft.tokens.pieces import Json, object_of, text_of
 
 _REPORTED = "reported "
-_IN_SCRIPT = re.compile(r"""\btools(?:\.|\[["'`])(\w+)""")
+_IN_SCRIPT = re.compile(r"""tools(?<!\wtools)(?:\.|\[["'`])(\w+)""")
 _SERVER_OF = re.compile(r"mcp__(.+?)__")
 _SKILL_FILE = re.compile(r"[/\\]([\w.-]{1,100})[/\\]+SKILL\.md")
 _INVOKED_SKILL = re.compile(r"<skill>\s*<name>([^<\n]{1,200})</name>")
@@ -57,6 +57,7 @@ def uses_in(item: Json) -> Iterator[str]:
         yield f"tool:{tool}"
         if server := _SERVER_OF.match(tool):
             yield server_use(server[1])
-    yield from map(skill_use, set(_SKILL_FILE.findall(text)))
-    if _MEMORY_FILE.search(text):
+    if "SKILL.md" in text:
+        yield from map(skill_use, set(_SKILL_FILE.findall(text)))
+    if "memories" in text and _MEMORY_FILE.search(text):
         yield "memories"
