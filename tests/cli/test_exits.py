@@ -50,7 +50,6 @@ def test_fail_below_without_a_percentage():
     assert "--fail-below" in error_of("status", "--example", "--fail-below", 101)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe otherwise")
 @pytest.mark.parametrize(
     "words",
     [
@@ -65,9 +64,14 @@ def test_a_broken_pipe_is_quiet(path, broken_pipe, words):
     assert (result.returncode, result.stderr) == (141, b"")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports a closed pipe otherwise")
 def test_an_error_that_meets_a_broken_pipe(broken_pipe):
     assert subprocess.run([*CTXLEFT, "status", "absent"], stderr=broken_pipe).returncode == 141
+
+
+def test_a_pipe_gets_an_error_in_utf_8_whatever_the_code_page(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    result = subprocess.run([*CTXLEFT, "show", "café→店.jsonl"], capture_output=True)
+    assert "café→店.jsonl" in result.stderr.decode()
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]], ids=["without click", "with click"])

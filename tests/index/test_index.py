@@ -310,6 +310,14 @@ def test_a_corrupt_index_costs_no_answer(rollout, seed):
     assert answers(path) == answers(path) == expected
 
 
+def test_a_file_that_is_no_index_makes_way_for_one(rollout, folds):
+    path = rollout.save()
+    cache_directory().mkdir(parents=True)
+    Index().database.path.write_bytes(b"no database" * 1_000)
+    assert ctxleft.read_timeline(path) == ctxleft.read_timeline(path)
+    assert len(folds) == 1
+
+
 def many_sessions(count):
     for number in range(count):
         rollout = Rollout(thread_id(number))

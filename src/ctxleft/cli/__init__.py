@@ -20,9 +20,10 @@ def main() -> None:
 
 
 def _run() -> None:
-    # On Windows a pipe would otherwise lack the bar's characters.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
+    # On Windows a pipe would otherwise lack the bar's characters, and those of many a name.
+    for stream, errors in (sys.stdout, "replace"), (sys.stderr, "backslashreplace"):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors=errors)
     # Reading a rollout makes many objects and no cycles, so frequent collections only cost time.
     gc.set_threshold(100_000)
     line = StatusLine(sys.argv[2:]) if sys.argv[1:2] == ["status"] else None

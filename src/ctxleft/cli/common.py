@@ -167,10 +167,8 @@ def print_json(result: "msgspec.Struct", *, one_line: bool = False) -> None:
 
 def print_screen(draw: "Callable[[int], list[Text]]", *, wide: bool = False) -> None:
     """`draw` is given the width to fill. A `wide` screen is offered all of the terminal."""
-    from rich.console import Console
-
-    from ctxleft.views.terminal.lines import print_lines, screen_width
+    from ctxleft.views.terminal.lines import new_console, print_lines, screen_width
 
     erase_progress()
-    console = Console()
+    console = new_console()
     print_lines(console, draw(screen_width(console, wide=wide)))

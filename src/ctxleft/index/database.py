@@ -123,7 +123,11 @@ class Database:
             _remove_old_caches()
         connection = sqlite3.connect(self.path, _BUSY_SECONDS, check_same_thread=False)
         weakref.finalize(self, connection.close)
-        connection.executescript(_SET_UP)
+        try:
+            connection.executescript(_SET_UP)
+        except sqlite3.Error:
+            connection.close()  # Windows cannot delete a damaged file that is still open.
+            raise
         self._connection = connection
         return connection
 

@@ -8,7 +8,6 @@ from itertools import count, groupby
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
-from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
@@ -18,7 +17,13 @@ from ctxleft.index.follow import Follower
 from ctxleft.index.snapshot import Snapshot
 from ctxleft.quota.forecast import Outlook
 from ctxleft.store.stamps import stamps
-from ctxleft.views.terminal.lines import SCREEN_HEIGHT, paragraph, print_lines, screen_width
+from ctxleft.views.terminal.lines import (
+    SCREEN_HEIGHT,
+    new_console,
+    paragraph,
+    print_lines,
+    screen_width,
+)
 from ctxleft.views.terminal.show import show_screen
 
 if TYPE_CHECKING:
@@ -38,7 +43,7 @@ def watch(states: Iterator[State], draw: Callable[[State, int, int], list[Text]]
 
     In a pipe it prints a screen for each change.
     """
-    console = Console()
+    console = new_console()
     if not console.is_terminal:
         for state, _ in groupby(states):
             print_lines(console, [*draw(state, screen_width(console), SCREEN_HEIGHT), Text()])

@@ -11,7 +11,7 @@ from ctxleft.codex.home import codex_homes
 from ctxleft.codex.projects import Projects, Site, short_names
 from ctxleft.costs.selection import Selection
 from ctxleft.index.locate import locate, remembered
-from ctxleft.queries.times import titled_period, usage_period
+from ctxleft.queries.times import local, titled_period, usage_period
 
 _PROJECTS_OFFERED = 5
 
@@ -29,7 +29,7 @@ def heading(selection: Selection) -> str:
     if selection.session is None or since:
         period = titled_period(since, until)[0]
     else:
-        period = f"Before {until.astimezone():%Y-%m-%d %H:%M}" if until else "All dates"
+        period = f"Before {local(until):%Y-%m-%d %H:%M}" if until else "All dates"
     homes_read = f"{homes} Codex homes" if homes > 1 else None
     return " · ".join(filter(None, [period, *_filters(selection), homes_read]))
 

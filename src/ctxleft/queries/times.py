@@ -32,7 +32,8 @@ When = str | datetime | date | timedelta
 def moment(when: When, *, closing: bool = False) -> datetime:
     """Reads a span back from now, or a date or time, which is in the user's zone by default."""
     try:
-        return _as_datetime(when, closing).astimezone(UTC)
+        found = _as_datetime(when, closing)
+        return (found if found.tzinfo else local(found)).astimezone(UTC)
     except (ValueError, OverflowError, OSError) as error:
         raise CtxleftError(f"{when!s} is out of range") from error
 
@@ -42,13 +43,22 @@ def closing_moment(when: When) -> datetime:
     return moment(when, closing=True)
 
 
+def local(when: datetime) -> datetime:
+    """Windows knows the user's zone only from 1970 to 3000. Beyond, today's offset stands in."""
+    try:
+        return when.astimezone()
+    except OSError:
+        zone = datetime.now().astimezone().tzinfo
+        return when.astimezone(zone) if when.tzinfo else when.replace(tzinfo=zone)
+
+
 def usage_period(
     since: datetime | None, until: datetime | None, dashes: str = "", days: int = USAGE_DAYS
 ) -> tuple[datetime, datetime]:
     """Fills in the defaults, in the user's zone. An error puts `dashes` before each end's name."""
     try:
-        end = (until or datetime.now()).astimezone()
-        start = (since or end.replace(tzinfo=None) - days * _DAY).astimezone()
+        end = local(until or datetime.now())
+        start = local(since or end.replace(tzinfo=None) - days * _DAY)
     except (ValueError, OverflowError, OSError) as error:
         raise CtxleftError("that period is out of range") from error
     if start >= end:

@@ -1,6 +1,7 @@
 """Every screen is built from these pieces: wrapped text, and the table of parts."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
@@ -33,6 +34,11 @@ _CODE_SPAN = re.compile(r"`[^`]+`")
 _STRETCH = re.compile(r"×[\d,]+ of [\d,]+ ?|(?:~/)?[^ /]*[ /]|[^ /]+")
 _LEAST_NAME = 10
 _UNBREAKABLE = "\0"  # `plain` leaves none of these in a text.
+
+
+def new_console() -> Console:
+    """On Windows, rich would take a pipe for an old console, and keep a column back."""
+    return Console(legacy_windows=None if sys.stdout and sys.stdout.isatty() else False)
 
 
 def screen_width(console: Console, *, wide: bool = False) -> int:
