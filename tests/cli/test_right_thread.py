@@ -13,6 +13,7 @@ from ctxleft.index.locate import locate
 
 from support.cli import CTXLEFT, error_of, run, run_json
 from support.compression import zstd
+from support.links import link
 from support.rollouts import Rollout, thread_id
 
 
@@ -46,13 +47,6 @@ def saved(rollout, compressed):
         path.write_bytes(zstd.compress(path.read_bytes()))
         return path.rename(f"{path}.zst")
     return path
-
-
-def link(path, target):
-    try:
-        path.symlink_to(target, target_is_directory=True)
-    except OSError:
-        pytest.skip("this account may not make links")
 
 
 def listed(*options):

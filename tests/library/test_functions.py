@@ -13,6 +13,7 @@ import ctxleft
 from ctxleft import CtxleftError, list_sessions, read_session, read_timeline, read_usage
 
 from support.cli import run_json
+from support.links import link
 from support.programs import python_examples, run_python
 from support.rollouts import Rollout, thread_id, words
 
@@ -194,11 +195,11 @@ def test_bad_input_gets_one_line(function, name, value, cause):
 
 
 def test_a_moved_link_is_followed_afresh(scratch_home):
-    link = scratch_home / "current"
-    working_session(cwd=str(link))
+    current = scratch_home / "current"
+    working_session(cwd=str(current))
     for target in (scratch_home / "one", scratch_home / "two"):
-        link.unlink(missing_ok=True)
-        link.symlink_to(target)
+        current.unlink(missing_ok=True)
+        link(current, target)
         assert list_sessions(directory=target).matches == 1
 
 
