@@ -92,6 +92,20 @@ class Period:
                 found.append(self._attributed(costs, heading, home))
         return found
 
+    def slices(self, rates: Rates, cuts: list[float]) -> Iterator[tuple[float, Costs]]:
+        """Yields the costs again, cut as `slices_of` does, once the period has been read."""
+        from ctxleft.costs.slices import Slices, slices_of
+
+        for path, heading, (first, last) in self._in_period(Depth.ITEMS):
+            own = sorted(cut for cut in (self.start, *cuts, self.end) if first < cut <= last)
+            elsewhere = self.directories_left_out(heading)
+            key = ascii([rates.checksum, time.tzname, time.timezone, own, elsewhere])
+            cut_up = partial(slices_of, rates=rates, cuts=own, left_out=elsewhere)
+            with suppress(CtxleftError):
+                for at, costs in self.index.derived(path, Depth.ITEMS, key, cut_up, Slices).costs:
+                    if self.start <= at < self.end:
+                        yield at, self._attributed(costs, heading, None)
+
     def derived(
         self, depth: Depth, key: str, derive: Callable[[Record], T], as_type: type[T]
     ) -> Iterator[tuple[str, Heading, T]]:

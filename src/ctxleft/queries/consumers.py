@@ -66,6 +66,9 @@ class Consumers:
     def costliest(self) -> list[UsageConsumer]:
         return self._rows(self._merged(_whole), _MOST_OF_A_KIND)
 
+    def named(self, names: set[str]) -> list[UsageConsumer]:
+        return self._rows(self._merged(lambda key: _whole(key) if key[2] in names else None))
+
     def by_activity(self) -> list[UsageConsumer]:
         """A result that has no activity, such as a web search's, stands beside the activities."""
         activities = self._rows(self._merged(_activity))
