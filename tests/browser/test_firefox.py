@@ -72,7 +72,7 @@ def test_the_report_answers_the_mouse_the_keyboard_and_the_address(firefox, load
     shows_request(firefox, 120)
 
 
-@pytest.mark.parametrize(("command", "drawn"), [("report", ".band"), ("usage", "#columns rect")])
+@pytest.mark.parametrize(("command", "drawn"), [("report", ".band"), ("usage", ".day i")])
 def test_a_page_is_drawn_and_fits_each_width(firefox, load, command, drawn):
     find = load(command)
     for width in WIDTHS:
@@ -81,5 +81,5 @@ def test_a_page_is_drawn_and_fits_each_width(firefox, load, command, drawn):
         assert firefox.execute_script("return innerWidth") == width
         assert firefox.execute_script("return document.documentElement.scrollWidth") <= width
         assert find(drawn).rect["width"] > 0
-    find(".fold button").send_keys(Keys.ENTER)
+    find(".fold button, #cause-rows .more").send_keys(Keys.ENTER)
     assert firefox.switch_to.active_element.is_displayed()

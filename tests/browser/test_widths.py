@@ -15,6 +15,7 @@ CRAMPED = """least => [...document.querySelectorAll(".label")].filter(label => {
 }).map(label => label.textContent)"""
 UNFOLD = """() => {
     for (const button of document.querySelectorAll(".fold button")) button.click();
+    for (const each of document.querySelectorAll("#causes .more, summary.cost")) each.click();
     for (const branch of document.querySelectorAll("details")) branch.open = true;
 }"""
 

@@ -104,14 +104,14 @@ def usage(
         common.note(why_empty(narrowed))
     if output:
         from ctxleft.queries.anonymous import anonymised_usage
-        from ctxleft.queries.usage_report import usage_report
+        from ctxleft.queries.usage_report import period_report
         from ctxleft.views.page.usage import usage_page
 
-        report = usage_report(costs, period.warnings)
+        report = period_report(period, costs, rates, since, until)
         common.warn_of(report.usage, unfolded)
         name = pages.session_namer(example, messages)
-        page = usage_page(anonymised_usage(report) if anonymous else report, title, name)
-        pages.write_page(page, output, opens)
+        report = anonymised_usage(report) if anonymous else report
+        pages.write_page(usage_page(report, title, selection, name, example), output, opens)
         return
     if as_csv:
         from ctxleft.views.usage_csv import usage_csv

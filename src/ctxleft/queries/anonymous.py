@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -14,10 +15,13 @@ from ctxleft.queries.consumers import UsageConsumer
 from ctxleft.queries.explain.records import Explanation, Named
 from ctxleft.queries.report import Moment, Report, Subject
 from ctxleft.queries.timeline import Consumer
-from ctxleft.queries.usage import Usage
+from ctxleft.queries.times import timestamp
+from ctxleft.queries.usage import LimitMove, Usage
 from ctxleft.queries.usage_report import UsageReport
+from ctxleft.quota.series import SPARKS_LIMIT
 from ctxleft.tokens.models import identify
 from ctxleft.window.parts import PUBLIC_NAMERS, Category, NamedBy, Part, server_group
+from ctxleft.window.reading import PLAN_LIMIT
 
 _NOUNS = {
     Category.TOOLS: "Tool",
@@ -76,15 +80,15 @@ class _Aliases:
     def server(self, server: str | None) -> str | None:
         if not server or server in BUILT_IN_SERVERS:
             return server
-        return str(self._number("Server", server))
+        return str(self.number("Server", server))
 
     def model(self, model: str | None) -> str | None:
         return model if not model or identify(model).is_public else self.numbered("Model", model)
 
     def numbered(self, noun: str, name: str) -> str:
-        return f"{noun} {self._number(noun, name)}"
+        return f"{noun} {self.number(noun, name)}"
 
-    def _number(self, noun: str, name: str) -> int:
+    def number(self, noun: str, name: str) -> int:
         numbers = self._numbers[noun]
         return numbers.setdefault(name, len(numbers) + 1)
 
@@ -127,9 +131,17 @@ def anonymised_usage(report: UsageReport) -> UsageReport:
 
 
 def _usage(report: UsageReport, names: _Aliases) -> UsageReport:
-    usage = report.usage
-    # First, so that the costliest project is the first.
-    projects = [replace(each, key=names.project(each.key)) for each in report.projects]
+    usage, change = report.usage, report.change
+    slices = [
+        replace(
+            each,
+            session=names.numbered("Session", each.session),
+            project=names.numbered("Project", each.project),
+            models=[use._replace(model=names.model(use.model) or "") for use in each.models],
+        )
+        for each in report.slices
+    ]
+    projects = [names.numbered("Project", each) for each in usage.project_names]
     return UsageReport(
         usage=Usage(
             since=None,
@@ -138,26 +150,41 @@ def _usage(report: UsageReport, names: _Aliases) -> UsageReport:
             causes=usage.causes,
             by=None,
             groups=[],
-            consumers=[_consumer(each, report.public_names, names) for each in usage.consumers],
+            consumers=[],
+            project_names={each: each for each in projects},
             weekly_limit=[],
             unpriced_models=[names.model(model) or "" for model in usage.unpriced_models],
             # Here every warning names a file or a model.
             **warning_fields(_public_warnings(usage, set())),
         ),
-        days=[replace(day, date=None, totals=replace(day.totals, key="")) for day in report.days],
-        projects=projects,
-        models=[replace(each, key=names.model(each.key)) for each in report.models],
-        sessions=[
-            replace(
-                s,
-                key=names.numbered("Session", s.key),
-                project=names.project(s.project),
-                parent_id=None,
-            )
-            for s in report.sessions
-        ],
+        rows=[_consumer(each, report.public_names, names) for each in report.rows],
+        slices=slices,
         public_names=report.public_names,
+        days=report.days,
+        windows=[replace(w, move=_undated(w.move, names), ends_at=None) for w in report.windows],
+        # The lines for AGENTS.md name commands and projects.
+        change=change and replace(change, agents_md=None, agents_lines=[], overridden_by=[]),
+        replayed=report.replayed,
         anonymous=True,
+    )
+
+
+def _undated(move: LimitMove, names: _Aliases) -> LimitMove:
+    """Each window begins at the epoch, so that only how long it took to run out is left."""
+    began_at = datetime.fromisoformat(move.began_at)
+    took = datetime.fromisoformat(move.reached_at) - began_at if move.reached_at else None
+    is_public = move.limit in (PLAN_LIMIT, SPARKS_LIMIT)
+    return LimitMove(
+        account=move.account and str(names.number("Account", move.account)),
+        limit=move.limit if is_public else names.numbered("Limit", move.limit),
+        limit_name=None,
+        window_minutes=move.window_minutes,
+        began_at=timestamp(0),
+        from_percent=move.from_percent,
+        to_percent=move.to_percent,
+        read_at=timestamp(0),
+        reached_at=None if took is None else timestamp(took.total_seconds()),
+        resets_at=None,
     )
 
 

@@ -1,6 +1,7 @@
-// What every page has: the theme switch, and tables that unfold.
+// What every page has: its data, the theme switch, and tables that unfold.
 
 const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
 
 byId("theme").onclick = () => {
   const { dataset } = document.documentElement;

@@ -47,13 +47,11 @@ def report_page(report: Report, title: str = "", names: Sequence[str] = ()) -> s
         "report.html",
         report=report,
         summary=summary,
-        causes=causes.cause_lines(report.cost),
-        unit=causes.unit(report.cost.usage.totals),
         title=summary.title(report.latest),
         facts=[*names, *summary.facts(report, title)],
-        styles=["chart.css"],
-        scripts=[f"{name}.js" for name in _SCRIPTS],
-        data=_data(report),
+        styles=["chart.css", "causes.css"],
+        scripts=[f"{name}.js" for name in (*_SCRIPTS, "causes", "cost")],
+        data=_data(report) | {"costs": causes.cost_data(report.cost)},
     )
 
 

@@ -1,7 +1,5 @@
 // Unpacks what report.py packed, and replays the changes to find the parts at any moment.
 
-const data = JSON.parse(byId("data").textContent);
-
 function unpack({ length, columns }) {
   const records = Array.from({ length }, () => ({}));
   for (const [field, column] of Object.entries(columns)) {

@@ -1,0 +1,63 @@
+// What is chosen lives in the address alone, so that a reload, Back and a link all return to it.
+
+const DAY = 86_400_000;
+const dateOf = (day) => new Date(Date.parse(data.firstDay) + day * DAY);
+const dayKey = (day) =>
+  data.firstDay ? dateOf(day).toISOString().slice(0, 10) : `Day ${figure(day + 1)}`;
+const windowKey = ({ limit, when }) => `${limit}: ${when}`;
+
+for (const slice of costs.slices) slice.dayKey = dayKey(slice.day);
+
+// A slice keeps only the rows of that name, as with `usage --part`.
+function partOf(slice, name) {
+  const rows = slice.rows.filter(([place]) => costs.rows[place].name === name);
+  const causes = costs.causes.map(() => [0, 0, 0]);
+  for (const [place, cost, tokens] of rows) {
+    const own = causes[costs.rows[place].cause];
+    own[1] += cost;
+    own[2] += tokens;
+  }
+  return rows.some(([, cost, tokens]) => cost || tokens) ? [{ ...slice, rows, causes, models: [] }] : [];
+}
+
+function inWindow(slices, key) {
+  const [first, end] = data.windows.find((each) => windowKey(each) === key)?.stretches ?? [];
+  return slices.filter(({ stretch }) => first <= stretch && stretch < end);
+}
+
+const FILTERS = {
+  day: (slices, key) => slices.filter((slice) => slice.dayKey === key),
+  window: inWindow,
+  project: (slices, key) => slices.filter((slice) => slice.project === key),
+  part: (slices, key) => slices.flatMap((slice) => partOf(slice, key)),
+};
+
+const choices = () =>
+  new Map([...new URLSearchParams(location.hash.slice(1))].filter(([kind]) => Object.hasOwn(FILTERS, kind)));
+
+// A list leaves out its own kind of choice, so that it still offers the others.
+function narrowed(...except) {
+  const chosen = [...choices()].filter(([kind]) => !except.includes(kind));
+  return chosen.reduce((slices, [kind, key]) => FILTERS[kind](slices, key), costs.slices);
+}
+
+function toggle(kind, key) {
+  const chosen = choices();
+  if (chosen.get(kind) === key) chosen.delete(kind);
+  else chosen.set(kind, key);
+  // An empty address would scroll to the top.
+  location.hash = String(new URLSearchParams([...chosen])) || "all";
+}
+
+function choice(kind, key, className, ...children) {
+  const button = html("button", className, ...children);
+  button.dataset.choice = `${kind}=${key}`;
+  button.setAttribute("aria-pressed", choices().get(kind) === key);
+  button.onclick = () => toggle(kind, key);
+  return button;
+}
+
+function groupsOf(slices, field) {
+  const groups = Map.groupBy(slices, (slice) => slice[field]);
+  return [...groups].map(([key, own]) => ({ key, slices: own, ...totalOf(own) }));
+}
