@@ -54,3 +54,9 @@ def test_a_print_refers_only_to_calls_that_the_script_makes(source):
 )
 def test_an_intricate_script_has_no_known_order(source):
     assert read_script(source).prints is None
+
+
+@pytest.mark.parametrize("before", ["", "// A comment calls for a trial.\n"])
+def test_a_long_string_is_read_whole(before):
+    written = r"echo \"é\"\n" * 500
+    assert commands_of(f'{before}tools.exec_command({{cmd: "{written}"}})') == ['echo "é"\n' * 500]

@@ -70,5 +70,6 @@ class SeenText:
 def _bare_lines(text: str) -> list[bytes]:
     """A script often prints a command's output as JSON, so escaped lines count as lines."""
     data = b"\n" + text.encode(errors="replace")
-    unescaped = data.replace(b"\\n", b"\n").replace(b"\\t", b"\t").replace(b"\\r", b"")
-    return _DECORATION.sub(b"\n", unescaped).translate(None, _IGNORED).split()
+    if b"\\" in data:
+        data = data.replace(b"\\n", b"\n").replace(b"\\t", b"\t").replace(b"\\r", b"")
+    return _DECORATION.sub(b"\n", data).translate(None, _IGNORED).split()

@@ -90,6 +90,7 @@ def job_of(tool: str, argument: object, cwd: str) -> Job:
     return Job((replace(source, file=None) if tool == "list_dir" else source,))
 
 
+@lru_cache(256)
 def named_for_tool(tool: str) -> Source:
     source = tool_source(Category.TOOL_RESULTS, tool)
     activity = Activity.MCP if source.server else _ACTIVITIES.get(tool, Activity.OTHER)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.naming.plain import plain_pipelines
 from ctxleft.naming.words import HIDDEN
 
 if TYPE_CHECKING:
@@ -82,6 +83,8 @@ def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], boo
 
     Nothing after a syntax error is read, because there a string's text can pass for a command.
     """
+    if not powershell and (plain := plain_pipelines(script)):
+        return [Pipeline(tuple(Stage(tuple(words)) for words in each)) for each in plain], True
     within_limits = _WITHIN_OPERATOR_LIMIT.findall(script[:MAX_CHARACTERS])[0]
     source = within_limits.encode(errors="replace")
     shown = source.translate(_AS_ASCII)

@@ -1,6 +1,7 @@
 """Counts tool calls and the framing of their results."""
 
 import json
+from functools import lru_cache
 
 from ctxleft.tokens.models import Rules
 from ctxleft.tokens.pieces import Json, Kind, Piece, TokenCounter, compact_json, text_of
@@ -42,7 +43,7 @@ class Calls:
     def result_framing(self, item: Json, rules: Rules) -> Piece:
         """Count a result without its content. It names the tool that it answers."""
         namespace, name = self._callees.get(text_of(item.get("call_id")), _callee(item))
-        tokens = rules.result + self._count(_recipient(namespace, name))
+        tokens = rules.result + _count_name(self._count, _recipient(namespace, name))
         return Piece(Kind.RESULT, tokens, name=name, namespace=namespace)
 
     def _separate(self, recipient: str, arguments: str, rules: Rules, stored: int) -> int:
@@ -59,7 +60,8 @@ class Calls:
         entry = _ENTRY.format(recipient=recipient, arguments=_rewritten(arguments))
         if self._cost_to_extend is None:
             tokens = self._alone(recipient, arguments, rules) + stored
-            wrapper = rules.call + self._count(_PARALLEL) + self._count(_LIST_OPENING)
+            wrapper = rules.call + _count_name(self._count, _PARALLEL)
+            wrapper += _count_name(self._count, _LIST_OPENING)
             self._cost_to_extend = wrapper + self._count(entry + _BETWEEN_ENTRIES) - tokens
             return tokens
         as_last = self._count(entry + _LIST_CLOSING)
@@ -73,12 +75,17 @@ class Calls:
 
     def _address(self, recipient: str) -> int:
         """A call to an MCP server costs one less, probably because `=m` in `to=mcp` is a token."""
-        tokens = self._count(recipient)
+        tokens = _count_name(self._count, recipient)
         return tokens - 1 if recipient.startswith("mcp__") else tokens
 
     def _remember(self, item: Json) -> tuple[str, str]:
         callee = self._callees[text_of(item.get("call_id"))] = _callee(item)
         return callee
+
+
+@lru_cache(maxsize=256)
+def _count_name(count: TokenCounter, name: str) -> int:
+    return count(name)
 
 
 def _callee(item: Json) -> tuple[str, str]:
@@ -94,6 +101,7 @@ def _arguments(item: Json) -> str:
     return arguments if isinstance(arguments, str) else compact_json(arguments)
 
 
+@lru_cache(maxsize=1)  # The first call of a run is counted in two layouts.
 def _rewritten(arguments: str) -> str:
     """The server parses arguments and writes them again, without spacing and escapes."""
     try:

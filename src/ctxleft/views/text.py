@@ -20,12 +20,13 @@ def to_json(result: msgspec.Struct, *, one_line: bool = False) -> str:
     """Writes only ASCII, so that no label can steer a terminal or trouble a pipe's encoding."""
     try:
         packed = b'{"schema_version":%d,%b' % (SCHEMA_VERSION, msgspec.json.encode(result)[1:])
+        packed = packed.decode().encode("ascii", "ctxleft.json")  # Indented, it is far larger.
         text = msgspec.json.format(packed, indent=0 if one_line else 2).decode()
     except UnicodeEncodeError:  # A file's name need not be Unicode.
         import json
 
         text = json.dumps({"schema_version": SCHEMA_VERSION, **msgspec.to_builtins(result)})
-    return text.encode("ascii", "ctxleft.json").decode().replace("\x7f", "\\u007f")
+    return text.replace("\x7f", "\\u007f")
 
 
 def _escaped(error: UnicodeError) -> tuple[str, int]:

@@ -1,0 +1,31 @@
+"""A plain command is read without the grammar, and comes out as the grammar would give it."""
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from ctxleft.naming.plain import plain_pipelines
+from ctxleft.naming.shell import parse
+
+PROGRAMS = st.sampled_from(["git", "./run.sh", ".", "test", "time"])
+WORDS = st.sampled_from("""- -n --a=b 1,2p *.py ~/a:b in done '' 'a|b' '\\' "a;'b" "#\"""".split())
+STAGES = st.builds(lambda first, rest: " ".join([first, *rest]), PROGRAMS, st.lists(WORDS))
+SEPARATORS = st.sampled_from(["|", " | ", "; ", " && ", "\n"])
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.lists(st.tuples(STAGES, SEPARATORS), max_size=5), STAGES)
+def test_the_grammar_agrees(stages, last):
+    script = "".join(stage + separator for stage, separator in stages) + last
+    commented = f"{script} # A comment calls for the grammar."
+    assume(plain_pipelines(script))
+    assert not plain_pipelines(commented)
+    assert parse(script) == parse(commented)
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["cd a; ls", "A=1 make", "export A", 'cat "$a"', "cat a'b'", "ls > a", "a || b", "a &", "a 'b"],
+)
+def test_anything_more_is_left_to_the_grammar(script):
+    assert plain_pipelines(script) is None
