@@ -8,9 +8,9 @@ import click
 from ctxleft.cli import common, pages
 from ctxleft.cli.selection import selection_options, session_option
 from ctxleft.queries.times import USAGE_DAYS
+from ctxleft.store.stamps import stamp
 
 if TYPE_CHECKING:
-    from ctxleft.costs.period import Period
     from ctxleft.costs.selection import Selection
     from ctxleft.queries.usage import Usage
 
@@ -93,7 +93,7 @@ def usage(
     is_screen = not (output or as_csv or as_json)
     totals_only = totals_only or (is_screen and by is not None)
     has_totals = False
-    if is_screen and not totals_only and sys.stdout.isatty() and _is_slow(period):
+    if is_screen and not totals_only and sys.stdout.isatty() and _is_slow(period.unread(rates)):
         totals = usage_of(
             period.costs(rates, Depth.REQUESTS), since, until, None, [], totals_only=True
         )
@@ -136,12 +136,8 @@ def usage(
     common.warn_of(result, unfolded)
 
 
-def _is_slow(period: "Period") -> bool:
-    from ctxleft.index.record import Depth
-    from ctxleft.store.stamps import stamp
-
-    unread = map(stamp, period.index.unread(period.paths, Depth.ITEMS))
-    return sum(each[0] for each in unread if each) > _SLOW_BYTES
+def _is_slow(unread: list[str]) -> bool:
+    return sum(each[0] for each in map(stamp, unread) if each) > _SLOW_BYTES
 
 
 def _print_totals(result: "Usage", title: str) -> bool:

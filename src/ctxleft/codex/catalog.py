@@ -74,6 +74,10 @@ class RolloutFile(msgspec.Struct, array_like=True):
         return Path(self.location)
 
     @property
+    def absolute(self) -> str:
+        return self.location if os.path.isabs(self.location) else str(self.path.absolute())  # noqa: PTH117
+
+    @property
     def modified_ns(self) -> int:
         try:
             return os.stat(self.location).st_mtime_ns  # noqa: PTH116

@@ -1,16 +1,15 @@
 """A listed session is priced as a whole, from the shallow record that listing it has folded."""
 
-import os
 from collections import defaultdict
-from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.codex.catalog import Catalog, RolloutFile
-from ctxleft.errors import CtxleftError, SessionWarning
+from ctxleft.codex.catalog import Catalog
+from ctxleft.errors import SessionWarning
+from ctxleft.index.digest import Digest
 from ctxleft.index.index import Index
 from ctxleft.index.record import Depth, Record
 from ctxleft.index.snapshot import Summary
@@ -36,41 +35,40 @@ def with_bills(
     from ctxleft.costs.rates import Rates
 
     rates, warnings = Rates.load_or_warn()
-    listed, files, children = {row.path for row in rows}, defaultdict(list), defaultdict(set)
+    paths, children = defaultdict(list), defaultdict(set)
     for file in catalog.rollouts():
-        files[file.thread_id].append(file)
+        paths[file.thread_id].append(file.absolute)
         if file.origin and file.origin.parent_id:
             children[file.origin.parent_id].add(file.thread_id)
-    agents = {row.id: _descendants(row.id, children) for row in rows}
-    threads = {*agents, *(agent for family in agents.values() for agent in family)}
-    paths = {each: list(map(_absolute, files[each])) for each in threads}
-    index.refresh([p for each in threads for p in paths[each] if p not in listed], Depth.REQUESTS)
-
-    @cache
-    def bill(path: str) -> Bill:
-        depth, price = Depth.FIXED_COST if path in listed else Depth.REQUESTS, partial(_bill, rates)
-        with suppress(CtxleftError, OSError):  # `usage` leaves such a file out too.
-            return index.derived(path, depth, str(rates.checksum), price, Bill, own_only=True)
-        return Bill()
+    agents = {row.id: _descendants(row.id, children) for row in rows if row.id in children}
+    threads = {row.id for row in rows}.union(*agents.values())
+    bills = _bills(index, [row.path for row in rows], Depth.FIXED_COST, rates)
+    others = [path for each in threads for path in paths[each] if path not in bills]
+    bills |= _bills(index, others, Depth.REQUESTS, rates)
 
     def billed(row: Summary) -> Summary:
-        own = list(map(bill, paths[row.id] or [row.path]))
-        theirs = [bill(path) for agent in sorted(agents[row.id]) for path in paths[agent]]
+        family = sorted(agents.get(row.id, ()))
+        own = [bills[path] for path in paths[row.id] or [row.path]]
+        theirs = [bills[path].cost for agent in family for path in paths[agent]]
         return replace(
             row,
-            compactions=bill(row.path).compactions,
+            compactions=bills[row.path].compactions,
             cost_usd=_total([each.cost for each in own]),
             unpriced_requests=sum(each.unpriced_requests for each in own),
-            subagents=len(agents[row.id]),
-            subagents_cost_usd=_total([each.cost for each in theirs]),
+            subagents=len(family),
+            subagents_cost_usd=_total(theirs),
         )
 
     return list(map(billed, rows)), warnings
 
 
-def _absolute(file: RolloutFile) -> str:
-    """Making thousands of `Path`s is slow."""
-    return file.location if os.path.isabs(file.location) else str(file.path.absolute())  # noqa: PTH117
+def _bills(index: Index, paths: list[str], depth: Depth, rates: "Rates") -> dict[str, Bill]:
+    """A file that cannot be read costs nothing, as `usage` leaves it out too."""
+    key, price = str(rates.checksum), partial(_bill, rates)
+    bills, _ = Digest(index, paths, depth, Bill, key).read(
+        lambda path, _: index.derived(path, depth, key, price, Bill, own_only=True)
+    )
+    return dict.fromkeys(paths, Bill()) | bills
 
 
 def _bill(rates: "Rates", record: Record) -> Bill:

@@ -11,14 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
+
 from ctxleft.codex.catalog import FOLDERS, Catalog, RolloutFile, ids_in_name
 from ctxleft.codex.home import codex_homes
-from ctxleft.codex.projects import Projects, Site
+from ctxleft.codex.projects import Projects, Site, Start
 from ctxleft.costs.causes import Cause, Costs, costs_of
 from ctxleft.costs.rates import Rates
 from ctxleft.costs.selection import Filter, Selection
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.index.index import Index, Question, left_out
+from ctxleft.index.digest import Digest
+from ctxleft.index.index import Index, Question
 from ctxleft.index.locate import locate, remembered
 from ctxleft.index.record import Depth, Heading, Record
 
@@ -27,6 +30,22 @@ T = TypeVar("T")
 _DAY_IN_NAME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)T")
 # A name gives the day in the zone where the file was written, which may not be this one.
 _ZONES_APART = timedelta(days=2)
+
+
+class _Outline(msgspec.Struct, array_like=True, gc=False):
+    """A heading says this of when and where its rollout made requests."""
+
+    own_period: tuple[float, float] | None
+    start: Start
+    ran_in: list[str | None]
+    damage: list[SessionWarning]
+
+
+class _Priced(_Outline, array_like=True, gc=False):
+    costs: Costs
+
+
+Outline = TypeVar("Outline", bound=_Outline)
 
 
 class Period:
@@ -41,6 +60,7 @@ class Period:
         self._projects: Projects | None = None
         self._keeps: Filter | None = None
         self._renames_files = True
+        self._looked_at: dict[Depth, Digest[_Priced]] = {}
 
     @classmethod
     def of(cls, index: Index, selection: Selection) -> "Period":
@@ -69,27 +89,37 @@ class Period:
 
     def keep_newest(self, count: int) -> None:
         """Keeps the rollouts with the latest requests, so that no others are folded in full."""
-        by_time = sorted(self._in_period(Depth.REQUESTS), key=lambda found: -found[2][1])
-        self.paths = [path for path, *_ in by_time[:count]]
+        outlines = self._outlines(Depth.REQUESTS)
+        ends = {path: each.own_period[1] for path, each in outlines.items() if each.own_period}
+        self.paths = sorted(ends, key=lambda path: -ends[path])[:count]
+
+    def unread(self, rates: Rates) -> list[str]:
+        """Returns the rollouts that `costs` would have to fold in full."""
+        digest = self._looked_at[Depth.ITEMS] = self._prices(rates, Depth.ITEMS)
+        return self.index.unread(digest.missing, Depth.ITEMS)
 
     def costs(self, rates: Rates, depth: Depth = Depth.ITEMS) -> list[Costs]:
         """Only a rollout that the selection cuts through is priced anew each time."""
-        found, price = [], partial(costs_of, rates=rates)
-        key = ascii([rates.checksum, time.tzname, time.timezone])  # Days are the user's own.
-        ask = partial(Index.derived, depth=depth, key=key, derive=price, as_type=Costs)
-        rollouts = list(self._in_period(depth, ask))
-        self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
+        whole, key = partial(costs_of, rates=rates), _pricing(rates)
+        ask = partial(Index.derived, depth=depth, key=key, derive=whole, as_type=Costs)
+
+        def price(path: str, heading: Heading) -> _Priced:
+            outline = msgspec.structs.asdict(_outline(path, heading))
+            return _Priced(**outline, costs=ask(self.index, path))
+
+        found, digest = [], self._looked_at.pop(depth, None) or self._prices(rates, depth)
         homes = {f"{home / each}{os.sep}": str(home) for home in codex_homes() for each in FOLDERS}
-        for path, heading, (first, last) in rollouts:
-            with suppress(CtxleftError):  # The file has gone since its heading was read.
-                elsewhere = self.directories_left_out(heading)
-                if self.start <= first and last < self.end and not elsewhere:
-                    costs = ask(self.index, path)
-                else:
+        for path, priced in self._in_period(*digest.read(price, ask)).items():
+            assert priced.own_period
+            (first, last), elsewhere = priced.own_period, self.directories_left_out(priced)
+            if first < self.start or last >= self.end or elsewhere:
+                try:
                     record = self.index.record(path, depth)
-                    costs = costs_of(record, rates, self.start, self.end, elsewhere)
-                home = next((name for tree, name in homes.items() if path.startswith(tree)), None)
-                found.append(self._attributed(costs, heading, home))
+                except CtxleftError:  # The file has gone since its heading was read.
+                    continue
+                priced.costs = costs_of(record, rates, self.start, self.end, elsewhere)
+            home = next((name for tree, name in homes.items() if path.startswith(tree)), None)
+            found.append(self._attributed(priced, home))
         return found
 
     def slices(self, rates: Rates, cuts: list[float]) -> Iterator[tuple[float, Costs]]:
@@ -111,11 +141,9 @@ class Period:
     ) -> Iterator[tuple[str, Heading, T]]:
         """Yields what `derive` makes of each rollout's whole record, as `Index.derived` does."""
         ask = partial(Index.derived, depth=depth, key=key, derive=derive, as_type=as_type)
-        rollouts = list(self._in_period(depth, ask))
-        self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
-        for path, heading, _ in rollouts:
+        for path in self._outlines(depth, ask):
             with suppress(CtxleftError):
-                yield path, heading, ask(self.index, path)
+                yield path, self.index.heading(path, depth), ask(self.index, path)
 
     def project_of(self, heading: Heading, directory: str | None = None) -> str | None:
         """Returns the project of a turn, by default the latest, once the period has been read."""
@@ -124,13 +152,11 @@ class Period:
 
     def records(self) -> Iterator[Record]:
         """A record is whole, so it may hold requests from outside the selection too."""
-        rollouts = list(self._in_period(Depth.ITEMS))
-        self._projects = self._projects or Projects(heading.start for _, heading, _ in rollouts)
-        for path, *_ in rollouts:
+        for path in self._outlines(Depth.ITEMS):
             with suppress(CtxleftError):
                 yield self.index.record(path, Depth.ITEMS)
 
-    def directories_left_out(self, heading: Heading) -> list[str | None]:
+    def directories_left_out(self, heading: Heading | _Outline) -> list[str | None]:
         """The rollout's requests in these directories do not pass the filters."""
         if not (keeps := self._keeps):
             return []
@@ -139,8 +165,8 @@ class Period:
     def _narrow(self, selection: Selection) -> None:
         """The requests alone say where each turn ran, so no other rollout is folded in full."""
         warnings = self.warnings
-        headings = {path: heading for path, heading, _ in self._in_period(Depth.REQUESTS)}
-        self._projects = Projects(heading.start for heading in headings.values())
+        headings = self._outlines(Depth.REQUESTS)
+        assert self._projects
         sites = (self._site(cwd, each) for each in headings.values() for cwd in each.ran_in if cwd)
         self._keeps = selection.filter(self._projects, sites)
         self.paths = [
@@ -151,47 +177,54 @@ class Period:
         ]
         self.warnings = warnings
 
-    def _site(self, directory: str, heading: Heading) -> Site:
+    def _site(self, directory: str, heading: Heading | _Outline) -> Site:
         assert self._projects
         return self._projects.site(directory, heading.start)
 
-    def _attributed(self, costs: Costs, heading: Heading, home: str | None) -> Costs:
+    def _attributed(self, priced: _Priced, home: str | None) -> Costs:
         assert self._projects
-        sites = {cwd: self._site(cwd, heading) for cwd in heading.ran_in if cwd}
+        costs, sites = priced.costs, {cwd: self._site(cwd, priced) for cwd in priced.ran_in if cwd}
         for day in costs.days:
             day.project, day.home = day.directory and sites[day.directory].project, home
         for consumed in costs.consumers:
             if directory := consumed.key[3]:
                 cause, kind, name, _, activity = consumed.key
-                site = sites.get(directory) or self._site(directory, heading)
+                site = sites.get(directory) or self._site(directory, priced)
                 project: str | None = site.project
                 if self._renames_files and cause is not Cause.FIXED:  # AGENTS.md is from the root.
                     name, project = self._projects.file(name, site.project, site.folder)
                 consumed.key = cause, kind, name, project, activity
         return costs
 
+    def _prices(self, rates: Rates, depth: Depth) -> Digest[_Priced]:
+        return Digest(self.index, self.paths, depth, _Priced, _pricing(rates))
+
+    def _outlines(self, depth: Depth, ask: Question | None = None) -> dict[str, _Outline]:
+        return self._in_period(*Digest(self.index, self.paths, depth, _Outline).read(_outline, ask))
+
     def _in_period(
-        self, depth: Depth, ask: Question | None = None
-    ) -> Iterator[tuple[str, Heading, tuple[float, float]]]:
-        self.index.refresh(self.paths, depth, ask)
-        warnings = dict.fromkeys(self.warnings)
-        for path in self.paths:
-            try:
-                heading = self.index.heading(path, depth)
-            except (CtxleftError, OSError) as error:
-                warnings[left_out(error)] = None
-                continue
-            own = heading.own_period
+        self, outlines: dict[str, Outline], left_out: list[SessionWarning]
+    ) -> dict[str, Outline]:
+        found, warnings = {}, self.warnings + left_out
+        for path, outline in outlines.items():
+            own = outline.own_period
             if own is None or (own[0] < self.end and own[1] >= self.start):
-                warnings |= dict.fromkeys(_damage(heading))  # It may be why there is no request.
+                warnings += outline.damage  # It may be why there is no request.
                 if own:
-                    yield path, heading, own
-        self.warnings = list(warnings)
+                    found[path] = outline
+        self.warnings = list(dict.fromkeys(warnings))
+        self._projects = self._projects or Projects(each.start for each in found.values())
+        return found
 
 
-def _damage(heading: Heading) -> Iterator[SessionWarning]:
-    for code, message in heading.damage:
-        yield SessionWarning(code, f"{heading.session.path}: {message}")
+def _outline(_: str, heading: Heading) -> _Outline:
+    path = heading.session.path
+    damage = [SessionWarning(code, f"{path}: {message}") for code, message in heading.damage]
+    return _Outline(heading.own_period, heading.start, heading.ran_in, damage)
+
+
+def _pricing(rates: Rates) -> str:
+    return ascii([rates.checksum, time.tzname, time.timezone])  # Days are the user's own.
 
 
 def _rollouts_of(path: Path) -> list[str]:

@@ -7,7 +7,7 @@ import os
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -50,7 +50,8 @@ class Index:
     ) -> None:
         self.cap, self.progress = cap, progress
         self.database = Database()
-        self._needs_settings, self._use_cores = needs_settings, use_cores
+        self.needs_settings, self._use_cores = needs_settings, use_cores
+        self.stamp = cache(stamp)
         self._surroundings = Surroundings()
         self._scope = f"{cap} {zlib.crc32(os.fsencode(codex_home())):x}"
         self._current: dict[str, tuple[Depth, Heading]] = {}
@@ -73,7 +74,7 @@ class Index:
         if found := self._find(path, depth):
             self._save_restamped()
             for name in ("record", "own") if own_only else ("record",):
-                record = self.database.load(path, self._kind(name, found[0].name), Record)
+                record = self.database.load(path, self.kind(name, found[0].name), Record)
                 if record and record.heading.version == found[1].version:
                     return record
         return self.fold(path, depth).record
@@ -89,7 +90,7 @@ class Index:
         own_only: bool = False,
     ) -> T:
         """Returns what `derive` makes of the record, and keeps it while that and `key` stay."""
-        kind = self._kind(as_type.__name__, depth.name)
+        kind = self.kind(as_type.__name__, depth.name)
         if found := self._find(path, depth):
             stored = self.database.load(path, kind, tuple[int, str, as_type])  # type: ignore[valid-type]
             if stored and stored[:2] == (found[1].version, key):
@@ -117,7 +118,7 @@ class Index:
 
         self.database.close()
         ask = ask or partial(Index.heading, depth=depth)
-        fold = partial(_fold_batch, self.cap, ask, self._needs_settings, os.urandom(8))
+        fold = partial(_fold_batch, self.cap, ask, self.needs_settings, os.urandom(8))
         for done in run_in_batches(fold, stale, self._use_cores, depth > Depth.REQUESTS):
             self.progress(f"Read {done:,} of {len(stale):,} sessions")
 
@@ -125,7 +126,7 @@ class Index:
         """Folds the rollout from its last compaction where it can, and stores the record."""
         from ctxleft.index.session import Opening, Session
 
-        kinds = [self._kind(each, depth.name) for each in ("heading", "record", "opening")]
+        kinds = [self.kind(each, depth.name) for each in ("heading", "record", "opening")]
         opening = self.database.load(path, kinds[2], Opening)
         earlier = self.database.load(path, kinds[1], Record) if opening else None
         session = Session(Path(path), depth, self.cap, self._surroundings)
@@ -150,7 +151,7 @@ class Index:
         if not self._find(str(files[-2]), depth):
             records = Session(files[0], depth, self.cap, self._surroundings).lineage(files[1:])
             self.database.save(
-                (record.heading.session.path, self._kind(name, depth.name), value)
+                (record.heading.session.path, self.kind(name, depth.name), value)
                 for record in records
                 if record.heading.sources.is_whole
                 for name, value in (("heading", record.heading), ("own", record))
@@ -159,7 +160,7 @@ class Index:
     def keep_latest(self, heading: Heading) -> None:
         """A follower's reading saves `status` from folding the same lines again."""
         if heading.sources.is_whole:
-            self.database.save([(heading.session.path, self._kind("heading", _LIVE), heading)])
+            self.database.save([(heading.session.path, self.kind("heading", _LIVE), heading)])
 
     def _find(self, path: str, depth: Depth) -> tuple[Depth, Heading] | None:
         if (found := self._current.get(path)) and found[0] >= depth:
@@ -171,16 +172,17 @@ class Index:
         return None
 
     def _stored_heading(self, path: str, depth: str) -> Heading | None:
-        kind = self._kind("heading", depth)
+        kind = self.kind("heading", depth)
         heading = self.database.load(path, kind, Heading)
         if heading is None or heading.sources.rollout != stamp(path):
             return None
         if not self._surroundings.look_unchanged(heading.sources):
             if (sources := self._confirmed(heading.sources)) is None:
                 return None
-            if sources.checksums == heading.sources.checksums:
-                self._restamped.append((path, kind, replace(heading, sources=sources)))
-            elif self._needs_settings:
+            then, heading = heading.sources, replace(heading, sources=sources)
+            if sources.checksums == then.checksums:
+                self._restamped.append((path, kind, heading))
+            elif self.needs_settings:
                 return None
         return heading
 
@@ -201,7 +203,7 @@ class Index:
         self.database.save(self._restamped)
         self._restamped.clear()
 
-    def _kind(self, name: str, depth: str) -> str:
+    def kind(self, name: str, depth: str) -> str:
         return f"{name} {depth} {self._scope}"
 
 

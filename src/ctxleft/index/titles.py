@@ -23,12 +23,17 @@ from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.codex.rollout.records import UNDECODABLE, HistoryBase, Line, decode_session_meta
 from ctxleft.errors import CtxleftError
+from ctxleft.index.digest import Digest
+from ctxleft.index.index import Index
+from ctxleft.index.record import Depth, Heading
 from ctxleft.naming.quoting import as_typed, title_words
+from ctxleft.naming.words import HIDDEN
 from ctxleft.tokens.pieces import object_of, text_of
 
 _NAMES_FILE = "session_index.jsonl"
 _MOST_LINES = 200  # A goal's session may never have a message, and is not read to its end for one.
 _MOST_FORKS = 100
+_NEAR_BYTES = 4096
 _COPIED_CHARACTERS = 24
 _WRITING_DELAY = timedelta(minutes=1)  # A message may reach its rollout after the name is saved.
 
@@ -39,16 +44,60 @@ class _Naming(msgspec.Struct):
     updated_at: object = None
 
 
+class _Spelling(msgspec.Struct, array_like=True, gc=False):
+    """A title is made of these stretches of its rollout, from `offset` on, and these separators."""
+
+    offset: int
+    pieces: list[tuple[int, int] | str] = []
+
+    @classmethod
+    def of(cls, title: str, path: str, offset: int) -> "_Spelling":
+        """There are no pieces if a word is not there as it is, as in a compressed file."""
+        near, spelling = _read_near(path, offset), cls(offset)
+        for piece in re.findall(f"[ {HIDDEN}]+|[^ {HIDDEN}]+", title):
+            if piece[0] in (" ", HIDDEN):
+                spelling.pieces.append(piece)
+            elif (start := near.find(word := piece.encode(errors="surrogatepass"))) >= 0:
+                spelling.pieces.append((start, start + len(word)))
+            else:
+                return cls(offset)
+        return spelling
+
+    def read(self, path: str) -> str:
+        near = _read_near(path, self.offset) if self.pieces else b""
+        pieces = [p.encode() if isinstance(p, str) else near[p[0] : p[1]] for p in self.pieces]
+        return b"".join(pieces).decode(errors="replace") if near else ""
+
+
+def _read_near(path: str, offset: int) -> bytes:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        file.seek(offset)
+        return file.read(_NEAR_BYTES)
+    return b""
+
+
 class Titles:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._inherited: dict[tuple[str, int | None], str | None] = {}
 
-    def of(self, thread_id: str, path: Path, offset: int = 0) -> str | None:
-        """A heading's `title_offset` saves reading the set-up before it."""
-        if thread_id in self._names and (name := title_words(self._names[thread_id].thread_name)):
-            return name
-        return self._first_message(LineReader(path, offset))
+    def of(self, thread_id: str, path: Path) -> str | None:
+        return self._name(thread_id) or self._first_message(LineReader(path))
+
+    def of_many(self, index: Index, thread_ids: dict[str, str]) -> dict[str, str | None]:
+        """Takes the ids by path. The index keeps where a title's words are, to save parsing."""
+
+        def spell(path: str, heading: Heading) -> _Spelling:
+            title = self._first_message(LineReader(Path(path), heading.title_offset))
+            return _Spelling.of(title or "", path, heading.title_offset)
+
+        spellings, _ = Digest(index, list(thread_ids), Depth.FIXED_COST, _Spelling).read(spell)
+        return {
+            path: self._name(thread_ids[path])
+            or spelling.read(path)
+            or self._first_message(LineReader(Path(path), spelling.offset))
+            for path, spelling in spellings.items()
+        }
 
     def of_id(self, thread_id: str) -> str | None:
         """A sub-agent goes by its name, since its first message is often its parent's."""
@@ -72,6 +121,10 @@ class Titles:
                 start = datetime.fromisoformat(line.timestamp or "").astimezone()
                 started = f"started {start:%Y-%m-%d %H:%M}"
         return [fact for fact in (name, branch and f"branch {branch}", started) if fact]
+
+    def _name(self, thread_id: str) -> str | None:
+        naming = self._names.get(thread_id)
+        return title_words(naming.thread_name) if naming else None
 
     def _own_name(self, thread_id: str, path: Path) -> str | None:
         """A name can be the start of a message, so it is shown only once it is seen not to be."""

@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from ctxleft.codex.catalog import Catalog, RolloutFile
 from ctxleft.codex.projects import Projects, Start
 from ctxleft.costs.bills import with_bills
-from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
-from ctxleft.index.index import Index, left_out
+from ctxleft.errors import SessionWarning, warning_fields
+from ctxleft.index.digest import Digest
+from ctxleft.index.index import Index
 from ctxleft.index.locate import children_of, remembered, resolved
 from ctxleft.index.record import Depth, Heading
 from ctxleft.index.snapshot import Snapshot, Summary
@@ -47,6 +48,14 @@ class Sessions(msgspec.Struct, frozen=True):
     warning_codes: list[str] = []
 
 
+class _Listed(msgspec.Struct, array_like=True, gc=False):
+    """A list needs this much of a heading."""
+
+    row: Summary
+    start: Start
+    has_early_limit: bool
+
+
 def list_sessions(
     index: Index,
     catalog: Catalog,
@@ -70,27 +79,22 @@ def list_sessions(
             if not origin
             or ((subagents or origin.is_users) and is_here(file.read_cwd(), origin.start))
         ]
-    headings, warnings = _headings(index, files)
-    found = [each for each in headings if is_here(each.session.cwd, each.start)]
-    found.sort(key=lambda each: _moment(each.session.updated_at), reverse=True)
-    recent = [each for each in found if since is None or _moment(each.session.updated_at) >= since]
+    everyone, warnings = _read(index, files)
+    found = [each for each in everyone if is_here(each.row.cwd, each.start)]
+    found.sort(key=lambda each: _moment(each.row.updated_at), reverse=True)
+    recent = [each for each in found if since is None or _moment(each.row.updated_at) >= since]
     # A first request shows the fixed cost of the directory that the thread was started in.
     as_started, newest = [], dict[tuple[str, str], str]()
     for each in found:
-        if cwd := each.started_in:  # The newest worktree stands for them all.
+        if cwd := each.start.directory:  # The newest worktree stands for them all.
             site = projects.site(cwd, each.start)
             cwd = newest.setdefault((site.project, site.folder), cwd)
-        as_started.append(replace(_summary(each), cwd=cwd, project=site.project if cwd else None))
+        as_started.append(replace(each.row, cwd=cwd, project=site.project if cwd else None))
     steps = [step for step in cost_steps(as_started) if since is None or _moment(step.at) >= since]
-    titles = Titles(catalog)
     rows, about_rates = with_bills(index, catalog, _rows(index, recent[:limit], projects))
     # A sub-agent has no title: its first message is often a copy of its parent's.
-    listed = [
-        row
-        if row.is_subagent
-        else replace(row, title=titles.of(row.id, Path(row.path), at.title_offset))
-        for row, at in zip(rows, recent, strict=False)
-    ]
+    titles = Titles(catalog).of_many(index, {r.path: r.id for r in rows if not r.is_subagent})
+    listed = [replace(row, title=titles.get(row.path)) for row in rows]
     warnings = catalog.warnings + warnings + about_rates
     return Sessions(listed, len(recent), steps, **warning_fields(warnings))
 
@@ -113,40 +117,32 @@ def _is_at(directory: Path | None, projects: Projects) -> Callable[[str | None, 
 def with_subagents(index: Index, snapshot: Snapshot) -> Snapshot:
     """Adds the sessions that this one started, oldest first, as they stand now."""
     catalog = Catalog.around(Path(snapshot.session.path))
-    headings, warnings = _headings(index, children_of(catalog, snapshot.session.id))
-    projects = Projects(each.start for each in headings)
-    rows, about_rates = with_bills(index, catalog, _rows(index, headings, projects))
+    found, warnings = _read(index, children_of(catalog, snapshot.session.id))
+    projects = Projects(each.start for each in found)
+    rows, about_rates = with_bills(index, catalog, _rows(index, found, projects))
     return replace(snapshot, subagents=rows).warned_of(warnings + about_rates)
 
 
-def _headings(
-    index: Index, files: Iterable[RolloutFile]
-) -> tuple[list[Heading], list[SessionWarning]]:
-    paths, headings, warnings = [str(file.path.absolute()) for file in files], [], []
-    index.refresh(paths, Depth.FIXED_COST)
-    for path in paths:
-        try:
-            headings.append(index.heading(path, Depth.FIXED_COST))
-        except (CtxleftError, OSError) as error:
-            warnings.append(left_out(error))
-    return headings, warnings
+def _read(index: Index, files: Iterable[RolloutFile]) -> tuple[list[_Listed], list[SessionWarning]]:
+    paths = [file.absolute for file in files]
+    found, warnings = Digest(index, paths, Depth.FIXED_COST, _Listed).read(_listed)
+    return list(found.values()), warnings
 
 
-def _rows(index: Index, headings: list[Heading], projects: Projects) -> list[Summary]:
+def _listed(_: str, heading: Heading) -> _Listed:
+    now = heading.reading
+    is_early = now and now.window and is_early_limit(now.compacts_at or now.window, now.window)
+    return _Listed(_summary(heading), heading.start, bool(is_early))
+
+
+def _rows(index: Index, listed: list[_Listed], projects: Projects) -> list[Summary]:
     """The distance to compaction takes the whole window, so it is read only where it leads."""
-    early = {
-        each.session.path: None
-        for each in headings
-        if (now := each.reading)
-        and now.window
-        and is_early_limit(now.compacts_at or now.window, now.window)
-    }
-    index.refresh(early, Depth.WINDOW)
+    index.refresh([each.row.path for each in listed if each.has_early_limit], Depth.WINDOW)
     rows = []
-    for each in headings:
-        row = _summary(each)
+    for each in listed:
+        row = each.row
         row = replace(row, project=row.cwd and projects.site(row.cwd, each.start).project)
-        if row.path in early and (reading := index.heading(row.path, Depth.WINDOW).reading):
+        if each.has_early_limit and (reading := index.heading(row.path, Depth.WINDOW).reading):
             row = replace(row, tokens_until_early_limit=reading.tokens_until_early_limit)
         rows.append(row)
     return rows
