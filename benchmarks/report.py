@@ -18,7 +18,9 @@ from statistics import median
 from playwright.sync_api import sync_playwright
 
 from ctxleft.costs.causes import Amount, Cause, Consumed, ConsumerKind, Costs, DailyCost
+from ctxleft.costs.period import Spending
 from ctxleft.costs.selection import Selection
+from ctxleft.costs.shares import Shares
 from ctxleft.queries.usage_report import sliced_report
 from ctxleft.quota.series import Series
 from ctxleft.views.page.usage import usage_page
@@ -82,7 +84,13 @@ def year_page():
         for number in range(SESSIONS)
         for part in range(1 + number % 2)
     ]
-    costs, until = [each for _, each in slices], since + timedelta(365)
+    costs, until = Spending(), since + timedelta(365)
+    for _, each in slices:
+        number = costs.session_numbers.setdefault(each.session_id, len(costs.session_numbers))
+        costs.days += each.days
+        costs.quota += each.quota
+        for consumed in each.consumers:
+            costs.consumers.setdefault(consumed.key, Shares()).add(number, consumed)
     report = sliced_report(costs, lambda _: slices, since, until, [])
     return usage_page(report, "2026", Selection(), lambda id: f"started 2026-01-01 12:00 · {id}")
 

@@ -151,6 +151,23 @@ def test_a_change_is_seen(rollout, change):
     assert (answers(path), ctxleft.read_session(path, request=1)) != before
 
 
+def test_among_many_rollouts_only_a_changed_one_is_looked_up(monkeypatch):
+    rollouts = [Rollout(thread_id(n)).turn(20_000, f"Mend  part {n}") for n in range(1, 41)]
+    for number, each in enumerate(rollouts):
+        each.call(f"cat {number % 3}.py").report(21_000, 9).result(words(number + 1)).turn(22_000)
+    first, *_, last = [each.save() for each in rollouts]
+    answers(first)
+    rollouts[1].call("cat 1.py").report(23_000, 9).result(words(500)).turn(24_000)
+    grown, asked, load = rollouts[1].save(), set(), database.Database.load
+    with monkeypatch.context() as patch:
+        patch.setattr(database.Database, "load", lambda *a: asked.add(a[1]) or load(*a))
+        kept = answers(first)
+    assert asked == {"", str(first), str(grown)}
+    assert kept == fresh_answers(first)
+    last.unlink()
+    assert answers(first) == fresh_answers(first)
+
+
 def test_an_unchanged_rollout_is_folded_once_for_every_question(rollout, folds):
     path = rollout.save()
     ctxleft.read_timeline(path)

@@ -58,15 +58,15 @@ def assert_all_agree(path):
     # `usage` leaves out what a parent paid for, and lines that a file holds twice.
     if all(request.is_own for request in Index().record(str(path), Depth.ITEMS).requests):
         costs = Period.of_session(Index(), path).costs(Rates.load())
-        consumed = [one for each in costs for one in each.consumers if one.key[0] == "tool_results"]
-        paid = sums((one.key[2], one.carried_tokens) for one in consumed)
+        consumed = [(k[2], one) for k, one in costs.consumers.items() if k[0] == "tool_results"]
+        paid = sums((name, sum(one.carried_tokens)) for name, one in consumed)
         assert all(paid[name] == tokens for name, tokens in sent.items() if name in paid)
         assert sum(paid.values()) == sum(
             each.carried_tokens
             for each in timeline.consumers
             if each.category == "tool_results" or is_output(each)
         )
-        times = sums((one.key[2], one.times) for one in consumed)
+        times = sums((name, sum(one.times)) for name, one in consumed)
         assert all(number == ran.get(name, number) for name, number in times.items())
         cost = sum(step.cost_usd or 0 for step in timeline.requests) + timeline.compaction_cost_usd
         by_cause = sum(cause.cost_usd or 0 for cause in explanation.causes)

@@ -62,8 +62,7 @@ def usage(
     from ctxleft.index.locate import EXAMPLE
     from ctxleft.index.record import Depth
     from ctxleft.queries.selection import heading, why_empty, with_defaults
-    from ctxleft.queries.usage import GroupBy, about_unpriced, daily_costs, over_calendar, usage_of
-    from ctxleft.views.finding_words import row_name
+    from ctxleft.queries.usage import GroupBy, about_unpriced, over_calendar, usage_of
 
     if as_csv and totals_only:
         raise click.UsageError("give either --csv or --totals, not both")
@@ -99,7 +98,7 @@ def usage(
         )
         has_totals = _print_totals(totals, title)
     costs = period.costs(rates, Depth.REQUESTS if totals_only else Depth.ITEMS)
-    if not any(each.days for each in costs):
+    if not costs.days:
         common.note(f"{title}: no requests.")
         common.note(why_empty(narrowed))
     if output:
@@ -116,12 +115,15 @@ def usage(
     if as_csv:
         from ctxleft.views.usage_csv import usage_csv
 
-        days = daily_costs(costs)
-        click.echo(usage_csv(days), nl=False)
-        common.warn_by_kind(sorted(period.warnings) + about_unpriced(days), unfolded)
+        click.echo(usage_csv(costs.days), nl=False)
+        common.warn_by_kind(sorted(period.warnings) + about_unpriced(costs.days), unfolded)
         return
     group_by = GroupBy(by) if by else None
-    sought = None if part is None else (part, row_name)
+    sought = None
+    if part is not None:
+        from ctxleft.views.finding_words import row_name
+
+        sought = part, row_name
     result = usage_of(
         costs, since, until, group_by, period.warnings, totals_only=totals_only, part=sought
     )

@@ -4,32 +4,48 @@ import math
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from ctxleft.codex.catalog import FOLDERS, Catalog, RolloutFile, ids_in_name
 from ctxleft.codex.home import codex_homes
 from ctxleft.codex.projects import Projects, Site, Start
-from ctxleft.costs.causes import Cause, Costs, costs_of
+from ctxleft.costs.causes import Cause, Consumed, ConsumerKey, Costs, DailyCost, costs_of
 from ctxleft.costs.rates import Rates
 from ctxleft.costs.selection import Filter, Selection
+from ctxleft.costs.shares import Shares, ShareTable
 from ctxleft.errors import CtxleftError, SessionWarning
-from ctxleft.index.digest import Digest
+from ctxleft.index.digest import TOLERATED_SHARE, Digest
 from ctxleft.index.index import Index, Question
 from ctxleft.index.locate import locate, remembered
 from ctxleft.index.record import Depth, Heading, Record
+from ctxleft.quota.series import Series
 
 T = TypeVar("T")
 
 _DAY_IN_NAME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)T")
 # A name gives the day in the zone where the file was written, which may not be this one.
 _ZONES_APART = timedelta(days=2)
+
+
+class Spending(msgspec.Struct):
+    """A period's requests cost this."""
+
+    days: list[DailyCost] = []
+    quota: list[Series] = []
+    consumers: dict[ConsumerKey, Shares] = {}
+    session_numbers: dict[str, int] = {}
+    public_names: set[str] = set()
+    """ctxleft or Codex chose these consumers' names."""
 
 
 class _Outline(msgspec.Struct, array_like=True, gc=False):
@@ -42,7 +58,9 @@ class _Outline(msgspec.Struct, array_like=True, gc=False):
 
 
 class _Priced(_Outline, array_like=True, gc=False):
+    version: int | None
     costs: Costs
+    """A digest keeps none of the consumers, which are in a table of their own."""
 
 
 Outline = TypeVar("Outline", bound=_Outline)
@@ -98,43 +116,49 @@ class Period:
         digest = self._looked_at[Depth.ITEMS] = self._prices(rates, Depth.ITEMS)
         return self.index.unread(digest.missing, Depth.ITEMS)
 
-    def costs(self, rates: Rates, depth: Depth = Depth.ITEMS) -> list[Costs]:
+    def costs(self, rates: Rates, depth: Depth = Depth.ITEMS) -> Spending:
         """Only a rollout that the selection cuts through is priced anew each time."""
-        whole, key = partial(costs_of, rates=rates), _pricing(rates)
-        ask = partial(Index.derived, depth=depth, key=key, derive=whole, as_type=Costs)
+        whole, pricing = partial(costs_of, rates=rates), _pricing(rates)
+        ask = partial(Index.derived, depth=depth, key=pricing, derive=whole, as_type=Costs)
 
         def price(path: str, heading: Heading) -> _Priced:
-            outline = msgspec.structs.asdict(_outline(path, heading))
-            return _Priced(**outline, costs=ask(self.index, path))
+            costs = replace(ask(self.index, path), consumers=[])
+            return _Priced(**asdict(_outline(path, heading)), version=heading.version, costs=costs)
 
-        found, digest = [], self._looked_at.pop(depth, None) or self._prices(rates, depth)
+        digest = self._looked_at.pop(depth, None) or self._prices(rates, depth)
+        spending, sessions = Spending(), defaultdict[str, dict[str, _Priced]](dict)
         homes = {f"{home / each}{os.sep}": str(home) for home in codex_homes() for each in FOLDERS}
         for path, priced in self._in_period(*digest.read(price, ask)).items():
-            assert priced.own_period
-            (first, last), elsewhere = priced.own_period, self.directories_left_out(priced)
-            if first < self.start or last >= self.end or elsewhere:
-                try:
-                    record = self.index.record(path, depth)
-                except CtxleftError:  # The file has gone since its heading was read.
-                    continue
-                priced.costs = costs_of(record, rates, self.start, self.end, elsewhere)
-            home = next((name for tree, name in homes.items() if path.startswith(tree)), None)
-            found.append(self._attributed(priced, home))
-        return found
+            with suppress(CtxleftError):  # The file has gone since its heading was read.
+                costs = self._cut_to_selection(path, priced, rates, depth)
+                home = next((name for tree, name in homes.items() if path.startswith(tree)), None)
+                self._place(costs.days, priced.start, home)
+                spending.days += costs.days
+                spending.quota += costs.quota
+                sessions[costs.session_id][path] = priced
+        spending.days.sort(key=attrgetter("day", "session_id", "model"))
+        if depth is Depth.ITEMS:
+            self._add_consumers(spending, self._table(digest.kind, pricing, sessions, ask))
+        return spending
 
     def slices(self, rates: Rates, cuts: list[float]) -> Iterator[tuple[float, Costs]]:
         """Yields the costs again, cut as `slices_of` does, once the period has been read."""
         from ctxleft.costs.slices import Slices, slices_of
 
-        for path, heading, (first, last) in self._in_period(Depth.ITEMS):
+        for path, outline in self._outlines(Depth.ITEMS).items():
+            assert outline.own_period
+            first, last = outline.own_period
             own = sorted(cut for cut in (self.start, *cuts, self.end) if first < cut <= last)
-            elsewhere = self.directories_left_out(heading)
-            key = ascii([rates.checksum, time.tzname, time.timezone, own, elsewhere])
+            elsewhere = self.directories_left_out(outline)
+            key = ascii([_pricing(rates), own, elsewhere])
             cut_up = partial(slices_of, rates=rates, cuts=own, left_out=elsewhere)
             with suppress(CtxleftError):
                 for at, costs in self.index.derived(path, Depth.ITEMS, key, cut_up, Slices).costs:
                     if self.start <= at < self.end:
-                        yield at, self._attributed(costs, heading, None)
+                        self._place(costs.days, outline.start)
+                        for each in costs.consumers:
+                            each.key = self._attributed(each.key, outline.start)
+                        yield at, costs
 
     def derived(
         self, depth: Depth, key: str, derive: Callable[[Record], T], as_type: type[T]
@@ -148,7 +172,7 @@ class Period:
     def project_of(self, heading: Heading, directory: str | None = None) -> str | None:
         """Returns the project of a turn, by default the latest, once the period has been read."""
         directory = directory or heading.session.cwd
-        return directory and self._site(directory, heading).project
+        return directory and self._site(directory, heading.start).project
 
     def records(self) -> Iterator[Record]:
         """A record is whole, so it may hold requests from outside the selection too."""
@@ -160,14 +184,15 @@ class Period:
         """The rollout's requests in these directories do not pass the filters."""
         if not (keeps := self._keeps):
             return []
-        return [cwd for cwd in heading.ran_in if not (cwd and keeps(self._site(cwd, heading)))]
+        start = heading.start
+        return [cwd for cwd in heading.ran_in if not (cwd and keeps(self._site(cwd, start)))]
 
     def _narrow(self, selection: Selection) -> None:
         """The requests alone say where each turn ran, so no other rollout is folded in full."""
         warnings = self.warnings
         headings = self._outlines(Depth.REQUESTS)
         assert self._projects
-        sites = (self._site(cwd, each) for each in headings.values() for cwd in each.ran_in if cwd)
+        sites = (self._site(cwd, h.start) for h in headings.values() for cwd in h.ran_in if cwd)
         self._keeps = selection.filter(self._projects, sites)
         self.paths = [
             path
@@ -177,24 +202,62 @@ class Period:
         ]
         self.warnings = warnings
 
-    def _site(self, directory: str, heading: Heading | _Outline) -> Site:
+    def _site(self, directory: str, start: Start | None) -> Site:
         assert self._projects
-        return self._projects.site(directory, heading.start)
+        return self._projects.site(directory, start)
 
-    def _attributed(self, priced: _Priced, home: str | None) -> Costs:
+    def _cut_to_selection(self, path: str, priced: _Priced, rates: Rates, depth: Depth) -> Costs:
+        assert priced.own_period
+        (first, last), elsewhere = priced.own_period, self.directories_left_out(priced)
+        if first < self.start or last >= self.end or elsewhere:
+            priced.version, record = None, self.index.record(path, depth)
+            priced.costs = costs_of(record, rates, self.start, self.end, elsewhere)
+        return priced.costs
+
+    def _table(
+        self,
+        kind: str,
+        pricing: str,
+        sessions: dict[str, dict[str, _Priced]],
+        ask: Callable[[Index, str], Costs],
+    ) -> ShareTable:
+        def consumers(session: str) -> Iterator[tuple[Start, Consumed]]:
+            for path, priced in sessions[session].items():
+                with suppress(CtxleftError):
+                    costs = priced.costs if priced.version is None else ask(self.index, path)
+                    yield from ((priced.start, consumed) for consumed in costs.consumers)
+
+        table = self.index.database.load("", kind := f"shares of {kind}", ShareTable)
+        table = table if table and table.pricing == pricing else ShareTable(pricing)
+        versions = {key: [each.version for each in own.values()] for key, own in sessions.items()}
+        if table.update(versions, consumers) > len(sessions) * TOLERATED_SHARE:
+            self.index.database.save([("", kind, table)])
+        return table
+
+    def _add_consumers(self, spending: Spending, table: ShareTable) -> None:
+        spending.session_numbers = table.numbers
+        # A project is spelled as it was first asked for, so the table's past must not show.
+        for row in sorted(table.rows, key=lambda row: row.key[3] or ""):
+            key, shares = self._attributed(row.key, row.start), table.rows[row]
+            if (known := spending.consumers.setdefault(key, shares)) is not shares:
+                known.extend(shares)
+            if row.is_public:
+                spending.public_names.add(key[2])
+
+    def _place(self, days: list[DailyCost], start: Start, home: str | None = None) -> None:
+        for day in days:
+            day.project, day.home = day.directory and self._site(day.directory, start).project, home
+
+    def _attributed(self, key: ConsumerKey, start: Start | None) -> ConsumerKey:
         assert self._projects
-        costs, sites = priced.costs, {cwd: self._site(cwd, priced) for cwd in priced.ran_in if cwd}
-        for day in costs.days:
-            day.project, day.home = day.directory and sites[day.directory].project, home
-        for consumed in costs.consumers:
-            if directory := consumed.key[3]:
-                cause, kind, name, _, activity = consumed.key
-                site = sites.get(directory) or self._site(directory, priced)
-                project: str | None = site.project
-                if self._renames_files and cause is not Cause.FIXED:  # AGENTS.md is from the root.
-                    name, project = self._projects.file(name, site.project, site.folder)
-                consumed.key = cause, kind, name, project, activity
-        return costs
+        cause, kind, name, directory, activity = key
+        if not directory:
+            return key
+        site = self._site(directory, start)
+        project: str | None = site.project
+        if self._renames_files and cause is not Cause.FIXED:  # AGENTS.md is from the root.
+            name, project = self._projects.file(name, site.project, site.folder)
+        return cause, kind, name, project, activity
 
     def _prices(self, rates: Rates, depth: Depth) -> Digest[_Priced]:
         return Digest(self.index, self.paths, depth, _Priced, _pricing(rates))

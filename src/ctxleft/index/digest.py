@@ -16,7 +16,7 @@ from ctxleft.store.stamps import Stamp, Stamps, are_current
 T = TypeVar("T")
 
 # Storing a digest costs more than redoing this share of its rollouts.
-_TOLERATED_SHARE = 1 / 32
+TOLERATED_SHARE = 1 / 32
 
 
 class _Entry(msgspec.Struct, Generic[T], array_like=True, gc=False):
@@ -40,8 +40,8 @@ class Digest(Generic[T]):
         self._index, self._paths, self._depth = index, paths, depth
         # A question about a week neither loads nor replaces the digest of a year.
         name = f"digest {as_type.__name__} {len(paths).bit_length()} {index.needs_settings}"
-        self._kind = index.kind(name, depth.name)
-        kept = index.database.load("", self._kind, _Kept[as_type])  # type: ignore[valid-type]
+        self.kind = index.kind(name, depth.name)
+        kept = index.database.load("", self.kind, _Kept[as_type])  # type: ignore[valid-type]
         if not kept or kept.key != key or any(index.stamp(p) != s for p, s in kept.surroundings):
             kept = _Kept(key)
         current = {
@@ -73,7 +73,7 @@ class Digest(Generic[T]):
                 parents = {parent.path: parent.stamp for parent in sources.parents}
                 kept.entries[path] = _Entry(sources.rollout, parents, value)
                 kept.surroundings.update(sources.stamps.items())
-        if len(kept.entries) - known > known * _TOLERATED_SHARE:
-            index.database.save([("", self._kind, kept)])
+        if len(kept.entries) - known > known * TOLERATED_SHARE:
+            index.database.save([("", self.kind, kept)])
         values = made | {path: entry.value for path, entry in kept.entries.items()}
         return {path: values[path] for path in self._paths if path in values}, warnings

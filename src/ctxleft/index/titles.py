@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -87,16 +87,18 @@ class Titles:
     def of_many(self, index: Index, thread_ids: dict[str, str]) -> dict[str, str | None]:
         """Takes the ids by path. The index keeps where a title's words are, to save parsing."""
 
+        @cache
+        def parsed(path: str, offset: int) -> str | None:
+            return self._first_message(LineReader(Path(path), offset))
+
         def spell(path: str, heading: Heading) -> _Spelling:
-            title = self._first_message(LineReader(Path(path), heading.title_offset))
-            return _Spelling.of(title or "", path, heading.title_offset)
+            offset = heading.title_offset
+            return _Spelling.of(parsed(path, offset) or "", path, offset)
 
         spellings, _ = Digest(index, list(thread_ids), Depth.FIXED_COST, _Spelling).read(spell)
         return {
-            path: self._name(thread_ids[path])
-            or spelling.read(path)
-            or self._first_message(LineReader(Path(path), spelling.offset))
-            for path, spelling in spellings.items()
+            path: self._name(thread_ids[path]) or each.read(path) or parsed(path, each.offset)
+            for path, each in spellings.items()
         }
 
     def of_id(self, thread_id: str) -> str | None:

@@ -1,20 +1,21 @@
 """A period's consumers are added up into rows, and a row is traced back to its sessions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from heapq import nlargest
+from itertools import compress, product
+from operator import attrgetter
 
 import msgspec
 
-from ctxleft.costs.causes import Cause, Consumed, ConsumerKey, ConsumerKind, Costs
+from ctxleft.costs.causes import Cause, ConsumerKey, ConsumerKind, DailyCost
+from ctxleft.costs.period import Spending
+from ctxleft.costs.shares import Shares
 from ctxleft.errors import CtxleftError
 from ctxleft.window.parts import Activity
 
 _MOST_OF_A_KIND = 20
-
-_Shares = list[tuple[str, Consumed]]
-"""Each share of a row comes with its session's id."""
 
 
 class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
@@ -55,13 +56,10 @@ class UsagePart(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Consumers:
-    def __init__(self, costs: list[Costs], share: Callable[[float, int], float]) -> None:
+    def __init__(self, spending: Spending, share: Callable[[float, int], float]) -> None:
         """`share` says how much of the whole a cost and its tokens are."""
-        self._costs, self._share = costs, share
-        self._shares: dict[ConsumerKey, _Shares] = defaultdict(list)
-        for each in costs:
-            for consumed in (*each.consumers, *_projects(each)):
-                self._shares[consumed.key].append((each.session_id, consumed))
+        self._spending, self._share = spending, share
+        self._shares = spending.consumers | dict(_projects(spending))
 
     def costliest(self) -> list[UsageConsumer]:
         return self._rows(self._merged(_whole), _MOST_OF_A_KIND)
@@ -91,7 +89,7 @@ class Consumers:
             raise CtxleftError(f'no row of `ctxleft usage` matches "{text}" in this period')
         return UsagePart(text=text, rows=rows, sessions=self._sessions(found))
 
-    def _matching(self, matches: Callable[[ConsumerKey], bool]) -> dict[ConsumerKey, _Shares]:
+    def _matching(self, matches: Callable[[ConsumerKey], bool]) -> dict[ConsumerKey, Shares]:
         """A row that matches takes in those under it. Projects overlap the rest, so come last."""
         causes = [cause for cause in Cause if matches(_cause(cause))]
 
@@ -105,21 +103,22 @@ class Consumers:
 
     def _merged(
         self, row_of: Callable[[ConsumerKey], ConsumerKey | None]
-    ) -> dict[ConsumerKey, _Shares]:
-        rows: dict[ConsumerKey, _Shares] = defaultdict(list)
+    ) -> dict[ConsumerKey, Shares]:
+        rows: dict[ConsumerKey, Shares] = defaultdict(Shares)
         for key, shares in self._shares.items():
             if row := row_of(key):
-                rows[row] += shares
+                rows[row].extend(shares)
         return rows
 
     def _rows(
-        self, rows: dict[ConsumerKey, _Shares], most: int | None = None
+        self, rows: dict[ConsumerKey, Shares], most: int | None = None
     ) -> list[UsageConsumer]:
         """Keeps `most` of each kind under each heading. The costliest come first."""
-        sizes = {key: _size(shares) for key, shares in rows.items()}
+        sizes = {key: shares.size() for key, shares in rows.items()}
 
-        def rank(key: ConsumerKey) -> tuple[float, int, str, str]:
-            return round(sizes[key][0], 9), sizes[key][1], key[2], key[3] or ""
+        def rank(key: ConsumerKey) -> tuple[float, int, str, str, str, str, str]:
+            (cause, kind, name, project, activity), (cost, tokens) = key, sizes[key]
+            return round(cost, 9), tokens, name, project or "", cause, kind, activity or ""
 
         kinds = defaultdict(list)
         for key, (cost, tokens) in sizes.items():
@@ -128,29 +127,31 @@ class Consumers:
         kept = (key for keys in kinds.values() for key in nlargest(most or len(keys), keys, rank))
         return [self._row(key, rows[key]) for key in sorted(kept, key=rank, reverse=True)]
 
-    def _row(self, key: ConsumerKey, shares: _Shares) -> UsageConsumer:
-        (cause, kind, name, project, activity), (cost, tokens) = key, _size(shares)
+    def _row(self, key: ConsumerKey, shares: Shares) -> UsageConsumer:
+        (cause, kind, name, project, activity), (cost, tokens) = key, shares.size()
         return UsageConsumer(
             cause=cause,
             kind=kind,
             name=str(name),
             project=project,
             activity=activity,
-            times=sum(consumed.times for _, consumed in shares),
-            sessions=len({session_id for session_id, _ in shares}),
-            carried_tokens=sum(consumed.carried_tokens for _, consumed in shares),
+            times=sum(shares.times),
+            sessions=len(set(shares.sessions)),
+            carried_tokens=sum(shares.carried_tokens),
             tokens=tokens,
             cost_usd=cost or None,
             share=self._share(cost, tokens),
         )
 
-    def _sessions(self, rows: dict[ConsumerKey, _Shares]) -> list[PartSession]:
-        parents = {day.session_id: day.parent_id for each in self._costs for day in each.days}
-        by_session: dict[str, _Shares] = defaultdict(list)
-        for shares in rows.values():
-            for share in shares:
-                by_session[share[0]].append(share)
-        sizes = sorted(((_size(own), key) for key, own in by_session.items()), reverse=True)
+    def _sessions(self, rows: dict[ConsumerKey, Shares]) -> list[PartSession]:
+        parents = {day.session_id: day.parent_id for day in self._spending.days}
+        ids = {number: key for key, number in self._spending.session_numbers.items()}
+        by_session: dict[str, Shares] = defaultdict(Shares)
+        for each in rows.values():
+            for number, cost, tokens in zip(each.sessions, each.costs, each.tokens, strict=True):
+                by_session[ids[number]].costs.append(cost)
+                by_session[ids[number]].tokens.append(tokens)
+        sizes = sorted(((own.size(), key) for key, own in by_session.items()), reverse=True)
         return [
             PartSession(
                 id=session_id,
@@ -164,13 +165,24 @@ class Consumers:
         ]
 
 
-def _projects(costs: Costs) -> Iterator[Consumed]:
-    for each in costs.days:
-        for cause, amount in each.amounts():
-            if amount.requests or amount.cost:
-                key = cause, ConsumerKind.PROJECT, each.project or "unknown", None, None
-                tokens = amount.input_tokens + amount.output_tokens
-                yield Consumed(key, amount.cost, tokens, 0, amount.requests)
+def _projects(spending: Spending) -> Iterator[tuple[ConsumerKey, Shares]]:
+    by_project: dict[str, list[DailyCost]] = defaultdict(list)
+    for day in spending.days:
+        by_project[day.project or "unknown"].append(day)
+    for (project, days), cause in product(by_project.items(), Cause):
+        amounts = list(map(attrgetter(cause), days))
+        has_share = [bool(each.requests or each.cost) for each in amounts]
+        if amounts := list(compress(amounts, has_share)):
+            shares = Shares(
+                sessions=[
+                    spending.session_numbers[d.session_id] for d in compress(days, has_share)
+                ],
+                costs=[each.cost for each in amounts],
+                tokens=[each.input_tokens + each.output_tokens for each in amounts],
+                carried_tokens=[0] * len(amounts),
+                times=[each.requests for each in amounts],
+            )
+            yield (cause, ConsumerKind.PROJECT, project, None, None), shares
 
 
 def _cause(cause: Cause) -> ConsumerKey:
@@ -186,14 +198,6 @@ def _activity(key: ConsumerKey) -> ConsumerKey | None:
 
 def _whole(key: ConsumerKey) -> ConsumerKey:
     return *key[:4], None
-
-
-def _size(shares: Iterable[tuple[str, Consumed]]) -> tuple[float, int]:
-    cost, tokens = 0.0, 0
-    for _, consumed in shares:
-        cost += consumed.cost
-        tokens += consumed.tokens
-    return cost, tokens
 
 
 def _plain(name: str) -> str:

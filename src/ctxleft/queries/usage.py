@@ -6,13 +6,15 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from functools import partial
+from itertools import chain
 from operator import attrgetter
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from ctxleft.codex.projects import short_names
-from ctxleft.costs.causes import Cause, ConsumerKey, Costs, DailyCost
+from ctxleft.costs.causes import Cause, ConsumerKey, DailyCost
+from ctxleft.costs.period import Spending
 from ctxleft.costs.rates import unpriced_name, user_rates_path
 from ctxleft.costs.selection import Selection
 from ctxleft.errors import SessionWarning, warning_fields
@@ -111,7 +113,7 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def usage_of(
-    costs: list[Costs],
+    spending: Spending,
     since: datetime | None,
     until: datetime | None,
     by: GroupBy | None,
@@ -121,16 +123,16 @@ def usage_of(
     part: tuple[str, Callable[[ConsumerKey, dict[str, str]], str]] | None = None,
 ) -> Usage:
     """`part` is a text to look for, and what gives each row its name on the screen."""
-    days = daily_costs(costs)
+    days = spending.days
     totals = _totals(days)
-    consumers = Consumers([] if totals_only else costs, partial(share_of, totals=totals))
-    moves = list(map(_move, windows_of(series for each in costs for series in each.quota)))
+    consumers = Consumers(Spending() if totals_only else spending, partial(share_of, totals=totals))
+    moves = list(map(_move, windows_of(spending.quota)))
     names = short_names(each.project for each in days if each.project)
     return Usage(
         since=since.isoformat(timespec="seconds") if since else None,
         until=until.isoformat(timespec="seconds") if until else None,
         totals=totals,
-        causes=[] if totals_only else causes_of(days),
+        causes=[] if totals_only else causes_of(days, totals),
         by=by,
         groups=groups_of(days, by) if by else [],
         consumers=consumers.costliest(),
@@ -159,11 +161,6 @@ def over_calendar(selection: Selection, by: str | None) -> Selection:
     return selection
 
 
-def daily_costs(costs: list[Costs]) -> list[DailyCost]:
-    days = (day for each in costs for day in each.days)
-    return sorted(days, key=attrgetter("day", "session_id", "model"))
-
-
 def about_unpriced(days: list[DailyCost]) -> list[SessionWarning]:
     names = {unpriced_name(each.model, each.unpriced_tier) for each in days if not each.is_priced}
     if not names:
@@ -177,15 +174,15 @@ def _unpriced_models(days: list[DailyCost]) -> list[str]:
 
 
 def _totals(days: list[DailyCost]) -> UsageTotals:
-    amounts = [amount for each in days for _, amount in each.amounts()]
+    amounts = list(chain.from_iterable(map(attrgetter(*Cause), days)))
     is_unpriced = days and not any(each.is_priced for each in days)
     return UsageTotals(
         sessions=len({each.session_id for each in days}),
         requests=sum(each.requests for each in days),
-        input_tokens=sum(amount.input_tokens for amount in amounts),
-        cached_input_tokens=round(sum(amount.cached_tokens for amount in amounts)),
-        output_tokens=sum(amount.output_tokens for amount in amounts),
-        cost_usd=None if is_unpriced else sum((amount.cost for amount in amounts), 0.0),
+        input_tokens=sum([amount.input_tokens for amount in amounts]),
+        cached_input_tokens=round(sum([amount.cached_tokens for amount in amounts])),
+        output_tokens=sum([amount.output_tokens for amount in amounts]),
+        cost_usd=None if is_unpriced else sum([amount.cost for amount in amounts], 0.0),
         unpriced_requests=sum(each.requests for each in days if not each.is_priced),
     )
 
@@ -196,11 +193,11 @@ def share_of(cost: float, tokens: int, totals: UsageTotals) -> float:
     return tokens / max(1, totals.input_tokens + totals.output_tokens)
 
 
-def causes_of(days: list[DailyCost]) -> list[CauseShare]:
-    shares, totals = [], _totals(days)
+def causes_of(days: list[DailyCost], totals: UsageTotals | None = None) -> list[CauseShare]:
+    shares, totals = [], totals or _totals(days)
     for cause in Cause:
         amounts = [getattr(each, cause) for each in days]
-        cost = sum((amount.cost for amount in amounts), 0.0)
+        cost = sum([amount.cost for amount in amounts], 0.0)
         tokens = sum(amount.input_tokens + amount.output_tokens for amount in amounts)
         shares.append(
             CauseShare(

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.costs.causes import Amount, Cause, ConsumerKind, Costs
-from ctxleft.costs.period import Period
+from ctxleft.costs.causes import Amount, Cause, Consumed, ConsumerKind, Costs
+from ctxleft.costs.period import Period, Spending
 from ctxleft.costs.rates import Rates
 from ctxleft.errors import SessionWarning
 from ctxleft.queries.consumers import Consumers, UsageConsumer
@@ -83,14 +83,16 @@ class UsageReport(msgspec.Struct, frozen=True, kw_only=True):
     anonymous: bool = False
 
 
-def usage_report(costs: list[Costs], warnings: list[SessionWarning]) -> UsageReport:
-    """Nothing is cut, so the report suits a page that narrows nothing."""
+def usage_report(costs: Spending, warnings: list[SessionWarning]) -> UsageReport:
+    """One session's costs are one slice, which suits a page that narrows nothing."""
     usage = usage_of(costs, None, None, None, warnings)
-    return _report(usage, costs, [(0, 0, each) for each in costs if each.days])
+    consumers = [Consumed(key, *shares.size()) for key, shares in costs.consumers.items()]
+    whole = [(0, 0, Costs(day.session_id, costs.days, consumers, [])) for day in costs.days[:1]]
+    return _report(usage, costs, whole)
 
 
 def period_report(
-    period: Period, costs: list[Costs], rates: Rates, since: datetime | None, until: datetime | None
+    period: Period, costs: Spending, rates: Rates, since: datetime | None, until: datetime | None
 ) -> UsageReport:
     """`costs` are the period's. The period is of no further use, since advice may shorten it."""
     from ctxleft.queries.advice import first_change
@@ -110,7 +112,7 @@ def period_report(
 
 
 def sliced_report(
-    costs: list[Costs],
+    costs: Spending,
     cut_at: Callable[[list[float]], Iterable[tuple[float, Costs]]],
     since: datetime | None,
     until: datetime | None,
@@ -118,12 +120,12 @@ def sliced_report(
 ) -> UsageReport:
     """`cut_at` gives the same costs in slices, as `Period.slices` does."""
     usage = usage_of(costs, since, until, None, warnings)
-    dates = [day.day for each in costs for day in each.days]
+    dates = [day.day for day in costs.days]
     if not dates:
         return _report(usage, costs, [])
     first = since.date() if since else min(dates)
     last = max(*dates, (until - timedelta.resolution).date()) if since and until else max(dates)
-    windows = windows_of(series for each in costs for series in each.quota)
+    windows = windows_of(costs.quota)
     # Whole seconds are what the terminal can be asked for.
     edges = [(each.began_at // 1, each.ends_at // 1) for each in windows]
     cuts = sorted({edge for both in edges for edge in both})
@@ -146,13 +148,12 @@ def sliced_report(
     return replace(report, first_day=first, days=(last - first).days + 1, windows=spans)
 
 
-def _report(usage: Usage, costs: list[Costs], placed: list[tuple[int, int, Costs]]) -> UsageReport:
+def _report(usage: Usage, costs: Spending, placed: list[tuple[int, int, Costs]]) -> UsageReport:
     names = {each.name for each in usage.consumers}
     names.update(name for _, _, each in placed for name in _costliest_names(each))
     found = Consumers(costs, partial(share_of, totals=usage.totals)).named(names)
     rows = [each for each in found if each.kind is not ConsumerKind.PROJECT]
     places = {(r.cause, r.kind, r.name, r.project): place for place, r in enumerate(rows)}
-    public_names = (one.key[2] for each in costs for one in each.consumers if one.is_public)
     slices = [
         Slice(
             session=each.session_id,
@@ -169,7 +170,9 @@ def _report(usage: Usage, costs: list[Costs], placed: list[tuple[int, int, Costs
         )
         for day, stretch, each in placed
     ]
-    return UsageReport(usage=usage, rows=rows, slices=slices, public_names=frozenset(public_names))
+    return UsageReport(
+        usage=usage, rows=rows, slices=slices, public_names=frozenset(costs.public_names)
+    )
 
 
 def _costliest_names(costs: Costs) -> Iterator[str]:

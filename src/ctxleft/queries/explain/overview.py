@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 from pathlib import Path
 
+import msgspec
+
 from ctxleft.costs.causes import label_costs
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
@@ -23,7 +25,7 @@ from ctxleft.queries.explain.records import (
     summed,
 )
 from ctxleft.queries.session import NamedRecord
-from ctxleft.queries.usage import causes_of, daily_costs
+from ctxleft.queries.usage import causes_of
 from ctxleft.window.parts import Activity, Basis, Category, Part
 from ctxleft.window.reading import Mark
 
@@ -33,6 +35,10 @@ _MOST_JUMPS = 20
 _Naming = Callable[[Part], str | None]
 _Priced = list[tuple[Part, float, float]]
 """Each label has what it cost to send, and to wait for."""
+
+
+class _LabelCosts(msgspec.Struct):
+    costs: list[float]
 
 
 def read_explanation(
@@ -55,7 +61,8 @@ def explanation_of(
     rates, about_rates = Rates.load_or_warn()
     period = Period.of_session(index, Path(heading.session.path))
     costs, reverted = period.costs(rates), Period(index, period.paths[:-1]).records()
-    priced = [row for each in (named, *map(NamedRecord, reverted)) for row in _priced(each, rates)]
+    rollouts = (named, *map(NamedRecord, reverted))
+    priced = [row for each in rollouts for row in _priced(index, each, rates)]
     labelled = list(zip(record.labels, named.figures, strict=True))
     edges = [0, *(each.items_before for each in record.compactions), len(record.items)]
     windows = [record.items[start:end] for start, end in pairwise(edges)]
@@ -73,7 +80,7 @@ def explanation_of(
         read_again=_rereads(named, enumerate(windows)),
         waits=sum(figures.times for label, figures in labelled if label.source.poll),
         compactions=[_effect(named, number, windows[number]) for number in chosen],
-        causes=causes_of(daily_costs(costs)),
+        causes=causes_of(costs.days),
         calls=None if part is None else calls_behind(part, named),
         **warning_fields(heading.warnings + about_rates),
     )
@@ -92,20 +99,25 @@ def _command(part: Part) -> str | None:
     return part.label if part.activity and not part.file else None
 
 
-def _priced(named: NamedRecord, rates: Rates) -> _Priced:
+def _priced(index: Index, named: NamedRecord, rates: Rates) -> _Priced:
     record, waits = named.record, defaultdict[str, float](float)
     for request in record.own_requests():
         if request.poll:
             waits[request.poll.command] += rates.cost_of(request) or 0
+    kept = index.derived(
+        record.heading.session.path,
+        Depth.ITEMS,
+        f"{record.heading.version} {rates.checksum}",
+        lambda _: _LabelCosts(label_costs(record, rates)),
+        _LabelCosts,
+    )
     return [
         (
             part,
             0 if part.category is Category.TOOL_CALLS else cost,
             waits.pop(label.source.name, 0) if label.source.poll else 0,
         )
-        for part, label, cost in zip(
-            named.parts, record.labels, label_costs(record, rates), strict=True
-        )
+        for part, label, cost in zip(named.parts, record.labels, kept.costs, strict=True)
     ]
 
 
