@@ -163,7 +163,7 @@ def _report(usage: Usage, costs: Spending, placed: list[tuple[int, int, Costs]])
             models=list(_models(each)),
             causes=[_total([getattr(one, cause) for one in each.days]) for cause in Cause],
             rows=[
-                (places[one.key[:4]], round(one.cost, _DIGITS), one.tokens)
+                (places[one.key[:4]], one.cost, one.tokens)
                 for one in each.consumers
                 if one.key[:4] in places
             ],

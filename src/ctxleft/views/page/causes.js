@@ -38,20 +38,22 @@ function totalOf(slices) {
   return total;
 }
 
-// Returns the rows' totals, added up by whatever `keyOf` makes of each row.
-function rowsOf(slices, keyOf = (row) => row) {
-  const totals = new Map();
-  for (const { rows, session } of slices) {
-    for (const [place, cost, tokens] of rows) {
-      const row = costs.rows[place];
-      const key = keyOf(row);
-      if (!key) continue;
-      if (!totals.has(key)) totals.set(key, { ...row, ...nothing(), sessions: new Set() });
-      add(totals.get(key), 0, cost, tokens);
-      totals.get(key).sessions.add(session);
-    }
+// Returns the total of each row that the slices hold. A session's slices lie together.
+function rowsOf(slices) {
+  const totals = Array(costs.rows.length);
+  for (const { rows, units, tokens, session } of slices) {
+    rows.forEach((place, n) => {
+      const total = (totals[place] ??= emptyRow(costs.rows[place]));
+      add(total, 0, units[n] * costs.unit, tokens[n] ?? 0);
+      if (total.lastSession !== session) total.sessions += 1;
+      total.lastSession = session;
+    });
   }
-  return [...totals.values()];
+  return totals.filter(Boolean);
+}
+
+function emptyRow([cause, name, times, isCommand]) {
+  return { cause, name, times, isCommand, requests: 0, cost: 0, tokens: 0, sessions: 0, lastSession: null };
 }
 
 // Sizes are in dollars, or in tokens where nothing in the `whole` has a price.

@@ -6,6 +6,7 @@ const weekday = new Intl.DateTimeFormat("en-GB", { weekday: "short", timeZone: "
 
 const nameChoice = (kind, key, name, aside) => choice(kind, key, "name", labelOf(name, aside));
 const requestsIn = (total) => total.requests && counted(total.requests, "request");
+const sumOf = (all) => ({ cost: sum(all, (a) => a.cost), tokens: sum(all, (a) => a.tokens) });
 const sessionCount = (slices) => new Set(slices.map((slice) => slice.session)).size;
 
 // A list is unfolded as far as its chosen row.
@@ -56,7 +57,7 @@ function drawChosen(slices) {
 
 // Shares are of what the list itself adds up to.
 function drawGroups(kind, title, groups, nameOf) {
-  const scale = scaleOf({ cost: sum(groups, (g) => g.cost), tokens: sum(groups, (g) => g.tokens) });
+  const scale = scaleOf(sumOf(groups));
   const ranked = scale.ranked(groups);
   const rows = kind === "day" ? groups.toSorted((a, b) => b.slices[0].day - a.slices[0].day) : ranked;
   const row = (each) => {
@@ -85,13 +86,14 @@ function modelsOf(slices) {
 // A run is carried from one slice into the next, so runs are counted only for the whole period.
 function rowName(row) {
   const isWhole = [...choices().keys()].every((kind) => kind === "part");
-  const aside = `${isWhole ? row.times : ""} in ${counted(row.sessions.size, "session")}`;
+  const aside = `${isWhole ? row.times : ""} in ${counted(row.sessions, "session")}`;
   return nameChoice("part", row.name, row.name, aside.trim());
 }
 
 function insideOf(session) {
   const scale = scaleOf(session);
-  const commands = scale.ranked(rowsOf(session.slices, (row) => row.isCommand && row.name));
+  const named = Map.groupBy(rowsOf(session.slices).filter((row) => row.isCommand), (row) => row.name);
+  const commands = scale.ranked([...named].map(([name, own]) => ({ name, ...sumOf(own) })));
   const rows = commands.slice(0, 5).map((each) => {
     const bar = meter(BAR, scale.size(each), scale.size(commands[0]));
     const name = nameChoice("part", each.name, each.name);

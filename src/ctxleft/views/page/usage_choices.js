@@ -8,16 +8,21 @@ const windowKey = ({ limit, when }) => `${limit}: ${when}`;
 
 for (const slice of costs.slices) slice.dayKey = dayKey(slice.day);
 
-// A slice keeps only the rows of that name, as with `usage --part`.
-function partOf(slice, name) {
-  const rows = slice.rows.filter(([place]) => costs.rows[place].name === name);
-  const causes = costs.causes.map(() => [0, 0, 0]);
-  for (const [place, cost, tokens] of rows) {
-    const own = causes[costs.rows[place].cause];
-    own[1] += cost;
-    own[2] += tokens;
-  }
-  return rows.some(([, cost, tokens]) => cost || tokens) ? [{ ...slice, rows, causes, models: [] }] : [];
+// Each slice keeps only the rows of that name, as with `usage --part`.
+function inPart(slices, name) {
+  const isNamed = costs.rows.map((row) => row[1] === name);
+  return slices.flatMap((slice) => {
+    const own = (column) => column.filter((_, n) => isNamed[slice.rows[n]]);
+    const [rows, units, tokens] = [slice.rows, slice.units, slice.tokens].map(own);
+    if (!units.some(Boolean) && !tokens.some(Boolean)) return [];
+    const causes = costs.causes.map(() => [0, 0, 0]);
+    rows.forEach((place, n) => {
+      const [cause] = costs.rows[place];
+      causes[cause][1] += units[n] * costs.unit;
+      causes[cause][2] += tokens[n] ?? 0;
+    });
+    return [{ ...slice, rows, units, tokens, causes, models: [] }];
+  });
 }
 
 function inWindow(slices, key) {
@@ -29,7 +34,7 @@ const FILTERS = {
   day: (slices, key) => slices.filter((slice) => slice.dayKey === key),
   window: inWindow,
   project: (slices, key) => slices.filter((slice) => slice.project === key),
-  part: (slices, key) => slices.flatMap((slice) => partOf(slice, key)),
+  part: inPart,
 };
 
 const choices = () =>
