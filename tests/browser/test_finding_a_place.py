@@ -138,3 +138,27 @@ def test_the_keyboard_alone_reaches_a_jump_a_compaction_and_a_consumer(open_repo
     tab_to(page, "#more-consumers")
     page.keyboard.press("Enter")
     assert page.locator("#consumer-rows tr").nth(12).locator(":focus").count() == 1
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_link_brings_its_request_into_view(open_report, is_open):
+    page = open_report(EXAMPLE)
+    address = f"{page.url}#request=104"
+    if not is_open:
+        page.goto("about:blank")
+    page.goto(address)
+    shown_everywhere(page, 104)
+    assert is_on_screen(page, "#request-name") and is_on_screen(page, "#request-figures")
+
+
+@pytest.mark.parametrize("width", [360, 1_280])
+def test_a_step_through_a_compaction_leaves_the_button_under_the_mouse(open_report, width):
+    page, effect = open_report(EXAMPLE), run_json("explain", "--example")["compactions"][0]
+    page.set_viewport_size({"width": width, "height": 800})
+    pick(page, effect["after_request"] - 1)
+    page.click("#to-request")
+    box = page.locator("#next").bounding_box()
+    for step in range(4):
+        page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        shown_everywhere(page, effect["after_request"] + step)
+        assert page.locator("#next").bounding_box() == pytest.approx(box, abs=1)

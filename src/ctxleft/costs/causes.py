@@ -84,6 +84,8 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
     project: str | None = None
     home: str | None = None
     """A period fills in the project and the Codex home, which no record settles."""
+    is_uncounted: bool = False
+    """The provider left out the input's count, so no rate gives these requests a price."""
 
     def amounts(self) -> list[tuple[Cause, Amount]]:
         return [(cause, getattr(self, cause)) for cause in _CAUSES]
@@ -273,12 +275,15 @@ class _Tally:
                 each.times, polled = max(0, each.times - polled), max(0, polled - each.times)
 
     def _rate_and_day(self, request: Request) -> tuple[Rate, DailyCost]:
-        rate = self._rates.of(request, on_plan=self._on_plan)
+        is_uncounted = not (request.usage.input_tokens or self._on_plan)
+        rate = None if is_uncounted else self._rates.of(request, on_plan=self._on_plan)
         day, cwd, model = date.fromtimestamp(request.seconds), request.cwd, request.model
         tier = None if rate else self._rates.unpriced_tier(request)
-        if (key := (day, cwd, model, rate is None, tier)) not in self.days:
+        if (key := (day, cwd, model, rate is None, tier, is_uncounted)) not in self.days:
             own, is_priced = self._record.heading.session, rate is not None
-            self.days[key] = DailyCost(day, own.id, cwd, model, is_priced, own.parent_id, tier)
+            self.days[key] = DailyCost(
+                day, own.id, cwd, model, is_priced, own.parent_id, tier, is_uncounted=is_uncounted
+            )
         return rate or (_TYPICAL if self._on_plan else _FREE), self.days[key]
 
     def _consume(self, key: ConsumerKey, cost: float, tokens: int) -> Consumed:

@@ -122,6 +122,8 @@ def anonymised(report: Report) -> Report:
         explanation=_explanation(report.explanation, names),
         cost=_usage(report.cost, names),
         remote_compactions=report.remote_compactions,
+        uncounted_compactions=report.uncounted_compactions,
+        misses=report.misses,
         anonymous=True,
     )
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ctxleft.costs.causes import Cause
+from ctxleft.costs.misses import Miss
 from ctxleft.costs.period import Period
 from ctxleft.costs.rates import Rates
 from ctxleft.index.figures import changes_by_request
@@ -21,7 +23,7 @@ from ctxleft.queries.session import NamedRecord
 from ctxleft.queries.timeline import Consumer, Step, timeline_of
 from ctxleft.queries.usage_report import UsageReport, usage_report
 from ctxleft.window.parts import Activity, Basis, Category, NamedBy, Part
-from ctxleft.window.reading import Mark, Reading
+from ctxleft.window.reading import Mark, Reading, Request
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -70,6 +72,14 @@ class Moment(msgspec.Struct, frozen=True):
     """This is the label of what grew most."""
 
 
+class ListedMiss(msgspec.Struct, frozen=True):
+    request: int
+    miss: Miss
+    taken_by: Cause
+    """A request that only waited or compacted has its whole cost under that cause."""
+    inherited: bool
+
+
 class Report(msgspec.Struct, frozen=True, kw_only=True):
     """Text added here must be handled by `anonymised`."""
 
@@ -82,6 +92,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     """It counts the requests that `usage` does, which are not always those of the moments."""
     remote_compactions: int
     """This many requests in `cost` asked the provider for a compaction, and make no moment."""
+    uncounted_compactions: int
+    misses: list[ListedMiss]
     anonymous: bool = False
 
 
@@ -108,7 +120,20 @@ def read_report(index: Index, path: Path, *, messages: bool = False) -> Report:
         remote_compactions=sum(
             bool(c.request and c.request.is_own) for c in named.record.compactions
         ),
+        uncounted_compactions=timeline.uncounted_compactions,
+        misses=_misses(timeline.requests, named.record.requests),
     )
+
+
+def _misses(steps: list[Step], requests: list[Request]) -> list[ListedMiss]:
+    """The largest is first."""
+    misses = []
+    for step, request in zip(steps, requests, strict=True):
+        if step.cache_miss:
+            cause = Cause.COMPACTION if request.is_compaction else Cause.CACHE_MISS
+            cause = Cause.WAITING if request.poll else cause
+            misses.append(ListedMiss(step.index, step.cache_miss, cause, step.inherited))
+    return sorted(misses, key=lambda each: -each.miss.tokens)
 
 
 def _end_with(moments: list[Moment], now: Reading, since: list[Resize], marks: list[Mark]) -> None:

@@ -162,7 +162,7 @@ def over_calendar(selection: Selection, by: str | None) -> Selection:
 
 
 def about_unpriced(days: list[DailyCost]) -> list[SessionWarning]:
-    names = {unpriced_name(each.model, each.unpriced_tier) for each in days if not each.is_priced}
+    names = {unpriced_name(each.model, each.unpriced_tier) for each in _without_rates(days)}
     if not names:
         return []
     message = f"No price is known for {', '.join(sorted(names))}, so the costs leave that use out."
@@ -170,7 +170,11 @@ def about_unpriced(days: list[DailyCost]) -> list[SessionWarning]:
 
 
 def _unpriced_models(days: list[DailyCost]) -> list[str]:
-    return sorted({each.model or "unknown" for each in days if not each.is_priced})
+    return sorted({each.model or "unknown" for each in _without_rates(days)})
+
+
+def _without_rates(days: list[DailyCost]) -> list[DailyCost]:
+    return [each for each in days if not (each.is_priced or each.is_uncounted)]
 
 
 def _totals(days: list[DailyCost]) -> UsageTotals:

@@ -68,7 +68,7 @@ def alert(reading: Reading) -> str | None:
 
 def remedy(reading: Reading) -> str | None:
     """Returns what to configure where Codex does not know the window."""
-    if reading.compacts_too_late:
+    if reading.needs_window_setting:
         return f"set {window_setting(reading)} in a profile"
     if reading.window_source is WindowSource.FALLBACK:
         return "set model_context_window in a profile for a percentage"

@@ -114,6 +114,8 @@ def until_early_limit(reading: Reading) -> str | None:
 def forecast(reading: Reading) -> str:
     if reading.compacts_at is None:
         return "Codex reports no window size, so there is no telling when it compacts"
+    if reading.lacks_input_count:
+        return "Codex will not compact in time: the provider gives it no count to go by"
     if reading.compacts_too_late:
         return f"Codex will not compact in time: it waits for {reading.compacts_at:,} tokens"
     if reading.dropped_tokens and reading.tokens_until_compaction:
@@ -139,10 +141,11 @@ def explanations(reading: Reading, *, unfolded: bool = False) -> list[str]:
         sentences.append("The last request overflowed the window. Run /compact, or start /new.")
     elif reading.used_basis is UsedBasis.ESTIMATED:
         sentences.append("This is an estimate: the provider has not counted what the window holds.")
-        sentences += _about_low_estimate(reading, scale)
+        sentences += [] if reading.compacts_too_late else _about_low_estimate(reading, scale)
     if reading.percent_left is not None:
         sentences += _about_fixed_cost(reading, scale, is_alone=not sentences)
-    if reading.compacts_at and reasoning and 100 * reasoning >= _TELLING_POINTS * scale:
+    compacts = reading.compacts_at and not reading.compacts_too_late
+    if compacts and reasoning and 100 * reasoning >= _TELLING_POINTS * scale:
         early = counted(reasoning, "token")
         sentences.append(f"Compaction comes about {early} early: Codex still counts old reasoning.")
     if is_notable(reading.pending_tokens, scale):
@@ -200,7 +203,7 @@ def _about_window(reading: Reading) -> list[str]:
         sentences[0] += f" Codex assumes {reading.codex_window:,}."
     if reading.baseline_basis is BaselineBasis.COMPLETE and not free_and_room(reading)[1]:
         sentences.append(f"The fixed cost alone, {reading.baseline_tokens:,}, does not fit in it.")
-    elif reading.compacts_too_late:
+    elif reading.needs_window_setting:
         sentences.append(f"To fix that, put `{window_setting(reading)}` in this model's profile.")
     return sentences
 

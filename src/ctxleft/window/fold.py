@@ -201,6 +201,7 @@ class Window:
             window_source=source,
             codex_window=size,
             dropped_tokens=dropped,
+            lacks_input_count=bool(self.request and warnings.lacks_input_count(self.request)),
         )
 
     def balances(self, cap: BaselineBasis) -> Balances:

@@ -70,10 +70,17 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     """Codex's own percentage and its compaction go by this window, whether or not it is true."""
     dropped_tokens: int = 0
     """The server has left out about this much of the history, without telling Codex."""
+    lacks_input_count: bool = False
+    """The provider reports no input tokens, so Codex's count never nears its limit."""
 
     @property
     def compacts_too_late(self) -> bool:
-        """Returns whether the server's window fills before Codex's limit is reached."""
+        """Returns whether the window fills before Codex's limit is reached."""
+        return self.lacks_input_count or self.needs_window_setting
+
+    @property
+    def needs_window_setting(self) -> bool:
+        """Codex's limit lies beyond the server's window."""
         is_servers = self.window_source is WindowSource.SERVER
         return is_servers and (self.compacts_at or 0) >= (self.window or 0)
 
@@ -81,7 +88,7 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     def tokens_until_early_limit(self) -> int | None:
         """Screens lead with this distance, since an early limit makes the percentage mislead."""
         is_full = self.used_basis is UsedBasis.OVERFLOW or self.dropped_tokens
-        if is_full or self.window is None or self.compacts_at is None:
+        if is_full or self.lacks_input_count or self.window is None or self.compacts_at is None:
             return None
         is_early = is_early_limit(self.compacts_at, self.window)
         return self.tokens_until_compaction if is_early else None

@@ -23,10 +23,16 @@ _ONLY_A_TOTAL = SessionWarning(
 )
 
 
+def lacks_input_count(request: Request) -> bool:
+    """A total that exceeds the output includes the input, though it does not name it."""
+    usage = request.usage
+    return not usage.input_tokens and usage.total_tokens <= usage.output_tokens
+
+
 def about_request(request: Request, counts: ServerCounts | None) -> Iterator[SessionWarning]:
     usage, model = request.usage, request.model
     if not usage.input_tokens:
-        yield _ONLY_A_TOTAL if usage.total_tokens > usage.output_tokens else _NO_INPUT_COUNT
+        yield _NO_INPUT_COUNT if lacks_input_count(request) else _ONLY_A_TOTAL
     if counts:
         yield from about_dropped_parts(counts.dropped)
     elif model and not identify(model).is_known:

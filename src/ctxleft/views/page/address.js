@@ -1,5 +1,8 @@
 // Keeps what is picked in the address, so that a reload, Back and a link all return to it.
 
+// The history keeps this with each address that the page wrote, to tell those from a link.
+const OWN_ADDRESS = "picked";
+
 // The request after the last is "Now", and an address without one means the end too.
 function readAddress(hash) {
   const fields = new URLSearchParams(hash.slice(1));
@@ -14,6 +17,6 @@ function readAddress(hash) {
 function writeAddress({ position, consumer }, isStep) {
   const hash = `#request=${position + 1}${consumer ? `&consumer=${consumer.number}` : ""}`;
   if (hash === location.hash) return;
-  if (isStep) history.replaceState(null, "", hash);
-  else history.pushState(null, "", hash);
+  if (isStep) history.replaceState(OWN_ADDRESS, "", hash);
+  else history.pushState(OWN_ADDRESS, "", hash);
 }

@@ -28,6 +28,19 @@ function reveal(what) {
   (card || byId("stage")).scrollIntoView({ block: "nearest" });
 }
 
+function revealRequest() {
+  byId("request").focus({ preventScroll: true });
+  byId("request").scrollIntoView();
+}
+
+// A link leads to its request. After Back or a reload, the browser knows where the reader was.
+function followAddress() {
+  show(readAddress(location.hash));
+  if (history.state === OWN_ADDRESS || !location.hash.includes("request=")) return;
+  if (chosen.consumer) reveal("chart");
+  else revealRequest();
+}
+
 function go(place, what) {
   show({ ...chosen, ...place });
   writeAddress(chosen);
@@ -118,7 +131,10 @@ function startHistory() {
   startChart(byId("chart"));
   for (const [id, step] of Object.entries({ previous: -1, next: 1 })) {
     byId(id).onclick = () => {
+      const top = () => byId(id).getBoundingClientRect().top;
+      const before = top();
       pick(chosen.position + step);
+      scrollBy(0, top() - before); // The lines above can rewrap, and the button must stay put.
       writeStep();
     };
   }
@@ -127,16 +143,13 @@ function startHistory() {
     pick(target.value ? Math.round(target.value) - 1 : chosen.position);
     writeAddress(chosen);
   };
-  byId("to-request").onclick = () => {
-    byId("request").focus({ preventScroll: true });
-    byId("request").scrollIntoView();
-  };
+  byId("to-request").onclick = revealRequest;
   byId("unmark").onclick = () => go({ consumer: undefined }, "chart");
   document.onkeydown = onKey;
   document.onclick = onClick;
-  window.onhashchange = () => show(readAddress(location.hash));
-  show(readAddress(location.hash));
+  window.onhashchange = followAddress;
 }
 
 if (moments.length) startHistory();
 if (consumers.length) startConsumers(markConsumer);
+if (moments.length) followAddress();

@@ -116,11 +116,14 @@ def _moment(moment: Moment) -> _Record:
     reading, step = moment.reading, moment.request
     free, room = free_and_room(reading)
     miss = step.cache_miss if step else None
+    until = None if reading.compacts_too_late else reading.tokens_until_compaction
     return {
         **asdict(reading),
         **{field: getattr(step, field) if step else None for field in _REQUEST_FIELDS},
         "model": plain(step.model) if step and step.model else None,
         "marks": moment.marks,
+        "tokens_until_compaction": until,
+        "compacts_at": None if reading.lacks_input_count else reading.compacts_at,
         "missed_tokens": miss and miss.tokens,
         "miss_reason": miss and miss.likely_reason,
         "free_tokens": free,

@@ -4,9 +4,11 @@ from collections import Counter
 
 from markupsafe import Markup
 
+from ctxleft.costs.causes import Cause
 from ctxleft.index.snapshot import Snapshot
 from ctxleft.queries.report import Report
 from ctxleft.views import words
+from ctxleft.views.finding_words import CAUSE_NAMES
 from ctxleft.views.page.document import ANONYMOUS
 from ctxleft.window.parts import Basis, Category, Part
 from ctxleft.window.reading import BaselineBasis, Reading, UsedBasis
@@ -65,6 +67,18 @@ def about_requests_counted(report: Report) -> list[str]:
         f"This {clause.format(words.counted(number, 'request'))}."
         for number, clause in differences
         if number > 0
+    ]
+
+
+def about_misses(report: Report) -> list[str]:
+    """A cause that takes a whole request takes its miss too, so the cost says where those are."""
+    misses = Counter(each.taken_by for each in report.misses if not each.inherited)
+    return [
+        f"Of the large cache misses on the chart, {number:,} of {misses.total():,} "
+        f"{'is' if number == 1 else 'are'} counted under “{CAUSE_NAMES[cause]}”, "
+        "which takes the whole cost of its requests."
+        for cause, number in misses.items()
+        if cause is not Cause.CACHE_MISS
     ]
 
 
@@ -140,6 +154,8 @@ def figures(reading: Reading) -> list[tuple[str, str, str, str]]:
         derived,
         words.joined(f"{free:,} of {room:,}", footer),
     )
+    if reading.compacts_too_late:
+        return [left, used, baseline]
     until = f"{reading.tokens_until_compaction:,}"
     limit = f"Codex compacts at {reading.compacts_at:,}"
     theirs = words.counted_by_codex(reading)
