@@ -109,3 +109,10 @@ def test_it_is_refused_where_it_could_not_work(monkeypatch):
     monkeypatch.setattr("ctxleft.cli.holding.codex_version", lambda binary: "0.160.0")
     assert "needs Codex 0.177" in error_of(*APPLY)
     assert holds_since() is None
+
+
+@pytest.mark.parametrize("command", [APPLY, INSTALL])
+def test_uninstall_speaks_of_the_footer_only_where_there_was_one(command):
+    run(*command)
+    last = run("uninstall", "--yes").stderr.splitlines()[-1]
+    assert last.startswith("Uninstalled.") and ("footer" in last) == (command == INSTALL)
