@@ -41,8 +41,9 @@ def test_a_session_goes_by_its_project_branch_time_and_name(page_of):
     name_it("Rotate the logins")
     page = page_of(Rollout(git={"branch": "fix/<tax>"}).turn(20_000, SECRET))
     start = datetime(2026, 1, 5, 10, tzinfo=UTC).astimezone()
-    for fact in ("shop", "branch fix/&lt;tax&gt;", f"{start:%Y-%m-%d %H:%M}", "Rotate the logins"):
+    for fact in ("shop", "branch fix/", f"{start:%Y-%m-%d %H:%M}", "Rotate the logins"):
         assert fact in page
+    assert "<tax>" not in page and ("&lt;tax&gt;" in page or r"\u003ctax>" in page)
 
 
 def test_an_anonymous_page_has_no_branch_or_name(page_of):

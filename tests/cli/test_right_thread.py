@@ -38,7 +38,9 @@ def thread(number, cwd, last_line_at="2026-01-05T11:00:00.000Z"):
 
 
 def resumed_in(cwd, rollout):
-    return rollout.line("turn_context", {"cwd": str(cwd), "model": rollout.model}).turn(30_000)
+    rollout.line("turn_context", {"cwd": str(cwd), "model": rollout.model}).turn(30_000)
+    rollout.lines[-1]["timestamp"] = "2026-01-05T12:00:00.000Z"
+    return rollout
 
 
 def saved(rollout, compressed):
@@ -98,7 +100,7 @@ def test_the_ending_is_found_past_long_damaged_and_unfinished_lines(monkeypatch,
     path.write_bytes(
         rollout.bytes() + b'junk}\n\n{"type": "turn_context", "payload": {"cwd": "/x"}'
     )
-    assert tail.read_tail(path) == ("last", "/second")
+    assert tail.read_tail(path) == tail.Tail("last", "/second")
 
 
 def test_linked_folders_are_followed_and_loops_are_not(here, sessions, tmp_path):
