@@ -72,8 +72,7 @@ class Recorder:
         """Has `event` applied to the window, and notes what it tells and the window forgets."""
         record, ledger = self._record, self._window.ledger
         if isinstance(event, ev.Appended):
-            apply(self._note_item(event))
-            return
+            self._note_item(event)
         apply(event)
         match event:
             case ev.Reported() | ev.ReportSkipped():
@@ -125,20 +124,17 @@ class Recorder:
     def _requests_made(self) -> int:
         return self._window.request.index if self._window.request else 0
 
-    def _note_item(self, event: ev.Appended) -> ev.Appended:
-        """Returns the event with its item decoded, if that was needed here."""
+    def _note_item(self, event: ev.Appended) -> None:
         is_clients, is_deep = event.author is ev.Author.CLIENT, self._depth is Depth.ITEMS
         if is_deep:
             self._written_at[event.place] = event.at
-        if is_clients or is_deep:
+        if is_clients or (is_deep and event.author is ev.Author.MODEL):
             with suppress(CtxleftError):  # The fold counts a damaged item.
                 item = event.load()
                 if is_clients and find_prompt(item).opener is not Opener.NOTHING:
                     self._record.prompts.append(event.place)
                 if is_deep and event.place.path == str(self._path):
                     self._record.uses += uses_in(item)
-                return msgspec.structs.replace(event, load=item.copy)
-        return event
 
     def _note_answer(self, answer: Answer, place: Place) -> None:
         began, asked, answered = (

@@ -28,6 +28,7 @@ from ctxleft.tokens.tokenizer import count_tokens
 from ctxleft.window import events as ev
 from ctxleft.window.fold import Thread, Window
 from ctxleft.window.parts import Place, parts_of
+from ctxleft.window.read_ahead import ReadAhead
 from ctxleft.window.reading import FULL_PERCENT, BaselineBasis, QuotaReading, Request
 from ctxleft.window.skipping import for_present_window, without_items
 from ctxleft.window.stepping import each_request
@@ -74,9 +75,10 @@ class Session:
         self._words: dict[Place, str] = {}
         self._recorder: Recorder | None = None
         self._labeller = CodexLabeller()
+        self._ahead = ReadAhead(count_tokens)
         self._cwd: str | None = None
         self._readings = RecentReadings()
-        self.window = Window(count_tokens, self._new_labeller, self._policy)
+        self.window = Window(self._ahead.count, self._new_labeller, self._policy)
         self._move_to(self.reader.meta.cwd if self.reader.meta else None)
         self.record = Record(self.heading())
         self._resumed: Opening | None = None
@@ -88,7 +90,7 @@ class Session:
         then = earlier.heading.sources
         self.sources = replace(then, rollout=self.sources.rollout)
         self._move_to(opening.thread.cwd)
-        self.window = Window(count_tokens, self._new_labeller, self._policy, opening.thread)
+        self.window = Window(self._ahead.count, self._new_labeller, self._policy, opening.thread)
         self.window.apply(self.reader.resume(opening.bookmark))
 
     def lineage(self, forks: list[Path]) -> Iterator[Record]:
@@ -222,7 +224,7 @@ class Session:
 
     def _needed(self, events: Iterable[ev.Event]) -> Iterable[ev.Event]:
         if self._depth is Depth.ITEMS:
-            return events
+            return self._ahead.events(events)
         if self._depth is Depth.REQUESTS:
             return without_items(event for event in events if not isinstance(event, ev.Instructed))
         fixed_only = self._depth is Depth.FIXED_COST and not self._has_forks

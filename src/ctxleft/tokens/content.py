@@ -1,6 +1,7 @@
 """Counts what items hold: the parts of a message or result, reasoning, and opaque items."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -126,6 +127,14 @@ def count_content(
         )
         for slot, piece in enumerate(pieces)
     ]
+
+
+def counted_texts(content: object) -> Iterator[str]:
+    """Yields the long texts that `count_content` will ask about."""
+    open_end = ""
+    for text in filter(None, map(_text, _parts(content))):
+        yield open_end + text
+        open_end = _open_end(open_end + text)
 
 
 def count_opaque_item(item_type: str, item: Json, rules: Rules, count: TokenCounter) -> Piece:
