@@ -33,7 +33,7 @@ def write(path, text):
 def test_each_layer_outranks_those_before_it(system):
     project = system / "shop"
     trust = [f"projects={{'{project}'={{trust_level='trusted'}}}}"]
-    systems, users, managed, _cache, projects, _marker = config_files(str(project))
+    systems, users, *managed, _cache, projects, _marker = config_files(str(project))
     files = [systems, users, config_path("work"), projects]
     for number, path in enumerate(files):
         write(path, f"[t]\nwinner = {number}\nlayer{number} = true")
@@ -41,11 +41,13 @@ def test_each_layer_outranks_those_before_it(system):
     assert load_config(project, "work")["t"]["winner"] == 2  # The project is not trusted.
     assert load_config(None, "work", ignore_user=True)["t"]["winner"] == 0
     assert load_config(project, "work", [*trust, "t.winner=flag"])["t"]["winner"] == "flag"
-    write(managed, "t.winner = 9")
-    kept = {f"layer{number}": True for number in range(4)}
-    assert load_config(project, "work", [*trust, "t.winner=flag"])["t"] == {"winner": 9, **kept}
+    if sys.platform != "win32":  # Windows has no managed config.
+        write(*managed, "t.winner = 9")
+        kept = {f"layer{number}": True for number in range(4)}
+        assert load_config(project, "work", [*trust, "t.winner=flag"])["t"] == {"winner": 9, **kept}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no managed config")
 def test_a_macs_managed_config_is_a_layer_and_its_requirements_are_not(system):
     texts = {"config": b"model_auto_compact_token_limit = 7", "requirements": b"notify = ['x']"}
     entries = {f"{key}_toml_base64": base64.b64encode(text).decode() for key, text in texts.items()}

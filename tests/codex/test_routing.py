@@ -116,7 +116,9 @@ def test_azure_stays_azure_behind_our_address():
 def test_loopback_joins_the_users_no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "corp.invalid")
     env = launched("exec")[1]
-    assert env["NO_PROXY"] == env["no_proxy"] == "corp.invalid,127.0.0.1"
+    assert env["NO_PROXY"] == "corp.invalid,127.0.0.1"
+    # On Windows the two names are one variable.
+    assert env.get("no_proxy") == (None if sys.platform == "win32" else env["NO_PROXY"])
     assert env["PATH"] == os.environ["PATH"]
 
 
