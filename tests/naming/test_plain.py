@@ -29,3 +29,9 @@ def test_the_grammar_agrees(stages, last):
 )
 def test_anything_more_is_left_to_the_grammar(script):
     assert plain_pipelines(script) is None
+
+
+def test_a_long_pipeline_ends_at_the_list_that_follows_it():
+    pipelines, _ = parse('curl "$url" | tr a b | jq . && ls')
+    programs = [[stage.words[0] for stage in each.stages] for each in pipelines]
+    assert programs == [["curl", "tr", "jq"], ["ls"]]

@@ -218,7 +218,12 @@ class _BashReader(_Reader):
             start = len(self.pipelines)
             self.read(member, depth + 1)
             if member is not members[0]:
+                # The grammar reads `a | b | c && d` as a pipe into the list `b | c && d`.
+                end = start + 1 if member.type == "list" else len(self.pipelines)
+                rest = self.pipelines[end:]
+                del self.pipelines[end:]
                 self._join_at(start)
+                self.pipelines += rest
 
     def _join_at(self, start: int) -> None:
         """Pipes the pipeline before `start` into the one there, unless a group follows the pipe."""
