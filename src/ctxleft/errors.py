@@ -9,7 +9,7 @@ class CtxleftError(Exception):
 
 
 class SessionWarning(NamedTuple):
-    """This is a warning. Its code is for programs and stays; its message may change."""
+    """A warning's code is for programs and stays the same. Its message may change."""
 
     code: str
     message: str

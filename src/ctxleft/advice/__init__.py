@@ -1,1 +1,1 @@
-"""This package says what to change, by replaying the user's own sessions under each change."""
+"""Advice says what to change, by replaying the user's own sessions under each change."""

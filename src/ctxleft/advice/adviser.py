@@ -67,7 +67,7 @@ class Suggestion(msgspec.Struct, frozen=True, kw_only=True):
     first_version: str | None
     """The change takes this version of Codex or a later one."""
     overridden_by: list[str]
-    """These files outrank the user's config, so the saving has nothing from where they hold."""
+    """Files that outrank the user's config. The saving counts nothing where they apply."""
 
 
 class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
@@ -78,9 +78,9 @@ class Suggestions(msgspec.Struct, frozen=True, kw_only=True):
     sessions: int
     requests: int
     cost_usd: float
-    """Those requests really came to this, at API rates."""
+    """What the replayed requests really cost, at API rates."""
     used_points: float | None
-    """Those requests took about this many points of a subscriber's weekly limit."""
+    """About how many points of a subscriber's weekly limit the replayed requests took."""
     enough_history: bool
     """Without it, nothing is advised."""
     advice: list[Suggestion]

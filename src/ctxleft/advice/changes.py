@@ -60,7 +60,7 @@ class Proposal:
     scenario: dict[str, Any]
     """The change sets these fields of a `Scenario`."""
     cautious: dict[str, Any] = field(default_factory=dict)
-    """These fields differ at the cautious end of the range."""
+    """The fields that differ at the cautious end of the range."""
     is_trade: bool = False
     assumes: str
     costs: Callable[[Sequence[Outcome], Sequence[Outcome]], str]

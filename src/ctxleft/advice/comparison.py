@@ -43,14 +43,14 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     applied_at: datetime
     in_force: bool = True
-    """It is false once the config says something else."""
+    """A change stays in force until the config says something else."""
     times_due: int = 0
     """Later sessions called for the change this often. A repeated poll calls for a hold."""
     times_acted: int = 0
     held_seconds: float | None = None
     """The holds of `hold-polls`, which `times_acted` counts, lasted this long in all."""
     took_effect: bool | None
-    """It is null until a session has called for the change."""
+    """The answer is null until a session has called for the change."""
     same_models: bool
     enough_history: bool
     """Without it, a difference says nothing."""

@@ -21,7 +21,7 @@ MADE_BY = "advise"
 
 @dataclass(frozen=True)
 class Project:
-    """These settings hold in one directory."""
+    """A project has the settings that hold in one directory."""
 
     config: Table
     above_user: Sequence[tuple[Path, Table]] = ()
@@ -37,7 +37,7 @@ class Project:
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """This is all that advice rests on."""
+    """Advice rests on the history and nothing else."""
 
     sessions: list[Work]
     since: datetime | None = None

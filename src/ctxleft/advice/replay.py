@@ -28,7 +28,7 @@ _LOGS = (Activity.TESTS_AND_BUILDS, Activity.WAITING)
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
-    """This holds the settings and how the model is taken to behave. The defaults change nothing."""
+    """A scenario has settings, and assumes how the model behaves. The defaults change nothing."""
 
     on_plan: bool = False
     """Requests are weighed as a subscription weighs them."""
@@ -159,7 +159,7 @@ class _Replay:
             self._add_compaction(request, request, self._hit_share, mid_turn=not new_turn)
 
     def _pass_real_compaction(self, previous: Request, request: Request) -> None:
-        """It is repeated unless the replay has made room since the real one before it."""
+        """A real compaction is repeated, unless the replay has made room since the one before."""
         new_turn = request.turn != previous.turn
         self._size += previous.usage.output_tokens
         self._hit_share = 1

@@ -31,7 +31,7 @@ _COUNTED_WARNINGS = {
     "parent_lost": "{:,} sessions continue one whose file is missing or damaged.",
 }
 
-# This type checks nothing, but has the shell complete file names.
+# `ANY_PATH` checks nothing, but has the shell complete file names.
 ANY_PATH = click.Path(readable=False)
 
 session_argument = click.argument("session", type=ANY_PATH, required=False)

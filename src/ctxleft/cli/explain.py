@@ -2,7 +2,7 @@ import click
 
 from ctxleft.cli import common
 
-_SHORTEST_ID = 8  # This many digits are the start of a session's id.
+_SHORTEST_ID = 8  # A number with so many digits is the start of a session's id.
 
 
 @click.command()
@@ -40,7 +40,7 @@ def explain(
     elif compaction not in (None, "last"):
         if session or example:
             raise click.UsageError(f"--compaction takes a number from 1, not {compaction}")
-        session = compaction  # It was written as `--compaction SESSION`.
+        session = compaction  # The user wrote `--compaction SESSION`.
     path = common.session_path(session, example)
     result = read_explanation(common.open_index(), path, part=part, compaction=number)
     if as_json:

@@ -100,7 +100,7 @@ def _refuse_mistaken_command(args: list[str]) -> None:
 
 
 def _may_name_a_session(word: str) -> bool:
-    """It could be a sub-agent's name, or the start of an id. `show` reports any other trouble."""
+    """A word may be a sub-agent's name or the start of an id. `show` reports other trouble."""
     from ctxleft.index.locate import UnknownSessionError, locate
 
     try:

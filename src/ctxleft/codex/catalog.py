@@ -29,7 +29,7 @@ _SETTLING_NS = 2_000_000_000
 
 
 class Origin(msgspec.Struct, frozen=True, array_like=True):
-    """This says where a thread was started, and by whom. Appending to it changes neither."""
+    """Where a thread was started, and by whom. Appending to its rollout changes neither."""
 
     cwd: str | None
     is_users: bool
@@ -52,9 +52,9 @@ class Activity(msgspec.Struct, frozen=True, array_like=True, gc=False):
     size: int = 0
     modified_ns: int = 0
     last_line_at: float = 0.0
-    """It is in seconds since 1970. Copying or rewriting the file does not change it."""
+    """The time is in seconds since 1970. Copying or rewriting the file does not change it."""
     moved_to: str | None = None
-    """This is the latest turn's directory, if the thread was started in another."""
+    """The latest turn's directory, if the thread was started in another."""
     expanded_size: int | None = None
 
 
@@ -63,11 +63,11 @@ class RolloutFile(msgspec.Struct, array_like=True):
     """The path is kept as text, because making thousands of `Path`s is slow."""
     thread_id: str
     rollout_id: str
-    """This differs from the thread's id in the file that a revert began."""
+    """A file that a revert began has an id other than its thread's."""
     origin: Origin | None = None
-    """This is None until `read_origin` succeeds."""
+    """The origin is None until `read_origin` succeeds."""
     activity: Activity | None = None
-    """This is as `read_activity` last found it."""
+    """What `read_activity` last found."""
 
     @property
     def path(self) -> Path:
@@ -117,7 +117,7 @@ class Listing(msgspec.Struct, array_like=True):
     """One folder held these."""
 
     changed_ns: int | None = None
-    """This is None when the folder had changed too recently for its time to be trusted."""
+    """The time is None when the folder had changed too recently for it to be trusted."""
     files: list[RolloutFile] = []
     folders: list[str] = []
 
@@ -189,7 +189,7 @@ def _seconds(timestamp: str | None) -> float:
 
 
 class Catalog:
-    """It lists the rollouts under some folders, once and only when asked."""
+    """A catalog lists the rollouts under some folders, once and only when asked."""
 
     def __init__(self, trees: list[Path], beside: Path | None = None) -> None:
         self.trees = trees

@@ -1,4 +1,4 @@
-"""This module reads what a message's parts say, their kinds, and the skills that they name."""
+"""Read what a message's parts say, their kinds, and the skills that they name."""
 
 import re
 from enum import StrEnum

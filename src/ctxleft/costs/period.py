@@ -272,7 +272,7 @@ class Period:
         for path, outline in outlines.items():
             own = outline.own_period
             if own is None or (own[0] < self.end and own[1] >= self.start):
-                warnings += outline.damage  # It may be why there is no request.
+                warnings += outline.damage  # Damage may be why there is no request.
                 if own:
                     found[path] = outline
         self.warnings = list(dict.fromkeys(warnings))

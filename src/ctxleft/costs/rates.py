@@ -24,7 +24,7 @@ _SNAPSHOT_DATE = re.compile(r"-20\d\d-?\d\d-?\d\d$")
 _BEDROCK_PREFIX = re.compile(r"^(?:([a-z-]+)\.)?openai\.")
 # Bedrock charges OpenAI's rates under `global.`, and this much of them within a region.
 _REGIONAL_MULTIPLIER = 1.1
-# These three are from OpenAI's rate card for plans, as its users quoted it in 2026.
+# The next three are from OpenAI's rate card for plans, as its users quoted it in 2026.
 _PLAN_FAST_MULTIPLIER = 2.5
 _PLAN_FAST_MODELS = ("gpt-5.5", "gpt-5.6", "gpt-6-astra")
 _PLAN_FLAT_MODELS = ("gpt-6-astra",)
@@ -33,7 +33,7 @@ _Amount = Annotated[float, msgspec.Meta(ge=0, le=_MILLION)]
 
 
 class Rate(msgspec.Struct, frozen=True):
-    """These are dollars for one token of each kind."""
+    """A rate is in dollars for one token of each kind."""
 
     input: float
     cached: float
@@ -59,7 +59,7 @@ class Rate(msgspec.Struct, frozen=True):
 
 
 class _Prices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """These are dollars for a million tokens. Input without its own price costs as any other."""
+    """Prices are dollars for a million tokens. Input without its own price costs as any other."""
 
     input: _Amount
     output: _Amount
@@ -126,7 +126,7 @@ class Rates:
 
     @classmethod
     def load_or_warn(cls) -> tuple["Rates", list[SessionWarning]]:
-        """This suits commands in which cost is an aside: a broken table leaves models unpriced."""
+        """A broken table leaves models unpriced, which suits commands where cost is an aside."""
         try:
             return cls.load(), []
         except CtxleftError as error:

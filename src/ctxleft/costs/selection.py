@@ -20,7 +20,7 @@ class Selection(msgspec.Struct, frozen=True):
     since: datetime | None = None
     until: datetime | None = None
     directory: Path | None = None
-    """It keeps the turns in or under it, and under the same folder of any other worktree."""
+    """A directory keeps the turns in or under it, and under the same folder of any worktree."""
     project: str | None = None
     session: str | None = None
 

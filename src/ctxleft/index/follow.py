@@ -42,7 +42,7 @@ class Follower:
         self._refreshed_at = 0.0
 
     def is_current(self) -> bool:
-        """This takes a few `stat` calls. With a parent missing, a snapshot soon expires."""
+        """The check takes a few `stat` calls. With a parent missing, a snapshot soon expires."""
         is_whole = self._session is not None and self._session.reader.is_whole
         is_recent = time.monotonic() - self._refreshed_at < PARENT_SEARCH_SECONDS
         return (is_whole or is_recent) and self.files_are_unchanged()
@@ -83,7 +83,7 @@ class Follower:
 
 
 class BackgroundFollower:
-    """This serves a caller that must answer on time, however long the reading takes."""
+    """A caller that must answer on time reads in the background, however long that takes."""
 
     def __init__(self, thread_id: str) -> None:
         self._follower = Follower(partial(thread_path, thread_id), with_parts=False)
@@ -120,7 +120,7 @@ class BackgroundFollower:
         try:
             self._follower.refresh()
             self._failed_at = None
-        except Exception:  # It costs the figures, and Codex carries on.
+        except Exception:  # A failure costs the figures, and Codex carries on.
             self._failed_at = circumstances
 
 

@@ -37,10 +37,10 @@ class UnknownSessionError(CtxleftError):
 class Located(msgspec.Struct, frozen=True):
     path: Path
     note: str | None = None
-    """This says why the session was chosen, when the user named none."""
+    """Why the session was chosen, when the user named none."""
     elsewhere: bool = False
     warnings: list[SessionWarning] = []
-    """These name the folders that could not be searched, and a name that several agents have."""
+    """Warnings name the folders that could not be searched, and a name that several agents have."""
 
 
 def locate(session: str | None, *, anywhere: bool = True) -> Located:

@@ -42,13 +42,13 @@ class Heading(msgspec.Struct, kw_only=True, array_like=True):
     context_baseline: ContextBaseline | None
     warnings: list[SessionWarning]
     damage: list[SessionWarning]
-    """These of the warnings are about the files, and so bear on totals too."""
+    """The warnings that are about the files, and so bear on totals too."""
     is_subagent: bool
     is_fork: bool
     started_in: str | None
     started_at: str | None
     started_with: str | None
-    """This version of Codex began the session."""
+    """The version of Codex that began the session."""
     first_request: FirstRequest | None
     title_offset: int = 0
     """The title is the user's words, so only its place is stored."""
@@ -90,7 +90,7 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     left: int | None = None
     """The request of this number was the first without it. It is None while in the window."""
     repeated: dict[int, int] | None = None
-    """These of its tokens had come before, by how many compactions preceded that coming."""
+    """The item's tokens that had come before, keyed by the number of compactions up to then."""
 
 
 class TurnStart(msgspec.Struct, array_like=True, gc=False):
@@ -131,7 +131,7 @@ class Record(msgspec.Struct, array_like=True):
     uses: list[str] = []
     """Each use of a tool, server or skill is here as `codex.rollout.uses` spells it."""
     later_marks: list[Mark] = []
-    """These happened after the last request."""
+    """What happened after the last request."""
     turn_growth: list[int] = []
     """Each recent turn moved Codex's figure by this much."""
     names_plan: bool = False

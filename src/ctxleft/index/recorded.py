@@ -18,7 +18,7 @@ _LATE_REPORTS = 32
 
 
 class Recordings:
-    """These are the recordings of one thread and its parents."""
+    """The recordings of one thread and its parents."""
 
     def __init__(self, thread_ids: list[str]) -> None:
         self.warnings: list[SessionWarning] = []

@@ -38,7 +38,7 @@ class Opening(msgspec.Struct):
     """An opening is all that it takes to fold on from a rollout's last compaction."""
 
     version: int
-    """It continues the record of this version."""
+    """The version of the record that the opening continues."""
     extent: Extent
     bookmark: Bookmark
     thread: Thread

@@ -19,7 +19,7 @@ class SessionInfo(msgspec.Struct, frozen=True, kw_only=True):
     inherited_requests: int
     """The thread that this one was forked from made this many of those."""
     parent_id: str | None = None
-    """This session started the sub-agent or reviewer."""
+    """The session that started this sub-agent or reviewer."""
     agent_name: str | None = None
 
 
@@ -38,22 +38,22 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     first_fixed_tokens: int | None
     percent_left: int | None
     is_approximate: bool = False
-    """This is always false, since `percent_left` is `show`'s."""
+    """The value is always false, since `percent_left` is the figure that `show` gives."""
     tokens_until_early_limit: int | None = None
-    """This is `show`'s distance to compaction, where the limit is well before the window's end."""
+    """The distance to compaction, as in `show`, where the limit is well before the window's end."""
     is_subagent: bool
     is_fork: bool
     parent_id: str | None = None
-    """This session started the sub-agent or reviewer."""
+    """The session that started this sub-agent or reviewer."""
     agent_name: str | None = None
     title: str | None = None
-    """These are the opening words of its name in Codex, or else of its first message."""
+    """The opening words of the session's name in Codex, or else of its first message."""
     compactions: int = 0
     cost_usd: float | None = None
     """Its own requests cost this at API rates. It is null where none has a price."""
     unpriced_requests: int = 0
     subagents: int = 0
-    """It started this many sub-agents and reviewers, with those that they started."""
+    """How many sub-agents and reviewers the session started, counting those that they started."""
     subagents_cost_usd: float | None = None
     project: str | None = None
     """Its latest turn ran in this project, which is spelled as in `usage`."""
@@ -70,7 +70,7 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True):
     warning_codes: list[str] = []
     """Each warning has its code here, in the same order."""
     subagents: list[Summary] = []
-    """This session started these. The list is empty when a request is chosen."""
+    """The sub-agents that the session started. The list is empty when a request is chosen."""
 
     def warned_of(self, more: list[SessionWarning]) -> "Snapshot":
         both = [*map(SessionWarning, self.warning_codes, self.warnings), *more]

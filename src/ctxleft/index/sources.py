@@ -54,7 +54,7 @@ class Extent(msgspec.Struct, frozen=True, array_like=True):
 
 class Checksums(NamedTuple):
     names: int = 0
-    """This covers AGENTS.md, and which media each model takes."""
+    """The checksum of names covers AGENTS.md, and which media each model takes."""
     recordings: int = 0
     settings: int = 0
     """Settings bear on a reading, but on no count of the past."""
@@ -67,7 +67,7 @@ class Sources(msgspec.Struct, array_like=True):
     directories: list[str | None] = []
     setups: list[Configured] = []
     stamps: Stamps = {}
-    """These are of the config, AGENTS.md and the recordings."""
+    """The stamps are of the config, AGENTS.md and the recordings."""
     checksums: Checksums = Checksums()
     is_whole: bool = True
     """A parent that is lost may come back at any time, and in any folder."""

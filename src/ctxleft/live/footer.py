@@ -1,4 +1,4 @@
-"""This process paints the footer, and `footer_worker` starts it."""
+"""Paint the footer, in a process that `footer_worker` starts."""
 
 import gc
 import json
@@ -22,7 +22,7 @@ from ctxleft.quota.alert import LimitAlert
 from ctxleft.tokens.pieces import object_of
 from ctxleft.views.footer import Tree, footer
 
-# This is within the server's deadline, so that the user's items stay up during a long read.
+# The wait ends before the server's deadline, so the user's items stay up during a long read.
 PATIENCE_SECONDS = 0.4
 _THREADS_KEPT = 4
 _LOOK = [sys.executable, "-P", "-m", "ctxleft.live.look"]

@@ -163,7 +163,7 @@ class Hooks:
         with suppress(IndexError):
             while True:
                 path, size, found = self._notices.popleft()
-                of_window = len(list(takewhile(bool, found)))  # Those of a limit follow a gap.
+                of_window = len(list(takewhile(bool, found)))  # A limit's notices follow a gap.
                 lines += filter(
                     None, found[of_window:] if tail.has_compacted(path, size) else found
                 )

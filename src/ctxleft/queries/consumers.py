@@ -27,16 +27,16 @@ class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
     activity: Activity | None = None
     """Where there is one, the row holds only the results of that activity."""
     times: int
-    """It counts runs, polls, misses or a project's requests, or times that a part was set up."""
+    """The number of runs, polls, misses or a project's requests, or of times a part was set up."""
     sessions: int
     tokens: int
-    """These are its share of its cause's, which has none of the requests that only waited."""
+    """The consumer's share of its cause's tokens, which leave out the requests that only waited."""
     carried_tokens: int
     """A result or a fixed part was re-sent this many, in requests of any kind."""
     cost_usd: float | None
-    """It is null where only unpriced requests held it."""
+    """The cost is null where only unpriced requests held the consumer."""
     share: float
-    """It is a share of the whole, as a cause's is."""
+    """The share is of the whole, as a cause's is."""
 
 
 class PartSession(msgspec.Struct, frozen=True, kw_only=True):

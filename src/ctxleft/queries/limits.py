@@ -47,7 +47,7 @@ class LimitSession(msgspec.Struct, frozen=True, kw_only=True):
     points: float
     """A point is one percent of the limit. A session's share is an estimate."""
     waiting_points: float
-    """These of its points went on waiting for commands."""
+    """The session's points that went on waiting for commands."""
     requests: int
     requests_on_credits: int
     last_request_at: str
@@ -75,10 +75,10 @@ class LimitWindow(msgspec.Struct, frozen=True, kw_only=True):
     reached_at: str | None
     outlook: Outlook
     runs_out_at: tuple[str, str] | None
-    """These are the earliest and the latest moment, by estimate."""
+    """The earliest and the latest moment, by estimate."""
     within: UsageTotals
     past_limit: UsageTotals
-    """These requests came past this limit or another, and used no points."""
+    """The requests that came past this limit or another, and used no points."""
     lacks_credits: bool
     """The account had none, so what came past a limit was not paid for with credits."""
     sessions: list[LimitSession]

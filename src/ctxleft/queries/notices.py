@@ -34,7 +34,7 @@ _NEW_SETUP = frozenset({Mark.COMPACTION, Mark.ROLLBACK, Mark.MODEL_SWITCH, Mark.
 
 
 class NoticeKind(StrEnum):
-    """These are also the keys of the user's settings."""
+    """The kinds are also the keys of the user's settings."""
 
     COMPACTION = "compaction"
     LARGE_RESULT = "large_result"
@@ -48,9 +48,9 @@ class NoticeKind(StrEnum):
 class Notice(msgspec.Struct, frozen=True):
     kind: NoticeKind
     tokens: int
-    """These are left before compaction, or were taken, spent, missed or added."""
+    """The tokens left before compaction, or those taken, spent, missed or added."""
     name: str = ""
-    """It is the result, the command or the fixed part. Growth that no file explains has none."""
+    """The result, the command or the fixed part. Growth that no file explains has no name."""
     share: float = 0
     polls: int = 0
     cost_usd: float | None = None

@@ -69,7 +69,7 @@ class Moment(msgspec.Struct, frozen=True):
     changes: list[Resize]
     marks: list[Mark]
     cause: str | None = None
-    """This is the label of what grew most."""
+    """The label of what grew most."""
 
 
 class ListedMiss(msgspec.Struct, frozen=True):
@@ -89,9 +89,9 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     consumers: list[Consumer]
     explanation: Explanation
     cost: UsageReport
-    """It counts the requests that `usage` does, which are not always those of the moments."""
+    """The cost counts the same requests as `usage`, which are not always those of the moments."""
     remote_compactions: int
-    """This many requests in `cost` asked the provider for a compaction, and make no moment."""
+    """How many requests in `cost` asked the provider for a compaction, and so make no moment."""
     uncounted_compactions: int
     misses: list[ListedMiss]
     anonymous: bool = False

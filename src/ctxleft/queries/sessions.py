@@ -1,4 +1,4 @@
-"""This module lists sessions, and finds where a project's fixed cost moved between two."""
+"""List sessions, and find where a project's fixed cost moved between two."""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime

@@ -33,7 +33,7 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     cached_input_tokens: int
     output_tokens: int
     cost_usd: float | None
-    """This is at API rates, which subscribers do not pay. An unpriced model has none."""
+    """The cost is at API rates, which subscribers do not pay. An unpriced model has none."""
     cache_miss: Miss | None
     """Only a large miss is given."""
     predicted_input_tokens: int | None
@@ -42,9 +42,9 @@ class Step(msgspec.Struct, frozen=True, kw_only=True):
     marks: list[Mark]
     reading: Reading
     added: list[Addition]
-    """These grew since the request before. The largest is first."""
+    """What grew since the request before, largest first."""
     dropped: list[Addition]
-    """These shrank by this much."""
+    """What shrank, and by how much."""
 
 
 class Consumer(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,12 +57,12 @@ class Consumer(msgspec.Struct, frozen=True, kw_only=True):
     activity: Activity | None = None
     file: str | None = None
     tokens: int = 0
-    """This is all that it ever added."""
+    """All the tokens that the consumer ever added."""
     times: int = 0
     polls: int = 0
-    """This many of a command's `times` only fetched more output of a run."""
+    """How many of a command's `times` only fetched more output of a run."""
     carried_tokens: int = 0
-    """This is its size, summed over the requests that carried it."""
+    """The consumer's size, summed over the requests that carried it."""
 
 
 class Timeline(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,7 +75,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     uncounted_compactions: int = 0
     """Codex before 0.153 kept no count of a remote compaction, so no cost includes these."""
     later_marks: list[Mark] = []
-    """These happened after the last request."""
+    """What happened after the last request."""
     reading: Reading | None = None
     """The session stands so now, as `show` gives it."""
     warnings: list[str]

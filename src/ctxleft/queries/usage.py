@@ -47,32 +47,32 @@ class UsageTotals(msgspec.Struct, frozen=True, kw_only=True):
     sessions: int
     requests: int
     input_tokens: int
-    """They include the cached ones."""
+    """Input includes the cached tokens."""
     cached_input_tokens: int
     output_tokens: int
     cost_usd: float | None
-    """It is at API rates and leaves out unpriced requests. It is null where all are unpriced."""
+    """The cost is at API rates and leaves out unpriced requests. With no others, it is null."""
     unpriced_requests: int
 
 
 class UsageGroup(UsageTotals, frozen=True, kw_only=True):
     key: str
-    """This is the day, the week's Monday, the month, the project, the session's id or the model."""
+    """The day, the week's Monday, the month, the project, the session's id or the model."""
     project: str | None = None
     """Only a session has one."""
     parent_id: str | None = None
-    """This session started the sub-agent or reviewer, whose figures are not in its own."""
+    """The session that started this sub-agent or reviewer. A parent's figures leave theirs out."""
 
 
 class CauseShare(msgspec.Struct, frozen=True, kw_only=True):
     cause: Cause
     requests: int
-    """This many had a share in it. For `cache_miss` it counts the large misses."""
+    """How many requests had a share in the cause. For `cache_miss`, the number of large misses."""
     tokens: int
-    """They add up to the input and output. A miss has none: it is a surcharge on the others'."""
+    """The causes' tokens add up to the input and output. A miss is a surcharge, and has none."""
     cost_usd: float | None
     share: float
-    """It is a share of the cost, or of the tokens where there is no cost."""
+    """The share is of the cost, or of the tokens where there is no cost."""
 
 
 class LimitMove(msgspec.Struct, frozen=True, kw_only=True):
@@ -98,7 +98,7 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     by: GroupBy | None
     groups: list[UsageGroup]
     consumers: list[UsageConsumer]
-    """These are the costliest 20 of each kind under each cause."""
+    """The costliest 20 consumers of each kind under each cause."""
     activities: list[UsageConsumer] = []
     """Each activity of the tool results is here, and so are its costliest 20 of each kind."""
     part: UsagePart | None = None
@@ -106,7 +106,7 @@ class Usage(msgspec.Struct, frozen=True, kw_only=True):
     """Each project has a short name, which is longer only where that tells two apart."""
     limits: list[LimitMove] = []
     weekly_limit: list[LimitMove]
-    """These of the limits are the plan's own weeks."""
+    """The limits that are the plan's own weeks."""
     unpriced_models: list[str]
     warnings: list[str]
     warning_codes: list[str] = []

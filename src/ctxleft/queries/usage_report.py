@@ -69,10 +69,10 @@ class UsageReport(msgspec.Struct, frozen=True, kw_only=True):
 
     usage: Usage
     rows: list[UsageConsumer]
-    """These are the costliest in the period or in any slice, with the whole period's figures."""
+    """The costliest consumers in the period or in any slice, with the whole period's figures."""
     slices: list[Slice]
     public_names: frozenset[str]
-    """These consumers were named by ctxleft or by Codex."""
+    """The consumers' names that ctxleft or Codex gave."""
     first_day: date | None = None
     """An anonymous page has none."""
     days: int = 0

@@ -13,5 +13,5 @@ class LimitAlert(msgspec.Struct, frozen=True, kw_only=True):
     used_percent: float
     resets_at: str | None
     runs_out_at: tuple[str, str]
-    """These are the earliest and the latest moment, by estimate."""
+    """The earliest and the latest moment, by estimate."""
     runs_out_in_minutes: tuple[int, int]

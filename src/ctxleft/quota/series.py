@@ -33,7 +33,7 @@ class Series(msgspec.Struct, array_like=True):
     charged_to: str = PLAN_LIMIT
     """The requests that brought the readings used this limit, whichever they reported."""
     is_beside_own: bool = False
-    """Those requests reported their own limit too."""
+    """Whether the series' requests reported their own limit too."""
     since: float = math.inf
     """The rollout's requests fell in the window from this moment."""
     until: float = math.inf

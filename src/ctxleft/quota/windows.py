@@ -32,7 +32,7 @@ class QuotaWindow:
         self.ends_at = self.resets_at or self.read_at + (length or WEEK_MINUTES * 60)
         """A reset can come before `resets_at`."""
         self.known: list[QuotaWindow] = []
-        """These windows were read together with this one, of whatever account or time."""
+        """The windows that were read together with this one, of whatever account or time."""
 
     @cached_property
     def levels(self) -> list[Level]:

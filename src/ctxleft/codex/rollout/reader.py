@@ -47,7 +47,7 @@ class RolloutReader:
 
     @property
     def timestamp(self) -> str | None:
-        """This is the time on the last line read."""
+        """The time on the last line read."""
         return self._translator.timestamp
 
     @property
@@ -105,7 +105,7 @@ class RolloutReader:
         return not self._lost
 
     def thread_ids(self) -> list[str]:
-        """These threads each made a request in this history."""
+        """The threads that made a request in this history."""
         metas = [self.meta, *(meta for _, meta, _ in self._ancestors)]
         ids = [i for meta in metas if meta for i in (meta.id, meta.forked_from_id) if i]
         return list(dict.fromkeys([self.thread_id, *ids]))

@@ -10,7 +10,7 @@ from ctxleft.codex.projects import remote_name
 
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 NULL = msgspec.Raw(b"null")
-# These add nothing to a request by themselves (0.177.3).
+# Lines of these types add nothing to a request by themselves (0.177.3).
 IRRELEVANT_LINES = frozenset(
     """dynamic_tools_updated inter_agent_communication_metadata realtime_item retained_context
     security_risk_score world_state""".split()
@@ -31,7 +31,7 @@ class _ThreadSettings(msgspec.Struct):
 
 
 class Heading(msgspec.Struct):
-    """This is as much of any payload as it takes to decide what to do with it."""
+    """A heading is as much of a payload as it takes to decide what to do with it."""
 
     type: str = ""
     role: str | None = None
@@ -74,7 +74,7 @@ class Line(msgspec.Struct):
 
 
 class HistoryBase(msgspec.Struct):
-    """This file continues the start of another."""
+    """A file with a base continues the start of another file."""
 
     thread_id: str
     end_byte_offset: Count | None = None
@@ -87,7 +87,7 @@ class Instructions(msgspec.Struct):
 
     @property
     def are_the_models(self) -> bool:
-        """It is false for a user's own, and in files that do not say."""
+        """A user's own instructions are not the model's, nor are those of unstated origin."""
         return self.provenance is not None and self.provenance.type == "model"
 
 
@@ -115,7 +115,7 @@ class SessionMeta(msgspec.Struct):
 
     @property
     def is_users(self) -> bool:
-        """It is false for sub-agents, reviewers and other threads that Codex starts by itself."""
+        """Sub-agents, reviewers and other threads that Codex starts by itself are not a user's."""
         started_by_codex = isinstance(self.source, dict) and "custom" not in self.source
         return not started_by_codex and self.thread_source not in ("subagent", "thread_title")
 

@@ -20,7 +20,7 @@ _TURN_ENDS = ("task_complete", "turn_aborted")
 class Tail(NamedTuple):
     timestamp: str | None = None
     cwd: str | None = None
-    """This is the latest turn's, and None if no turn names one."""
+    """The latest turn's directory, or None if no turn names one."""
     expanded_size: int | None = None
     """A compressed file holds this many bytes of lines."""
 

@@ -1,1 +1,1 @@
-"""This package says why a session is so full, what came back, and which calls brought it."""
+"""Explain why a session is so full, what came back, and which calls brought it."""

@@ -21,17 +21,17 @@ class Share(msgspec.Struct, frozen=True, kw_only=True):
     activity: Activity | None = None
     """Of several, this is the one that added most."""
     tokens: int = 0
-    """It has this many in the window now."""
+    """The row's tokens now in the window."""
     added_tokens: int = 0
     """The whole session added this many, with those that have left the window."""
     carried_tokens: int = 0
-    """This is its size, summed over the requests that were sent it."""
+    """The row's size, summed over the requests that carried it."""
     call_tokens: int = 0
     """A command's or a file's calls have this many in the window, apart from its `tokens`."""
     results: int = 0
     results_in_window: int = 0
     polls: int = 0
-    """This many of its calls only waited, so their results are no new run of a command."""
+    """The calls that only waited, whose results are no new run of a command."""
     polls_in_window: int = 0
     estimated: bool = False
     cost_usd: float | None = None
@@ -48,23 +48,23 @@ class Jump(msgspec.Struct, frozen=True, kw_only=True):
     at: str | None
     tokens: int
     cause: str
-    """This is the label of what grew most."""
+    """The label of what grew most."""
     cause_tokens: int
     in_window: bool
     """The cause is still there."""
 
 
 class Reread(msgspec.Struct, frozen=True, kw_only=True):
-    """This output's lines had come before. Its tokens are estimated from their characters."""
+    """A reread is output whose lines had come before. Its tokens are estimated from characters."""
 
     name: str
-    """This is the file, or else the command."""
+    """The file, or else the command."""
     times: int = 0
     tokens: int = 0
     tokens_in_window: int = 0
-    """This many of the repeated tokens are in the window now."""
+    """The repeated tokens that are in the window now."""
     tokens_after_compaction: int = 0
-    """This many replaced what a compaction had dropped."""
+    """The repeated tokens that replaced what a compaction had dropped."""
 
 
 class BeforeAndAfter(msgspec.Struct, frozen=True, kw_only=True):
@@ -91,23 +91,23 @@ class CompactionEffect(msgspec.Struct, frozen=True, kw_only=True):
     after_request: int
     turn: int
     at: str | None
-    """This is the time of the request before it."""
+    """The time of the request before the compaction."""
     mid_turn: bool | None
-    """It is not known until another request follows."""
+    """Whether a compaction came mid-turn is not known until another request follows."""
     before_tokens: int
-    """This includes results that arrived after the last request."""
+    """The size before includes results that arrived after the last request."""
     after_tokens: int
-    """This is the next request's input, or an estimate until there is one."""
+    """The next request's input, or an estimate until there is one."""
     after_is_estimated: bool
     categories: list[BeforeAndAfter]
     commands: list[BeforeAndAfter]
     files: list[BeforeAndAfter]
     read_again: list[Reread]
-    """It dropped these, and the agent fetched them again before the next compaction."""
+    """What the compaction dropped, and the agent fetched again before the next one."""
 
 
 class Call(msgspec.Struct, frozen=True, kw_only=True):
-    """This is one call with its result, or the share of them that a row has."""
+    """One call with its result, or the share of them that a row has."""
 
     request: int
     turn: int
@@ -117,12 +117,12 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
     """The result took this many, and the call itself `call_tokens`."""
     call_tokens: int
     carried_by: int
-    """This many requests were sent it."""
+    """How many requests carried the call."""
     in_window: bool
     polled: bool
     """The output came through a poll, and `command` is what started it."""
     command: str
-    """It is as the agent wrote it, with secrets masked."""
+    """The command is as the agent wrote it, with secrets masked."""
 
 
 class Explanation(msgspec.Struct, frozen=True, kw_only=True):
@@ -132,16 +132,16 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
     activities: list[Share]
     """With the fixed tokens, these add up to what is used. They include the other categories."""
     commands: list[Share]
-    """They hold the calls and results that are under no file."""
+    """Commands hold the calls and results that are under no file."""
     files: list[Share]
     turns: list[Turn]
     jumps: list[Jump]
     read_again: list[Reread]
     waits: int
-    """This many calls only waited: they polled a command or an agent, watched or slept."""
+    """How many calls only waited: they polled a command or an agent, watched or slept."""
     compactions: list[CompactionEffect]
     causes: list[CauseShare]
-    """They divide the cost of the session's own requests."""
+    """The causes divide the cost of the session's own requests."""
     calls: list[Call] | None
     """Only a search for a part fills it."""
     warnings: list[str]

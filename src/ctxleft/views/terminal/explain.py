@@ -218,7 +218,7 @@ def compaction_screen(
 class _Table(NamedTuple):
     width: int
     costs: list[str]
-    """These are the titles of the columns of dollars, which follow those of tokens."""
+    """The titles of the columns of dollars, which follow those of tokens."""
 
     @property
     def room(self) -> int:
