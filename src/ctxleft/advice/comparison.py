@@ -25,7 +25,7 @@ _NEARLY_ALL = 0.8
 
 
 class PeriodSpending(msgspec.Struct, frozen=True, kw_only=True):
-    """The sessions on one side of a change spent this."""
+    """What the sessions on one side of a change spent."""
 
     sessions: int
     requests: int

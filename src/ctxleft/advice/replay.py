@@ -37,7 +37,7 @@ class Scenario:
     """`compact_at` counts only what the window has gained since its first request."""
     post_turn_share: float = math.inf
     reread_tokens: int = 0
-    """The model reads this much again after each compaction that the replay adds."""
+    """What the model reads again after each compaction that the replay adds."""
     poll_seconds: float = 0
     """The model waits this long in each poll."""
     script_seconds: float = 0
@@ -70,7 +70,7 @@ class Outcome:
     added_seconds: float = 0
     """The holds made the turns this much longer."""
     working_seconds: float = 0
-    """The real turns took this long. Only a replay with holds measures it."""
+    """How long the real turns took. Only a replay with holds measures it."""
 
 
 def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:

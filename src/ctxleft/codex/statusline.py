@@ -49,7 +49,7 @@ class Usage(Struct):
 
 
 class Detail(Struct):
-    """Each small table of the snapshot has one or two of these."""
+    """Each small table of the snapshot has one or two of these fields."""
 
     state: str | None = None
     cwd: str | None = None

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Bill(msgspec.Struct, array_like=True, gc=False):
-    """A rollout's own requests came to this."""
+    """A bill covers a rollout's own requests."""
 
     cost: float | None = None
     unpriced_requests: int = 0

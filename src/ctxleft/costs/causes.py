@@ -62,7 +62,7 @@ class Amount(msgspec.Struct, array_like=True, gc=False):
 
 
 class DailyCost(msgspec.Struct, array_like=True, gc=False):
-    """One session spent this in one day and place, on one model. An unpriced model costs 0."""
+    """What one session spent in one day and place, on one model. An unpriced model costs 0."""
 
     day: date
     session_id: str
@@ -75,9 +75,9 @@ class DailyCost(msgspec.Struct, array_like=True, gc=False):
     waiting: Amount = msgspec.field(default_factory=Amount)
     compaction: Amount = msgspec.field(default_factory=Amount)
     output: Amount = msgspec.field(default_factory=Amount)
-    """It counts the requests that neither waited nor compacted, which the causes below share."""
+    """Output counts the requests that neither waited nor compacted. The causes below share them."""
     cache_miss: Amount = msgspec.field(default_factory=Amount)
-    """It counts the large misses, and holds no tokens: those belong to the parts that were sent."""
+    """Only large misses are counted. Their tokens belong to the parts that were sent."""
     fixed: Amount = msgspec.field(default_factory=Amount)
     tool_results: Amount = msgspec.field(default_factory=Amount)
     conversation: Amount = msgspec.field(default_factory=Amount)
@@ -116,7 +116,7 @@ class Consumed(msgspec.Struct, array_like=True, gc=False):
 
 
 class Costs(msgspec.Struct, array_like=True):
-    """One rollout's own requests in some period cost this."""
+    """What one rollout's own requests cost in some period."""
 
     session_id: str
     days: list[DailyCost]

@@ -38,7 +38,7 @@ _ZONES_APART = timedelta(days=2)
 
 
 class Spending(msgspec.Struct):
-    """A period's requests cost this."""
+    """What a period's requests cost."""
 
     days: list[DailyCost] = []
     quota: list[Series] = []

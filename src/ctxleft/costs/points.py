@@ -27,7 +27,7 @@ _AT = attrgetter("at")
 
 
 class Spent(msgspec.Struct, array_like=True, gc=False):
-    """One request spent this."""
+    """What one request spent."""
 
     at: float
     session_id: str
@@ -37,9 +37,9 @@ class Spent(msgspec.Struct, array_like=True, gc=False):
     output_tokens: int
     cost: float | None
     weight: float
-    """A plan weighs the request so, beside others."""
+    """How much a plan charges for the request, compared with others."""
     causes: tuple[float, ...]
-    """The weight divides so, in the order of `Cause`."""
+    """Each cause's share of the weight, in the order of `Cause`."""
 
 
 class Spending(msgspec.Struct, array_like=True):

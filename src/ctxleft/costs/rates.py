@@ -92,7 +92,7 @@ class _Entry(_Prices, kw_only=True):
 
 
 class _Tariff(msgspec.Struct, frozen=True):
-    """One model costs this on one day and tier."""
+    """A tariff is one model's rates on one day and tier."""
 
     usual: Rate
     long: Rate

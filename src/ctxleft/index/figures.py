@@ -28,12 +28,12 @@ _TOOLS = frozenset({Category.TOOLS, Category.HIDDEN})
 
 class Figures(msgspec.Struct, gc=False):
     tokens: int = 0
-    """These are in the window."""
+    """The tokens now in the window."""
     items: int = 0
     added_tokens: int = 0
     times: int = 0
     carried_tokens: int = 0
-    """These were re-sent."""
+    """The tokens that were re-sent."""
     polls: int = 0
     polls_in_window: int = 0
 

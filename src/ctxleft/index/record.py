@@ -133,7 +133,7 @@ class Record(msgspec.Struct, array_like=True):
     later_marks: list[Mark] = []
     """What happened after the last request."""
     turn_growth: list[int] = []
-    """Each recent turn moved Codex's figure by this much."""
+    """How much each recent turn moved Codex's figure."""
     names_plan: bool = False
     """A count named a subscription, as some do that hold no reading of its limits."""
     account: str | None = None

@@ -36,7 +36,7 @@ class RecorderState(msgspec.Struct):
     """The recorder stood so just after a compaction."""
 
     lengths: list[int]
-    """The record's lists were this long."""
+    """The lengths that the record's lists had."""
     fixed_before: dict[str, int]
     seen_text: dict[int, int] = {}
 

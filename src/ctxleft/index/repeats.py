@@ -12,7 +12,7 @@ import msgspec
 
 RUN_LINES = 4
 REMEMBERED_RUNS = 150_000
-"""This many are remembered of the present window, and as many of those before it."""
+"""The limit applies once to the present window, and once to all the windows before it."""
 # Pages of one file often overlap a little, so a repeat must be a third of its result, or large.
 _SMALLEST_TOKENS = 100
 _SMALLEST_SHARE = 1 / 3
@@ -25,9 +25,9 @@ _IGNORED = b" \t\r\\"
 
 class Overlap(msgspec.Struct, frozen=True):
     length: int
-    """The text has this many bytes that are compared."""
+    """How many of the text's bytes are compared."""
     repeated: dict[int, int]
-    """These came before, by how many compactions preceded their latest coming."""
+    """What came before, keyed by the number of compactions up to when it last came."""
 
     def tokens_of(self, size: int) -> dict[int, int] | None:
         """Returns the repeated tokens of a result of this size, if there are enough to matter."""

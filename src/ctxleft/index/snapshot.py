@@ -50,13 +50,13 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     """The opening words of the session's name in Codex, or else of its first message."""
     compactions: int = 0
     cost_usd: float | None = None
-    """Its own requests cost this at API rates. It is null where none has a price."""
+    """What the session's own requests cost at API rates, or null where none has a price."""
     unpriced_requests: int = 0
     subagents: int = 0
     """How many sub-agents and reviewers the session started, counting those that they started."""
     subagents_cost_usd: float | None = None
     project: str | None = None
-    """Its latest turn ran in this project, which is spelled as in `usage`."""
+    """The project of the session's latest turn, spelled as in `usage`."""
 
 
 class Snapshot(msgspec.Struct, frozen=True, kw_only=True):

@@ -25,7 +25,7 @@ STUCK_SECONDS = 60.0
 class FooterWorker:
     """The worker is sent one line of state at a time, and answers with one line of tree.
 
-    It ends when its input does, which the system sees to even if this process is killed.
+    The worker ends when its input does, which the system sees to even if this process is killed.
     """
 
     def __init__(self) -> None:

@@ -31,7 +31,7 @@ class Holder:
     def __init__(self) -> None:
         self._worker = _Worker()
         self._history_size: int | None = None
-        """The TUI's history was this long at the last request. A later message may be unsent."""
+        """The size of the TUI's history at the last request. A later message may be unsent."""
 
     def hold(self, event: dict[str, Any], cancelled: threading.Event) -> None:
         """Returns when the request may go."""

@@ -1,6 +1,6 @@
 """The worker of `hold-polls` follows a rollout's end, and says whether the model only waits.
 
-It is sent a rollout's path on a line, and answers with the seconds to hold and the bytes it read.
+The worker reads a rollout's path on a line, and answers with the seconds to hold and bytes read.
 """
 
 import json

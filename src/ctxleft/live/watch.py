@@ -49,7 +49,7 @@ def watch(states: Iterator[State], draw: Callable[[State, int, int], list[Text]]
             print_lines(console, [*draw(state, screen_width(console), SCREEN_HEIGHT), Text()])
         return
     with Live(console=console, screen=True, auto_refresh=False) as live:
-        frames = ((s, console.size, time.time() // 30) for s in states)  # Its age moves too.
+        frames = ((s, console.size, time.time() // 30) for s in states)  # The age moves too.
         for (state, size, _), _ in groupby(frames):
             lines = draw(state, screen_width(console), size.height)
             live.update(Text("\n", no_wrap=True, overflow="crop").join(lines), refresh=True)

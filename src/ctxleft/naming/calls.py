@@ -54,7 +54,7 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 class _Run(msgspec.Struct):
-    """This call's output is still to come. A script's may come in several results."""
+    """A run is a call whose output is still to come. A script's may come in several results."""
 
     jobs: list[Job]
     is_script: bool = False
@@ -89,7 +89,7 @@ class _Run(msgspec.Struct):
 
 
 class UnnamedCalls:
-    """This replaces `CallLabels` where only totals are wanted, since naming is much of the work."""
+    """A stand-in for `CallLabels` where only totals are wanted, since naming is much of the work."""
 
     cwd = ""
 
@@ -104,7 +104,7 @@ class UnnamedCalls:
 
 
 class CallLabels:
-    """It remembers each call until its result, and each script, process and agent while it runs."""
+    """A call is remembered until its result, and a script, process or agent while it runs."""
 
     def __init__(self, cwd: str) -> None:
         self.cwd = cwd

@@ -67,7 +67,7 @@ class Job(msgspec.Struct, frozen=True):
     started_at: tuple[Place, ...] = ()
     """The calls at these places started the work. A poll has those of the process that it asks."""
     wait_seconds: float = 0
-    """Codex answers after this long, if the process has not ended by then."""
+    """How long Codex waits for the process to end before it answers."""
 
 
 def job_of(tool: str, argument: object, cwd: str) -> Job:

@@ -7,7 +7,7 @@ import re
 
 # A script of this length is within every limit that the grammar is held to.
 _MAX_CHARACTERS = 1_000
-# These begin a statement of another kind, or change the folder of what follows.
+# A special word begins a statement of another kind, or changes the folder of what follows.
 _SPECIAL = """if then elif else fi for select while until do done case esac in function declare
     typeset export readonly local unset unsetenv cd pushd popd sl set push pop""".split()
 _PROGRAM = rf"(?!(?i:{'|'.join(_SPECIAL)})\b)[A-Za-z./][\w./-]*+"

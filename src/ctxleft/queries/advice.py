@@ -43,7 +43,7 @@ def example_advice(index: Index, rates: Rates) -> Suggestions:
 
 
 def first_change(period: Period, rates: Rates, codex: str | None = None) -> Suggestion | None:
-    """The period's plan begins with this, if it has one. Codex is run once, for its version."""
+    """Returns the start of the period's plan, if any. Codex is run once, for its version."""
     return Adviser(_history(period, rates, codex), rates).first_change()
 
 

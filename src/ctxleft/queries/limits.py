@@ -69,7 +69,7 @@ class LimitWindow(msgspec.Struct, frozen=True, kw_only=True):
     resets_at: str | None
     is_current: bool
     from_percent: float
-    """The first reading here was this."""
+    """The first reading on this machine."""
     used_percent: float
     read_at: str
     reached_at: str | None
@@ -84,7 +84,7 @@ class LimitWindow(msgspec.Struct, frozen=True, kw_only=True):
     sessions: list[LimitSession]
     """The active ones come first, and then those with the most points."""
     elsewhere_points: float
-    """No request here explains these. With the sessions' they add up to `used_percent`."""
+    """The points that no request here explains. With the sessions' they add up to `used_percent`."""
     causes: list[CausePoints]
 
 

@@ -42,7 +42,7 @@ class CostStep(msgspec.Struct, frozen=True):
 class Sessions(msgspec.Struct, frozen=True):
     sessions: list[Summary]
     matches: int
-    """There were this many before the limit."""
+    """How many sessions matched, before the limit cut the list."""
     steps: list[CostStep]
     warnings: list[str]
     warning_codes: list[str] = []

@@ -71,7 +71,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     requests: list[Step]
     consumers: list[Consumer]
     compaction_cost_usd: float = 0
-    """Remote compactions cost this much. Their requests have no number, and are not listed."""
+    """What remote compactions cost. Their requests have no number, and are not listed."""
     uncounted_compactions: int = 0
     """Codex before 0.153 kept no count of a remote compaction, so no cost includes these."""
     later_marks: list[Mark] = []

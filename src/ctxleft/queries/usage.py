@@ -76,7 +76,7 @@ class CauseShare(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class LimitMove(msgspec.Struct, frozen=True, kw_only=True):
-    """One window of a limit moved so within the period. Other machines move it too."""
+    """How one window of a limit moved within the period. Other machines move it too."""
 
     account: str | None
     limit: str

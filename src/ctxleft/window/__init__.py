@@ -1,1 +1,1 @@
-"""This layer turns events into parts, a reading and a forecast. It does no I/O."""
+"""Turn events into parts, a reading and a forecast, with no I/O."""

@@ -1,4 +1,4 @@
-"""These few things can happen to a context window, whoever observed them."""
+"""Events are the few things that can happen to a context window, whoever observed them."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -20,9 +20,9 @@ class RecordedParts(msgspec.Struct, frozen=True):
     """A recording saw these fixed parts of a request, which a rollout may lack."""
 
     in_fields: tuple[Part, ...] = ()
-    """These are `tools` and the output schema, which no rollout holds."""
+    """The fields are `tools` and the output schema, which no rollout holds."""
     in_items: tuple[Part, ...] = ()
-    """These are `additional_tools`, which rollouts hold from 0.164."""
+    """The items are `additional_tools`, which rollouts hold from 0.164."""
 
     def has_other_tools_than(self, other: "RecordedParts") -> bool:
         """Tools can be seen to differ only where both requests were recorded."""
@@ -38,16 +38,16 @@ class RecordedParts(msgspec.Struct, frozen=True):
 
 
 ItemCounts = dict[str, list[list[int]]]
-"""It gives the tokens of each item's texts, by id and by section. A dropped text has none."""
+"""The tokens of each item's texts, by id and by section. A dropped text has none."""
 
 
 class ServerCounts(msgspec.Struct, frozen=True):
-    """The model's own server counted a request so. Recordings store this as it is."""
+    """How the model's own server counted a request. Recordings store these fields as they are."""
 
     instructions: int
     template: int
     between_messages: int
-    """The template's own words grow by this much with the conversation."""
+    """How much the template's own words grow with the conversation."""
     items: ItemCounts
     """An item is left out if the previous recording of the same history holds its count."""
     dropped: list[str]
@@ -55,7 +55,7 @@ class ServerCounts(msgspec.Struct, frozen=True):
 
 
 class Measurement(msgspec.Struct, frozen=True):
-    """This much was seen of a request as it was sent."""
+    """A measurement is what was seen of a request as it was sent."""
 
     baseline: ContextBaseline
     parts: RecordedParts = RecordedParts()
@@ -65,7 +65,7 @@ class Measurement(msgspec.Struct, frozen=True):
 
 
 class Author(Enum):
-    CLIENT = auto()  # This is the user, or context that Codex injects.
+    CLIENT = auto()  # The client is the user, or context that Codex injects.
     MODEL = auto()
     TOOL = auto()
 
@@ -83,7 +83,7 @@ class Used(msgspec.Struct, frozen=True):
 
 
 class Instructed(msgspec.Struct, frozen=True):
-    """These base instructions travel beside the history from now on."""
+    """New base instructions travel beside the history from now on."""
 
     text: str
 

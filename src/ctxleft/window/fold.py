@@ -59,7 +59,7 @@ _MOST_REQUESTS_BEFORE_ANCHOR = 20
 
 
 class Thread(msgspec.Struct):
-    """This much outlives a compaction, so a new window can fold on from one."""
+    """A thread is what outlives a compaction, so that a new window can fold on from one."""
 
     setup: ev.Configured = ev.Configured()
     cwd: str | None = None
@@ -151,7 +151,7 @@ class Window:
 
     @property
     def ledger(self) -> Ledger:
-        """It holds the entries of this history. A compaction starts another ledger."""
+        """The ledger holds the entries of this history. A compaction starts another."""
         return self._history.ledger
 
     @property

@@ -12,7 +12,7 @@ from ctxleft.window.events import Configured, WindowSized
 
 _RECENT_TURNS = 20
 _FEWEST_TURNS = 3
-_DEVIATIONS = 1.28  # It would hold four times in five if the turns were independent.
+_DEVIATIONS = 1.28  # The range would hold four times in five if the turns were independent.
 _WIDEST_SPREAD = 10
 # A range whose top is beyond both of these from its bottom helps nobody to decide.
 _WIDEST_RATIO = 5

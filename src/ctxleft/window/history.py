@@ -42,9 +42,9 @@ class PendingItem(msgspec.Struct):
     place: Place
     codex_estimate: int
     reasoning_guess: int = 0
-    """This is our size for its reasoning, should no report give one."""
+    """Our size for the item's reasoning, should no report give one."""
     codex_reasoning: int = 0
-    """This is Codex's size for that reasoning, once its turn has ended."""
+    """Codex's size for the same reasoning, once its turn has ended."""
     is_plain_reasoning: bool = False
     is_replayed: bool = True
     type: str = ""
@@ -289,7 +289,7 @@ class History:
 
     def _size_reasoning(self, entry: Entry, item: PendingItem) -> None:
         if entry.basis is not Basis.REPORTED:
-            # Its response was cut short, or is another thread's: no report has its size.
+            # The response was cut short, or is another thread's: no report has its size.
             entry.tokens, entry.basis = item.reasoning_guess, Basis.ESTIMATED
         # A file that was shared often lacks the encrypted text that Codex goes by.
         estimate = item.codex_reasoning or (0 if item.is_plain_reasoning else entry.tokens)
@@ -305,7 +305,7 @@ class History:
                 entry.basis, reasoning_tokens = Basis.REPORTED, 0
         self._book(response)
         if reasoning_tokens:
-            # It is part of this total, but with no item to replay it is in no later request.
+            # The reasoning is in this total, but no item replays it in a later request.
             self._unreplayed = [Entry(REASONING, reasoning_tokens, Basis.REPORTED, self.turn)]
             self.ledger.add(self._unreplayed)
         self._unreplayed += [e for i in response if not i.is_replayed for e in i.cost.entries]

@@ -17,7 +17,7 @@ class Label(msgspec.Struct, frozen=True):
     source: Source
     sections: list[tuple[Source, str]] = []
     retires: list[str] = []
-    """This piece makes these topics stale. One that ends in a dot is a prefix."""
+    """The topics that the piece makes stale. One that ends in a dot is a prefix."""
     opens_turn: bool = False
 
 
@@ -32,7 +32,7 @@ class Labeller(Protocol):
 
 
 class ItemCost(msgspec.Struct):
-    """This is what one item does to a window."""
+    """What one item does to a window."""
 
     entries: list[Entry]
     dropped: list[Entry] = []

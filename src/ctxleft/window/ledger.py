@@ -22,11 +22,11 @@ class Entry(msgspec.Struct, eq=False):
     tokens: int
     basis: Basis
     turn: int = 0
-    """This turn of the user's brought it. It is 0 for what no rollback can take away."""
+    """The user's turn that brought the entry, or 0 for what no rollback can take away."""
     stale_since: int | None = None
-    """This turn superseded it."""
+    """The turn that superseded the entry."""
     place: Place | None = None
-    """Its item can be read again from here."""
+    """Where the entry's item can be read again."""
 
     @property
     def stale(self) -> bool:

@@ -20,7 +20,7 @@ class _Attachment(msgspec.Struct):
     entry: Entry
     modality: str
     other_size: int
-    """This is the notice's size while the media is sent, and the media's while it is not."""
+    """The notice's size while the media is sent, and the media's size while it is not."""
     is_sent: bool = True
 
 

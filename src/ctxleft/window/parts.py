@@ -50,7 +50,7 @@ class Basis(StrEnum):
 
 
 class NamedBy(StrEnum):
-    """This says whose words a name is. Only the first two say nothing about a user."""
+    """Whose words a name is. Only the first two say nothing about a user."""
 
     CTXLEFT = "ctxleft"
     CODEX = "codex"
@@ -89,21 +89,21 @@ class Part(msgspec.Struct, frozen=True):
 
     category: Category
     label: str
-    """This is the name as shown. It is made from the other fields, so never parse it."""
+    """The label is the name as shown. Other fields make it, so never parse it."""
     tokens: int
     fixed: bool
     basis: Basis
     group: str | None = None
     """The part belongs to this, as a tool does to its MCP server."""
     count: int = 1
-    """It stands for this many items of the history."""
+    """How many items of the history the part stands for."""
     name: str = ""
     named_by: NamedBy = NamedBy.PROJECT
     server: str | None = None
     stale: bool = False
     """A later version replaced it, but it is still sent."""
     deferred: bool = False
-    """It announces tools whose schemas are not in the window."""
+    """A deferred part announces tools whose schemas are not in the window."""
     truncated: bool = False
     """Codex sent only the start of this file."""
     listed: int = 0
@@ -111,7 +111,7 @@ class Part(msgspec.Struct, frozen=True):
     activity: Activity | None = None
     """Only calls and their results have one."""
     file: str | None = None
-    """This is the one file that was read or edited, where there is one."""
+    """The one file that was read or edited, where there is one."""
 
     def relabelled(self, **facts: object) -> "Part":
         """Returns the part with these fields changed, and its label and group made to match."""
@@ -132,11 +132,11 @@ class Place(msgspec.Struct, frozen=True, order=True, array_like=True):
 
     path: str
     offset: int
-    """Its line begins here."""
+    """Where the line begins in the file."""
     item: int = 0
-    """It is this item of that line, since a compaction's line holds many."""
+    """Which item of the line, since a compaction's line holds many."""
     slot: int = 0
-    """It is this part of that item's content."""
+    """Which part of the item's content."""
 
 
 class Source(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
@@ -209,7 +209,7 @@ class Account(msgspec.Struct, frozen=True, array_like=True):
 
 
 Balances = dict[Account, tuple[int, int]]
-"""It gives the tokens of each account, and how many items brought them."""
+"""The tokens of each account, and how many items brought them."""
 
 BASE_INSTRUCTIONS = Source(Category.INSTRUCTIONS, "Base instructions", topic="instructions")
 DROPPED = Source(Category.UNEXPLAINED, "Dropped by the server")

@@ -23,7 +23,7 @@ def is_early_limit(limit: int, window: int) -> bool:
 
 
 class BaselineBasis(StrEnum):
-    """This says how the fixed cost is known. The best way is first."""
+    """How the fixed cost is known, with the best way first."""
 
     COMPLETE = "complete"
     SUBTOTAL = "subtotal"
@@ -60,11 +60,11 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     codex_percent_left: int | None
     compacts_at: int | None
     tokens_until_compaction: int | None
-    """It goes by Codex's comparison, which adds estimates of pending items and old reasoning."""
+    """The distance is by Codex's comparison, which adds estimated pending items and old reasoning."""
     turns_until_compaction: tuple[int, int] | None
-    """This range is an estimate at the session's pace. It is None with too few turns to tell."""
+    """The range is an estimate at the session's pace, or None with too few turns to tell."""
     earlier_reasoning_tokens: int
-    """This much reasoning has left the window, and Codex still counts it towards compaction."""
+    """The reasoning that has left the window, and that Codex still counts towards compaction."""
     window_source: WindowSource | None = None
     codex_window: int | None = None
     """Codex's own percentage and its compaction go by this window, whether or not it is true."""
@@ -123,7 +123,7 @@ class FirstRequest(msgspec.Struct, frozen=True, array_like=True):
 
 
 class QuotaReading(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """One window of an account's limit stood so."""
+    """How one window of an account's limit stood at one moment."""
 
     at: float
     """Times here are in seconds since 1970."""

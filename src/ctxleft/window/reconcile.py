@@ -74,7 +74,7 @@ class Reconciler:
             self._set_anchor()
             self.anchor.tools, self.anchor.is_provisional = setup, True
         elif searches:
-            # This count holds the results and more besides. The next one settles their size.
+            # The count holds the results and more besides. The next one settles their size.
             self._correct(searches if self.anchor.tools == setup else [])
         elif history.is_whole:
             guesses = history.take_guesses()
@@ -141,7 +141,7 @@ class Reconciler:
         self._take(self.anchor.hidden, self._gap, Basis.ESTIMATED if guessed else Basis.DERIVED)
 
     def _searches_are_gone(self, turn: int) -> bool:
-        """They go with a compaction, and as a rule with their turn, when the count falls."""
+        """Searches go with a compaction, and as a rule with their turn, when the count falls."""
         held = sum(entry.tokens for entry in self._searches)
         has_fallen = self._gap < -_SMALLEST_SEARCH and self._gap + held < _SMALLEST_SEARCH
         return all(entry.turn < turn and has_fallen for entry in self._searches)

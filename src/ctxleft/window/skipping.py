@@ -40,11 +40,11 @@ def for_present_window(
 
     With `fixed_only`, only the fixed cost and the total come out the same.
     """
-    removed: list[Event] = []  # These came before the latest compaction, and hold context to carry.
+    removed: list[Event] = []  # Events from before the latest compaction hold context to carry.
     live: list[Event] = []
     held_bytes = 0
     reported = window.has_report  # A compaction resets this.
-    unsettled = False  # It is true if a held event will move `hidden`.
+    unsettled = False  # A held event that will move `hidden` unsettles it.
     anchored = True  # The latest report may have moved `hidden`.
     for event in events:
         if isinstance(event, _CONTENTS):

@@ -15,7 +15,7 @@ def each_request(
     held: list[ev.Event] = []
     for event in events:
         if isinstance(event, QuotaReading | ev.PlanNamed):
-            apply(event)  # It follows any count, and must not part an estimate from its compaction.
+            apply(event)  # The event follows any count, and must not part an estimate from its compaction.
             continue
         if isinstance(event, ev.Estimated):
             # Some versions write it ahead of the compaction that says what the request was for.

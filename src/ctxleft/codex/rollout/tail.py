@@ -22,7 +22,7 @@ class Tail(NamedTuple):
     cwd: str | None = None
     """The latest turn's directory, or None if no turn names one."""
     expanded_size: int | None = None
-    """A compressed file holds this many bytes of lines."""
+    """The size of a compressed file's lines, in bytes."""
 
 
 def read_tail(path: Path) -> Tail:

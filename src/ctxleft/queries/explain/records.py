@@ -27,7 +27,7 @@ class Share(msgspec.Struct, frozen=True, kw_only=True):
     carried_tokens: int = 0
     """The row's size, summed over the requests that carried it."""
     call_tokens: int = 0
-    """A command's or a file's calls have this many in the window, apart from its `tokens`."""
+    """What a command's or a file's calls have in the window, apart from its `tokens`."""
     results: int = 0
     results_in_window: int = 0
     polls: int = 0
@@ -35,9 +35,9 @@ class Share(msgspec.Struct, frozen=True, kw_only=True):
     polls_in_window: int = 0
     estimated: bool = False
     cost_usd: float | None = None
-    """Sending it cost this, as in `usage`. Calls are left out, and so are unpriced requests."""
+    """What sending the row cost, as in `usage`. Calls are left out, and so are unpriced requests."""
     waiting_cost_usd: float | None = None
-    """The requests that only waited for it cost this."""
+    """The cost of the requests that only waited for the row's calls."""
 
 
 class Jump(msgspec.Struct, frozen=True, kw_only=True):
@@ -114,7 +114,7 @@ class Call(msgspec.Struct, frozen=True, kw_only=True):
     at: str | None
     label: str
     tokens: int
-    """The result took this many, and the call itself `call_tokens`."""
+    """The result's tokens. The call's own are in `call_tokens`."""
     call_tokens: int
     carried_by: int
     """How many requests carried the call."""
