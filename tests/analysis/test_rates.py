@@ -154,7 +154,8 @@ def test_a_user_gives_dates_and_tiers():
 )
 def test_a_plan_weighs_some_requests_otherwise(made, cost, weight):
     rates = Rates.load()
-    assert (rates.cost_of(made), rates.plan_weight(made)) == pytest.approx((cost, weight))
+    rate = rates.of(made, on_plan=True)
+    assert (rates.cost_of(made), rate and rate.cost_of(made.usage)) == pytest.approx((cost, weight))
 
 
 def test_an_unknown_tier_is_named_and_leaves_the_days_other_requests_priced():

@@ -17,9 +17,9 @@ class Wait:
     """A model's last responses only polled one job, and the job still runs."""
 
     since_first_poll: float
-    """The first of those responses made its call this many seconds ago. Holds since count."""
+    """The seconds since the first of those responses made its call, holds included."""
     since_last_poll: float
-    """The last of them made its call this many seconds ago."""
+    """The seconds since the last of them made its call."""
 
 
 def hold_seconds(wait: Wait) -> float:

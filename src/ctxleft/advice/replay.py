@@ -11,6 +11,7 @@ from itertools import groupby
 
 from ctxleft.advice.held_polls import HeldPolls, working_seconds
 from ctxleft.advice.work import Work
+from ctxleft.codex.rollout.sending import OUTPUT_ALLOWANCE
 from ctxleft.costs.rates import Rates
 from ctxleft.window.parts import Activity, PollMethod
 from ctxleft.window.reading import Mark, Request
@@ -18,8 +19,6 @@ from ctxleft.window.reading import Mark, Request
 SUMMARY_OUTPUT_TOKENS = 3_000
 KEPT_BY_COMPACTION_TOKENS = 6_000
 _CALL_TOKENS = 100
-# Codex 0.177.3 keeps up to this much more than its output limit.
-_OUTPUT_ALLOWANCE = 1.2
 # Left alone, Codex compacts at 90% of a window of which it reports 95%.
 _FULL_SHARE = 90 / 95
 # A log's start and end are usually enough. Anything else was asked for in order to be read.
@@ -82,13 +81,7 @@ def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:
 
 def real_cost(request: Request, rates: Rates) -> float:
     """A request to an unpriced model adds nothing, here or in a replay."""
-    rate = rates.of(request)
-    tokens = (
-        request.usage.input_tokens,
-        request.usage.cached_input_tokens,
-        request.usage.output_tokens,
-    )
-    return rate.cost(*tokens, request.usage.cache_write_input_tokens) if rate else 0
+    return rates.charge_for(request) or 0.0
 
 
 def _window_of(request: Request) -> float:
@@ -221,12 +214,12 @@ class _Replay:
             kept = float(result.tokens)
             if result.source.name in scenario.quietened and kept >= scenario.quietened_from:
                 kept *= scenario.quietened_share
-            if kept > scenario.output_limit * _OUTPUT_ALLOWANCE:
+            if kept > scenario.output_limit * OUTPUT_ALLOWANCE:
                 self._outcome.cut_results += 1
                 if scenario.refetches and result.source.activity not in _LOGS:
                     self._refetched.add(result.first_sent)
                 else:
-                    kept = scenario.output_limit * _OUTPUT_ALLOWANCE
+                    kept = scenario.output_limit * OUTPUT_ALLOWANCE
             if kept < result.tokens:
                 self._cut[result.first_sent] = (
                     self._cut.get(result.first_sent, 0) + result.tokens - kept

@@ -15,7 +15,7 @@ class Result:
     source: Source
     tokens: int
     first_sent: int
-    """The request of this number was the first to be sent it."""
+    """The number of the first request that carried the result."""
     times_sent: int
 
 
@@ -30,7 +30,7 @@ class Work:
     results: list[Result]
     """A web search is left out, since the server adds its results and no setting cuts them."""
     polls: dict[int, PollResult] = field(default_factory=dict)
-    """The request of each number polled a command. Its last poll had this result."""
+    """The result of each polling request's last poll, by the request's number."""
 
 
 def work_of(

@@ -19,6 +19,7 @@ from ctxleft.errors import CtxleftError, SessionWarning
 if TYPE_CHECKING:
     from ctxleft.codex.rollout.records import SessionMeta
 
+TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 FOLDERS = ("sessions", "archived_sessions")
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -100,11 +101,12 @@ class RolloutFile(msgspec.Struct, array_like=True):
         size, modified_ns, known = status.st_size, status.st_mtime_ns, self.activity
         if known and known.size == size and known.modified_ns == modified_ns:
             return known
+        from ctxleft.codex.rollout.records import seconds_of
         from ctxleft.codex.rollout.tail import read_tail
 
         tail, origin = read_tail(self.path), self.read_origin()
         moved_to = None if origin and origin.cwd == tail.cwd else tail.cwd
-        last_line_at = _seconds(tail.timestamp)
+        last_line_at = seconds_of(tail.timestamp) or 0.0
         self.activity = Activity(size, modified_ns, last_line_at, moved_to, tail.expanded_size)
         return self.activity
 
@@ -177,15 +179,6 @@ def _fullness(file: RolloutFile) -> tuple[float, bool, int, int]:
     activity = file.read_activity()
     size = activity.expanded_size or activity.size
     return activity.last_line_at, bool(file.read_origin()), size, -len(file.path.name)
-
-
-def _seconds(timestamp: str | None) -> float:
-    from datetime import datetime
-
-    try:
-        return datetime.fromisoformat(timestamp or "").timestamp()
-    except (ValueError, OverflowError, OSError):
-        return 0.0
 
 
 class Catalog:

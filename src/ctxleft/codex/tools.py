@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ctxleft.codex import kinds
 from ctxleft.tokens.pieces import Json, Piece, list_of, object_of, text_of
+from ctxleft.tokens.tools import DEFAULT_NAMESPACE
 from ctxleft.window.itemiser import Label
 from ctxleft.window.parts import Category, NamedBy, Source
 
@@ -31,7 +32,6 @@ _BUILT_IN_NAMESPACES = frozenset(
 )
 BUILT_IN_SERVERS = frozenset({"codex_tui"})
 
-_DEFAULT_NAMESPACE = "functions"
 _MCP_NAME = re.compile(r"mcp__(.+?)(?:__|$)")
 _EXEC = "exec"
 # Inside `exec`: a tool, a server's own instructions, and the types that all MCP tools share.
@@ -43,7 +43,7 @@ _LISTED_NAME = re.compile(r"^- ([\w.-]+).*\n?", re.MULTILINE)
 
 def full_name(namespace: str, name: str) -> str:
     """Spells it as `exec` does, so that a tool has one name in every wire form."""
-    if namespace in ("", _DEFAULT_NAMESPACE):
+    if namespace in ("", DEFAULT_NAMESPACE):
         return name
     return f"{namespace.removesuffix('__')}__{name}" if name else namespace
 
@@ -78,7 +78,7 @@ def label_declarations(item: Json, pieces: list[Piece]) -> Iterator[Label]:
         if searched_for:
             yield Label(tool_source(Category.LOADED_TOOLS, name))
             continue
-        topic = f"tool.{piece.namespace or _DEFAULT_NAMESPACE}.{piece.name}" if piece.name else ""
+        topic = f"tool.{piece.namespace or DEFAULT_NAMESPACE}.{piece.name}" if piece.name else ""
         described = _exec_sections(_exec_description(item), topic) if name == _EXEC else ()
         yield Label(_declared(tool_source(Category.TOOLS, name), topic), list(described))
 

@@ -1,6 +1,7 @@
 """A listed session is priced as a whole, from the shallow record that listing it has folded."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -53,10 +54,10 @@ def with_bills(
         return replace(
             row,
             compactions=bills[row.path].compactions,
-            cost_usd=_total([each.cost for each in own]),
+            cost_usd=total_cost(each.cost for each in own),
             unpriced_requests=sum(each.unpriced_requests for each in own),
             subagents=len(family),
-            subagents_cost_usd=_total(theirs),
+            subagents_cost_usd=total_cost(theirs),
         )
 
     return list(map(billed, rows)), warnings
@@ -72,15 +73,12 @@ def _bills(index: Index, paths: list[str], depth: Depth, rates: "Rates") -> dict
 
 
 def _bill(rates: "Rates", record: Record) -> Bill:
-    costs = []
-    for request in record.own_requests():  # As in `usage`, output is paid for without any input.
-        rate, usage = rates.of(request), request.usage
-        tokens = usage.input_tokens, usage.cached_input_tokens, usage.output_tokens
-        costs.append(rate.cost(*tokens, usage.cache_write_input_tokens) if rate else None)
-    return Bill(_total(costs), costs.count(None), len(record.compactions))
+    costs = list(map(rates.charge_for, record.own_requests()))
+    return Bill(total_cost(costs), costs.count(None), len(record.compactions))
 
 
-def _total(costs: list[float | None]) -> float | None:
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Unpriced requests are left out, and with no others there is no total."""
     known = [cost for cost in costs if cost is not None]
     return sum(known) if known else None
 

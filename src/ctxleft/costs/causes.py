@@ -197,8 +197,7 @@ class _Tally:
 
     def _charge_whole(self, request: Request) -> None:
         (rate, day), usage = self._rate_and_day(request), request.usage
-        tokens = usage.input_tokens, usage.cached_input_tokens, usage.output_tokens
-        cost = rate.cost(*tokens, usage.cache_write_input_tokens)
+        cost = rate.cost_of(usage)
         amount = day.waiting if request.poll else day.compaction
         amount.requests += 1
         amount.input_tokens += usage.input_tokens

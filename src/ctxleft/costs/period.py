@@ -49,7 +49,7 @@ class Spending(msgspec.Struct):
 
 
 class _Outline(msgspec.Struct, array_like=True, gc=False):
-    """A heading says this of when and where its rollout made requests."""
+    """An outline says when and where a rollout made requests."""
 
     own_period: tuple[float, float] | None
     start: Start

@@ -9,16 +9,16 @@ from typing import Annotated
 
 import msgspec
 
+from ctxleft.baseline.meter import TokenUsage
 from ctxleft.codex.config import explain_misfit, read_table
 from ctxleft.codex.toml_text import place_of
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.store.files import data_directory
 from ctxleft.tokens.models import identify
-from ctxleft.window.reading import Request
+from ctxleft.window.reading import DAY_SECONDS, Request
 
 BUNDLED_RATES = Path(__file__).with_name("rates.toml")
 _MILLION = 1_000_000
-_DAY_SECONDS = 86_400
 _EPOCH = date(1970, 1, 1)
 _SNAPSHOT_DATE = re.compile(r"-20\d\d-?\d\d-?\d\d$")
 _BEDROCK_PREFIX = re.compile(r"^(?:([a-z-]+)\.)?openai\.")
@@ -56,6 +56,10 @@ class Rate(msgspec.Struct, frozen=True):
             + written * self.cache_write
             + output_tokens * self.output
         )
+
+    def cost_of(self, usage: TokenUsage) -> float:
+        cached, written = usage.cached_input_tokens, usage.cache_write_input_tokens
+        return self.cost(usage.input_tokens, cached, usage.output_tokens, written)
 
 
 class _Prices(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -135,7 +139,10 @@ class Rates:
     def of(
         self, request: Request, input_tokens: float | None = None, *, on_plan: bool = False
     ) -> Rate | None:
-        """Returns the rate for the whole request, or for one like it of another size."""
+        """Returns the rate for the whole request, or for one like it of another size.
+
+        `on_plan` gives a subscription's weights, which mean something only beside each other.
+        """
         tariff = self._tariff(request, on_plan)
         if tariff is None:
             return None
@@ -144,14 +151,12 @@ class Rates:
 
     def cost_of(self, request: Request) -> float | None:
         """There is none without a price, or where a gateway left out the input's count."""
-        return _cost(request, self.of(request))
+        return self.charge_for(request) if request.usage.input_tokens else None
 
-    def plan_weight(self, request: Request) -> float | None:
-        """Returns the cost as a subscription weighs it, where that is known to differ.
-
-        A weight is in dollars, but means something only beside another weight.
-        """
-        return _cost(request, self.of(request, on_plan=True))
+    def charge_for(self, request: Request) -> float | None:
+        """A total counts a request's output even where its input has no count."""
+        rate = self.of(request)
+        return rate.cost_of(request.usage) if rate else None
 
     def long_context_threshold(self, request: Request) -> int | None:
         """A request with more input than this costs more. Some models have no such line."""
@@ -165,7 +170,7 @@ class Rates:
         return request.service_tier
 
     def _tariff(self, request: Request, on_plan: bool) -> _Tariff | None:
-        key = request.model, request.service_tier, request.seconds // _DAY_SECONDS, on_plan
+        key = request.model, request.service_tier, request.seconds // DAY_SECONDS, on_plan
         if key not in self._tariffs:
             self._tariffs[key] = self._look_up(*key)
         return self._tariffs[key]
@@ -205,14 +210,6 @@ def _tier(name: str | None) -> str:
     """Codex records fast mode as `priority`, and its config takes either name."""
     name = (name or "default").lower()
     return {"priority": "fast", "auto": "default"}.get(name, name)
-
-
-def _cost(request: Request, rate: Rate | None) -> float | None:
-    usage = request.usage
-    if rate is None or not usage.input_tokens:
-        return None
-    cached, written = usage.cached_input_tokens, usage.cache_write_input_tokens
-    return rate.cost(usage.input_tokens, cached, usage.output_tokens, written)
 
 
 def _read_entries(path: Path) -> dict[str, list[_Entry]]:

@@ -11,7 +11,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ctxleft.codex.catalog import Catalog, Listing, RolloutFile, ids_in_name, newest_first
+from ctxleft.codex.catalog import (
+    TIME_ORDERED_ID,
+    Catalog,
+    Listing,
+    RolloutFile,
+    ids_in_name,
+    newest_first,
+)
 from ctxleft.codex.home import ROOT_MARKERS, repository_root, working_directory
 from ctxleft.errors import CtxleftError, SessionWarning
 from ctxleft.index.database import Database
@@ -21,7 +28,6 @@ EXAMPLE = Path(__file__).with_name("example.jsonl.zst")
 
 _ID_PREFIX = re.compile(r"[0-9a-fA-F-]+")
 _AGENT_NAME = re.compile(r"\w[\w' -]{0,63}")
-_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 
 
 class NoSessionError(CtxleftError):
@@ -97,7 +103,7 @@ def thread_path(prefix: str) -> Path:
 def children_of(catalog: Catalog, thread_id: str) -> list[RolloutFile]:
     """Returns the sub-agents and reviewers that a thread started, oldest first."""
     # A child is younger than its parent, so no older rollout is opened.
-    oldest = thread_id if _TIME_ORDERED_ID.match(thread_id) else ""
+    oldest = thread_id if TIME_ORDERED_ID.match(thread_id) else ""
     with remembered(catalog):
         later = (file for file in catalog.by_thread.values() if file.thread_id > oldest)
         children = [f for f in later if (o := f.read_origin()) and o.parent_id == thread_id]

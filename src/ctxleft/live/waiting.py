@@ -62,7 +62,7 @@ class Follower:
         self._exited: set[str] = set()
         self._agents: set[str] = set()
         self._prompting: dict[str, bool] = {}
-        """Each process has here whether its latest output looked like a prompt."""
+        """Whether each process's latest output looked like a prompt."""
         self._last_result_prompts = False
 
     def is_near_end_of(self, path: Path) -> bool:

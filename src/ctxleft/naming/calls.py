@@ -89,7 +89,7 @@ class _Run(msgspec.Struct):
 
 
 class UnnamedCalls:
-    """A stand-in for `CallLabels` where only totals are wanted, since naming is much of the work."""
+    """Totals use this stand-in for `CallLabels`, since naming is much of the work."""
 
     cwd = ""
 

@@ -42,9 +42,9 @@ def example_advice(index: Index, rates: Rates) -> Suggestions:
     return Adviser(_history(Period.of_session(index, EXAMPLE), rates), rates).suggestions()
 
 
-def first_change(period: Period, rates: Rates, codex: str | None = None) -> Suggestion | None:
+def first_change(period: Period, rates: Rates) -> Suggestion | None:
     """Returns the start of the period's plan, if any. Codex is run once, for its version."""
-    return Adviser(_history(period, rates, codex), rates).first_change()
+    return Adviser(_history(period, rates), rates).first_change()
 
 
 def _history(period: Period, rates: Rates, codex: str | None = None) -> History:

@@ -32,7 +32,7 @@ class UsageConsumer(msgspec.Struct, frozen=True, kw_only=True):
     tokens: int
     """The consumer's share of its cause's tokens, which leave out the requests that only waited."""
     carried_tokens: int
-    """A result or a fixed part was re-sent this many, in requests of any kind."""
+    """The tokens of a result or a fixed part that were re-sent, in requests of any kind."""
     cost_usd: float | None
     """The cost is null where only unpriced requests held the consumer."""
     share: float

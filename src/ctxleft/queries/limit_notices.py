@@ -20,7 +20,7 @@ class LimitNotice(NamedTuple):
     runs_out_at: tuple[float, float] | None = None
     """Without these moments, the limit has run out and credits are being spent."""
     session_id: str | None = None
-    """Of the sessions at work, this one has used the most."""
+    """The session that has used the most, of those at work."""
     is_this_session: bool = False
     points: float = 0
 

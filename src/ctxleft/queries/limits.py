@@ -25,11 +25,10 @@ from ctxleft.queries.usage import UsageTotals
 from ctxleft.quota.forecast import Outlook, forecast
 from ctxleft.quota.series import Series, series_of
 from ctxleft.quota.windows import WEEK_MINUTES, QuotaWindow, windows_of
-from ctxleft.window.reading import PLAN_LIMIT
+from ctxleft.window.reading import DAY_SECONDS, PLAN_LIMIT
 
 _LONGEST_WINDOW_DAYS = 31
 _ACTIVE_SECONDS = 5 * 60
-_DAY_SECONDS = 24 * 60 * 60
 _PLAN_UNREAD = SessionWarning(
     "plan_unread", "No session holds a reading of the plan's own limit: try --refresh."
 )
@@ -84,7 +83,7 @@ class LimitWindow(msgspec.Struct, frozen=True, kw_only=True):
     sessions: list[LimitSession]
     """The active ones come first, and then those with the most points."""
     elsewhere_points: float
-    """The points that no request here explains. With the sessions' they add up to `used_percent`."""
+    """Points that no request here explains. With the sessions' they add up to `used_percent`."""
     causes: list[CausePoints]
 
 
@@ -142,7 +141,7 @@ class Quota:
             raise CtxleftError(f"that period begins {'after it ends' if at else 'in the future'}")
         until = at and at + timedelta.resolution
         for days in 7, _LONGEST_WINDOW_DAYS:
-            earliest = datetime.fromisoformat(timestamp(start - days * _DAY_SECONDS))
+            earliest = datetime.fromisoformat(timestamp(start - days * DAY_SECONDS))
             quota = cls(Period.of(index, Selection(earliest, until)), at, since, asked)
             if quota.windows and all((each.minutes or 0) <= WEEK_MINUTES for each in quota._all):
                 break

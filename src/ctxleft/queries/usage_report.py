@@ -54,7 +54,7 @@ class Slice(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class LimitSpan(msgspec.Struct, frozen=True, kw_only=True):
-    """One window of a limit lies so among the slices."""
+    """Where one window of a limit lies among the slices."""
 
     move: LimitMove
     ends_at: str | None
@@ -79,7 +79,7 @@ class UsageReport(msgspec.Struct, frozen=True, kw_only=True):
     windows: list[LimitSpan] = []
     change: "Suggestion | None" = None
     replayed: int | None = None
-    """A long period's change rests on only this many of the newest sessions."""
+    """How many of the newest sessions a long period's change rests on."""
     anonymous: bool = False
 
 

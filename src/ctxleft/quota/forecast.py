@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ctxleft.quota.series import Level
 from ctxleft.quota.windows import ROUNDING_POINTS, QuotaWindow
-from ctxleft.window.reading import FULL_PERCENT
+from ctxleft.window.reading import DAY_SECONDS, FULL_PERCENT
 
 PAUSE_SECONDS = 15 * 60
 _FEWEST_POINTS, _FEWEST_RISES = 3, 2
@@ -19,7 +19,6 @@ _FEWEST_POINTS, _FEWEST_RISES = 3, 2
 _RECENT_RISES = 5, 15, 45
 _MOST_DAYS = 7
 _SPREAD = 2
-_DAY_SECONDS = 24 * 60 * 60
 # Work that needs longer than this will probably meet a night.
 _SITTING_SECONDS = 3 * 60 * 60
 
@@ -104,11 +103,11 @@ def _at_pace_of(rises: list[Level], left: float, flat_seconds: float) -> float:
 
 def _as_on_earlier_days(rises: list[Level], left: float, now: float) -> Iterator[float]:
     """Yields how long `left` points take if the last day repeats, or the last two, and so on."""
-    for days in range(1, min(int((now - rises[0][0]) / _DAY_SECONDS), _MOST_DAYS) + 1):
-        start = now - days * _DAY_SECONDS
+    for days in range(1, min(int((now - rises[0][0]) / DAY_SECONDS), _MOST_DAYS) + 1):
+        start = now - days * DAY_SECONDS
         _, was = rises[bisect_right(rises, start, key=itemgetter(0)) - 1]
         if gained := rises[-1][1] - was:
             repeats = math.ceil(left / gained) - 1
             rest = left - repeats * gained
             at = next((at for at, used in rises if used - was >= rest), now)
-            yield repeats * days * _DAY_SECONDS + at - start
+            yield repeats * days * DAY_SECONDS + at - start

@@ -54,14 +54,14 @@ MOST_ADDED = "Added the most tokens"
 MOST_SENT = "Sent the most tokens, over all requests"
 NO_USAGE = "Nothing to show yet: the provider has not reported any token counts."
 
-_NOTABLE_SHARE = 0.005
+NOTABLE_SHARE = 0.005
 _TELLING_POINTS = 2  # Nobody acts otherwise for one point of the window.
 _AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("min", 60))
 
 
 def is_notable(tokens: int, whole: int) -> bool:
     """A figure that rounds to 0% of the whole changes no decision."""
-    return tokens != 0 and abs(tokens) >= _NOTABLE_SHARE * whole
+    return tokens != 0 and abs(tokens) >= NOTABLE_SHARE * whole
 
 
 def counted(number: int, noun: str) -> str:

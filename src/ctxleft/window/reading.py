@@ -9,6 +9,7 @@ from ctxleft.baseline.subtotal import ContextBaseline
 from ctxleft.errors import SessionWarning
 from ctxleft.window.parts import PollMethod
 
+DAY_SECONDS = 86_400
 PLAN_LIMIT = "codex"
 """The plan's own allowance has this name, and a model's has another."""
 FULL_PERCENT = 100
@@ -60,7 +61,7 @@ class Reading(msgspec.Struct, frozen=True, kw_only=True):
     codex_percent_left: int | None
     compacts_at: int | None
     tokens_until_compaction: int | None
-    """The distance is by Codex's comparison, which adds estimated pending items and old reasoning."""
+    """The distance is Codex's own, which counts estimates of pending items and old reasoning."""
     turns_until_compaction: tuple[int, int] | None
     """The range is an estimate at the session's pace, or None with too few turns to tell."""
     earlier_reasoning_tokens: int

@@ -15,7 +15,8 @@ def each_request(
     held: list[ev.Event] = []
     for event in events:
         if isinstance(event, QuotaReading | ev.PlanNamed):
-            apply(event)  # The event follows any count, and must not part an estimate from its compaction.
+            # The event follows any count, and must not part an estimate from its compaction.
+            apply(event)
             continue
         if isinstance(event, ev.Estimated):
             # Some versions write it ahead of the compaction that says what the request was for.

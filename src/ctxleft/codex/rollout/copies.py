@@ -5,14 +5,11 @@ thread. Where a turn does not give its age, the pace tells: a copy is written al
 request takes time.
 """
 
-import re
-from datetime import datetime
-
 import msgspec
 
-from ctxleft.codex.rollout.records import Heading
+from ctxleft.codex.catalog import TIME_ORDERED_ID
+from ctxleft.codex.rollout.records import Heading, seconds_of
 
-_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
 # The slowest real copy that we have seen left an eighth of a second between two lines.
 _PAUSE_SECONDS = 0.5
 # A turn's start is in whole seconds, and a file may be written just after its first turn began.
@@ -30,13 +27,14 @@ class Copy(msgspec.Struct):
 
     @classmethod
     def after(cls, newest_id: str, timestamp: str | None) -> "Copy":
-        return cls(newest_id, _seconds(timestamp), _seconds(timestamp))
+        made_at = seconds_of(timestamp) or 0.0
+        return cls(newest_id, made_at, made_at)
 
     def ends_at(self, timestamp: str | None, turn: Heading | None) -> bool:
         """Takes each line's time, and the line itself if that starts a turn."""
-        before, self.written_to = self.written_to, max(self.written_to, _seconds(timestamp))
+        before, self.written_to = self.written_to, max(self.written_to, seconds_of(timestamp) or 0)
         turn_id = (turn and turn.turn_id) or ""
-        if _TIME_ORDERED_ID.match(turn_id) and _TIME_ORDERED_ID.match(self.newer_than):
+        if TIME_ORDERED_ID.match(turn_id) and TIME_ORDERED_ID.match(self.newer_than):
             self.in_older_turn = turn_id <= self.newer_than
             return not self.in_older_turn
         if turn:
@@ -46,10 +44,3 @@ class Copy(msgspec.Struct):
                 isinstance(began, int | float) and began + _LEEWAY_SECONDS < self.made_at
             )
         return not self.in_older_turn and self.written_to - before >= _PAUSE_SECONDS
-
-
-def _seconds(timestamp: str | None) -> float:
-    try:
-        return datetime.fromisoformat(timestamp or "").timestamp()
-    except (ValueError, OverflowError, OSError):
-        return 0.0

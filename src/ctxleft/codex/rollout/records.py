@@ -1,5 +1,6 @@
 """We read these fields from a rollout's lines. Decoding skips all others."""
 
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -147,6 +148,14 @@ class SessionMeta(msgspec.Struct):
         for key in ("subagent", *keys):
             value = value.get(key) if isinstance(value, dict) else None
         return value
+
+
+def seconds_of(timestamp: str | None) -> float | None:
+    """Returns a line's time in seconds since 1970, if it can be read."""
+    try:
+        return datetime.fromisoformat(timestamp or "").timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
 
 
 def _first_text(*values: object) -> str | None:

@@ -17,8 +17,8 @@ RESULT_TYPES = {
     "tool_search_call": "tool_search_output",
 }
 
-_OUTPUT_ALLOWANCE = 1.2
-
+# Codex 0.177.3 keeps up to a fifth more than its output limit.
+OUTPUT_ALLOWANCE = 1.2
 _PLAN_TOOL_IS_OPTIONAL = (0, 152)
 _BEFORE_HEADING = re.compile(r"^(?=##? )", re.MULTILINE)
 _PLAN_HEADING = re.compile(
@@ -41,7 +41,7 @@ class _StoredResult(msgspec.Struct):
 
 def sent_output(stored: object, stated_limit: int | None, configured_limit: int) -> object:
     """Tool output is stored whole and cut as it is sent. From 0.177 its line has the limit."""
-    limit = stated_limit or math.ceil(configured_limit * _OUTPUT_ALLOWANCE)
+    limit = stated_limit or math.ceil(configured_limit * OUTPUT_ALLOWANCE)
     return _cut_output(_as_text(stored), limit)
 
 

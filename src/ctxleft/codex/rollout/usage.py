@@ -1,13 +1,12 @@
 """The provider's counts are told from the repeats, estimates and overflows that look like them."""
 
-from datetime import datetime
 from typing import Annotated
 
 import msgspec
 from msgspec.structs import asdict, astuple
 
 from ctxleft.baseline.meter import Count, TokenUsage
-from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo
+from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo, seconds_of
 from ctxleft.tokens.pieces import text_of
 from ctxleft.window import events as ev
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
@@ -43,11 +42,10 @@ _decode_limits = msgspec.json.Decoder(_Limits).decode
 def quota_readings(rate_limits: msgspec.Raw, timestamp: str | None) -> list[ev.Event]:
     """Either place may hold a window of any length. A limit without a name is the plan's."""
     try:
-        limits, now = (
-            _decode_limits(rate_limits),
-            datetime.fromisoformat(timestamp or "").timestamp(),
-        )
-    except (*UNDECODABLE, ValueError, OverflowError, OSError):
+        limits = _decode_limits(rate_limits)
+    except (*UNDECODABLE, ValueError):
+        return []
+    if (now := seconds_of(timestamp)) is None:
         return []
     if limits.plan_type and not (limits.primary or limits.secondary):
         return [ev.PlanNamed()]

@@ -35,7 +35,7 @@ class Share(msgspec.Struct, frozen=True, kw_only=True):
     polls_in_window: int = 0
     estimated: bool = False
     cost_usd: float | None = None
-    """What sending the row cost, as in `usage`. Calls are left out, and so are unpriced requests."""
+    """What sending the row cost, as in `usage`. Calls and unpriced requests are left out."""
     waiting_cost_usd: float | None = None
     """The cost of the requests that only waited for the row's calls."""
 

@@ -22,11 +22,11 @@ from ctxleft.views.limit_words import (
 from ctxleft.views.terminal.lines import WIDTH_FOR_NOTES, named_row, paragraph, percent_style
 from ctxleft.views.text import plain
 from ctxleft.views.words import clock, counted, joined
+from ctxleft.window.reading import DAY_SECONDS
 
 _SESSIONS_NOW, _SESSIONS_PAST, _CAUSES = 4, 2, 3
 _NOTABLE_WAITING = 0.15
 _POINTS_WIDTH = len("  100 points")
-_DAY_SECONDS = 86_400
 _NO_FORECAST = {
     Outlook.LASTS: "At this pace it lasts until the reset.",
     Outlook.TOO_CLOSE: "Too close to call: it may just last until the reset, or run out first.",
@@ -85,7 +85,7 @@ def _present_facts(window: LimitWindow, now: str) -> list[Text]:
     read = Text(f"read {duration(seconds_between(window.read_at, now))} ago", "dim")
     if not window.resets_at:
         return [used, read]
-    days = seconds_between(now, window.resets_at) / _DAY_SECONDS
+    days = seconds_between(now, window.resets_at) / DAY_SECONDS
     when = clock(window.resets_at, "%a %H:%M") if days < 6 else day_and_time(window.resets_at)
     return [used, Text(f"resets {when}"), read]
 

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ctxleft.codex.messages import Opener
+from ctxleft.costs.bills import total_cost
 from ctxleft.index.figures import runs as runs_of_command
 from ctxleft.queries.session import Turn
 from ctxleft.queries.timeline import Consumer, Step, Timeline
@@ -281,8 +282,7 @@ def _main_cause(run: _Run, *, has_shrunk: bool) -> str:
 
 
 def _cost(run: _Run) -> float | None:
-    costs = [step.cost_usd for step in run if step.cost_usd is not None]
-    return sum(costs) if costs else None
+    return total_cost(step.cost_usd for step in run)
 
 
 def _cached_share(run: _Run) -> str:

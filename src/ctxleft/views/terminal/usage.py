@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from ctxleft.costs.bills import total_cost
 from ctxleft.costs.causes import Cause, ConsumerKind
 from ctxleft.queries.consumers import UsageConsumer, UsagePart
 from ctxleft.queries.usage import (
@@ -28,7 +29,7 @@ from ctxleft.views.finding_words import (
 from ctxleft.views.limit_words import limit_moves
 from ctxleft.views.terminal.lines import CONVERSATION_STYLE, fact_lines, named_row, paragraph
 from ctxleft.views.text import plain
-from ctxleft.views.words import abbreviated, counted, dollars, joined
+from ctxleft.views.words import NOTABLE_SHARE, abbreviated, counted, dollars, joined
 
 _FOLDED_CAUSES = 3
 _FOLDED_CONSUMERS = 3
@@ -37,7 +38,6 @@ _FOLDED_IN_ACTIVITY = 2
 _FOLDED_MATCHES = 6
 _FOLDED_GROUPS = 20
 _FOLDED_SUBAGENTS = 3
-_NOTABLE_SHARE = 0.005
 _ROUNDING_ERROR = 1e-9
 _LONGEST_GAP_DRAWN = timedelta(days=7)
 _NO_PRICE = "no price"
@@ -184,7 +184,7 @@ class _Table:
     ) -> Iterator[Text]:
         """What is not shown of the heading's figure is in a last row."""
         if not self._unfolded:
-            consumers = [each for each in consumers[:most] if each.share >= _NOTABLE_SHARE]
+            consumers = [each for each in consumers[:most] if each.share >= NOTABLE_SHARE]
         rows = [_consumer_row(each, indent, self._usage) for each in consumers]
         for each, row in zip(consumers, rows, strict=True):
             yield from self._lines(row, self._room)
@@ -288,9 +288,8 @@ def _consumer_row(each: UsageConsumer, indent: str, usage: Usage) -> _Row:
 
 
 def _sum(name: str, rows: Sequence[_Row]) -> _Row:
-    costs = [row.cost for row in rows if row.cost is not None]
     share, tokens = sum(row.share for row in rows), sum(row.tokens for row in rows)
-    return _Row(name, share, sum(costs) if costs else None, tokens)
+    return _Row(name, share, total_cost(row.cost for row in rows), tokens)
 
 
 def _idle_days(before: str, after: str) -> list[Text]:
