@@ -1,6 +1,5 @@
 """One parser reads a model's name for the counter, the forecast and `--anonymous`."""
 
-
 import pytest
 
 from ctxleft.codex.compaction import CodexPolicy
