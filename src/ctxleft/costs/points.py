@@ -42,11 +42,11 @@ class Spent(msgspec.Struct, array_like=True, gc=False):
     """Each cause's share of the weight, in the order of `Cause`."""
 
 
-class Spending(msgspec.Struct, array_like=True):
+class SpentRequests(msgspec.Struct, array_like=True):
     requests: list[Spent]
 
 
-class Shares(NamedTuple):
+class Charged(NamedTuple):
     within: list[tuple[Spent, float]]
     """Each request has its estimated points."""
     on_credits: list[Spent]
@@ -55,7 +55,7 @@ class Shares(NamedTuple):
 Rollout = tuple[list[Series], list[Spent]]
 
 
-def spending_of(record: Record, rates: Rates) -> Spending:
+def spending_of(record: Record, rates: Rates) -> SpentRequests:
     limits, session_id = limits_by_model(record), record.heading.session.id
     requests = [
         Spent(
@@ -71,10 +71,10 @@ def spending_of(record: Record, rates: Rates) -> Spending:
         )
         for request, weights in cause_weights(record, rates)
     ]
-    return Spending(sorted(requests, key=_AT))
+    return SpentRequests(sorted(requests, key=_AT))
 
 
-def shares_of(windows: list[QuotaWindow], rollouts: list[Rollout]) -> dict[QuotaWindow, Shares]:
+def shares_of(windows: list[QuotaWindow], rollouts: list[Rollout]) -> dict[QuotaWindow, Charged]:
     """A request past any of its limits runs on credits, and so takes no points from the others."""
     members: dict[QuotaWindow, dict[int, Spent]] = defaultdict(dict)
     for window, requests in _members(windows, rollouts):
@@ -91,7 +91,7 @@ def shares_of(windows: list[QuotaWindow], rollouts: list[Rollout]) -> dict[Quota
         requests = sorted(members[window].values(), key=_AT)
         within = [request for request in requests if id(request) not in on_credits]
         past = [request for request in requests if id(request) in on_credits]
-        shares[window] = Shares(list(zip(within, _points(window, within), strict=True)), past)
+        shares[window] = Charged(list(zip(within, _points(window, within), strict=True)), past)
     return shares
 
 

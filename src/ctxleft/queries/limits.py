@@ -13,7 +13,7 @@ import msgspec
 
 from ctxleft.costs.causes import Cause
 from ctxleft.costs.period import Period
-from ctxleft.costs.points import Shares, Spending, Spent, shares_of, spending_of
+from ctxleft.costs.points import Charged, Spent, SpentRequests, shares_of, spending_of
 from ctxleft.costs.rates import Rates
 from ctxleft.costs.selection import Selection
 from ctxleft.errors import CtxleftError, SessionWarning, warning_fields
@@ -179,7 +179,7 @@ class Quota:
                     points[request.session_id, request.at] += used
         return points
 
-    def _shares(self, rates: Rates, depth: Depth) -> dict[QuotaWindow, Shares]:
+    def _shares(self, rates: Rates, depth: Depth) -> dict[QuotaWindow, Charged]:
         period, began_at = self._period, min((w.began_at for w in self.windows), default=math.inf)
         period.paths = [
             path
@@ -187,7 +187,7 @@ class Quota:
             if any(each.levels and each.levels[-1][0] >= began_at for each in series)
         ]
         spent = period.derived(
-            depth, str(rates.checksum), partial(spending_of, rates=rates), Spending
+            depth, str(rates.checksum), partial(spending_of, rates=rates), SpentRequests
         )
         rollouts = [
             (self._series[path][1], [each for each in own.requests if each.at < period.end])
@@ -196,9 +196,9 @@ class Quota:
         return shares_of(self._all, rollouts)
 
     def _window(
-        self, window: QuotaWindow, shares: Shares, headings: dict[str, Heading], with_causes: bool
+        self, window: QuotaWindow, shares: Charged, headings: dict[str, Heading], with_causes: bool
     ) -> LimitWindow:
-        own: dict[str, Shares] = defaultdict(lambda: Shares([], []))
+        own: dict[str, Charged] = defaultdict(lambda: Charged([], []))
         for share in shares.within:
             own[share[0].session_id].within.append(share)
         for request in shares.on_credits:
@@ -233,7 +233,7 @@ class Quota:
             causes=sorted(causes, key=lambda each: -each.points),
         )
 
-    def _session(self, heading: Heading, shares: Shares, is_current: bool) -> LimitSession:
+    def _session(self, heading: Heading, shares: Charged, is_current: bool) -> LimitSession:
         last = max(each.at for each in (*(s[0] for s in shares.within[-1:]), *shares.on_credits))
         is_active = is_current and self.now - last < _ACTIVE_SECONDS
         return LimitSession(
@@ -284,7 +284,7 @@ def _urgency(window: LimitWindow) -> tuple[bool, bool, str, float]:
     return not is_active, not runs_out_at, runs_out_at or "", -window.used_percent
 
 
-def _cause_points(cause: Cause, shares: Shares) -> CausePoints:
+def _cause_points(cause: Cause, shares: Charged) -> CausePoints:
     place = list(Cause).index(cause)
     points = (each * spent.causes[place] / spent.weight for spent, each in shares.within if each)
     return CausePoints(cause=cause, points=sum(points, 0.0))
