@@ -87,7 +87,7 @@ def lines_read(monkeypatch):
 @pytest.fixture
 def rollout(tmp_path):
     (tmp_path / ".git").mkdir()
-    (tmp_path / "AGENTS.md").write_text("Be kind.\n")
+    (tmp_path / "AGENTS.md").write_bytes(b"Be kind.\n")
     rules = agents_md("Be kind.\n\n\nBe quick.\n", tmp_path)
     rollout = Rollout(cwd=str(tmp_path)).inject(rules, role="user").turn(31_200, "launch codes")
     rollout.call("make").report(32_000, 20).result(words(9_000)).say().report(41_111, 5)
@@ -137,7 +137,7 @@ CHANGES = {
     "gets a recording": record,
     "gets another AGENTS.md": lambda rollout, _: Path(
         rollout.lines[0]["payload"]["cwd"], "AGENTS.override.md"
-    ).write_text("Be kind.\n"),
+    ).write_bytes(b"Be kind.\n"),
 }
 
 
