@@ -54,7 +54,7 @@ def test_fail_below_without_a_percentage():
     "words",
     [
         *("status {}", "status {} --fail-below 99", "show {}", "show {} --json", "watch {}"),
-        *("count", "usage --csv", "--help", "show -h"),
+        *("count", "usage --csv --example", "--help", "show -h"),
     ],
 )
 def test_a_broken_pipe_is_quiet(path, broken_pipe, words):
