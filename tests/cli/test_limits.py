@@ -252,3 +252,15 @@ def test_a_point_that_one_request_tips_over_sets_no_price():
         session.asks(minute, 2 + (minute == 20))
     session.asks(700, 17).save()
     assert windows(700)[0]["elsewhere_points"] == pytest.approx(14, abs=0.5)
+
+
+def test_a_project_does_not_narrow_how_its_limits_moved():
+    Subscriber(1).asks(0, 10).asks(1, 20).asks(90, 100).save()
+    Subscriber(2, cwd="/home/dev/blog").asks(2, 21).asks(30, 100).save()
+    Subscriber(3, cwd="/home/dev/own").asks(5, window(7, began=-900)).save()
+    whole, shop = (
+        run_json("usage", "--since", "2026-01-01", *filters)["limits"]
+        for filters in ([], ["--project", "shop"])
+    )
+    assert shop == whole[1:]
+    assert shop[0]["reached_at"] == windows(91)[0]["reached_at"] == moment(30)

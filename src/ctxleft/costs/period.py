@@ -29,6 +29,7 @@ from ctxleft.index.index import Index, Question
 from ctxleft.index.locate import locate, remembered
 from ctxleft.index.record import Depth, Heading, Record
 from ctxleft.quota.series import Series
+from ctxleft.quota.windows import windows_of
 
 T = TypeVar("T")
 
@@ -77,6 +78,7 @@ class Period:
         """Once the period has been read, these name what was damaged or left out."""
         self._projects: Projects | None = None
         self._keeps: Filter | None = None
+        self._unfiltered = paths
         self._renames_files = True
         self._looked_at: dict[Depth, Digest[_Priced]] = {}
 
@@ -137,6 +139,8 @@ class Period:
                 spending.quota += costs.quota
                 sessions[costs.session_id][path] = priced
         spending.days.sort(key=attrgetter("day", "session_id", "model"))
+        if self._keeps and spending.quota:
+            spending.quota = self._as_all_read(spending.quota, rates)
         if depth is Depth.ITEMS:
             self._add_consumers(spending, self._table(digest.kind, pricing, sessions, ask))
         return spending
@@ -201,6 +205,17 @@ class Period:
             or self.directories_left_out(heading) != heading.ran_in
         ]
         self.warnings = warnings
+
+    def _as_all_read(self, quota: list[Series], rates: Rates) -> list[Series]:
+        """A limit is the account's, so the sessions that a filter leaves out show how it moved."""
+        everyone = Period(self.index, self._unfiltered, self.start, self.end)
+        own = {(each.resets_at, each.levels[0]) for each in quota if each.levels}
+        return [
+            series
+            for window in windows_of(everyone.costs(rates, Depth.REQUESTS).quota)
+            if any((each.resets_at, each.levels[0]) in own for each in window.series)
+            for series in window.series
+        ]
 
     def _site(self, directory: str, start: Start | None) -> Site:
         assert self._projects
