@@ -283,7 +283,7 @@ def read_limits(
     if refresh and at is not None:
         raise CtxleftError("refresh asks about the present: it takes no `at`")
     start = None if since is None else times.moment(since)
-    end = None if at is None else times.closing_moment(at)
+    end = None if at is None else times.as_of(at)
     with _as_a_guest():
         asked, failures = ask_codex() if refresh else ([], [])
         rates, warnings = Rates.load_or_warn()

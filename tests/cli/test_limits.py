@@ -264,3 +264,14 @@ def test_a_project_does_not_narrow_how_its_limits_moved():
     )
     assert shop == whole[1:]
     assert shop[0]["reached_at"] == windows(91)[0]["reached_at"] == moment(30)
+
+
+def test_a_period_that_is_under_way_is_asked_about_as_it_stands():
+    start = datetime.now(UTC) - timedelta(minutes=1)
+    Subscriber(1, start).asks(0, window(9, FIVE_HOURS, start=start)).save()
+    for at in run_json("limits", "--at", "today")["at"], ctxleft.read_limits(at="today").at:
+        assert start < datetime.fromisoformat(at) <= datetime.now(UTC)
+
+
+def test_since_reset_with_no_reading_says_what_to_do():
+    assert "give a date" in error_of("usage", "--since", "reset")

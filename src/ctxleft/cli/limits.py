@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ctxleft.cli import common
+from ctxleft.queries.times import as_of
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--at",
-    type=common.closing_moment,
+    type=lambda text: common.moment(text, as_of),
     metavar="WHEN",
     help="Answer as of this moment, such as '2026-01-31 9:00'.",
 )

@@ -268,7 +268,7 @@ def last_reset(index: Index, until: datetime | None = None) -> datetime:
     """Returns when the plan's current week began, or else its longest window."""
     windows = [each for each in Quota.read(index, until).windows if each.limit == PLAN_LIMIT]
     if not windows:
-        raise CtxleftError("no session has a reading of a limit that is still to reset")
+        raise CtxleftError("no session shows a current limit, so give a date instead of `reset`")
     chosen = max(windows, key=lambda w: (w.minutes == WEEK_MINUTES, w.minutes or 0, w.read_at))
     return datetime.fromtimestamp(min(chosen.began_at, chosen.series[0].since), UTC)
 

@@ -43,6 +43,12 @@ def closing_moment(when: When) -> datetime:
     return moment(when, closing=True)
 
 
+def as_of(when: When) -> datetime:
+    """A day or a month that is still under way is asked about as it stands now."""
+    end, now = closing_moment(when), datetime.now(UTC)
+    return now if moment(when) <= now < end else end
+
+
 def local(when: datetime) -> datetime:
     """Windows knows the user's zone only from 1970 to 3000. Beyond, today's offset stands in."""
     try:
