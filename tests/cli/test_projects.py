@@ -282,3 +282,28 @@ def test_an_empty_answer_names_the_folder(tmp_path, monkeypatch):
     assert f"There is no folder {home}" in run("usage").stderr
     home.mkdir()
     assert f"no Codex session to read in {home}" in run("usage").stderr
+
+
+def test_a_checkout_that_is_gone_still_names_its_project():
+    session(1, "/home/dev/shop/src", URL).save()
+    session(2, "/home/dev/spike", URL).save()
+    session(4, "/home/dev/blog").save()
+    assert by_project("--project", "/home/dev/shop/") == {SHOP: 3}
+    assert by_project("--project", "/home/dev") == {}
+
+
+@pytest.mark.parametrize("command", ["usage", "advise", "limits", "sessions"])
+def test_an_empty_answer_names_the_missing_folder(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "typo"))
+    assert f"There is no folder {tmp_path / 'typo'}." in run(command).stderr
+
+
+def test_advice_on_no_requests_gives_the_date_of_the_last_session():
+    session(1, "/home/dev/shop").save()
+    assert "try --since 2026-01-05" in run("advise", "--since", "2026-02-01").stderr
+
+
+def test_advice_on_requests_without_a_price_does_not_deny_that_they_were_made():
+    Rollout(model="our-own").turn(9_000).save()
+    (warning,) = run("advise", *SINCE, "--project", "shop").stderr.splitlines()
+    assert "No price is known" in warning

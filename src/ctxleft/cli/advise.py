@@ -73,7 +73,7 @@ def advise(
 
         title = common.EXAMPLE_TITLE if example else heading(month)
         common.print_screen(lambda width: advice_screen(result, width, title, unfolded))
-        if not result.requests and (selection.directory or selection.project):
+        if not result.requests and "model_unpriced" not in result.warning_codes:
             common.note(why_empty(month))
     common.warn_of(result, unfolded)
 

@@ -54,5 +54,6 @@ def sessions(
             hint = "" if everywhere else " for this directory; --all lists every one"
             common.note(f"No matching session in {home}{hint}.")
         else:
-            common.note(f"There is no Codex session in {home}; try `ctxleft show --example`.")
+            where = "Codex session in" if any(each.is_dir() for each in codex_homes()) else "folder"
+            common.note(f"There is no {where} {home}. Try `ctxleft show --example`.")
     common.warn_of(listing, everywhere)

@@ -32,7 +32,7 @@ class Selection(msgspec.Struct, frozen=True):
         """Returns the test of where a turn ran, if there is one. A name is sought among `sites`."""
         tests = [_under(self.directory, projects)] if self.directory else []
         if self.project is not None:
-            chosen = _chosen(self.project, projects, {site.project for site in sites})
+            chosen = _chosen(self.project, projects, set(sites))
             tests.append(lambda site: site.project == chosen)
         return cache(lambda site: all(test(site) for test in tests)) if tests else None
 
@@ -50,13 +50,16 @@ def _under(directory: Path, projects: Projects) -> Filter:
     return is_here
 
 
-def _chosen(name: str, projects: Projects, known: set[str]) -> str | None:
-    """A name that no project has may be the path of a checkout."""
-    matches = projects_named(name, known)
+def _chosen(name: str, projects: Projects, sites: set[Site]) -> str | None:
+    """A name that no project has may be the path of a checkout, even of one that is gone."""
+    matches = projects_named(name, {site.project for site in sites})
     if len(matches) > 1:
         names = ", ".join(short_names(matches).values())
         raise CtxleftError(f"{len(matches)} projects are named {name}: choose from {names}")
     if matches:
         return matches[0]
     place = resolved(name) if name == "." or Path(name).name != name else None
-    return projects.site(str(place)).project if place and place.is_dir() else None
+    if place and place.is_dir():
+        return projects.site(str(place)).project
+    owners = {s.project for s in sites if is_within(name, s.root) and is_within(s.root, name)}
+    return owners.pop() if len(owners) == 1 else None
