@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ctxleft.cli.group import ctxleft
 
+from support.accounts import window
 from support.rollouts import Rollout, agents_md, message, namespace, tool
 
 CLEAR_SCREEN = "\x1b[2J"
@@ -22,6 +23,10 @@ def every_kind_of_line():
     rollout = Rollout(instructions="Be brief.").tools(namespace("files", tool("read")))
     rollout.item(message("user", agents_md("Be kind."))).turn(20_000, response_id="r1")
     rollout.think().call("ls src").report(20_100, 60, 40).result("a.py").search().turn(21_000)
+    week = {"limit_name": "Team", "plan_type": "pro", "credits": {"has_credits": True}}
+    rollout.lines[-1]["payload"]["rate_limits"] = {"limit_id": "codex", "primary": window(9)} | week
+    rollout.script("text(await tools.exec_command({cmd}))").report(21_100, 20)
+    rollout.ran("cat a.py", "tax = 1").printed("tax = 1")
     return rollout.compact_locally(1_000).estimate(900).turn(22_000).roll_back().overflow()
 
 
@@ -53,6 +58,7 @@ def test_odd_values_anywhere(changes):
         assert_answered(["usage", "--since", "1971-01-01", *options])
     assert_answered(["sessions", "--all"])
     assert_answered(["limits", "--since", "1971-01-01"])
+    assert_answered(["limits", "--at", "2026-01-05 10:01Z"])
 
 
 def assert_answered(arguments):
