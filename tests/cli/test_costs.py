@@ -1,9 +1,11 @@
 """Each request's cached tokens, cost and cache miss in `timeline`."""
 
+import pytest
+
 from ctxleft.costs.rates import user_rates_path
 
 from support.cli import error_of, run, run_json
-from support.rollouts import Rollout, message
+from support.rollouts import Rollout, message, usage
 
 
 def with_a_miss(model="gpt-5.5"):
@@ -76,3 +78,14 @@ def test_show_says_why_compaction_seems_further_off_than_the_room_allows():
 
     assert "Codex goes by its own lower estimate: 9,000 tokens." in screen
     assert f"expect about {reading['compacts_at'] - reading['used_tokens']:,} until" in screen
+
+
+@pytest.mark.parametrize("last", [usage(total=40_000), usage(output=30)])
+def test_input_that_the_provider_did_not_count_is_not_called_zero(last):
+    counts = {"total_token_usage": last, "last_token_usage": last}
+    path = Rollout().user().say().event("token_count", info=counts).save()
+    period = ["usage", "--session", path]
+    for command in ["report", path, "-o-"], ["timeline", path], period, [*period, "-o-"]:
+        answer = run(*command).stdout
+        assert "input not counted by the provider" in answer
+        assert "0 tokens in" not in answer and "<b>0 tokens" not in answer

@@ -46,12 +46,15 @@ _REASONS: dict[str, str] = {
 _DONE_TO_FILES = {Activity.READING: "read", Activity.DIFFS: "diff of", Activity.EDITS: "edit"}
 _TIMES = {Cause.WAITING: "poll", Cause.TOOL_RESULTS: "run", Cause.CACHE_MISS: "request"}
 _NOTABLE_CALL_TOKENS = 500
+NO_INPUT_COUNT = "input not counted by the provider"
 
 
-def tokens_in_and_out(totals: UsageTotals) -> tuple[str, str]:
+def tokens_in_and_out(totals: UsageTotals) -> tuple[str, str | None]:
+    out = f"{abbreviated(totals.output_tokens)} out"
+    if not totals.input_tokens:
+        return NO_INPUT_COUNT, out if totals.output_tokens else None
     cached = cached_share(totals.cached_input_tokens, totals.input_tokens)
-    sent = f"{abbreviated(totals.input_tokens)} tokens in, {cached} cached"
-    return sent, f"{abbreviated(totals.output_tokens)} out"
+    return f"{abbreviated(totals.input_tokens)} tokens in, {cached} cached", out
 
 
 def worth(totals: UsageTotals) -> str:

@@ -49,7 +49,7 @@ function drawChosen(slices) {
   const invitation = html("small", "", "Choose a window, a day, a project or a command.");
   byId("choices").replaceChildren(...(chips.length ? chips : ["The whole period ", invitation]));
   const total = totalOf(slices);
-  const worth = total.cost ? `about ${price(total.cost)}` : `${toTokens.format(total.tokens)} tokens`;
+  const worth = total.cost ? `about ${price(total.cost)}` : total.tokens && `${toTokens.format(total.tokens)} tokens`;
   const unpriced = total.cost && total.unpriced && `no price for ${counted(total.unpriced, "request")}`;
   const facts = [counted(sessionCount(slices), "session"), requestsIn(total), worth, unpriced];
   byId("total").textContent = slices.length ? listed(...facts) : "Nothing matches.";

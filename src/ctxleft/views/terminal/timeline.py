@@ -13,6 +13,7 @@ from ctxleft.costs.bills import total_cost
 from ctxleft.index.figures import runs as runs_of_command
 from ctxleft.queries.session import Turn
 from ctxleft.queries.timeline import Consumer, Step, Timeline
+from ctxleft.views.finding_words import NO_INPUT_COUNT
 from ctxleft.views.terminal.lines import (
     bar,
     bar_legend,
@@ -297,7 +298,8 @@ def _spending(timeline: Timeline) -> tuple[str | None, ...]:
     sent, cost = sum(step.input_tokens for step in own), _cost(own)
     unpriced = sum(step.cost_usd is None for step in own)
     return (
-        f"{sent:,} tokens in" + (f", {_cached_share(own)} cached" if sent else ""),
+        f"{sent:,} tokens in, {_cached_share(own)} cached" if sent else None,
+        NO_INPUT_COUNT if own and not sent else None,
         None if cost is None else f"about {dollars(cost + compacting)} at API rates",
         f"no price for {counted(unpriced, 'request')}" if unpriced else None,
         not_counting(timeline.uncounted_compactions),
