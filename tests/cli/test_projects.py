@@ -180,13 +180,13 @@ def test_each_turn_and_its_files_are_charged_where_it_ran():
 @pytest.mark.parametrize(("name", "value"), [("project", "shop"), ("session", thread_id(1))])
 def test_a_filter_narrows_every_form_and_is_in_the_heading(name, value):
     session(1, "/a/shop", URL).save()
-    session(2, "/a/till").save()
+    session(2, "/a/bakery").save()
     asked = ("usage", *SINCE, f"--{name}", value)
     for form in ([], ["--totals"], ["--by", "day"], ["-o", "-"]):
         output = " ".join(run(*asked, *form).stdout.split())
         assert f"{name} {value}" in output
         assert "1 request" in output
-        assert "till" not in output
+        assert "bakery" not in output
     assert {row["project"] for row in csv.DictReader(io.StringIO(run(*asked, "--csv").stdout))} == {
         SHOP
     }
