@@ -18,7 +18,7 @@ _ALWAYS_CHEAP_BYTES = 1_000
 _PLAIN_STRING = re.compile(rb'(?<!\\)"(?:[^"\\\r\n\0]++|\\["\\/bfnrt]|\\u[\da-fA-F]{4})*+"')
 # After any of these a quotation mark may be no string's.
 _OTHER_QUOTING = re.compile(rb"[`'/<#\\]")
-_MAX_PARSER_STEPS = 400_000
+_MAX_PARSER_STEPS = 150_000
 # To recover from a syntax error the parser may go over all that it has read, in one logged step.
 _RECOVERIES = ("resume version", "skip_token")
 _STEPS_PER_RECOVERY = 4_000
