@@ -121,7 +121,7 @@ class Database:
             self.path.touch(mode=0o600)
             give_to_folders_owner(self.path)
             _remove_old_caches()
-        connection = sqlite3.connect(self.path, _BUSY_SECONDS, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, check_same_thread=False)
         weakref.finalize(self, connection.close)
         try:
             connection.executescript(_SET_UP)

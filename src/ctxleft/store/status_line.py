@@ -36,7 +36,7 @@ class StatusLine:
             return None
         query = "SELECT value FROM known WHERE rollout = x'' AND kind = ? AND rules = ?"
         with suppress(sqlite3.Error, zlib.error, ValueError, TypeError):
-            with closing(sqlite3.connect(index_path(), 0)) as connection:
+            with closing(sqlite3.connect(index_path(), timeout=0)) as connection:
                 (value,) = connection.execute(query, (self.kind, rules())).fetchone()
             question, output, stamps, expires = marshal.loads(zlib.decompress(value))
             if question == self._question and time.time() < expires and are_current(stamps):
