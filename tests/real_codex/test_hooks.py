@@ -331,8 +331,11 @@ def test_a_limit_that_runs_down_shows_in_the_footer_the_notices_and_the_keyword(
         tui.take_turn("Hello", reply(90))
         tui.wait_for_footer("weekly limit likely out")
         tui.send_for("ctxleft limits", "At this pace it runs out")
-        for used in 100, 101, 102:  # A notice that misses its turn's end comes with the next.
-            tui.take_turn("Go on", reply(used))
-        tui.wait_for_text("requests spend credits")
+        for used, notice in (90, "Using most"), (100, "requests spend credits"):
+            for _ in range(20):  # A notice that misses its turn's end comes with a later one.
+                tui.take_turn("Go on", reply(used))
+                if notice in tui.transcript():
+                    break
+            tui.wait_for_text(notice)
         assert tui.transcript().count("Using most: session") == 1
     assert "ctxleft" not in all_sent(codex)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -35,6 +36,7 @@ class MeteredBackend(Backend):
         self.start = datetime.now(UTC)
         self.points, self.scripts, self.other_limits = Counter(), {}, []
         self.sessions_at_once, self._asked = 1, 0
+        self.count_recorded, self._answered = lambda: math.inf, 0
         self._replies = {}
 
     async def _answer_frame(self, socket, request, frame):
@@ -47,9 +49,12 @@ class MeteredBackend(Backend):
         return await super()._serve_http(request)
 
     async def _wait_for_all(self):
+        """On a busy machine, responses could be written in another order than they were charged."""
         self._asked += 1
-        while self._asked < self.sessions_at_once:
+        while self._asked < self.sessions_at_once or self.count_recorded() < self._answered:
             await asyncio.sleep(0.01)
+        self._answered += 1
+        await asyncio.sleep(0.002)  # A rollout's times are in milliseconds.
 
     def second_limit(self):
         return Limit(window(7, began=-50, start=self.start), id="codex_other", name="Tiny")
@@ -103,6 +108,10 @@ def points(found):
 @pytest.mark.parametrize("transport", ["http", "websocket"])
 def test_three_sessions_at_once_and_a_fourth_that_is_refused(codex, backend, transport):
     backend.websocket, backend.sessions_at_once = transport == "websocket", 3
+    backend.count_recorded = lambda: sum(
+        path.read_bytes().count(b'"type":"token_usage_record"')
+        for path in codex.codex_home.glob("sessions/*/*/*/*.jsonl")
+    )
     backend.scripts = {
         "alpha": work(2, requests=6, milliseconds=200),
         "bravo": work(4, requests=6, milliseconds=130),
@@ -114,8 +123,7 @@ def test_three_sessions_at_once_and_a_fourth_that_is_refused(codex, backend, tra
     short, week = limits().values()
     assert (short["window_minutes"], short["outlook"]) == (FIVE_HOURS, "runs_out")
     assert (short["account"], short["used_percent"], week["used_percent"]) == (ACCOUNT, 60, 30)
-    # Responses that end within a moment of each other may be written in either order.
-    assert points(short) == pytest.approx(backend.points, abs=6)
+    assert points(short) == pytest.approx(backend.points, abs=1)
 
     # This rollout keeps only the second limit, until the refusal names the plan's.
     backend.other_limits, backend.scripts = [backend.second_limit()], {"delta": work(10, 6)}

@@ -109,7 +109,7 @@ def test_the_screen_fits_and_the_budget_decides_the_status(codex):
     assert len(lines) <= 28 and max(map(len, lines)) <= 80
     assert "Over the budget of 1,000" in over.stderr
     assert "MCP server broken adds nothing" in over.stderr
-    cost = lines[2].split()[0].replace(",", "")
+    cost = next(line for line in lines if "first word" in line).split()[0].replace(",", "")
     assert "broken" in run("probe", "--all", "--budget", cost).stdout
 
 
