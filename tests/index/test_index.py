@@ -327,6 +327,14 @@ def test_a_corrupt_index_costs_no_answer(rollout, seed):
     assert answers(path) == answers(path) == expected
 
 
+def test_a_value_under_another_key_is_a_miss():
+    database = Index().database
+    database.save([("a", "count", 1), ("b", "count", 2)])
+    with closing(sqlite3.connect(database.path)) as db, db:
+        db.execute("UPDATE known SET value = (SELECT value FROM known WHERE rollout = ?)", [b"a"])
+    assert [database.load(path, "count", int) for path in "ab"] == [1, None]
+
+
 def test_a_file_that_is_no_index_makes_way_for_one(rollout, folds):
     path = rollout.save()
     cache_directory().mkdir(parents=True)

@@ -53,9 +53,11 @@ class Database:
 
     def load(self, rollout: str, kind: str, as_type: type[T]) -> T | None:
         query = "SELECT value FROM known WHERE rollout = ? AND kind = ? AND rules = ?"
-        for (value,) in self._run(query, [(os.fsencode(rollout), kind, rules())]) or ():
-            with suppress(zlib.error, ValueError, TypeError):
-                return msgspec.msgpack.decode(zlib.decompress(value), type=as_type)
+        key = os.fsencode(rollout), kind, rules()
+        for (value,) in self._run(query, [key]) or ():
+            if isinstance(value, bytes) and value.endswith(_seal(key)):
+                with suppress(zlib.error, ValueError, TypeError):
+                    return msgspec.msgpack.decode(zlib.decompress(value), type=as_type)
         return None
 
     def save(self, values: Iterable[tuple[str, str, object]]) -> None:
@@ -64,7 +66,8 @@ class Database:
         for rollout, kind, value in values:
             with suppress(ValueError, OverflowError):  # A name may hold bytes that are no text.
                 packed = value if isinstance(value, bytes) else msgspec.msgpack.encode(value)
-                rows.append((os.fsencode(rollout), kind, rules(), zlib.compress(packed, 1)))
+                key = os.fsencode(rollout), kind, rules()
+                rows.append((*key, zlib.compress(packed, 1) + _seal(key)))
         if rows:
             self._run("INSERT OR REPLACE INTO known VALUES (?, ?, ?, ?)", rows)
 
@@ -130,6 +133,11 @@ class Database:
             raise
         self._connection = connection
         return connection
+
+
+def _seal(key: tuple[bytes, str, int]) -> bytes:
+    """A damaged file can give one key another's value, so a value ends with its key's checksum."""
+    return zlib.crc32(repr(key).encode()).to_bytes(4)
 
 
 def _remove_old_caches() -> None:
