@@ -65,11 +65,8 @@ def prompt(monkeypatch):
     def ask(*arguments):
         was_kept = StatusLine(list(arguments)).kept()
         result = CliRunner().invoke(ctxleft, ["status", *arguments], obj=StatusLine([*arguments]))
-        assert was_kept is None or (was_kept, "", 0) == (
-            result.stdout,
-            result.stderr,
-            result.exit_code,
-        )
+        if was_kept:
+            assert (*was_kept, 0) == (result.stdout, result.stderr.strip(), result.exit_code)
         return result.stdout, was_kept is not None
 
     return ask
@@ -85,7 +82,8 @@ def test_a_process_of_its_own_says_the_same_and_a_kept_line_loads_no_library(
     command = [sys.executable, "-X", "importtime", "-m", "ctxleft", "status", *arguments]
     process = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert process.stdout == output
-    is_plain = arguments in (["--here"], [THREAD]) or (is_here and arguments != ["nothing"])
+    is_plain = arguments != ["nothing"]
+    assert ("anywhere" in process.stderr) == (not is_here and arguments in ([], ["--json"]))
     assert any(name in process.stderr for name in ("click", "msgspec", "platformdirs")) != is_plain
 
 
@@ -109,8 +107,8 @@ def test_a_kept_line_lasts_until_anything_that_it_depends_on_changes(prompt, arg
 
 def test_a_kept_line_expires():
     line = StatusLine([])
-    for seconds, expected in ((60, "54% left"), (-1, None)):
-        Database().save([("", line.kind, line.packed("54% left", {}, time.time() + seconds))])
+    for seconds, expected in ((60, ("54% left", "")), (-1, None)):
+        Database().save([("", line.kind, line.packed("54% left", "", {}, time.time() + seconds))])
         assert line.kept() == expected
 
 

@@ -42,7 +42,7 @@ def later(monkeypatch, seconds):
 
 def kept_line(path):
     line = StatusLine([str(path)])
-    assert run("status", path, obj=line).stdout == line.kept()
+    assert (run("status", path, obj=line).stdout, "") == line.kept()
     return line
 
 
@@ -100,7 +100,7 @@ def test_a_kept_line_never_outlives_its_forecast(start, monkeypatch):
     later(monkeypatch, 0)
     line, lines, hits = StatusLine([str(path)]), [], 0
     for _ in range(150):
-        kept = line.kept()
+        kept, _ = line.kept() or (None, "")
         lines.append(run("status", path, obj=None if kept else line).stdout)
         assert kept in (None, lines[-1])
         hits += bool(kept)

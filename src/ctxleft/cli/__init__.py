@@ -27,7 +27,10 @@ def _run() -> None:
     # Reading a rollout makes many objects and no cycles, so frequent collections only cost time.
     gc.set_threshold(100_000)
     line = StatusLine(sys.argv[2:]) if sys.argv[1:2] == ["status"] else None
-    if line and (output := line.kept()) is not None:
+    if line and (kept := line.kept()):
+        output, note = kept
+        if note:
+            print(note, file=sys.stderr, flush=True)
         print(output, end="", flush=True)
         return
     from ctxleft.cli.group import ctxleft

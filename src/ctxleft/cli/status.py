@@ -51,11 +51,14 @@ def status(
         raise click.UsageError("give either --format or --json, not both")
     index, searched = common.open_index(baseline), None if example else stamps_of_search(session)
 
-    def answer(output: str, stamps: Stamps | None, expires: float = math.inf) -> None:
-        """An answer that came with a note or may fail is not kept, and has no `stamps`."""
+    def answer(
+        output: str, stamps: Stamps | None, expires: float = math.inf, note: str = ""
+    ) -> None:
+        """An answer that came with a warning or may fail is not kept, and has no `stamps`."""
         click.echo(output, nl=False)
         if line and searched is not None and stamps is not None and fail_below is None:
-            index.database.save([("", line.kind, line.packed(output, searched | stamps, expires))])
+            packed = line.packed(output, note, searched | stamps, expires)
+            index.database.save([("", line.kind, packed)])
 
     try:
         located = common.locate_session(session, example, anywhere=not here)
@@ -65,8 +68,8 @@ def status(
             answer("", None if error.warnings else {})
             return
         raise
-    if located.elsewhere:
-        common.note(located.note or "")
+    if note := located.note if located.elsewhere else None:
+        common.note(note)
     heading = index.latest(path := str(located.path.absolute()))
     snapshot = heading.snapshot([])
     common.warn(faults := [text for code, text in heading.warnings if code == "config_unreadable"])
@@ -80,9 +83,9 @@ def status(
         output = to_json(Status(snapshot.session, snapshot.reading, limit), one_line=True)
     else:
         output = status_line(snapshot, template, limit)
-    is_plain = heading.sources.is_whole and not (faults or located.elsewhere or located.warnings)
+    is_plain = heading.sources.is_whole and not (faults or located.warnings)
     erase_progress()
-    answer(f"{output}\n", stamps if is_plain else None, expires)
+    answer(f"{output}\n", stamps if is_plain else None, expires, note or "")
     if fail_below is not None and snapshot.reading:
         _require_left(snapshot.reading, fail_below)
 

@@ -27,18 +27,19 @@ class StatusLine:
         self._question = ascii([arguments, directory, *map(os.environ.get, _VARIABLES)])
         self.kind = f"status {zlib.crc32(self._question.encode()) % _PLACES}"
 
-    def packed(self, output: str, stamps: Stamps, expires: float = float("inf")) -> bytes:
+    def packed(self, output: str, note: str, stamps: Stamps, expires: float) -> bytes:
         """The output holds while the stamps do, and until `expires`, in seconds since 1970."""
-        return marshal.dumps((self._question, output, stamps, expires))
+        return marshal.dumps((self._question, output, note, stamps, expires))
 
-    def kept(self) -> str | None:
+    def kept(self) -> tuple[str, str] | None:
+        """Returns the output, and the note that went before it."""
         if not stamp(index_path()):
             return None
         query = "SELECT value FROM known WHERE rollout = x'' AND kind = ? AND rules = ?"
         with suppress(sqlite3.Error, zlib.error, ValueError, TypeError):
             with closing(sqlite3.connect(index_path(), timeout=0)) as connection:
                 (value,) = connection.execute(query, (self.kind, rules())).fetchone()
-            question, output, stamps, expires = marshal.loads(zlib.decompress(value))
+            question, output, note, stamps, expires = marshal.loads(zlib.decompress(value))
             if question == self._question and time.time() < expires and are_current(stamps):
-                return str(output)
+                return str(output), str(note)
         return None
