@@ -60,5 +60,5 @@ def test_endless_nesting_is_refused_in_one_line():
 
 @pytest.mark.parametrize("path", shared_files("captures/*/req01.json"))
 def test_what_codex_sends_is_counted(pieces, path):
-    body = json.loads(path.read_text())
+    body = json.loads(path.read_bytes())
     assert all(piece.tokens >= 0 for piece in pieces(*body.pop("input"), **body))
