@@ -61,6 +61,20 @@ def test_a_row():
     ]
 
 
+@pytest.mark.parametrize(
+    "uncounted",
+    [lambda r: r.estimate(21_300), lambda r: r.report(0, 20)],
+    ids=["only a total", "only the output"],
+)
+def test_a_request_without_an_input_count_has_no_price_as_in_usage(uncounted):
+    uncounted(thread(1).user(words(20_000)).say()).save()
+    (row,) = run_json("sessions", "--all")["sessions"]
+    totals = run_json("usage")["totals"]
+    for each in row, totals:
+        assert (each["cost_usd"], each["unpriced_requests"]) == (None, 1)
+    assert "no price" in run("sessions", "--all").stdout
+
+
 def test_which_threads_are_listed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     here = {"cwd": str(tmp_path)}

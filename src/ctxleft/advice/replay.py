@@ -81,7 +81,8 @@ def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:
 
 def real_cost(request: Request, rates: Rates) -> float:
     """A request to an unpriced model adds nothing, here or in a replay."""
-    return rates.charge_for(request) or 0.0
+    rate = rates.of(request)
+    return rate.cost_of(request.usage) if rate else 0.0
 
 
 def _window_of(request: Request) -> float:

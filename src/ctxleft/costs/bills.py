@@ -73,7 +73,7 @@ def _bills(index: Index, paths: list[str], depth: Depth, rates: "Rates") -> dict
 
 
 def _bill(rates: "Rates", record: Record) -> Bill:
-    costs = list(map(rates.charge_for, record.own_requests()))
+    costs = list(map(rates.cost_of, record.own_requests()))
     return Bill(total_cost(costs), costs.count(None), len(record.compactions))
 
 

@@ -151,11 +151,7 @@ class Rates:
 
     def cost_of(self, request: Request) -> float | None:
         """There is none without a price, or where a gateway left out the input's count."""
-        return self.charge_for(request) if request.usage.input_tokens else None
-
-    def charge_for(self, request: Request) -> float | None:
-        """A total counts a request's output even where its input has no count."""
-        rate = self.of(request)
+        rate = self.of(request) if request.usage.input_tokens else None
         return rate.cost_of(request.usage) if rate else None
 
     def long_context_threshold(self, request: Request) -> int | None:
