@@ -75,6 +75,15 @@ def test_a_request_without_an_input_count_has_no_price_as_in_usage(uncounted):
     assert "no price" in run("sessions", "--all").stdout
 
 
+def test_instructions_that_sessions_share_are_counted_once(monkeypatch):
+    counted, shared = [], words(400)
+    monkeypatch.setattr("ctxleft.index.session.count_tokens", lambda t: counted.append(t) or 1)
+    for number in 1, 2:
+        path = thread(number).item(message("developer", shared)).turn(20_000).save()
+        assert read_first_request(path)
+    assert counted.count(shared) == 1
+
+
 def test_which_threads_are_listed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     here = {"cwd": str(tmp_path)}

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -32,6 +33,9 @@ from ctxleft.window.read_ahead import ReadAhead
 from ctxleft.window.reading import FULL_PERCENT, BaselineBasis, QuotaReading, Request
 from ctxleft.window.skipping import for_present_window, without_items
 from ctxleft.window.stepping import each_request
+
+# Counts of instructions and tools are kept for each counter, so sessions must share theirs.
+_shared_read_ahead = cache(ReadAhead)
 
 
 class Opening(msgspec.Struct):
@@ -75,7 +79,7 @@ class Session:
         self._words: dict[Place, str] = {}
         self._recorder: Recorder | None = None
         self._labeller = CodexLabeller()
-        self._ahead = ReadAhead(count_tokens)
+        self._ahead = _shared_read_ahead(count_tokens)
         self._cwd: str | None = None
         self._readings = RecentReadings()
         self.window = Window(self._ahead.count, self._new_labeller, self._policy)
