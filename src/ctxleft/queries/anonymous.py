@@ -18,10 +18,9 @@ from ctxleft.queries.timeline import Consumer
 from ctxleft.queries.times import timestamp
 from ctxleft.queries.usage import LimitMove, Usage
 from ctxleft.queries.usage_report import UsageReport
-from ctxleft.quota.series import SPARKS_LIMIT
 from ctxleft.tokens.models import identify
 from ctxleft.window.parts import PUBLIC_NAMERS, Category, NamedBy, Part, server_group
-from ctxleft.window.reading import PLAN_LIMIT
+from ctxleft.window.reading import PLAN_LIMIT, SPARKS_LIMIT
 
 _NOUNS = {
     Category.TOOLS: "Tool",

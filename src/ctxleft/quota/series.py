@@ -10,12 +10,12 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxleft.index.record import Record
-from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
+from ctxleft.window.reading import PLAN_LIMIT, SPARKS_LIMIT, QuotaReading
 
 # Codex works the time of a reset out anew for each response, so it wavers.
 SAME_RESET_SECONDS = 300
 # Some rollouts give this model's own allowance the plan's name.
-_SPARK, SPARKS_LIMIT = "codex-spark", "codex_bengalfox"
+_SPARK = "codex-spark"
 
 Level = tuple[float, float]
 """At this moment, this percentage was used."""

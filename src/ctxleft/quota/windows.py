@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
-from ctxleft.quota.series import SAME_RESET_SECONDS, SPARKS_LIMIT, Level, Series
-from ctxleft.window.reading import FULL_PERCENT, PLAN_LIMIT
+from ctxleft.quota.series import SAME_RESET_SECONDS, Level, Series
+from ctxleft.window.reading import FULL_PERCENT, PLAN_LIMIT, SPARKS_LIMIT
 
 WEEK_MINUTES = 7 * 24 * 60
 # Readings are whole percents, so any request may tip one over.

@@ -5,10 +5,8 @@ from datetime import UTC, datetime
 from msgspec import structs
 
 from ctxleft.codex import hooks as codex_hooks
-from ctxleft.codex.statusline import PROVIDER
 from ctxleft.setup import hooks, install
 from ctxleft.setup.change import ConfigChange, ConfigFile
-from ctxleft.setup.toml_edit import value_at
 
 NAME = "hold-polls"
 FIRST_VERSION = codex_hooks.FIRST_VERSION
@@ -47,7 +45,7 @@ def plan_not_holding(config: ConfigFile) -> tuple[list[ConfigChange], hooks.Hook
     hooks_json = hooks.read_hooks_json(config, only_if_ours=True)
     removal = hooks.plan_removing(config, hooks_json, receipt.empty_hooks, hooks.HOLDING)
     in_config, rest = removal.config, removal.config.after()
-    is_used = value_at(rest.table, PROVIDER) == install.OUR_PROVIDER
+    is_used = install.has_footer(rest.table)
     if not (is_used or hooks.our_positions(rest, removal.hooks_json.after())):
         in_config = in_config.then(install.plan_uninstall(rest, receipt))
     return [each.restoring() for each in (removal.hooks_json, in_config) if each.edits], removal

@@ -6,16 +6,16 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from ctxleft.views.words import clock, counted
-from ctxleft.window.reading import PLAN_LIMIT
+from ctxleft.window.reading import DAY_SECONDS, FULL_PERCENT, PLAN_LIMIT, SPARKS_LIMIT
 
 if TYPE_CHECKING:
     from ctxleft.queries.limits import LimitWindow
     from ctxleft.queries.usage import LimitMove
     from ctxleft.quota.alert import LimitAlert
 
-_MINUTE, _HOUR, _DAY = 60, 3_600, 86_400
+_MINUTE, _HOUR = 60, 3_600
 _LENGTH_NAMES = {None: "Limit", 1_440: "Daily", 10_080: "Weekly"}
-_MODELS_LIMITS = {"codex_bengalfox": "Spark"}
+_MODELS_LIMITS = {SPARKS_LIMIT: "Spark"}
 _LATEST_WINDOWS = 3
 
 
@@ -62,7 +62,7 @@ def seconds_between(earlier: str, later: str) -> float:
 def duration(seconds: float) -> str:
     if seconds < _MINUTE:
         return f"{max(0, seconds):.0f} s"
-    days, minutes = divmod(round(seconds / _MINUTE), _DAY // _MINUTE)
+    days, minutes = divmod(round(seconds / _MINUTE), DAY_SECONDS // _MINUTE)
     hours, minutes = divmod(minutes, _MINUTE)
     units = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "min")]
     return " ".join(f"{count} {unit}" for count, unit in units if count)
@@ -70,7 +70,7 @@ def duration(seconds: float) -> str:
 
 def time_range(least: float, most: float) -> str:
     """Both ends are in seconds from now."""
-    units = (("day", _DAY, 3), ("hour", _HOUR, 3), ("minute", _MINUTE, 0))
+    units = (("day", DAY_SECONDS, 3), ("hour", _HOUR, 3), ("minute", _MINUTE, 0))
     name, unit = next((name, unit) for name, unit, fewest in units if most >= fewest * unit)
     low, high = round(least / unit), max(1, round(most / unit))
     if not low:
@@ -88,7 +88,7 @@ def points(amount: float) -> str:
 
 def how_it_ran_out(began_at: str, reached_at: str, from_percent: float) -> str:
     """A first reading of 100% shows only that it had run out by then."""
-    relation = "within" if from_percent >= 100 else "after"
+    relation = "within" if from_percent >= FULL_PERCENT else "after"
     return f"ran out {relation} {duration(seconds_between(began_at, reached_at))}"
 
 
@@ -101,7 +101,7 @@ def limit_moves(moves: "Sequence[LimitMove]") -> Iterator[str]:
     for name, group in groupby(named, key=lambda pair: pair[0]):
         own = [move for _, move in group]
         spent = [move for move in own if move.reached_at]
-        if (own[0].window_minutes or 0) * _MINUTE > _DAY:
+        if (own[0].window_minutes or 0) * _MINUTE > DAY_SECONDS:
             shown = [each for each in own if each in own[-_LATEST_WINDOWS:] or each.reached_at]
             yield from (f"{name}, from {day_and_time(m.began_at)}: {_course(m)}." for m in shown)
             if rest := [each.to_percent for each in own if each not in shown]:

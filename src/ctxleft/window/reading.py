@@ -12,6 +12,7 @@ from ctxleft.window.parts import PollMethod
 DAY_SECONDS = 86_400
 PLAN_LIMIT = "codex"
 """The plan's own allowance has this name, and a model's has another."""
+SPARKS_LIMIT = "codex_bengalfox"
 FULL_PERCENT = 100
 
 # Codex's own limit is at 90% of the window or later.
