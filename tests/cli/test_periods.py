@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 import pytest
 
 from ctxleft.errors import CtxleftError
-from ctxleft.queries.times import closing_moment, moment, titled_period
+from ctxleft.queries.times import closing_moment, moment, period_title
 
 
 def at(text):
@@ -87,4 +87,4 @@ def test_what_is_unclear_is_refused(text, cause):
     ],
 )
 def test_part_of_a_day_is_headed_with_its_times(since, until, title):
-    assert titled_period(moment(since), closing_moment(until))[0] == title
+    assert period_title(moment(since), closing_moment(until)) == title

@@ -1,6 +1,6 @@
 """The rule says how long to hold the request that follows a poll.
 
-The hook and the replay both run it. The hook's server loads it, so it imports nothing of ours.
+The hook and the replay both run it.
 """
 
 from dataclasses import dataclass

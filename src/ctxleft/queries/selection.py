@@ -11,7 +11,7 @@ from ctxleft.codex.home import codex_homes
 from ctxleft.codex.projects import Projects, Site, short_names
 from ctxleft.costs.selection import Selection
 from ctxleft.index.locate import locate, remembered
-from ctxleft.queries.times import local, titled_period, usage_period
+from ctxleft.queries.times import local, period_title, usage_period
 
 _PROJECTS_OFFERED = 5
 
@@ -27,7 +27,7 @@ def heading(selection: Selection) -> str:
     """Names the period and every filter, as the user gave them."""
     since, until, homes = selection.since, selection.until, sum(map(os.path.isdir, codex_homes()))
     if selection.session is None or since:
-        period = titled_period(since, until)[0]
+        period = period_title(since, until)
     else:
         period = f"Before {local(until):%Y-%m-%d %H:%M}" if until else "All dates"
     homes_read = f"{homes} Codex homes" if homes > 1 else None

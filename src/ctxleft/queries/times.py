@@ -72,15 +72,15 @@ def usage_period(
     return start, end
 
 
-def titled_period(since: datetime | None, until: datetime | None) -> tuple[str, datetime, datetime]:
-    """Returns a heading for the command line's period, and its two ends."""
+def period_title(since: datetime | None, until: datetime | None) -> str:
+    """Returns a heading for the command line's period."""
     start, end = usage_period(since, until, dashes="--")
     if not until:
-        return f"Since {start:%Y-%m-%d %H:%M}" if since else f"Last {USAGE_DAYS} days", start, end
+        return f"Since {start:%Y-%m-%d %H:%M}" if since else f"Last {USAGE_DAYS} days"
     if start.time() == end.time() == time():
-        return f"{start.date()} to {end.date() - _DAY}", start, end
+        return f"{start.date()} to {end.date() - _DAY}"
     other_day = "" if end.date() == start.date() else f"{end.date()} "
-    return f"{start:%Y-%m-%d %H:%M} to {other_day}{end:%H:%M}", start, end
+    return f"{start:%Y-%m-%d %H:%M} to {other_day}{end:%H:%M}"
 
 
 def timestamp(seconds: float) -> str:

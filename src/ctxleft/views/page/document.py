@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ctxleft.version import __version__
-from ctxleft.views import finding_words, limit_words, words
+from ctxleft.views import finding_words, words
 from ctxleft.views.text import plain
 
 ANONYMOUS = "anonymous: names are replaced by numbers"
@@ -34,9 +34,7 @@ def document(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(
-        words=words, finding_words=finding_words, limit_words=limit_words, version=__version__
-    )
+    templates.globals.update(words=words, finding_words=finding_words, version=__version__)
     templates.filters["number"] = "{:,}".format
     return templates.get_template(template).render(
         values,
