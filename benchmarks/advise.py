@@ -31,7 +31,8 @@ def cost_of(records, rates):
 
 
 def error_of(records, rates):
-    return replay([(r, Scenario()) for r in records], rates).cost / cost_of(records, rates) - 1
+    replayed = sum(replay(record, Scenario(), rates).cost for record in records)
+    return replayed / cost_of(records, rates) - 1
 
 
 def load(paths, rates):
@@ -57,7 +58,7 @@ def measure(name, records, rates):
 def held(records, rates, **behaviour):
     """Gives each session's replay without holds and with them."""
     scenarios = Scenario(), Scenario(holds=True, **behaviour)
-    return [[replay([(record, each)], rates) for each in scenarios] for record in records]
+    return [[replay(record, each, rates) for each in scenarios] for record in records]
 
 
 def shares_of(pairs):

@@ -67,7 +67,7 @@ class Session(Rollout):
         self.now += self.thinking
         path = self.say()._pay().save()
         work = work_of(Index().record(str(path), Depth.ITEMS), 0)
-        return [replay([(work, Scenario(holds=on, **scenario))], Rates.load()) for on in (0, 1)]
+        return [replay(work, Scenario(holds=on, **scenario), Rates.load()) for on in (0, 1)]
 
     def _pay(self):
         self.tokens += 100

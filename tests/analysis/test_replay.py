@@ -56,7 +56,7 @@ def polling(*throughs, command="cargo test"):
 
 
 def replayed(record, **scenario):
-    return replay([(record, Scenario(**scenario))], Rates.load())
+    return replay(record, Scenario(**scenario), Rates.load())
 
 
 @given(st.lists(st.tuples(st.integers(0, 9_000), st.floats(0, 1)), min_size=1, max_size=20))

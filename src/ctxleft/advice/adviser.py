@@ -203,7 +203,7 @@ class Adviser:
         if (names := frozenset(change.name for change in made)) not in self._replays:
             pairs = [(work, self._scenarios(work, made)) for work in self._sessions]
             self._replays[names] = [
-                [replay([(work, both[end])], self._rates) for work, both in pairs] for end in (0, 1)
+                [replay(work, both[end], self._rates) for work, both in pairs] for end in (0, 1)
             ]
         return self._replays[names]
 

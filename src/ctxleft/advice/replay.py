@@ -5,7 +5,6 @@ served, and the output. It builds the window's size up from those, and models ev
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -72,10 +71,9 @@ class Outcome:
     """How long the real turns took. Only a replay with holds measures it."""
 
 
-def replay(sessions: Iterable[tuple[Work, Scenario]], rates: Rates) -> Outcome:
+def replay(work: Work, scenario: Scenario, rates: Rates) -> Outcome:
     outcome = Outcome()
-    for work, scenario in sessions:
-        _Replay(work, scenario, rates, outcome).run()
+    _Replay(work, scenario, rates, outcome).run()
     return outcome
 
 
