@@ -18,7 +18,8 @@ from ctxleft.codex.config import keeps_history, load_config
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import decode_item_line
 from ctxleft.codex.rollout.translator import Translator
-from ctxleft.naming.calls import CallLabels, output_texts, processes_in, running_cell
+from ctxleft.naming.calls import CallLabels
+from ctxleft.naming.results import output_texts, processes_in, running_cell
 from ctxleft.naming.splitting import output_in
 from ctxleft.tokens.pieces import Json, text_of
 from ctxleft.window import events as ev

@@ -1,7 +1,6 @@
 """Gives output to the command that made it, through scripts, their cells, and polls."""
 
-import re
-from collections import defaultdict, deque
+from collections import deque
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -12,11 +11,21 @@ from msgspec.structs import replace
 
 from ctxleft.codex.rollout.lines import LineReader
 from ctxleft.codex.rollout.records import UNDECODABLE, decode_item_line
-from ctxleft.codex.tools import full_name
 from ctxleft.errors import CtxleftError
 from ctxleft.naming.executions import BETWEEN_OUTPUTS, Execution, ScriptResult
 from ctxleft.naming.javascript import known_text
 from ctxleft.naming.jobs import PATCH_HEADING, SLEEP, Job, job_of, named_for_tool, together
+from ctxleft.naming.results import (
+    HEADER_CHARACTERS,
+    has_exited,
+    may_be_running,
+    object_in,
+    output_texts,
+    processes_in,
+    running_cell,
+    running_process,
+    tool_and_argument,
+)
 from ctxleft.naming.scripts import Print, read_script
 from ctxleft.naming.splitting import label_of, label_output
 from ctxleft.tokens.pieces import Json, list_of, object_of, text_of
@@ -27,14 +36,8 @@ from ctxleft.window.parts import Activity, Category, NamedBy, Place, PollMethod,
 _UNMATCHED = Source(Category.TOOL_RESULTS, "Unmatched results", activity=Activity.OTHER)
 _MOST_EXECUTIONS = 128
 _MOST_STARTERS = 8
-_HEADER_CHARACTERS = 300
 _SHORTEST_POLL_SECONDS = 5
 _LOOK_BACK_BYTES = 2 * 1024 * 1024
-_RUNNING_CELL = re.compile(r"Script running with cell ID (\w{1,40})")
-_RUNNING_PROCESS = re.compile(r"^Process running with session ID (\d{1,10})", re.MULTILINE)
-# A script prints a process's id as it likes: in JSON, after a word of its own, or alone.
-_PRINTED_PROCESS = re.compile(r"(?:session(?:[_ ]?id)?\W{1,4}|\A(?=\d+\Z))(\d{1,10})\b", re.I)
-_EXITED = re.compile(r'^Process exited with code|"exit_code": ?-?\d', re.MULTILINE)
 _WAITERS = frozenset({"wait", "wait_agent", "wait_for_environment"})
 _CUT_SHORT = "Warning: truncated output"
 
@@ -157,10 +160,10 @@ class CallLabels:
         texts = output_texts(item)
         run = self._by_call.pop(text_of(item.get("call_id")), None) or _Run([Job((_UNMATCHED,))])
         if run.is_script:
-            return self._of_script(run, texts)
+            return self._of_script(run, texts, running_cell(item))
         (job,) = run.jobs
-        if process := _RUNNING_PROCESS.search(texts[0].partition("\nOutput:\n")[0]):
-            self._by_process[process[1]] = _running([job])
+        if process := running_process(texts[0]):
+            self._by_process[process] = _running([job])
         if run.source.name.endswith("spawn_agent"):
             self._note_agent(texts[0])
         return [label_output(job, text, has_header=True) for text in texts]
@@ -171,11 +174,10 @@ class CallLabels:
         if not (run and run.began and run.polled_at):
             return None
         starts = {str(start.offset) for job in run.jobs for start in job.started_at}
-        has_exited = any(_EXITED.search(text[:_HEADER_CHARACTERS]) for text in output_texts(result))
         return Answer(
             call=run.polled_at,
             job=" ".join(sorted(starts or {job.process for job in run.jobs})),
-            is_running=may_be_running(result) or (False if has_exited else None),
+            is_running=may_be_running(result) or (False if has_exited(result) else None),
             wait_began=run.began,
             wait_seconds=sum(job.wait_seconds for job in run.jobs),
         )
@@ -249,16 +251,16 @@ class CallLabels:
                     else:
                         self.of_call(item, Place(end.path, lines.line_offset))
 
-    def _of_script(self, run: _Run, texts: list[str]) -> list[Label]:
+    def _of_script(self, run: _Run, texts: list[str], cell: str | None) -> list[Label]:
         header, *parts = texts
         self._by_cell.pop(run.cell, None)
-        if cell := _RUNNING_CELL.match(header):
-            run.cell = cell[1]
+        if cell:
+            run.cell = cell
             self._by_cell[run.cell] = run
         is_complete = header.startswith("Script completed")
         # Codex joins the parts of an output that it cuts, and a failure adds a part of its own.
         is_joined = len(parts) == 1 and parts[0].startswith(_CUT_SHORT)
-        if is_joined or not (is_complete or cell) or len(header) > _HEADER_CHARACTERS:
+        if is_joined or not (is_complete or cell) or len(header) > HEADER_CHARACTERS:
             run.prints = None
         printed = [
             (
@@ -287,50 +289,11 @@ class CallLabels:
 
     def _note_agent(self, result: str) -> None:
         """Codex picks an agent's nickname from a list of its own."""
-        agent = _decoded(result)
+        agent = object_in(result)
         if (nickname := text_of(agent.get("nickname"))).isalpha():
             self._by_agent[text_of(agent.get("agent_id"))] = Source(
                 Category.TOOL_RESULTS, f"agent {nickname}", NamedBy.PROJECT, activity=Activity.OTHER
             )
-
-
-def tool_and_argument(call: Json) -> tuple[str, object]:
-    tool = full_name(text_of(call.get("namespace")), text_of(call.get("name")))
-    tool = tool or text_of(call.get("type")).removesuffix("_call")
-    return tool, call["input"] if "input" in call else _arguments(call)
-
-
-def output_texts(result: Json) -> list[str]:
-    output = result.get("output")
-    texts = [text_of(object_of(part).get("text", part)) for part in list_of(output)]
-    return texts or [text_of(output)]
-
-
-def running_cell(result: Json) -> str | None:
-    cell = _RUNNING_CELL.match(output_texts(result)[0])
-    return cell[1] if cell else None
-
-
-def may_be_running(result: Json) -> bool:
-    return bool(running_cell(result)) or any(map(processes_in, output_texts(result)))
-
-
-def texts_by_name(result: Json, labels: list[Label]) -> dict[str, str]:
-    """Gives each of a result's commands its own text."""
-    by_name: dict[str, list[str]] = defaultdict(list)
-    for text, label in zip(output_texts(result), labels, strict=True):
-        rest = text
-        for source, section in label.sections:
-            by_name[source.name].append(section)
-            rest = rest.replace(section, "", 1)
-        by_name[label.source.name].append(rest)
-    return {name: "\n".join(texts) for name, texts in by_name.items()}
-
-
-def processes_in(text: str) -> list[str]:
-    """A file's text may speak of sessions too, so only the ends of the output are searched."""
-    ends = text[:_HEADER_CHARACTERS], text[_HEADER_CHARACTERS:][-_HEADER_CHARACTERS:]
-    return [process for end in ends for process in _PRINTED_PROCESS.findall(end)]
 
 
 def _running(jobs: list[Job]) -> Job:
@@ -388,14 +351,3 @@ def _by_patched_file(run: _Run, written: str) -> Label | None:
 
 def _as_call(source: Source) -> Source:
     return replace(source, category=Category.TOOL_CALLS)
-
-
-def _arguments(item: Json) -> Json:
-    return object_of(item.get("action")) or _decoded(text_of(item.get("arguments")))
-
-
-def _decoded(text: str) -> Json:
-    try:
-        return object_of(msgspec.json.decode(text))
-    except (ValueError, RecursionError):
-        return {}

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from ctxleft.codex import kinds, messages, tools
 from ctxleft.naming.agents_md import label_agents_md
-from ctxleft.naming.calls import Answer, CallLabels, UnnamedCalls, texts_by_name
+from ctxleft.naming.calls import Answer, CallLabels, UnnamedCalls
 from ctxleft.naming.quoting import opening_words
+from ctxleft.naming.results import texts_by_name
 from ctxleft.tokens.counter import type_of_item
 from ctxleft.tokens.pieces import Json, Kind, Piece
 from ctxleft.window.events import Ran

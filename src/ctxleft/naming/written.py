@@ -5,10 +5,10 @@ A call's text is the session's own, secrets included. Nothing may store it, or s
 
 from collections.abc import Collection
 
-from ctxleft.naming.calls import tool_and_argument
 from ctxleft.naming.javascript import known_text
 from ctxleft.naming.jobs import PATCH_HEADING, job_of
 from ctxleft.naming.polls import POLLS
+from ctxleft.naming.results import tool_and_argument
 from ctxleft.naming.scripts import ToolCall, read_script
 from ctxleft.tokens.pieces import Json, compact_json, object_of, text_of
 

@@ -8,8 +8,9 @@ from ctxleft.codex.rollout.items import read_items
 from ctxleft.errors import CtxleftError
 from ctxleft.index.figures import times_sent
 from ctxleft.index.record import Item
-from ctxleft.naming.calls import CallLabels, may_be_running
+from ctxleft.naming.calls import CallLabels
 from ctxleft.naming.polls import may_poll
+from ctxleft.naming.results import may_be_running
 from ctxleft.naming.secrets import masked
 from ctxleft.naming.written import as_written
 from ctxleft.queries.explain.records import Call
