@@ -4,7 +4,7 @@ import json
 
 from support.cli import run_json
 from support.counting_backend import ForAgent
-from support.replies import call_tool, say
+from support.replies import say
 
 
 def other_thread(user):
@@ -31,20 +31,8 @@ def test_a_review(user):
 
 def test_a_sub_agent_that_inherits_the_conversation(user):
     user.codex.configure(features={"multi_agent_v2": True})  # Code mode has it already.
-    task = {"task_name": "reader", "message": "See what has changed."}
     user.says("Hello", say(reasoning=900))
-    user.starts_turn(
-        "Ask a sub-agent what has changed",
-        call_tool("spawn_agent", task, namespace="collaboration"),
-        ForAgent(user.command("until test -e go; do sleep 0.05; done")),
-        ForAgent(say("Nothing has.")),
-        call_tool("wait_agent", {"timeout_ms": 60_000}, namespace="collaboration"),
-        say(),
-    )
-    # The sub-agent is held until its parent waits, or its answer could come before that.
-    user.sees("collabAgentToolCall")
-    (user.codex.project / "go").touch()
-    user.waits()
+    user.asks_a_sub_agent()
     user.says("Thanks", say())
 
     user.conforms()

@@ -3,8 +3,7 @@
 from ctxleft import read_session, read_usage
 
 from support.conversation import default_model_only
-from support.counting_backend import ForAgent
-from support.replies import call_tool, remote_compaction, say
+from support.replies import remote_compaction, say
 
 
 def figures(user):
@@ -21,19 +20,8 @@ def figures(user):
 def test_a_thread_its_sub_agent_its_fork_and_a_fork_of_that(user):
     user.asks("thread/read")
     user.thread_id = user.call("thread/start", historyMode="legacy")["thread"]["id"]
-    task = {"task_name": "reader", "message": "See what has changed."}
     user.says("Hello", say())
-    user.starts_turn(
-        "Ask a sub-agent what has changed",
-        call_tool("spawn_agent", task, namespace="collaboration"),
-        ForAgent(user.command("until test -e go; do sleep 0.05; done")),
-        ForAgent(say("Nothing has.")),
-        call_tool("wait_agent", {"timeout_ms": 60_000}, namespace="collaboration"),
-        say(),
-    )
-    user.sees("collabAgentToolCall")
-    (user.codex.project / "go").touch()
-    user.waits()
+    user.asks_a_sub_agent()
     user.thread_id = fork = user.asks("thread/fork")["thread"]["id"]
     user.says("Try another way", say())
     user.compacts(remote_compaction())

@@ -9,7 +9,8 @@ from ctxleft import count_request, read_session, read_timeline
 from ctxleft.codex.kinds import METADATA
 
 from support.app_server import TIMEOUT_SECONDS, AppServerClient
-from support.replies import call_tool
+from support.counting_backend import ForAgent
+from support.replies import call_tool, say
 
 DEFAULT_MODEL = "gpt-6.3-astra"
 CLASSIC_MODEL = "gpt-5.5"
@@ -36,6 +37,21 @@ class Conversation(AppServerClient):
     def starts_turn(self, text, *replies, attach=(), **settings):
         message = [{"type": "text", "text": text}, *attach]
         self.turn_id = self.asks("turn/start", *replies, input=message, **settings)["turn"]["id"]
+
+    def asks_a_sub_agent(self):
+        task = {"task_name": "reader", "message": "See what has changed."}
+        self.starts_turn(
+            "Ask a sub-agent what has changed",
+            call_tool("spawn_agent", task, namespace="collaboration"),
+            ForAgent(self.command("until test -e go; do sleep 0.05; done")),
+            ForAgent(say("Nothing has.")),
+            call_tool("wait_agent", {"timeout_ms": 60_000}, namespace="collaboration"),
+            say(),
+        )
+        # The sub-agent is held until its parent waits, or its answer could come before that.
+        self.sees("collabAgentToolCall")
+        (self.codex.project / "go").touch()
+        self.waits()
 
     def steers(self, text):
         message = [{"type": "text", "text": text}]
