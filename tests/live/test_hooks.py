@@ -153,6 +153,23 @@ def test_a_held_screen_is_dropped_once_the_session_has_moved_on(change):
     assert screen == ask(Hooks(), rollout.save(), "ctxleft")["reason"]
 
 
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_a_slow_screen_in_mid_turn_follows_without_a_second_prompt(is_stale, monkeypatch):
+    server, rollout = Hooks(), begin_turn(session(31_200, 135_200))
+    rollout.inject("Fix the cart", role="user")
+    with monkeypatch.context() as patch:
+        patch.setattr(hooks, "SCREEN_WAIT_SECONDS", 0)
+        assert "do not ask again" in ask(server, rollout.save(), "ctxleft")["systemMessage"]
+    if is_stale:
+        monkeypatch.setattr(hooks, "LATE_SCREEN_SECONDS", 0)
+    else:
+        late = ask(server, rollout.save(), event="Stop")
+        assert late.keys() == {"systemMessage"}
+        assert "when you first asked" in late["systemMessage"]
+        assert "54% left" in late["systemMessage"]
+    assert ask(server, rollout.save(), event="Stop") is None
+
+
 def test_the_keyword_is_let_through_at_every_moment_of_a_turn():
     rollout = begin_turn(session(31_200))
 

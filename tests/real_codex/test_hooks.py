@@ -21,6 +21,7 @@ from support.replies import Limit, call_tool, remote_compaction, say
 from support.tui import Tui
 
 BREAKDOWN = "of working room"
+LATE = "Send the same words again"
 NOTICE = "Hook · "
 
 
@@ -60,6 +61,23 @@ def send(client, text, method="turn/start", **params):
     return client.call(method, threadId=client.thread_id, input=prompt, **params)
 
 
+def ask(tui, words, expected):
+    """On a busy machine a screen is late, and the user is told to send the words again."""
+    for _ in range(20):
+        if tui.send_for(words, expected, LATE) == expected:
+            return
+    pytest.fail(f"asked in vain for {expected!r}:\n{tui.screen()}")
+
+
+def take_turns_until(tui, text, reply):
+    """What misses its turn's end comes with a later turn. Returns how many more it took."""
+    for turns in range(20):
+        if text in tui.transcript():
+            return turns
+        tui.take_turn("Go on", reply)
+    pytest.fail(f"no turn brought {text!r}:\n{tui.screen()}")
+
+
 def all_sent(codex):
     return json.dumps([request.body for request in codex.backend.requests], ensure_ascii=False)
 
@@ -74,19 +92,17 @@ def test_from_the_question_of_trust_to_uninstall_the_model_hears_nothing(codex, 
         tui.send_for("ctxleft", "Blocked by hook")
         tui.take_turn("Hello", say(total=31_200))
         tui.take_turn("Go on", say(total=135_200))
-        tui.send_for("ctxleft", "54% left   ")
-        tui.send_for("ctxleft explain", "tokens in the window")
-        tui.send_for("ctxleft usage --by model", "2 requests")
-        tui.send_for("Ctxleft --help", "Everyday:")
+        ask(tui, "ctxleft", "54% left   ")
+        ask(tui, "ctxleft explain", "tokens in the window")
+        ask(tui, "ctxleft usage --by model", "2 requests")
+        ask(tui, "Ctxleft --help", "Everyday:")
         tui.send_for("ctxleft install", "only in a terminal")
         tui.take_turn("And on", say(total=240_000))
-        # A notice that misses the end of its turn comes with the next prompt.
-        tui.take_turn("Once more", say(total=241_000))
-        tui.wait_for_text(NOTICE)
+        more_turns = take_turns_until(tui, NOTICE, say(total=241_000))
         notice = tui.transcript().partition(NOTICE)[2][:30]
         assert "Hook failed" not in tui.transcript()
 
-    assert len(codex.backend.scripted_requests) == 4
+    assert len(codex.backend.scripted_requests) == 3 + more_turns
     for text in (all_sent(codex), codex.rollouts()[0].read_text(encoding="utf-8")):
         assert "ctxleft" not in text.lower()
         assert BREAKDOWN not in text and notice not in text
@@ -101,7 +117,7 @@ def test_a_resumed_session_answers_at_once_and_a_sentence_goes_through(codex):
     install_trusted(codex)
     with Tui(codex, "resume", codex.rollouts()[0].stem[-36:]) as tui:
         tui.wait_for_text("Go on")
-        tui.send_for("ctxleft", "54% left   ")
+        ask(tui, "ctxleft", "54% left   ")
         tui.take_turn("ctxleft explain this file", say(total=136_000))
 
     assert len(codex.backend.scripted_requests) == 3
@@ -120,16 +136,24 @@ def start_held_turn(tui, model=None):
     tui.wait_until((tui.codex.project / "begun").exists, "the command to start")
 
 
-def test_the_keyword_in_mid_turn_lets_the_turn_go_on(codex):
-    use_model(codex, "gpt-5.5")
+@pytest.mark.parametrize(("model", "is_slow"), [("gpt-5.5", False), (None, True)])
+def test_the_keyword_in_mid_turn_lets_the_turn_go_on(codex, model, is_slow):
+    use_model(codex, model)
     install_trusted(codex)
+    if is_slow:
+        server = "from ctxleft.live import hooks; hooks.SCREEN_WAIT_SECONDS = 0; "
+        server += "import runpy; runpy.run_module('ctxleft', run_name='__main__')"
+        start = {"command": sys.executable, "args": ["-c", server, "statusline"]}
+        codex.configure(mcp_servers={"ctxleft": start})
     with Tui(codex, "--sandbox", "danger-full-access", rows=80) as tui:
-        start_held_turn(tui, "gpt-5.5")
+        start_held_turn(tui, model)
         tui.send_for("ctxleft", "↳ ctxleft")
         (codex.project / "go").touch()
-        tui.wait_for_text(BREAKDOWN)
+        tui.wait_until(tui.turns_ended, "the turn to end")
         tui.wait_for_text("All finished.")
         assert "went on to the model" in tui.transcript()
+        take_turns_until(tui, BREAKDOWN, say())
+        assert not is_slow or "do not ask again" in tui.transcript()
     assert BREAKDOWN not in all_sent(codex)
     assert all_sent(codex).count("ctxleft") == 1  # The user's own word.
 
@@ -171,7 +195,7 @@ class TestDuringTheFirstResponse:
             tui.wait_for_text("All finished.")
             assert "went on to the model" in tui.transcript()
             assert "Blocked by hook" not in tui.transcript()
-            tui.wait_until(lambda: b"task_complete" in codex.rollouts()[0].read_bytes(), "the end")
+            tui.wait_until(tui.turns_ended, "the turn to end")
             tui.send_for("ctxleft", "Blocked by hook")
         assert len(codex.backend.scripted_requests) == 2
 
@@ -225,7 +249,8 @@ def test_the_keyword_queued_with_tab_waits_for_the_turn_and_is_held_back(codex):
         tui.submit("ctxleft", key="Tab")
         tui.wait_for_text("↳ ctxleft")
         (codex.project / "go").touch()
-        tui.wait_for_text(BREAKDOWN)
+        if tui.wait_for_text(BREAKDOWN, LATE) == LATE:
+            ask(tui, "ctxleft", BREAKDOWN)
         assert "All finished." in tui.transcript()
     assert "ctxleft" not in all_sent(codex)
 
@@ -287,7 +312,7 @@ def test_the_users_hooks_stay_trusted_before_and_after_ours(codex, form):
     assert ctxleft(codex, "install").count(f"{form}, and trusted") == 3
     with Tui(codex) as tui:
         tui.take_turn("Hello", say())
-        tui.send_for("ctxleft", BREAKDOWN)
+        ask(tui, "ctxleft", BREAKDOWN)
     ctxleft(codex, "uninstall")
     assert statuses() == ["trusted"] * 2
     codex.exec("Hello", say())
@@ -311,7 +336,7 @@ class TestSubAgents:
         with Tui(codex) as tui:
             tui.send_for("Ask a sub-agent", "Asked.")
             tui.wait_until(lambda: not codex.backend.agent_replies, "the sub-agent's request")
-            tui.send_for("ctxleft", BREAKDOWN)
+            ask(tui, "ctxleft", BREAKDOWN)
             assert "Hook failed" not in tui.transcript()
 
 
@@ -330,12 +355,8 @@ def test_a_limit_that_runs_down_shows_in_the_footer_the_notices_and_the_keyword(
     with Tui(codex, rows=100) as tui:
         tui.take_turn("Hello", reply(90))
         tui.wait_for_footer("weekly limit likely out")
-        tui.send_for("ctxleft limits", "At this pace it runs out")
+        ask(tui, "ctxleft limits", "At this pace it runs out")
         for used, notice in (90, "Using most"), (100, "requests spend credits"):
-            for _ in range(20):  # A notice that misses its turn's end comes with a later one.
-                tui.take_turn("Go on", reply(used))
-                if notice in tui.transcript():
-                    break
-            tui.wait_for_text(notice)
+            take_turns_until(tui, notice, reply(used))
         assert tui.transcript().count("Using most: session") == 1
     assert "ctxleft" not in all_sent(codex)

@@ -49,6 +49,9 @@ class Tui:
         """The first line under the box where the user types."""
         return self.screen().rpartition(RULE)[2].strip().partition("\n")[0]
 
+    def turns_ended(self):
+        return sum(path.read_bytes().count(b'"task_complete"') for path in self.codex.rollouts())
+
     def resize(self, columns):
         self._tmux("resize-window", "-x", columns)
 
@@ -66,7 +69,7 @@ class Tui:
 
     def take_turn(self, text, *replies, may_stop_early=False):
         """Send `text`, and wait until Codex has used up `replies` and is idle again."""
-        ended = self._turns_ended()
+        ended = self.turns_ended()
         self.codex.backend.script(*replies)
         self.submit(text)
 
@@ -74,22 +77,22 @@ class Tui:
             # Codex drops an Enter while a thread is starting. One too many does nothing.
             if self._typed() == text:
                 self.press("Enter")
-            return self._turns_ended() > ended
+            return self.turns_ended() > ended
 
         self.wait_until(turn_has_ended, "the turn to end")
         assert may_stop_early or not self.codex.backend.unused_replies, self.screen()
 
-    def send_for(self, text, expected):
-        """Send `text`, which starts no turn, and wait until `expected` is shown once more."""
-        shown = self.transcript().count(expected)
+    def send_for(self, text, *expected):
+        """Send `text`, and return the first of `expected` that is then shown once more."""
+        before = self.transcript()
         self.submit(text)
 
-        def is_shown():
+        def shown():
             if self._typed() == text:
                 self.press("Enter")
-            return self.transcript().count(expected) > shown
+            return self._first_new(expected, before)
 
-        self.wait_until(is_shown, repr(expected))
+        return self.wait_until(shown, repr(expected))
 
     def choose(self, option):
         """Answer a question of Codex's, which drops the keys that come as it opens."""
@@ -105,8 +108,9 @@ class Tui:
 
         self.wait_until(is_answered, f"{option!r} to be chosen")
 
-    def wait_for_text(self, text):
-        self.wait_until(lambda: text in self.transcript(), repr(text))
+    def wait_for_text(self, *texts):
+        """Returns the first that is shown."""
+        return self.wait_until(lambda: self._first_new(texts), repr(texts))
 
     def wait_for_footer(self, pattern):
         """Returns the match."""
@@ -123,8 +127,9 @@ class Tui:
         boxes = re.findall(f"{RULE}\n{PROMPT} (.*)", self.screen())
         return boxes[-1] if boxes else None
 
-    def _turns_ended(self):
-        return sum(path.read_bytes().count(b'"task_complete"') for path in self.codex.rollouts())
+    def _first_new(self, texts, before=""):
+        now = self.transcript()
+        return next((text for text in texts if now.count(text) > before.count(text)), None)
 
     def _tmux(self, *arguments):
         own_server = ("-S", self._directory / "socket", "-f", "/dev/null", "-u")

@@ -27,7 +27,7 @@ TOOL = {
     "inputSchema": {"type": "object"},
     "_meta": {"ui": {"visibility": ["app"]}},  # The model does not see it.
 }
-# Both waits end before the hook's own timeout, after which Codex would send the keyword on.
+# An event's waits end before the hook's own timeout, after which Codex would send the keyword on.
 SCREEN_WAIT_SECONDS = 3.0
 NOTICE_WAIT_SECONDS = 1.5
 MID_TURN_INTERVAL_SECONDS = 10.0
@@ -45,6 +45,8 @@ _NOT_HERE = (
     "That command works only in a terminal, so nothing was run or sent to the model.\n"
     "If your words were meant for the model, begin them with another word."
 )
+_ASK_AGAIN = "ctxleft is still reading, and carries on. Send the same words again shortly."
+_WILL_FOLLOW = "ctxleft is still reading. Its answer follows by itself, so do not ask again."
 _SENT_ON = (
     "Holding your words back could have ended a turn, so they went on to the model.\n"
     "To wait for a turn's end, send them with Tab."
@@ -60,6 +62,8 @@ class Hooks:
         self._screens: dict[tuple[str, ...], _Run] = {}
         self._screens_are_of = b""
         """The screens were asked for when this was the rollout's latest change."""
+        self._owed: _Run | None = None
+        """This screen was asked for in mid-turn, and was not ready in time."""
         self._working_turn: str | None = None
         """The last prompt that went on to the model was in this turn."""
         self._stopped_after: bytes | None = None
@@ -90,15 +94,18 @@ class Hooks:
                 return {"decision": "block", "reason": self._screen(command, path, event["cwd"])}
             self._working_turn, self._stopped_after = event.get("turn_id"), None
             if command and command.is_offered:
-                screen = self._screen(command, path, event["cwd"])
+                screen = self._screen(command, path, event["cwd"], is_mid_turn=True)
                 return {"systemMessage": f"{screen}\n\n{_SENT_ON}"}
         elif rollout and name == "Stop":
             self._stopped_after = tail.latest_change(Path(rollout))
             self._start_check(rollout).ends_within(NOTICE_WAIT_SECONDS)
+            if self._owed:
+                self._owed.ends_within(NOTICE_WAIT_SECONDS)
         elif rollout and self._is_check_due():
             self._start_check(rollout)  # What it finds goes out with a later event.
         self._screens.clear()
-        return self._waiting_notices()
+        lines = [*self._owed_screen(), *self._waiting_notices()]
+        return {"systemMessage": "\n".join(lines)} if lines else {}
 
     def _is_between_turns(self, rollout: Path | None, turn_id: str | None) -> bool:
         """Codex ends a running turn along with a prompt that is blocked, so any doubt means no.
@@ -117,9 +124,12 @@ class Hooks:
         # An older turn may have begun with no prompt, or before this server did.
         return turn_id is not None and abs(time.time() - _began_at(turn_id)) < NEW_TURN_SECONDS
 
-    def _screen(self, command: TypedCommand, rollout: Path | None, directory: str) -> str:
+    def _screen(
+        self, command: TypedCommand, rollout: Path | None, directory: str, is_mid_turn: bool = False
+    ) -> str:
         from ctxleft.codex.rollout import tail
 
+        self._owed = None
         if not command.is_offered:
             return _NOT_HERE
         name, *arguments = command.arguments
@@ -134,11 +144,20 @@ class Hooks:
         if earlier and earlier.age() > LATE_SCREEN_SECONDS:
             earlier = None
         run = earlier or _Run([name, *arguments], directory)
-        if not run.ends_within(SCREEN_WAIT_SECONDS):
-            self._screens[key] = run
-            return "ctxleft is still reading, and carries on. Send the same words again shortly."
-        heading = f"As of {run.age():.0f} seconds ago, when you first asked:\n" if earlier else ""
-        return heading + run.screen
+        if run.ends_within(SCREEN_WAIT_SECONDS):
+            return run.dated_screen() if earlier else run.screen
+        if is_mid_turn:  # To ask again would send the model the same words again.
+            self._owed = run
+            return _WILL_FOLLOW
+        self._screens[key] = run
+        return _ASK_AGAIN
+
+    def _owed_screen(self) -> list[str]:
+        run = self._owed
+        if not run or not run.ends_within(0):
+            return []
+        self._owed = None
+        return [run.dated_screen()] if run.age() <= LATE_SCREEN_SECONDS else []
 
     def _is_check_due(self) -> bool:
         last = self._check
@@ -155,7 +174,7 @@ class Hooks:
         self._check = _Run(["notices", rollout], after=self._check, deliver=deliver)
         return self._check
 
-    def _waiting_notices(self) -> Answer:
+    def _waiting_notices(self) -> list[str]:
         """A notice from before a compaction would tell the user to compact again."""
         from ctxleft.codex.rollout import tail
 
@@ -167,7 +186,7 @@ class Hooks:
                 lines += filter(
                     None, found[of_window:] if tail.has_compacted(path, size) else found
                 )
-        return {"systemMessage": "\n".join(lines)} if lines else {}
+        return lines
 
 
 def _began_at(turn_id: str) -> float:
@@ -194,6 +213,9 @@ class _Run:
 
     def age(self) -> float:
         return time.monotonic() - self._began
+
+    def dated_screen(self) -> str:
+        return f"As of {self.age():.0f} seconds ago, when you first asked:\n{self.screen}"
 
     def ends_within(self, seconds: float | None) -> bool:
         self._thread.join(seconds)
