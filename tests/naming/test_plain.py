@@ -31,7 +31,9 @@ def test_anything_more_is_left_to_the_grammar(script):
     assert plain_pipelines(script) is None
 
 
-def test_a_long_pipeline_ends_at_the_list_that_follows_it():
-    pipelines, _ = parse('curl "$url" | tr a b | jq . && ls')
-    programs = [[stage.words[0] for stage in each.stages] for each in pipelines]
-    assert programs == [["curl", "tr", "jq"], ["ls"]]
+@pytest.mark.parametrize("joint", [" && ", "\n", "\r\n", "\n\n", " # Next.\n", "\nKEY=abc "])
+@pytest.mark.parametrize("rest", ["", " && true", " >out"])
+def test_a_long_pipeline_ends_at_the_command_that_follows_it(joint, rest):
+    pipelines, _ = parse(f'curl "$url" | tr a b | jq \\\n .{joint}ls{rest}')
+    words = [[stage.words for stage in each.stages] for each in pipelines]
+    assert words[:2] == [[("curl", "…"), ("tr", "a", "b"), ("jq", ".")], [("ls",)]]

@@ -28,8 +28,6 @@ def plain_pipelines(script: str) -> list[list[list[str]]] | None:
             pipelines[-1][-1].append(word[1:-1] if word[0] in "'\"" else word)
         elif separator == "|":
             pipelines[-1].append([])
-        elif len(pipelines[-1]) > 2:
-            return None  # The grammar may take what follows for part of so long a pipeline.
         else:
             pipelines.append([[]])
     return pipelines

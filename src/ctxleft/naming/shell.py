@@ -7,7 +7,7 @@ What only running the script would tell is `…`.
 import re
 from functools import cache
 from importlib import import_module
-from itertools import islice, product
+from itertools import islice, pairwise, product
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -43,6 +43,7 @@ _BASH_BRANCHES = frozenset(
     {"if_statement", "case_statement", "while_statement", "c_style_for_statement"}
 )
 _FOLDER_CHANGERS = frozenset({"cd", "pushd", "set-location", "sl", "push-location"})
+_LINE_BREAK = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 _BASH_ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\([$`"\\])')
 # The Bash grammar can crash the process on a high code point after `{`, so it sees only ASCII.
@@ -88,10 +89,7 @@ def parse(script: str, *, powershell: bool = False) -> tuple[list[Pipeline], boo
     within_limits = _WITHIN_OPERATOR_LIMIT.findall(script[:MAX_CHARACTERS])[0]
     source = within_limits.encode(errors="replace")
     shown = source.translate(_AS_ASCII)
-    if powershell:
-        shown = _TRIPS_POWERSHELL.sub(lambda text: b"x" * len(text[0]), shown)
-    parser = new_parser("powershell" if powershell else "bash")
-    root = parser.parse(shown + b"\n").root_node
+    root = (_powershell_tree if powershell else _bash_tree)(shown + b"\n")
     reader = (_PowerShellReader if powershell else _BashReader)(source, _first_error(root))
     try:
         reader.read(root, 0)
@@ -111,6 +109,24 @@ def _grammar(language: str) -> "Language":
     from tree_sitter import Language
 
     return Language(import_module(f"tree_sitter_{language}").language())
+
+
+def _powershell_tree(script: bytes) -> "Node":
+    shown = _TRIPS_POWERSHELL.sub(lambda text: b"x" * len(text[0]), script)
+    return new_parser("powershell").parse(shown).root_node
+
+
+def _bash_tree(script: bytes) -> "Node":
+    """After `a | b | c` the grammar can take the next line for arguments, so a `;` is put in."""
+    parser, shown = new_parser("bash"), bytearray(script)
+    root = parser.parse(script).root_node
+    breaks = _LINE_BREAK.finditer(script) if script.count(b"|") > 1 else ()
+    for node in {root.descendant_for_byte_range(*each.span()) for each in breaks}:
+        if node and node.type == "command":
+            for word, following in pairwise(c for c in node.children if c.type != "comment"):
+                if _LINE_BREAK.search(script, word.end_byte, following.start_byte):
+                    shown[word.end_byte] = ord(";")
+    return root if shown == script else parser.parse(bytes(shown)).root_node
 
 
 def _first_error(node: "Node") -> int:
