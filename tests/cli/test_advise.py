@@ -23,7 +23,7 @@ from support.advising import (
     verdicts,
 )
 from support.cli import error_of, run, run_json
-from support.rollouts import words
+from support.rollouts import Rollout, thread_id, words
 
 
 def test_the_plan_leads_and_its_savings_add_up():
@@ -177,6 +177,23 @@ def test_an_unpriced_model_is_named_and_never_advised_on():
 
     assert document["advice"] == [] and document["warning_codes"] == ["model_unpriced"]
     assert "llama-local" in document["warnings"][0]
+
+
+def test_a_request_without_an_input_count_changes_no_advice():
+    def plan(uncounted):
+        save_sessions()
+        rollout = Rollout(thread_id(9)).turn(150_000)
+        if uncounted:
+            rollout.user().say().report(0, 4_000)
+        for line in rollout.turn(150_100, cached=150_000).lines:
+            line["timestamp"] = (datetime.now(UTC) - timedelta(days=1)).isoformat()
+        rollout.save()
+        document = run_json("advise")
+        return document["cost_usd"], [each["saving"] for each in document["advice"]]
+
+    cost, savings = plan(uncounted=True)
+    assert cost == round(run_json("usage")["totals"]["cost_usd"], 4)
+    assert savings and (cost, savings) == plan(uncounted=False)
 
 
 @pytest.mark.parametrize(

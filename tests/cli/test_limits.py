@@ -77,7 +77,9 @@ def test_requests_past_one_limit_take_no_points_from_the_other():
     short, week, _ = windows(302, "--since", moment(0))
     assert (short["reached_at"], short["past_limit"]["requests"]) == (moment(1), 3)
     assert points(week) == {thread_id(1): 10, thread_id(2): 0, thread_id(3): 1}
-    assert "ran out after 1 min then 3 requests on credits" in screen(302, "--since", moment(0))
+    past = screen(302, "--since", moment(0))
+    assert "ran out after 1 min then 3 requests on credits" in past
+    assert "not counting 3 requests made while another limit was used up" in past
 
 
 def test_a_refusal_shows_that_the_limit_ran_out():

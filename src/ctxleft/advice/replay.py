@@ -79,8 +79,7 @@ def replay(work: Work, scenario: Scenario, rates: Rates) -> Outcome:
 
 def real_cost(request: Request, rates: Rates) -> float:
     """A request to an unpriced model adds nothing, here or in a replay."""
-    rate = rates.of(request)
-    return rate.cost_of(request.usage) if rate else 0.0
+    return rates.cost_of(request) or 0.0
 
 
 def _window_of(request: Request) -> float:
@@ -114,13 +113,9 @@ class _Replay:
                 compacted = True
                 continue
             if previous is None:
-                self._size = self._sent = request.usage.input_tokens - self._cut.get(
-                    request.index, 0
-                )
-                self._prefix = self._size
-                self._hit_share = request.usage.cached_input_tokens / max(
-                    1, request.usage.input_tokens
-                )
+                size = request.usage.input_tokens - self._cut.get(request.index, 0)
+                self._size = self._sent = self._prefix = size
+                self._hit_share = request.usage.cached_input_tokens / request.usage.input_tokens
             elif compacted or Mark.COMPACTION in request.marks:
                 self._pass_real_compaction(previous, request)
             else:
@@ -139,7 +134,7 @@ class _Replay:
 
     def _grow(self, previous: Request, request: Request, cut: float) -> None:
         growth = request.usage.input_tokens - previous.usage.input_tokens - cut
-        reusable = max(1, min(previous.usage.input_tokens, request.usage.input_tokens))
+        reusable = min(previous.usage.input_tokens, request.usage.input_tokens)
         # What a dropped poll lost from the cache is lost to the next request instead.
         self._hit_share = min(self._hit_share, request.usage.cached_input_tokens / reusable)
         new_turn = request.turn != previous.turn

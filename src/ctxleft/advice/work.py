@@ -36,9 +36,12 @@ class Work:
 def work_of(
     record: Record, since: float, until: float = math.inf, left_out: Container[str | None] = ()
 ) -> Work | None:
-    """There is none where the rollout paid for no request then, outside the `left_out` folders."""
+    """There is none where the rollout paid for no request then, outside the `left_out` folders.
+
+    A request whose input a gateway did not count has no size to replay, and no price.
+    """
     timely = (request for request in record.own_requests() if since <= request.seconds < until)
-    requests = [request for request in timely if request.cwd not in left_out]
+    requests = [each for each in timely if each.cwd not in left_out and each.usage.input_tokens]
     if not requests:
         return None
     by_call, polls = {each.call: each for each in record.poll_results}, {}

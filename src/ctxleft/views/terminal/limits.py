@@ -104,7 +104,7 @@ def _credits(window: LimitWindow) -> list[str]:
     requests = counted(window.past_limit.requests, "request")
     if window.reached_at:
         return [f"then {requests} {_past_limit(window)}"]
-    return [f"{requests} came past another limit"]
+    return [f"not counting {requests} made while another limit was used up"]
 
 
 def _past_limit(window: LimitWindow) -> str:

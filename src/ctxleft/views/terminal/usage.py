@@ -231,7 +231,7 @@ class _Table:
     def _group_row(self, group: UsageGroup) -> _Row:
         whole, tokens = self._usage.totals, group.input_tokens + group.output_tokens
         share = share_of(group.cost_usd or 0, tokens, whole)
-        note = f"  {abbreviated(group.input_tokens):>6} in"
+        note = f"  {abbreviated(group.input_tokens):>6} in" if group.input_tokens else ""
         name = self._usage.project_names.get(group.key, group.key)
         return _Row(name, share, group.cost_usd, tokens, note, group.key, group.parent_id)
 
