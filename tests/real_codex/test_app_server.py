@@ -10,12 +10,18 @@ from ctxleft.proxy.protocol import usage_additions
 
 from support.app_server import USAGE_UPDATED, AppServerClient
 from support.cli import CTXLEFT
+from support.codex import PATIENT
 from support.programs import python_examples, run_python
 from support.replies import HttpError, local_compaction, overflow, remote_compaction, say
 from support.schema import validate_additions
 
 RELAY = [*CTXLEFT, "app-server"]
 OUTPUT_SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}}
+
+
+@pytest.fixture(autouse=True)
+def patience(codex):
+    codex.env |= PATIENT
 
 
 def baseline_of(request):

@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ import pytest
 from ctxleft.store.holds import Ending, read_holds
 
 from support.app_server import trust_hooks
-from support.codex import Codex
+from support.codex import PATIENT, Codex
 from support.counting_backend import CountingBackend, ForAgent
 from support.polling import LAST_WORDS, WAYS, PollingBackend
 from support.replies import call_tool, say
@@ -27,6 +26,7 @@ pytestmark = pytest.mark.starts_program
 QUIET = "ctxleft: waiting for the command to end"
 # The job gives up sooner than Codex gives up on the hook.
 UNTIL_GO = "timeout 60 sh -c 'until test -e go; do sleep 0.2; done' || touch gave-up"
+UNTIL_HELD = "timeout 60 sh -c 'until test -e holding; do sleep 0.2; done'; sleep 1"
 
 
 def ctxleft(codex, *arguments):
@@ -38,6 +38,7 @@ def holding_codex(backend, root):
     codex = Codex(require_codex(), backend, root)
     codex.env["CTXLEFT_HOME"] = os.environ["CTXLEFT_HOME"]
     ctxleft(codex, "advise", "--apply", "hold-polls")
+    codex.configure(mcp_servers={"ctxleft": {"env": PATIENT}})
     trust_hooks(codex)
     return codex
 
@@ -49,7 +50,7 @@ def endings(codex):
 
 def test_parallel_sessions_are_each_held_until_their_job_ends(tmp_path):
     def wait_for_job(way):
-        with PollingBackend(way, "echo first; sleep 13; echo last") as backend:
+        with PollingBackend(way, f"echo first; {UNTIL_HELD}; echo last") as backend:
             codex = holding_codex(backend, tmp_path / way)
             backend.prepare(codex)
             codex.exec("Run the job")
@@ -60,7 +61,7 @@ def test_parallel_sessions_are_each_held_until_their_job_ends(tmp_path):
         assert not re.search("hooks|mcp_servers", codex.config_path.read_text(encoding="utf-8"))
 
     def wait_for_agent():
-        job = {"cmd": "sleep 17", "login": False, "yield_time_ms": 30_000}
+        job = {"cmd": UNTIL_HELD, "login": False, "yield_time_ms": 30_000}
         work = call_tool("exec", f"text(await tools.exec_command({json.dumps(job)}))")
         task = {"task_name": "builder", "message": "Build it."}
         spawn = call_tool("spawn_agent", task, namespace="collaboration")
@@ -121,12 +122,13 @@ def test_a_hold_in_the_tui_says_why_and_lets_go(tmp_path):
                 ctxleft(codex, "install")
             script = f'echo $$ >> {codex.home}/servers; exec "$0" -m ctxleft "$1"'
             server = {"command": "sh", "args": ["-c", script, sys.executable, "statusline"]}
+            server["env"] = PATIENT
             codex.configure(mcp_servers={"ctxleft": server})
             with Tui(codex) as tui:
                 tui.send_for("Run the job", "Working")
-                tui.wait_until(lambda: len(backend.times) == 2 and QUIET in tui.screen(), "a hold")
-                time.sleep(2.5)  # The worker has answered or been given up by then.
-                assert QUIET in tui.screen()
+                tui.wait_until((codex.project / "holding").exists, "a hold")
+                tui.wait_for_text(QUIET)
+                assert len(backend.times) == 2
                 act(tui)
                 (codex.project / "go").touch()
 

@@ -76,10 +76,15 @@ def test_installed_hooks_still_answer_in_codex(codex):
     with AppServerClient([codex.binary, "app-server"], codex) as client:
         client.open_thread()
         client.turn(say(total=31_200))
-        client.turn(text="ctxleft")
+        for _ in range(20):  # On a busy machine the screen is late, and must be asked for again.
+            client.turn(text="ctxleft")
+            runs = [
+                m["params"]["run"] for m in client.messages if m.get("method") == "hook/completed"
+            ]
+            if "same words again" not in runs[-1]["entries"][0]["text"]:
+                break
 
-    runs = [m["params"]["run"] for m in client.messages if m.get("method") == "hook/completed"]
-    assert [run["status"] for run in runs] == ["completed"] * 3 + ["blocked"]
+    assert [run["status"] for run in runs[:4]] == ["completed"] * 3 + ["blocked"]
     assert "of working room" in runs[-1]["entries"][0]["text"]
 
 

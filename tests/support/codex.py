@@ -4,12 +4,14 @@ import base64
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import tomlkit
 
 from support.tools import require_program
 
 TIMEOUT_SECONDS = 120
+PATIENT = {"PYTHONPATH": str(Path(__file__).with_name("patience"))}
 
 # Nothing else is inherited: a developer's key, proxy or base URL must not reach Codex.
 INHERITED_VARIABLES = ("PATH", "LANG", "SYSTEMROOT", "COMSPEC", "PATHEXT")
