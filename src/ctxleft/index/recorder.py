@@ -6,12 +6,12 @@ A request costs in proportion to what it moved, however many items the window ho
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
 from ctxleft.codex.messages import Opener, find_prompt
+from ctxleft.codex.rollout.records import seconds_of
 from ctxleft.codex.rollout.uses import uses_in
 from ctxleft.errors import CtxleftError
 from ctxleft.index.record import Compaction, Depth, Item, PollResult, Record, TurnStart
@@ -70,9 +70,11 @@ class Recorder:
 
     def apply(self, event: ev.Event, apply: Callable[[ev.Event], None]) -> None:
         """Has `event` applied to the window, and notes what it tells and the window forgets."""
-        record, ledger = self._record, self._window.ledger
         if isinstance(event, ev.Appended):
             self._note_item(event)
+            apply(event)
+            return
+        record, ledger = self._record, self._window.ledger
         apply(event)
         match event:
             case ev.Reported() | ev.ReportSkipped():
@@ -138,7 +140,8 @@ class Recorder:
 
     def _note_answer(self, answer: Answer, place: Place) -> None:
         began, asked, answered = (
-            _seconds(self._written_at.get(each)) for each in (answer.wait_began, answer.call, place)
+            seconds_of(self._written_at.get(each))
+            for each in (answer.wait_began, answer.call, place)
         )
         if asked and answered:
             ran_out = answered - (began or asked) >= answer.wait_seconds
@@ -149,7 +152,7 @@ class Recorder:
 
     def _date(self, request: Request) -> None:
         """A request without a time takes that of the one before it, or else its file's."""
-        if (seconds := _seconds(request.at)) is None:
+        if (seconds := seconds_of(request.at)) is None:
             earlier = self._record.requests
             seconds = earlier[-1].seconds if earlier else self._path.stat().st_mtime
         request.seconds = seconds
@@ -270,10 +273,3 @@ class Recorder:
         if label == len(self._record.labels):
             self._record.labels.append(account)
         return label
-
-
-def _seconds(timestamp: str | None) -> float | None:
-    try:
-        return datetime.fromisoformat(timestamp or "").astimezone().timestamp()
-    except (ValueError, OverflowError, OSError):
-        return None

@@ -68,7 +68,7 @@ class Session:
     ) -> None:
         self.path, self.cap = path.absolute(), cap
         self.sources = Sources(stamp(path))
-        self.reader = RolloutReader(path)
+        self.reader = RolloutReader(path, gives_items=depth > Depth.REQUESTS)
         self.sources.thread_ids = self.reader.thread_ids()
         self._depth = depth
         self._surroundings = surroundings or Surroundings()

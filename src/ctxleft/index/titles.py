@@ -20,7 +20,6 @@ from ctxleft.codex.home import codex_homes
 from ctxleft.codex.messages import find_prompt
 from ctxleft.codex.rollout.items import load_item
 from ctxleft.codex.rollout.lines import LineReader
-from ctxleft.codex.rollout.reader import RolloutReader
 from ctxleft.codex.rollout.records import UNDECODABLE, HistoryBase, Line, decode_session_meta
 from ctxleft.errors import CtxleftError
 from ctxleft.index.digest import Digest
@@ -176,6 +175,8 @@ def _typed(line: bytes) -> str:
 
 def _messages_until(naming: _Naming, path: Path) -> Iterator[str]:
     """Yields the messages that a name can have come from: the first, and any others before it."""
+    from ctxleft.codex.rollout.reader import RolloutReader
+
     latest = None
     with suppress(ValueError, OverflowError):
         named_at = datetime.fromisoformat(text_of(naming.updated_at))

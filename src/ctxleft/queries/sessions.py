@@ -76,8 +76,8 @@ def list_sessions(
         files = [
             file
             for file, origin in origins
-            if not origin
-            or ((subagents or origin.is_users) and is_here(file.read_cwd(), origin.start))
+            if not origin or subagents or origin.is_users
+            if not (origin and directory) or is_here(file.read_cwd(), origin.start)
         ]
     everyone, warnings = _read(index, files)
     found = [each for each in everyone if is_here(each.row.cwd, each.start)]

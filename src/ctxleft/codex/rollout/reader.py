@@ -29,11 +29,13 @@ class Bookmark(msgspec.Struct):
 class RolloutReader:
     """Each call of `events` gives what was appended since the last."""
 
-    def __init__(self, path: Path, catalog: Catalog | None = None) -> None:
+    def __init__(
+        self, path: Path, catalog: Catalog | None = None, *, gives_items: bool = True
+    ) -> None:
         self.meta = read_meta(path)
         self.thread_id = self.meta.id if self.meta else ids_in_name(path.name)[0]
         self.lines = LineReader(path.absolute())
-        self._translator = Translator()
+        self._translator = Translator(gives_items)
         self._lost: list[SessionWarning] = []
         self._ancestors = self._find_ancestors(path, catalog)
         self._unread = list(self._ancestors)
@@ -93,7 +95,9 @@ class RolloutReader:
         for line, text in lines:
             self._ordinal = line.ordinal
             events = translator.translate(line, text, Place(path, lines.line_offset))
-            if events and isinstance(events[0], Compacted) and events[0].replaces_all:
+            if not events:
+                continue
+            if isinstance(events[0], Compacted) and events[0].replaces_all:
                 damaged = lines.damaged + self._damaged_in_ancestors
                 self.bookmark = Bookmark(
                     lines.line_offset, lines.offset, damaged, deepcopy(translator)

@@ -10,6 +10,7 @@ from ctxleft.codex.home import ordinary_path
 from ctxleft.codex.projects import remote_name
 
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+LAST_SECOND = 10**10
 NULL = msgspec.Raw(b"null")
 # Lines of these types add nothing to a request by themselves (0.177.3).
 IRRELEVANT_LINES = frozenset(
@@ -151,11 +152,12 @@ class SessionMeta(msgspec.Struct):
 
 
 def seconds_of(timestamp: str | None) -> float | None:
-    """Returns a line's time in seconds since 1970, if it can be read."""
+    """Returns a line's time in seconds since 1970, if every system can give that a date."""
     try:
-        return datetime.fromisoformat(timestamp or "").timestamp()
+        seconds = datetime.fromisoformat(timestamp or "").timestamp()
     except (ValueError, OverflowError, OSError):
         return None
+    return seconds if 0 <= seconds <= LAST_SECOND else None
 
 
 def _first_text(*values: object) -> str | None:

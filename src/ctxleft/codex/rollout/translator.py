@@ -43,6 +43,8 @@ _MODEL = ev.Author.MODEL  # Looking up an enum's member is slow, and every item 
 class Translator(msgspec.Struct):
     """A translator holds no text, so the index can keep one that stands at a compaction."""
 
+    gives_items: bool = True
+    """A reader of the requests alone is spared most events."""
     meta: SessionMeta | None = None
     """The latest file's first one is kept. Any that follow it are copies of its parents'."""
     setup: ev.Configured = ev.Configured()
@@ -129,7 +131,6 @@ class Translator(msgspec.Struct):
         if author is None:
             self.unknown += item.type not in items.NEVER_SENT
             return ()
-        load, needs_count = partial(items.load_item, text), item.type in _SIZED_BY_SERVER
         if item.call_id and item.type in RESULT_TYPES:
             self._open_calls[item.call_id] = item.type, place
         elif item.call_id:
@@ -137,6 +138,9 @@ class Translator(msgspec.Struct):
         self._begun, self._answered = True, author is _MODEL
         self._reported_last = self._reported_last and self._answered
         self._last_reply = place if self._answered else None
+        if not self.gives_items:
+            return ()
+        load, needs_count = partial(items.load_item, text), item.type in _SIZED_BY_SERVER
         sampled_through = line.metadata.sampled_through_sequence if line.metadata else None
         states_limit = line.metadata and line.metadata.fallback_token_limit_override
         may_be_cut = item.type.endswith("_call_output") and not states_limit

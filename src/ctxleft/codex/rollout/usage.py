@@ -6,13 +6,13 @@ import msgspec
 from msgspec.structs import asdict, astuple
 
 from ctxleft.baseline.meter import Count, TokenUsage
-from ctxleft.codex.rollout.records import UNDECODABLE, UsageInfo, seconds_of
+from ctxleft.codex.rollout.records import LAST_SECOND, UNDECODABLE, UsageInfo, seconds_of
 from ctxleft.tokens.pieces import text_of
 from ctxleft.window import events as ev
 from ctxleft.window.reading import PLAN_LIMIT, QuotaReading
 
 Percent = Annotated[float, msgspec.Meta(ge=0, le=1_000)]
-Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**10)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=LAST_SECOND)]
 
 
 class _Limit(msgspec.Struct):

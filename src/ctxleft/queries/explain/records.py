@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from ctxleft.index.snapshot import SessionInfo
 from ctxleft.queries.session import Turn
@@ -79,9 +80,9 @@ Named = TypeVar("Named", bound=Share | Reread | BeforeAndAfter)
 
 def summed(rows: Sequence[Named], **facts: Any) -> Named:
     """Adds up each figure of the rows. `facts` gives the name, and whatever else is no figure."""
-    for field in rows[0].__struct_fields__:
-        values = [value for row in rows if isinstance(value := getattr(row, field), int | float)]
-        if values:
+    columns = zip(*map(astuple, rows), strict=True)
+    for field, column in zip(rows[0].__struct_fields__, columns, strict=True):
+        if values := [value for value in column if type(value) in (bool, int, float)]:
             facts[field] = any(values) if isinstance(values[0], bool) else sum(values)
     return type(rows[0])(**facts)
 
