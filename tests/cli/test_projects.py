@@ -144,6 +144,15 @@ def test_without_a_remote_a_project_is_its_main_checkout(checkouts):
     assert files() == {("web/app.py", str(main)): 3}
 
 
+def test_the_worktrees_of_a_bare_repository_are_one_project(checkouts, tmp_path):
+    git(tmp_path, f"clone --bare {checkouts[0].as_posix()} till.git")
+    git(bare := tmp_path / "till.git", "remote remove origin")
+    for number, name in enumerate(("one", "two"), 1):
+        git(bare, f"worktree add ../{name}")
+        session(number, tmp_path / name, reads="app.py").save()
+    assert files() == {("app.py", str(bare.resolve())): 2}
+
+
 def test_a_deleted_worktree_is_not_given_to_one_of_two_namesakes():
     session(1, "/a/shop").save()
     session(2, "/b/shop").save()

@@ -194,8 +194,11 @@ def _repository_on_disk(root: str) -> tuple[str, str | None]:
     main = Path(root)
     try:
         main = Path(os.path.realpath(main_checkout(main)))
-        config = (git_folder(main) / "config").read_text(encoding="utf-8", errors="replace")
-    except (OSError, ValueError):
+        git = git_folder(main)
+        if (git / "commondir").is_file():  # A bare repository has worktrees, but no checkout.
+            main = git = Path(os.path.realpath(git)).parents[1]
+        config = (git / "config").read_text(encoding="utf-8", errors="replace")
+    except (OSError, ValueError, IndexError):
         return str(main), None
     origin = re.search(_ORIGIN, config)
     return str(main), remote_name(origin and origin[1])
