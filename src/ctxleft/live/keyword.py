@@ -18,6 +18,7 @@ OFFERED = {
         "--by": True,
         "--project": True,
         "--part": True,
+        "--session": True,
     },
     "limits": {"--all": False, "--since": True, "--at": True},
     "advise": {
