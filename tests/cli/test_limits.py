@@ -79,7 +79,7 @@ def test_requests_past_one_limit_take_no_points_from_the_other():
     assert points(week) == {thread_id(1): 10, thread_id(2): 0, thread_id(3): 1}
     past = screen(302, "--since", moment(0))
     assert "ran out after 1 min then 3 requests on credits" in past
-    assert "not counting 3 requests made while another limit was used up" in past
+    assert "3 requests took no points, as another limit was out" in past
 
 
 def test_a_refusal_shows_that_the_limit_ran_out():
@@ -162,6 +162,71 @@ def test_a_models_own_allowance_is_apart_under_either_name(name):
     assert found == [("codex", 21, 21), ("codex_bengalfox", 13, 1)]
     usage = ctxleft.read_usage(since=START, until=moment(30))
     assert [(each.from_percent, each.to_percent) for each in usage.weekly_limit] == [(1, 21)]
+
+
+def test_a_models_short_window_is_apart_though_it_opened_with_the_plans():
+    plan, spark = Subscriber(1), Subscriber(2, model=SPARK)
+    for minute in range(1, 11):
+        plan.asks(minute, window(minute, FIVE_HOURS), window(50, began=-3_000))
+        spark.asks(minute + 0.5, window(10 * minute, FIVE_HOURS, began=1), window(minute, began=1))
+    plan.save(), spark.save()
+    short = [each for each in windows(11) if each["window_minutes"] == FIVE_HOURS]
+    assert {each["limit"] == "codex": each["used_percent"] for each in short} == {
+        True: 10,
+        False: 100,
+    }
+
+
+def test_a_login_that_changes_after_the_short_window_has_reset_makes_no_second_one():
+    day = 24 * 60
+    resumed, other = Subscriber(1, creator_account_id="a"), Subscriber(2, creator_account_id="b")
+    resumed.asks(0, window(5, FIVE_HOURS), window(70, began=-3_000))
+    other.asks(day, window(2, FIVE_HOURS, began=day), 10).save()
+    resumed.asks(day + 1, window(4, FIVE_HOURS, began=day), 10).save()
+    (short,) = (each for each in windows(day + 2) if each["window_minutes"] == FIVE_HOURS)
+    assert (short["account"], points(short)) == ("b", {thread_id(1): 2, thread_id(2): 2})
+
+
+@pytest.mark.parametrize("first", [0, 80])
+def test_a_thread_that_goes_on_with_an_api_key_takes_no_points_and_no_credits(first):
+    resumed, other = steady(first=first), Subscriber(2)
+    for minute in range(20, 30):
+        resumed.asks(minute, tokens=100_000 + minute)
+        other.asks(minute + 0.5, min(100, first + minute + 1))
+    resumed.save(), other.save()
+    (week,) = windows(30)
+    (own,) = (each for each in week["sessions"] if each["id"] == thread_id(1))
+    assert (own["points"], own["requests"]) == (pytest.approx(20), 20)
+
+
+def test_a_window_that_the_plan_no_longer_has_holds_nothing_back():
+    session = Subscriber(1).asks(0, window(50, FIVE_HOURS), 0).asks(1, window(100, FIVE_HOURS), 1)
+    for minute in range(2, 12):
+        session.asks(minute, minute, tokens=10_000 + minute)
+    session.save()
+    week, short = windows(12)
+    assert (points(week), week["outlook"]) == ({thread_id(1): 11}, "runs_out")
+    assert (short["is_in_use"], short["past_limit"]["requests"]) == (False, 0)
+
+
+def test_opening_a_window_does_not_make_all_its_use_ours():
+    Subscriber(1).asks(1, 1).asks(3_000, 70, tokens=10_100).save()
+    assert windows(3_001)[0]["elsewhere_points"] == 69
+
+
+@pytest.mark.parametrize(("minute", "status"), [(21, 1), (30, 0)])
+def test_a_login_that_was_left_stops_no_loop_and_does_not_lead(minute, status):
+    steady(first=80).asks(minute, window(10, began=-1_000), tokens=10_100).save()
+    result = run("limits", "--at", moment(minute), "--fail-above", "90", status=status)
+    assert ("went to another login" in " ".join(result.stdout.split())) == (not status)
+    assert status or [each["used_percent"] for each in windows(minute)] == [10, 100]
+
+
+def test_a_past_moment_knows_whether_the_turn_had_ended():
+    session = steady().at(21)
+    session.event("task_complete")
+    session.save()
+    assert [windows(at)[0]["sessions"][0]["is_running"] for at in (20, 22)] == [True, False]
 
 
 def test_a_request_that_reports_only_another_models_limit_uses_the_plan():

@@ -95,6 +95,12 @@ def test_the_limit_that_runs_out_first_is_named(start):
     assert "5-hour limit likely out" in run("status", session.save()).stdout
 
 
+def test_a_window_that_the_plan_no_longer_has_hides_no_alert(start):
+    session = Subscriber(1, start).asks(0, window(100, FIVE_HOURS, start=start), 50)
+    path = works(session, 50, 70)
+    assert "weekly limit likely out" in run("status", path).stdout
+
+
 def test_a_kept_line_never_outlives_its_forecast(start, monkeypatch):
     path = works(Subscriber(1, start), 60, 90)
     later(monkeypatch, 0)

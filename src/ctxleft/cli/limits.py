@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--fail-above",
     type=click.FloatRange(0, 100),
     metavar="PERCENT",
-    help="Exit with 1 if a current limit is used past this, or has run out.",
+    help="Exit with 1 if a limit that you are using is past this, or has run out.",
 )
 @click.option("--refresh", is_flag=True, help="Ask your Codex, which sees other machines' use too.")
 @common.codex_option
@@ -134,6 +134,6 @@ def _fail_above(result: "Limits", percent: float) -> None:
     from ctxleft.views.limit_words import limit_names
 
     for name, window in zip(limit_names(result.windows), result.windows, strict=True):
-        if window.is_current and (window.used_percent > percent or window.reached_at):
+        if window.is_in_use and (window.used_percent > percent or window.reached_at):
             common.note(f"{name}: {window.used_percent:g}% used, and --fail-above is {percent:g}.")
             raise SystemExit(1)

@@ -135,12 +135,14 @@ def _points(window: QuotaWindow, requests: list[Spent]) -> Iterator[float]:
     """What the requests of a rise cannot explain, at the window's usual price, goes to none."""
     steps = list(_steps(window, requests))
     usual = _usual_price(steps)
-    # With no price to judge by, a window that a request of ours opened is taken to be ours.
-    is_ours = not usual and requests and requests[0].at - window.began_at < _OPENING_SECONDS
+    highest, first = usual, steps[0]
+    # With no price to judge by, the requests that opened the window show how high one can be.
+    if not usual and first.weight and requests[0].at - window.began_at < _OPENING_SECONDS:
+        highest = (first.points + ROUNDING_POINTS) / first.weight
     for before, step in pairwise([_Step([], 0, 0, False), *steps]):
         # A reading can come late, and show what the requests of the step before used.
-        most = ROUNDING_POINTS + _WAVERING * usual * (before.weight + step.weight)
-        points = step.points if is_ours or step.points <= most else usual * step.weight
+        most = ROUNDING_POINTS + _WAVERING * highest * (before.weight + step.weight)
+        points = step.points if step.points <= most else usual * step.weight
         yield from (points * each.weight / (step.weight or 1) for each in step.requests)
 
 

@@ -139,6 +139,7 @@ class Gauge:
             window
             for window in windows
             if (window.limit, window.minutes) not in read
+            and window.is_in_use
             and any(map(window.may_share_account, own))
         ]
         # A limit that is no model's own is taken to count what the plan's does.

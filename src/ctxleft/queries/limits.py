@@ -24,11 +24,10 @@ from ctxleft.queries.times import timestamp
 from ctxleft.queries.usage import UsageTotals
 from ctxleft.quota.forecast import Outlook, forecast
 from ctxleft.quota.series import Series, series_of
-from ctxleft.quota.windows import WEEK_MINUTES, QuotaWindow, windows_of
+from ctxleft.quota.windows import ACTIVE_SECONDS, WEEK_MINUTES, QuotaWindow, windows_of
 from ctxleft.window.reading import DAY_SECONDS, PLAN_LIMIT
 
 _LONGEST_WINDOW_DAYS = 31
-_ACTIVE_SECONDS = 5 * 60
 _PLAN_UNREAD = SessionWarning(
     "plan_unread", "No session holds a reading of the plan's own limit: try --refresh."
 )
@@ -67,6 +66,8 @@ class LimitWindow(msgspec.Struct, frozen=True, kw_only=True):
     began_at: str
     resets_at: str | None
     is_current: bool
+    is_in_use: bool
+    """It is false once later requests have gone to another account, plan or model instead."""
     from_percent: float
     """The first reading on this machine."""
     used_percent: float
@@ -217,6 +218,7 @@ class Quota:
             began_at=timestamp(window.began_at),
             resets_at=timestamp(window.resets_at) if window.resets_at else None,
             is_current=is_current,
+            is_in_use=is_current and window.is_in_use,
             from_percent=window.from_percent,
             used_percent=window.used_percent,
             read_at=timestamp(window.read_at),
@@ -235,7 +237,7 @@ class Quota:
 
     def _session(self, heading: Heading, shares: Charged, is_current: bool) -> LimitSession:
         last = max(each.at for each in (*(s[0] for s in shares.within[-1:]), *shares.on_credits))
-        is_active = is_current and self.now - last < _ACTIVE_SECONDS
+        is_active = is_current and self.now - last < ACTIVE_SECONDS
         return LimitSession(
             id=heading.session.id,
             project=self._period.project_of(heading),
@@ -246,7 +248,7 @@ class Quota:
             requests_on_credits=len(shares.on_credits),
             last_request_at=timestamp(last),
             is_active=is_active,
-            is_running=is_active and (self._at is not None or _is_mid_turn(heading.session.path)),
+            is_running=is_active and _is_mid_turn(heading, self._period.end),
         )
 
 
@@ -277,11 +279,17 @@ def _read(record: Record) -> _Read:
     return _Read(series_of(record))
 
 
-def _urgency(window: LimitWindow) -> tuple[bool, bool, str, float]:
+def _urgency(window: LimitWindow) -> tuple[bool, bool, bool, str, float]:
     """An account that was left when it ran out does not lead one that is at work."""
     is_active = any(session.is_active for session in window.sessions)
     runs_out_at = window.reached_at or (window.runs_out_at and window.runs_out_at[0])
-    return not is_active, not runs_out_at, runs_out_at or "", -window.used_percent
+    return (
+        not window.is_in_use,
+        not is_active,
+        not runs_out_at,
+        runs_out_at or "",
+        -window.used_percent,
+    )
 
 
 def _cause_points(cause: Cause, shares: Charged) -> CausePoints:
@@ -303,9 +311,10 @@ def _totals(requests: list[Spent]) -> UsageTotals:
     )
 
 
-def _is_mid_turn(path: str) -> bool:
+def _is_mid_turn(heading: Heading, at: float) -> bool:
     from ctxleft.codex.rollout.tail import is_mid_turn
 
+    path = Path(heading.session.path)
     with suppress(OSError):
-        return not path.endswith(".zst") and is_mid_turn(Path(path))
+        return path.suffix != ".zst" and is_mid_turn(path, at)
     return False

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 
 import msgspec
@@ -78,7 +78,12 @@ def latest_series(readings: Iterable[QuotaReading], charged_to: str) -> list[Ser
             series = replace(Series.of(reading, None), charged_to=charged_to, since=reading.at)
         series.lacks_credits &= reading.has_credits is False
         latest[key] = series, reading
-    found = [series for series, _ in latest.values()]
+    # A window that the limit's last response lacked, as after a change of plan, is gone.
+    found = [
+        series
+        for series, last in latest.values()
+        if all(o.request <= last.request for _, o in latest.values() if o.limit == last.limit)
+    ]
     for series in found:
         series.is_beside_own = any(each.limit == charged_to for each in found)
     return found
@@ -89,6 +94,7 @@ def series_of(record: Record) -> list[Series]:
     latest: dict[tuple[str, int | None, str], tuple[Series, QuotaReading]] = {}
     limits, account = limits_by_model(record), record.account
     reported = {(reading.request, reading.limit) for reading in record.quota}
+    last_requests: dict[int, int] = {}
     for reading in _as_of_their_responses(record):
         request = record.requests[reading.request - 1] if reading.request else None
         charged_to = limits[request.model if request else ""]
@@ -103,17 +109,26 @@ def series_of(record: Record) -> list[Series]:
             since = min(request.seconds, reading.at) if request and is_answer else reading.at
             if series:
                 series.until = min(series.until, since)
-                # A window that is left early may be left for another login.
-                account = None if reading.at < (series.resets_at or 0) else account
+            # A window that is left early may be left for another login.
+            if series and reading.at < (series.resets_at or 0):
+                account = None
+                for sibling in (each for each in found if each.levels[0][0] == reading.at):
+                    sibling.account = None
             series = Series.of(reading, account)
             series.charged_to, series.since = charged_to, since
             series.until = reading.resets_at or math.inf
             found.append(series)
         series.is_beside_own |= (reading.request, charged_to) in reported
         series.lacks_credits &= reading.has_credits is False
-        latest[key] = series, reading
+        latest[key], last_requests[id(series)] = (series, reading), reading.request
     for series in found:
         series.levels.sort()  # A clock may have been set back.
+        # One request's reading may be still to come. Two without it have moved to an API key,
+        # another provider or another plan.
+        later = islice(record.requests, last_requests[id(series)], None)
+        unread = list(islice((r for r in later if limits[r.model] == series.charged_to), 2))
+        if len(unread) == 2:
+            series.until = min(series.until, unread[0].seconds)
     return found
 
 

@@ -12,6 +12,7 @@ from ctxleft.window.reading import FULL_PERCENT, PLAN_LIMIT, SPARKS_LIMIT
 WEEK_MINUTES = 7 * 24 * 60
 # Readings are whole percents, so any request may tip one over.
 ROUNDING_POINTS = 1
+ACTIVE_SECONDS = 5 * 60
 
 
 class QuotaWindow:
@@ -56,6 +57,12 @@ class QuotaWindow:
     def reached_at(self) -> float | None:
         return next((at for at, used in self.rises if used >= FULL_PERCENT), None)
 
+    @property
+    def is_in_use(self) -> bool:
+        """A plan's windows are read together, so work that reads only others has left this one."""
+        plans = (each for each in self.known if each.limit == PLAN_LIMIT)
+        return all(each.read_at - self.read_at <= ACTIVE_SECONDS for each in plans)
+
     @cached_property
     def held_until(self) -> float:
         """A window stands still while another that the same responses reported is out."""
@@ -67,6 +74,7 @@ class QuotaWindow:
             and other.minutes != self.minutes
             and other.ends_at > self.began_at
             and other.reached_at is not None
+            and self.read_at - other.read_at <= ACTIVE_SECONDS
             and not moments.isdisjoint(at for at, _ in other.levels)
         ]
         return max(ends, default=-math.inf)
@@ -116,15 +124,22 @@ def windows_of(series: Iterable[Series]) -> list[QuotaWindow]:
 
 
 def _under_true_limits(series: list[Series]) -> Iterator[tuple[str, Series]]:
-    """A model's own allowance under the plan's name has a reset that no other model reports."""
+    """A model's own allowance under the plan's name has a reset that no other model reports.
+
+    The longest window of its time decides, since short ones often open together.
+    """
     plans = [each for each in series if each.limit == each.charged_to == PLAN_LIMIT]
+    models = [each for each in series if each.limit == PLAN_LIMIT != each.charged_to]
+
+    def is_misnamed(each: Series) -> bool:
+        began_at = each.levels[0][0]
+        of_its_time = (o for o in models if o.levels[0][0] <= began_at <= o.levels[-1][0])
+        longest = max(each, *of_its_time, key=lambda other: other.window_minutes or 0)
+        return not any(_share_reset(longest, other) for other in plans)
+
     for each in series:
-        is_misnamed = (
-            each.limit == PLAN_LIMIT != each.charged_to
-            and not each.is_beside_own
-            and not any(_share_reset(each, other) for other in plans)
-        )
-        yield each.charged_to if is_misnamed else each.limit, each
+        is_in_doubt = each.limit == PLAN_LIMIT != each.charged_to and not each.is_beside_own
+        yield each.charged_to if is_in_doubt and is_misnamed(each) else each.limit, each
 
 
 def _by_reset(series: list[Series]) -> list[list[Series]]:

@@ -1,6 +1,7 @@
 """The end of a rollout says when its thread last worked, and where."""
 
 import codecs
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,13 @@ from typing import NamedTuple
 
 from ctxleft.codex.home import ordinary_path
 from ctxleft.codex.rollout.lines import MAX_LINE_BYTES, LineReader
-from ctxleft.codex.rollout.records import UNDECODABLE, Line, decode_item_line, decode_line
+from ctxleft.codex.rollout.records import (
+    UNDECODABLE,
+    Line,
+    decode_item_line,
+    decode_line,
+    seconds_of,
+)
 from ctxleft.errors import CtxleftError
 from ctxleft.tokens.pieces import Json, text_of
 
@@ -33,7 +40,7 @@ def read_tail(path: Path) -> Tail:
         return Tail()
 
 
-def is_mid_turn(path: Path) -> bool:
+def is_mid_turn(path: Path, at: float = math.inf) -> bool:
     """Says whether the latest turn is open, and has more than what comes before its prompt.
 
     Codex starts a turn, compacts if it must, writes its own context and a `turn_context`, and then
@@ -42,6 +49,8 @@ def is_mid_turn(path: Path) -> bool:
     has_work = has_context = False
     for text in _all_lines_backwards(path):
         line = _decoded(text)
+        if line and (seconds_of(line.timestamp) or 0) > at:
+            continue
         if line is None or (line.type == "response_item" and line.payload.role != "developer"):
             has_work = True
         elif line.type == "turn_context":

@@ -70,14 +70,16 @@ def limits_screen(
 
 
 def outlook(window: LimitWindow, now: str) -> str:
+    left = "" if window.is_in_use else " Your latest requests went to another login, plan or model."
     if window.runs_out_at:
         least, most = (seconds_between(now, each) for each in window.runs_out_at)
         unless = ", unless the reset comes first" * (window.runs_out_at[1] == window.resets_at)
-        return f"At this pace it runs out {time_range(least, most)}{unless}."
+        return f"At this pace it runs out {time_range(least, most)}{unless}.{left}"
     if window.reached_at:
         facts = [how_it_ran_out(window.began_at, window.reached_at, window.from_percent)]
-        return f"It {', '.join(facts + _credits(window))}."
-    return " ".join([_NO_FORECAST[window.outlook], *(f"{each}." for each in _credits(window))])
+        return f"It {', '.join(facts + _credits(window))}.{left}"
+    uncounted = "".join(f" {each}." for each in _credits(window))
+    return _NO_FORECAST[window.outlook] + uncounted + left
 
 
 def _present_facts(window: LimitWindow, now: str) -> list[Text]:
@@ -104,7 +106,7 @@ def _credits(window: LimitWindow) -> list[str]:
     requests = counted(window.past_limit.requests, "request")
     if window.reached_at:
         return [f"then {requests} {_past_limit(window)}"]
-    return [f"not counting {requests} made while another limit was used up"]
+    return [f"{requests} took no points, as another limit was out"]
 
 
 def _past_limit(window: LimitWindow) -> str:
