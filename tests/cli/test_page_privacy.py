@@ -61,6 +61,28 @@ def test_a_name_that_copies_a_message_is_left_out(page_of, name, earlier):
     assert "okapi" not in page_of(rollout.turn(20_000, SECRET))
 
 
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("[see](https://a.example/b) okapi", "see okapi"),
+        ("see <https://a.example/b> okapi is the word for it", "see okapi is the word for it now"),
+    ],
+)
+def test_a_name_that_lacks_part_of_its_message_is_left_out(page_of, typed, name):
+    name_it(name)
+    assert "okapi" not in page_of(Rollout().turn(20_000, typed))
+
+
+def test_a_name_that_copies_a_request_for_a_review_is_left_out(page_of):
+    name_it("log in with okapi")
+    rollout, review = (
+        Rollout(),
+        {"type": "EnteredReviewMode", "user_facing_hint": "log in with okapi"},
+    )
+    rollout.event("item_completed", item=review)
+    assert "okapi" not in page_of(rollout.turn(20_000, "carry on"))
+
+
 def test_a_fork_s_name_may_copy_its_parent_s_message(page_of):
     parent = Rollout().turn(20_000, SECRET)
     parent.save()

@@ -20,7 +20,13 @@ from ctxleft.codex.home import codex_homes
 from ctxleft.codex.messages import find_prompt
 from ctxleft.codex.rollout.items import load_item
 from ctxleft.codex.rollout.lines import LineReader
-from ctxleft.codex.rollout.records import UNDECODABLE, HistoryBase, Line, decode_session_meta
+from ctxleft.codex.rollout.records import (
+    UNDECODABLE,
+    HistoryBase,
+    Line,
+    decode_item_line,
+    decode_session_meta,
+)
 from ctxleft.errors import CtxleftError
 from ctxleft.index.digest import Digest
 from ctxleft.index.index import Index
@@ -34,6 +40,8 @@ _MOST_LINES = 200  # A goal's session may never have a message, and is not read 
 _MOST_FORKS = 100
 _NEAR_BYTES = 4096
 _COPIED_CHARACTERS = 24
+_LONGEST_NAME = 400
+_LINK_ADDRESS = re.compile(r"\]\([^()]*\)")
 _WRITING_DELAY = timedelta(minutes=1)  # A message may reach its rollout after the name is saved.
 
 
@@ -189,15 +197,20 @@ def _messages_until(naming: _Naming, path: Path) -> Iterator[str]:
             if _is_prompt(line) and (typed := _typed(text)):
                 has_begun = True
                 yield typed
+            elif b'"user_facing_hint"' in text:  # What was typed after /review is no message.
+                event = decode_item_line(text).payload
+                yield text_of(object_of(event.get("item", event)).get("user_facing_hint"))
 
 
 def _is_copy(name: str, message: str) -> bool:
-    """A copy may be cut short, or differ in case, spacing and punctuation."""
-    name, message = (" ".join(re.findall(r"\w+", each.casefold())) for each in (name, message))
-    return (
-        message.startswith(name)
-        or name.startswith(f"{message} ")
-        or (len(name) >= _COPIED_CHARACTERS and name[:_COPIED_CHARACTERS] in message)
+    """A copy may be cut short, lack a link's address, or differ in case and punctuation."""
+    texts = name, message, _LINK_ADDRESS.sub(" ", message)
+    name, *forms = (" ".join(re.findall(r"\w+", each.casefold())) for each in texts)
+    starts = range(min(len(name), _LONGEST_NAME) - _COPIED_CHARACTERS + 1)
+    stretches = [name[at:][:_COPIED_CHARACTERS] for at in starts]
+    return any(
+        form.startswith(name) or name.startswith(f"{form} ") or any(s in form for s in stretches)
+        for form in forms
     )
 
 
