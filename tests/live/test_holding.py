@@ -132,14 +132,35 @@ def test_the_wait_begins_anew_after_other_work():
 
 @pytest.mark.parametrize(
     "output",
-    ["Name: ", "Proceed (y/n)?\n", "(Pdb) ", "\x1b[1m>\x1b[0m ", "Press Enter to go on\n", "$ "],
+    [
+        *(
+            "Name: ",
+            "Proceed (y/n)?\n",
+            "(Pdb) ",
+            "\x1b[1m>\x1b[0m ",
+            "Press Enter to go on\n",
+            "$ ",
+        ),
+        *("Select an option:\n  1) keep\n  2) overwrite\n", "? Which\n> a\n  b\n", "Choose [1-3]"),
+        *("Enter your name:\n", "Type 'yes' to continue\n", "(END)", "--More--(10%)"),
+        "hint: Waiting for your editor to close the file... ",
+    ],
 )
 def test_a_prompt_is_known(output):
     assert seems_to_prompt(f"Working\n{output}")
 
 
 @pytest.mark.parametrize(
-    "output", ["", "Errors:\n", "....", "3/9 [00:01<00:02, 2it/s]", "Sure? y\nBuilding\n"]
+    "output",
+    [
+        *("", "Errors:\n", "....", "3/9 [00:01<00:02, 2it/s]", "Sure? y\nBuilding\n"),
+        *(
+            "Type checking...\n",
+            "Entering directory\n",
+            "SELECT id FROM carts\n",
+            "Waiting for CI\n",
+        ),
+    ],
 )
 def test_progress_is_no_prompt(output):
     assert not seems_to_prompt(output)

@@ -28,10 +28,14 @@ from ctxleft.window.parts import Place, PollMethod
 LOOK_BACK_BYTES = 2 * 1024 * 1024
 _LAST_CHARACTERS = 400
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-# A prompt leaves the cursor on its line, or else its last line has a prompt's words.
+# A prompt leaves the cursor on its line, or else its last line has a prompt's words. A menu has
+# them further up.
 _PROMPT = re.compile(
     r"(?:[?:>$#\u203a\u276f] *|[\])] +)\Z"
-    r"|(?:^\? |\?\s*\Z|\by(?:es)?/no?\b|\bpass(?:word|phrase)\b|\b(?:press|hit) \W?\w).*\s*\Z",
+    r"|(?:\?\s*\Z|\by(?:es)?/no?\b|\bpass(?:word|phrase)\b|\b(?:press|hit) \W?\w).*\s*\Z"
+    r"|(?:\(END\)|--More--|\bwaiting for (?:your|input)\b).*\s*\Z"
+    r"|^\? |^\W*(?:please )?"
+    r"(?:choose|(?:pick|select|enter|type) (?:an?|one|the|your|['\"\[]\w+))\b",
     re.IGNORECASE | re.MULTILINE,
 )
 _TIMED_OUT = re.compile(r'"timed_out": ?true')
