@@ -68,6 +68,19 @@ def test_holding_takes_the_place_of_asking_where_codex_can_hold():
     assert verdicts()["hold-polls"]["verdict"] == "needs_newer_codex"
 
 
+@pytest.mark.parametrize("setting", ['history.persistence = "none"', "features.hooks = false"])
+def test_holding_saves_nothing_in_a_project_that_prevents_it(tmp_path, setting):
+    save_waiting(cwd=project(tmp_path, setting))
+    assert list(advised()) == ["poll-less"]
+
+    save_waiting(first=4)
+    mixed = verdicts()["hold-polls"]
+    assert mixed["overridden_by"] == [str(tmp_path / ".codex" / "config.toml")]
+    (tmp_path / ".codex" / "config.toml").write_text("")
+    halved = [share / 2 for share in verdicts()["hold-polls"]["saving"]]
+    assert mixed["saving"] == pytest.approx(halved, abs=1e-4)
+
+
 def test_the_first_change_of_a_period_is_the_plans_and_never_a_trade():
     save_sessions()
     index, rates = Index(), Rates.load()
@@ -277,8 +290,11 @@ def test_each_session_is_replayed_under_its_own_projects_settings(tmp_path):
     assert verdicts()["compact-earlier"]["saving"] == pytest.approx(halved, abs=1e-4)
 
 
-def test_a_saving_is_counted_from_the_projects_other_limits(tmp_path):
-    save_sessions(cwd=project(tmp_path, "model_post_turn_compact_threshold_percent = 30"))
+@pytest.mark.parametrize(
+    "setting", ["model_post_turn_compact_threshold_percent = 30", "model_context_window = 128000"]
+)
+def test_a_saving_is_counted_from_the_projects_other_limits(tmp_path, setting):
+    save_sessions(cwd=project(tmp_path, setting))
 
     assert verdicts()["compact-earlier"]["saving"] == [0, 0]
 

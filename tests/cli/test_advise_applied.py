@@ -34,6 +34,7 @@ def test_holds_are_counted_and_polls_compared_by_the_minute():
     now = datetime.now(UTC)
     save_waiting(1, first=4, start=now, seconds=40)
     assert "It has held nothing, though the model repeated 4 polls" in screen()
+    assert "but hold-polls had no effect" in screen() and "Change nothing" not in screen()
 
     for number in (4, 4, 4, 99):  # The last is of another Codex home.
         note_hold(Hold(now.timestamp() + 50, 30, Ending.TIME_UP, thread_id(number)))

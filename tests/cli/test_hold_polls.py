@@ -106,6 +106,8 @@ def test_it_is_refused_where_it_could_not_work(monkeypatch):
     assert "nothing to undo" in error_of(*UNDO)
     config_path().write_text('[history]\npersistence = "none"\n')
     assert "history.persistence" in error_of(*APPLY)
+    config_path().write_text("features.hooks = false\n")
+    assert all("features.hooks" in error_of(*each) for each in (APPLY, (*INSTALL, "--hooks")))
     monkeypatch.setattr("ctxleft.cli.holding.codex_version", lambda binary: "0.160.0")
     assert "needs Codex 0.177" in error_of(*APPLY)
     assert holds_since() is None

@@ -12,12 +12,12 @@ from ctxleft.advice import changes
 from ctxleft.advice.changes import AgentsLine, Proposal
 from ctxleft.advice.comparison import Comparison, count_sessions
 from ctxleft.advice.floods import floods
-from ctxleft.advice.history import History
+from ctxleft.advice.history import History, lets_hold
 from ctxleft.advice.replay import Outcome, Scenario, real_cost, replay
 from ctxleft.advice.work import Work, sole_project
-from ctxleft.codex.config import keeps_history
 from ctxleft.costs.rates import Rates, unpriced_name, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
+from ctxleft.setup import holding
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
 from ctxleft.window.reading import Request
 
@@ -171,7 +171,9 @@ class Adviser:
             agents_lines=list(change.lines),
             rests_on_model=bool(change.lines),
             first_version=change.first_version,
-            overridden_by=self._history.files_overriding(change.edits),
+            overridden_by=self._history.files_against_holds()
+            if change.name == changes.HOLD_POLLS
+            else self._history.files_overriding(change.edits),
         )
 
     def _in_order(self, *, trades: bool) -> list[Proposal]:
@@ -189,7 +191,7 @@ class Adviser:
         instructions = self._history.instructions
         found = [changes.poll_less(instructions, sole_project(self._sessions))]
         found += filter(None, [floods(self._sessions, instructions)])
-        if keeps_history(self._history.config):
+        if lets_hold(self._history.config) and any(self._history.holds_in()):
             found.append(changes.hold_polls(is_installed=bool(self._history.holds_since)))
         # No plan is known to have the API's higher price for a long context.
         billed = (each for work in self._sessions if not work.on_plan for each in work.requests)
@@ -221,6 +223,8 @@ class Adviser:
             if not project.files_overriding(change.edits):
                 cautious = replace(cautious, **change.scenario | change.cautious)
                 hopeful = replace(hopeful, **change.scenario)
+        if not lets_hold(project.config):
+            return replace(cautious, holds=False), replace(hopeful, holds=False)
         return cautious, hopeful
 
     def _saving(self, before: Sequence[Proposal], after: Sequence[Proposal]) -> Range:
@@ -265,7 +269,8 @@ def _verdict(change: Proposal, saving: Range, history: History) -> Verdict:
         return Verdict.NEEDS_NEWER_CODEX
     if change.is_followed:
         return Verdict.ALREADY_SET
-    if change.name == changes.POLL_LESS and history.can_hold():
+    can_hold = history.supports(holding.FIRST_VERSION) and lets_hold(history.config)
+    if change.name == changes.POLL_LESS and can_hold and all(history.holds_in()):
         return Verdict.REPLACED
     if saving[0] < 0 and saving[1] >= SMALLEST_SAVING:
         return Verdict.MAY_COST_MORE

@@ -21,12 +21,14 @@ _FIRST_WITH_POST_TURN = "0.156"
 _FIRST_WITH_SCRIPT_WAIT = "0.148"
 
 COMPACT_AT = ("model_auto_compact_token_limit",)
+_WINDOW = ("model_context_window",)
 _LIMIT_SCOPE = ("model_auto_compact_token_limit_scope",)
 POST_TURN = ("model_post_turn_compact_threshold_percent",)
 OUTPUT_LIMIT = ("tool_output_token_limit",)
 CODE_MODE = ("features", "code_mode")
 SCRIPT_WAIT = (*CODE_MODE, "default_exec_yield_time_ms")
 
+_REPORTED_SHARE = 0.95  # Codex keeps back the rest of a window.
 _EARLY_LIMIT_TOKENS = 160_000
 _POST_TURN_PERCENT = 50
 _OUTPUT_LIMIT_TOKENS = 4_000
@@ -77,6 +79,7 @@ def as_configured(config: Table, supports: Callable[[str], bool]) -> Scenario:
     """A saving is counted from today's settings, which older sessions may not have had."""
     post_turn = _number(config, POST_TURN) if supports(_FIRST_WITH_POST_TURN) else 0
     return Scenario(
+        window=_number(config, _WINDOW) * _REPORTED_SHARE,
         compact_at=_number(config, COMPACT_AT),
         limit_spares_prefix=spares_prefix(config),
         post_turn_share=(post_turn or math.inf) / 100,

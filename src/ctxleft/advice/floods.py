@@ -41,7 +41,7 @@ def floods(sessions: Sequence[Work], instructions: Sequence[str]) -> Proposal | 
     if not worst:
         return None
     scenario = {"quietened": frozenset(worst), "quietened_from": _LARGE_TOKENS}
-    named = ", ".join(f"{name} ({times[name]:,} times)" for name in worst)
+    named = ", ".join(f"{name} ({times[name]:,} results)" for name in worst)
     return Proposal(
         name=FLOODS,
         title="Stop what keeps flooding the window",

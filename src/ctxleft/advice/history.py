@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ctxleft.advice.work import Work, work_of
-from ctxleft.codex.config import Table, keeps_history, layers_above_user, load_config
+from ctxleft.codex.config import Table, keeps_history, layers_above_user, load_config, runs_hooks
 from ctxleft.codex.home import codex_home, is_at_least, project_folders
 from ctxleft.costs.period import Period
 from ctxleft.errors import CtxleftError, SessionWarning
@@ -65,14 +65,23 @@ class History:
     def files_overriding(self, keys: Iterable[Key]) -> list[str]:
         return sorted({f for each in self.projects.values() for f in each.files_overriding(keys)})
 
-    def can_hold(self) -> bool:
-        """The hook needs Codex's history file, to see the user type."""
-        return self.supports(holding.FIRST_VERSION) and keeps_history(self.config)
+    def holds_in(self) -> list[bool]:
+        """Says for each session whether its project lets `hold-polls` work."""
+        return [lets_hold(self.project_of(work).config) for work in self.sessions]
+
+    def files_against_holds(self) -> list[str]:
+        layers = (layer for each in self.projects.values() for layer in each.above_user)
+        return sorted({str(path) for path, layer in layers if not lets_hold(layer)})
 
     def supports(self, first_version: str | None) -> bool:
         if not first_version or self.is_example:
             return True
         return self.codex_version is not None and is_at_least(self.codex_version, first_version)
+
+
+def lets_hold(config: Table) -> bool:
+    """The hook needs Codex's history file, to see the user type."""
+    return runs_hooks(config) and keeps_history(config)
 
 
 def read_history(period: Period) -> History:

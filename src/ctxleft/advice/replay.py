@@ -30,6 +30,8 @@ class Scenario:
 
     on_plan: bool = False
     """Requests are weighed as a subscription weighs them."""
+    window: float = math.inf
+    """The config makes the window no larger than this, as Codex would report it."""
     compact_at: float = math.inf
     limit_spares_prefix: bool = False
     """`compact_at` counts only what the window has gained since its first request."""
@@ -80,10 +82,6 @@ def replay(work: Work, scenario: Scenario, rates: Rates) -> Outcome:
 def real_cost(request: Request, rates: Rates) -> float:
     """A request to an unpriced model adds nothing, here or in a replay."""
     return rates.cost_of(request) or 0.0
-
-
-def _window_of(request: Request) -> float:
-    return (request.reading.codex_window if request.reading else None) or math.inf
 
 
 class _Replay:
@@ -156,11 +154,16 @@ class _Replay:
         self._has_own_compaction = False
 
     def _ends_past_threshold(self, last: Request) -> bool:
-        threshold = self._scenario.post_turn_share * _window_of(last)
+        threshold = self._scenario.post_turn_share * self._window_of(last)
         return self._size + last.usage.output_tokens > threshold
 
+    def _window_of(self, request: Request) -> float:
+        then = request.reading.codex_window if request.reading else None
+        return min(then or math.inf, self._scenario.window)
+
     def _limit(self, request: Request) -> float:
-        full = max(_window_of(request) * _FULL_SHARE, self._largest_input + 1)
+        full = max(self._window_of(request) * _FULL_SHARE, self._largest_input + 1)
+        full = min(full, self._scenario.window * _FULL_SHARE)
         spared = self._prefix if self._scenario.limit_spares_prefix else 0
         return min(self._scenario.compact_at + spared, full)
 

@@ -16,6 +16,7 @@ def apply_holding(codex: str | None, *, yes: bool, dry_run: bool) -> None:
     if not calls_servers(version := codex_version(binary)):
         raise CtxleftError(f"{NAME} needs Codex {FIRST_VERSION} or later, and yours is {version}")
     config = ConfigFile.read()
+    hooks.require_hooks_on(config)
     if not keeps_history(config.table):
         raise CtxleftError(
             f'{NAME} could not see you type, since history.persistence is "none" in {config.path}'

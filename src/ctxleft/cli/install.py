@@ -43,6 +43,7 @@ def install(hooks: bool, codex: str | None, yes: bool, dry_run: bool) -> None:
     planned, adds_hooks = [footer], False
     if hooks:
         hook_plans.require_hook_support(version)
+        hook_plans.require_hooks_on(config)
         adding = hook_plans.plan_adding(footer.after(), hooks_json, hook_plans.NOTIFYING)
         planned = [footer.then(adding.config), adding.hooks_json]
         adds_hooks = bool(adding.config.edits or adding.hooks_json.edits)

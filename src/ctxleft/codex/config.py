@@ -114,6 +114,10 @@ def keeps_history(config: Table) -> bool:
     return object_of(config.get("history")).get("persistence") != "none"
 
 
+def runs_hooks(config: Table) -> bool:
+    return object_of(config.get("features")).get("hooks") is not False
+
+
 def config_path(profile: str | None = None) -> Path:
     """Returns the user's file, or the one that holds a profile."""
     return codex_home() / (f"{profile}.config.toml" if profile else "config.toml")

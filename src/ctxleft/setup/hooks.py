@@ -10,7 +10,7 @@ from collections.abc import Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ctxleft.codex.config import Table
+from ctxleft.codex.config import Table, runs_hooks
 from ctxleft.codex.hooks import FIRST_VERSION, TRUST, Position, calls_servers
 from ctxleft.codex.statusline import SERVER_NAME
 from ctxleft.codex.toml_text import is_within, statements_of
@@ -49,6 +49,13 @@ def require_hook_support(codex_version: str) -> None:
         raise CtxleftError(
             f"the hooks need Codex {FIRST_VERSION} or later, and this is {codex_version}: "
             "upgrade Codex, or leave out --hooks"
+        )
+
+
+def require_hooks_on(config: ConfigFile) -> None:
+    if not runs_hooks(config.table):
+        raise CtxleftError(
+            f"Codex would run no hook, since features.hooks is false in {config.path}"
         )
 
 

@@ -73,6 +73,9 @@ def _verdict(result: Suggestions) -> str:
             f"Advice needs at least {FEWEST_SESSIONS} sessions and {FEWEST_REQUESTS} requests. "
             "Try an earlier --since, or --example."
         )
+    idle = [each.name for each in result.applied if each.in_force and each.took_effect is False]
+    if idle and not result.advice:
+        return f"Nothing more to change, but {', '.join(idle)} had no effect: see below."
     if not result.advice:
         return "Change nothing: no further change would clearly have made these sessions cheaper."
     if not result.plan_saving:
