@@ -73,6 +73,7 @@ def test_a_request_without_an_input_count_has_no_price_as_in_usage(uncounted):
     for each in row, totals:
         assert (each["cost_usd"], each["unpriced_requests"]) == (None, 1)
     assert "no price" in run("sessions", "--all").stdout
+    assert "%" not in run("usage").stdout and "largest share" not in run("usage", "-o", "-").stdout
     assert " 0 in" not in run("usage", "--by", "day").stdout
 
 

@@ -194,7 +194,8 @@ def _totals(days: list[DailyCost]) -> UsageTotals:
 def share_of(cost: float, tokens: int, totals: UsageTotals) -> float:
     if totals.cost_usd:
         return cost / totals.cost_usd
-    return tokens / max(1, totals.input_tokens + totals.output_tokens)
+    # Where the provider counted no input, the whole is not known.
+    return tokens / (totals.input_tokens + totals.output_tokens) if totals.input_tokens else 0.0
 
 
 def causes_of(days: list[DailyCost], totals: UsageTotals | None = None) -> list[CauseShare]:

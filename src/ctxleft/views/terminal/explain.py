@@ -263,7 +263,7 @@ def _section(
 
 
 def _times(reread: Reread) -> str:
-    return f"{reread.name} ×{reread.times}" if reread.times > 1 else reread.name
+    return f"{reread.name}, in {reread.times} results" if reread.times > 1 else reread.name
 
 
 def _figure(tokens: int, estimated: bool) -> str:

@@ -35,6 +35,7 @@ from ctxleft.views.words import (
     MISS_REASONS,
     MOST_ADDED,
     MOST_SENT,
+    TOOL_NAMES,
     bar_edges,
     cached_share,
     clock,
@@ -277,7 +278,7 @@ def _main_cause(run: _Run, *, has_shrunk: bool) -> str:
     sizes: Counter[str] = Counter()
     for step in run:
         for part in step.dropped if has_shrunk else step.added:
-            sizes[part.label] += part.tokens
+            sizes[TOOL_NAMES.get(part.label, part.label)] += part.tokens
     sign = "-" if has_shrunk else ""
     return "".join(f"{sign}{tokens:,} {label}" for label, tokens in sizes.most_common(1))
 
@@ -343,7 +344,7 @@ def _consumers(timeline: Timeline, width: int, unfolded: bool) -> list[Text]:
 
 def _name(consumer: Consumer) -> str:
     note = CATEGORY_NOTES.get(consumer.category)
-    name = f"{consumer.label} ({note})" if note else consumer.label
+    name = TOOL_NAMES.get(consumer.label, consumer.label) + (f" ({note})" if note else "")
     times = runs_of_command(consumer.times, consumer.polls)
     return f"{name} ×{times}" if times > 1 and consumer.category is Category.TOOL_RESULTS else name
 

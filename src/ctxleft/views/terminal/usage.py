@@ -53,6 +53,7 @@ _PERIOD_NAMES: dict[GroupBy | None, Callable[[str], str]] = {
     GroupBy.WEEK: "Week of {}".format,
     GroupBy.MONTH: str,
 }
+_BELOW_ZERO = "Below zero, the server counted less than it was sent, as when it drops old messages."
 _TO_SESSIONS = "--part TEXT lists the sessions behind a row · --all shows more rows"
 
 
@@ -80,15 +81,18 @@ def usage_screen(
     lines, totals, table = [], usage.totals, _Table(usage, width, unfolded)
     if usage.by:
         lines += [*table.groups(name_session), Text()]
-    elif usage.causes:
+    elif any(each.share for each in usage.causes):
         lines += [*table.causes(), *paragraph(_TO_SESSIONS, width, "dim"), Text()]
+        lines += paragraph(_BELOW_ZERO, width) if any(c.share < 0 for c in usage.causes) else []
     lines += [line for each in limit_moves(usage.limits) for line in paragraph(each, width)]
     basis = (
         "A subscription does not pay API rates."
         if totals.cost_usd
-        else "These are shares of the tokens."
+        else "These are shares of the tokens." * bool(totals.input_tokens)
     )
-    return lines + paragraph(f"{basis} `ctxleft advise` says what to change.", width, "dim")
+    return lines + paragraph(
+        f"{basis} `ctxleft advise` says what to change.".lstrip(), width, "dim"
+    )
 
 
 def part_screen(
