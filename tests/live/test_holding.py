@@ -154,6 +154,7 @@ def test_a_prompt_is_known(output):
     "output",
     [
         *("", "Errors:\n", "....", "3/9 [00:01<00:02, 2it/s]", "Sure? y\nBuilding\n"),
+        "?   \texample.com/shop/cart\t[no test files]\n",
         *(
             "Type checking...\n",
             "Entering directory\n",

@@ -34,7 +34,7 @@ _PROMPT = re.compile(
     r"(?:[?:>$#\u203a\u276f] *|[\])] +)\Z"
     r"|(?:\?\s*\Z|\by(?:es)?/no?\b|\bpass(?:word|phrase)\b|\b(?:press|hit) \W?\w).*\s*\Z"
     r"|(?:\(END\)|--More--|\bwaiting for (?:your|input)\b).*\s*\Z"
-    r"|^\? |^\W*(?:please )?"
+    r"|^\? \S|^\W*(?:please )?"
     r"(?:choose|(?:pick|select|enter|type) (?:an?|one|the|your|['\"\[]\w+))\b",
     re.IGNORECASE | re.MULTILINE,
 )
