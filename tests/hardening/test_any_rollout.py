@@ -41,7 +41,7 @@ def places_in(value, path=()):
 PLACES = list(places_in(every_kind_of_line().lines))
 
 
-@pytest.mark.timeout(600)  # It takes most of a minute alone, and CI shares the cores.
+@pytest.mark.timeout(600)  # It is the longest test, and CI shares the cores.
 @settings(max_examples=120)
 @given(st.dictionaries(st.sampled_from(PLACES), st.sampled_from(ODD_VALUES), max_size=6))
 def test_odd_values_anywhere(changes):

@@ -3,7 +3,7 @@
 import re
 import zlib
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated
 
@@ -126,7 +126,7 @@ class Rates:
 
     @classmethod
     def load(cls) -> "Rates":
-        return cls(_read_entries(BUNDLED_RATES), _read_entries(user_rates_path()))
+        return cls(_bundled_entries(), _read_entries(user_rates_path()))
 
     @classmethod
     def load_or_warn(cls) -> tuple["Rates", list[SessionWarning]]:
@@ -206,6 +206,11 @@ def _tier(name: str | None) -> str:
     """Codex records fast mode as `priority`, and its config takes either name."""
     name = (name or "default").lower()
     return {"priority": "fast", "auto": "default"}.get(name, name)
+
+
+@cache
+def _bundled_entries() -> dict[str, list[_Entry]]:
+    return _read_entries(BUNDLED_RATES)
 
 
 def _read_entries(path: Path) -> dict[str, list[_Entry]]:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 
@@ -26,6 +27,22 @@ def document(
     **values: object,
 ) -> str:
     """Fills a template, which escapes every value but `Markup`. The scripts share one scope."""
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            values,
+            style=_embedded(*_SHARED_STYLES, *styles),
+            script=_embedded("frame.js", *scripts),
+            digest=lambda source: b64encode(sha256(source.encode()).digest()).decode(),
+            # With no "<" in the data, no label can end the element or open a comment.
+            data=Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c")),
+        )
+    )
+
+
+@cache
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -36,14 +53,7 @@ def document(
     )
     templates.globals.update(words=words, finding_words=finding_words, version=__version__)
     templates.filters["number"] = "{:,}".format
-    return templates.get_template(template).render(
-        values,
-        style=_embedded(*_SHARED_STYLES, *styles),
-        script=_embedded("frame.js", *scripts),
-        digest=lambda source: b64encode(sha256(source.encode()).digest()).decode(),
-        # With no "<" in the data, no label can end the element or open a comment.
-        data=Markup(msgspec.json.encode(data).decode().replace("<", "\\u003c")),
-    )
+    return templates
 
 
 def _printable(value: object) -> object:
