@@ -296,8 +296,7 @@ def test_csv_loads_into_duckdb_and_adds_up(tmp_path):
 def test_only_files_in_the_period_that_changed_are_read(rollouts_read):
     old = Rollout(thread_id(2)).turn(10_000).save()
     os.utime(old, (86_400, 86_400))
-    copied = at("2025-06-01T10:00:00Z", Rollout(thread_id(3)).turn(10_000)).save()
-    copied.rename(copied.with_name(copied.name.replace("2026-01-05", "2025-06-01")))
+    at("2025-06-01T10:00:00Z", Rollout(thread_id(3)).turn(10_000)).save()
     Rollout(thread_id(4)).turn(10_000).save()
     growing = Rollout().turn(10_000)
     path = growing.save()

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -88,9 +88,8 @@ class Period:
         since, until = selection.since, selection.until
         start = since.timestamp() if since else -math.inf
         if selection.session is None:
-            days = _day_after(since, date.min), _day_after(until, date.max)
             with remembered(Catalog.at_home()) as catalog:
-                files = [file for file in catalog.rollouts() if _may_overlap(file, start, days)]
+                files = [file for file in catalog.rollouts() if _may_overlap(file, start, until)]
             paths, warnings = [file.location for file in reversed(files)], catalog.warnings
         else:
             located = locate(selection.session)
@@ -314,18 +313,13 @@ def _rollouts_of(path: Path) -> list[str]:
     return [*(file.location for file in left), str(path.absolute())]
 
 
-def _may_overlap(file: RolloutFile, start: float, days: tuple[str, str]) -> bool:
+def _may_overlap(file: RolloutFile, start: float, until: datetime | None) -> bool:
     """A file that gives no time is tried, so that a warning names it."""
+    if until and (day := _DAY_IN_NAME.search(file.location)):
+        with suppress(OverflowError):
+            if day[1] > (until + _ZONES_APART).date().isoformat():
+                return False
     if 0 < file.modified_ns / 1e9 < start:
         return False
-    if (named := _DAY_IN_NAME.search(file.location)) and named[1] > days[0]:
-        return named[1] <= days[1]
     # Copying an old file makes it look new, so its last line is asked too.
     return file.location.endswith(".zst") or not 0 < file.read_activity().last_line_at < start
-
-
-def _day_after(moment: datetime | None, otherwise: date) -> str:
-    """A rollout that is named for a later day began after the moment, in any time zone."""
-    with suppress(OverflowError):
-        return ((moment + _ZONES_APART).date() if moment else otherwise).isoformat()
-    return date.max.isoformat()
