@@ -17,7 +17,7 @@ def test_the_plans_week_is_not_mixed_with_another_limit(folder, monkeypatch):
 
 @pytest.mark.parametrize("folder", shared_files("more-sessions"))
 def test_a_real_week_ran_out_in_107_minutes(folder, tmp_path, monkeypatch):
-    shutil.copytree(folder, tmp_path / "sessions")
+    shutil.copytree(folder, tmp_path / "sessions", copy_function=shutil.copyfile)
     monkeypatch.setenv("CODEX_HOME", str(tmp_path))
     (week,) = ctxleft.read_limits(at="2026-07-13T21:30Z").windows
     assert (week.began_at[:16], week.reached_at[:16]) == ("2026-07-13T18:39", "2026-07-13T20:26")
