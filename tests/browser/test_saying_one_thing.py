@@ -36,9 +36,20 @@ def test_each_miss_leads_to_its_request_and_the_cost_says_where_it_is(open_repor
 def test_a_request_without_an_input_count_has_no_price(open_report, uncounted):
     path = uncounted(Rollout().user(words(20_000))).save()
     cost = open_report(path).inner_text("#cost")
-    assert "no price known" in cost and "$" not in cost
+    assert "no price known" in cost and "$" not in cost and "100%" not in cost
     usage = run_json("usage", "--session", path)
     assert (usage["totals"]["cost_usd"], usage["unpriced_models"]) == (None, [])
+
+
+def test_what_a_server_dropped_is_a_row_below_zero_so_that_the_shares_add_up(open_report):
+    rollout = Rollout(model="local-coder").turn(5_000)
+    for total in 9_000, 13_000:
+        rollout.call("cat app.log").report(total - 4_000).result(words(4_000)).say().report(total)
+    path = rollout.turn(7_000).turn(7_100).save()
+    shares = open_report(path).locator("#cost .cause .number").all_inner_texts()[::2]
+    assert any(share.startswith("-") for share in shares)
+    assert sum(int(share.strip("<%")) for share in shares) == pytest.approx(100, abs=2)
+    assert "Below zero" in run("usage", "--session", path).stdout
 
 
 @pytest.mark.parametrize("times", [0, 1, 2])

@@ -83,7 +83,9 @@ function causeRows(slices, scale, nameOf, shown = 3) {
   const rows = shown ? scale.ranked(rowsOf(slices)).filter((row) => scale.size(row) > 0) : [];
   const totals = totalOf(slices).causes;
   const all = costs.causes.map((cause, place) => ({ ...cause, ...totals[place], place }));
-  const causes = scale.ranked(all).filter((cause) => scale.size(cause) > 0);
+  const causes = scale.ranked(all).filter((cause) => scale.size(cause) !== 0);
+  // Where the provider counted no input, the output is no share of anything.
+  if (causes.every((cause) => cause.id === "cause-output")) return [];
   return causes.map((cause) => {
     const line = (each, name, look) => {
       const bar = meter(cause, scale.size(each), scale.size(causes[0]));
