@@ -2,7 +2,6 @@
 
 import copy
 
-import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -41,7 +40,6 @@ def places_in(value, path=()):
 PLACES = list(places_in(every_kind_of_line().lines))
 
 
-@pytest.mark.timeout(600)  # It is the longest test, and CI shares the cores.
 @settings(max_examples=120)
 @given(st.dictionaries(st.sampled_from(PLACES), st.sampled_from(ODD_VALUES), max_size=6))
 def test_odd_values_anywhere(changes):

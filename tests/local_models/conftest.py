@@ -5,8 +5,14 @@ from functools import cache
 
 import pytest
 
+from support.codex import PATIENT
 from support.llama import ModelServerBackend, use_local_model
 from support.model_servers import llama_server
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    monkeypatch.setattr("ctxleft.local.server.PATIENCE_SECONDS", 20)
 
 
 @pytest.fixture
@@ -41,4 +47,5 @@ def backend(server_for, window, template):
 @pytest.fixture
 def codex(codex):
     use_local_model(codex)
+    codex.env |= PATIENT
     return codex

@@ -129,6 +129,7 @@ def test_a_resumed_session_answers_at_once_and_a_sentence_goes_through(codex):
 def start_held_turn(tui, model=None):
     """The turn's command runs until the project has a file named `go`."""
     arguments = {"cmd": "touch begun; until test -e go; do sleep 0.05; done", "login": False}
+    arguments["yield_time_ms"] = 30_000
     script = f"text(await tools.exec_command({json.dumps(arguments)}))"
     call = call_tool("exec_command", arguments) if model else call_tool("exec", script)
     tui.codex.backend.script(call, say("All finished."))
@@ -147,7 +148,8 @@ def test_the_keyword_in_mid_turn_lets_the_turn_go_on(codex, model, is_slow):
         codex.configure(mcp_servers={"ctxleft": start})
     with Tui(codex, "--sandbox", "danger-full-access", rows=80) as tui:
         start_held_turn(tui, model)
-        tui.send_for("ctxleft", "↳ ctxleft")
+        # A script's wait ends for a message, which is then queued too briefly to be seen.
+        tui.send_for("ctxleft", "↳ ctxleft", "went on to the model")
         (codex.project / "go").touch()
         tui.wait_until(tui.turns_ended, "the turn to end")
         tui.wait_for_text("All finished.")

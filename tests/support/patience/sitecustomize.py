@@ -18,3 +18,5 @@ if "statusline" in sys.orig_argv:
     patch.multiple(holding, WORKER_SECONDS=25, _wait=note_and_wait).start()
 elif "app-server" in sys.orig_argv:
     patch.multiple("ctxleft.proxy.annotator", _MEASUREMENT_SECONDS=25, _READING_SECONDS=30).start()
+elif "run" in sys.orig_argv:
+    patch("ctxleft.local.server.PATIENCE_SECONDS", 20).start()
