@@ -17,7 +17,6 @@ from ctxleft.advice.replay import Outcome, Scenario, real_cost, replay
 from ctxleft.advice.work import Work, sole_project
 from ctxleft.costs.rates import Rates, unpriced_name, user_rates_path
 from ctxleft.errors import SessionWarning, warning_fields
-from ctxleft.setup import holding
 from ctxleft.setup.toml_edit import Edits, assignment, dotted
 from ctxleft.window.reading import Request
 
@@ -191,7 +190,7 @@ class Adviser:
         instructions = self._history.instructions
         found = [changes.poll_less(instructions, sole_project(self._sessions))]
         found += filter(None, [floods(self._sessions, instructions)])
-        if lets_hold(self._history.config) and any(self._history.holds_in()):
+        if any(self._history.holds_in()):
             found.append(changes.hold_polls(is_installed=bool(self._history.holds_since)))
         # No plan is known to have the API's higher price for a long context.
         billed = (each for work in self._sessions if not work.on_plan for each in work.requests)
@@ -269,8 +268,7 @@ def _verdict(change: Proposal, saving: Range, history: History) -> Verdict:
         return Verdict.NEEDS_NEWER_CODEX
     if change.is_followed:
         return Verdict.ALREADY_SET
-    can_hold = history.supports(holding.FIRST_VERSION) and lets_hold(history.config)
-    if change.name == changes.POLL_LESS and can_hold and all(history.holds_in()):
+    if change.name == changes.POLL_LESS and history.can_hold():
         return Verdict.REPLACED
     if saving[0] < 0 and saving[1] >= SMALLEST_SAVING:
         return Verdict.MAY_COST_MORE

@@ -66,8 +66,12 @@ class History:
         return sorted({f for each in self.projects.values() for f in each.files_overriding(keys)})
 
     def holds_in(self) -> list[bool]:
-        """Says for each session whether its project lets `hold-polls` work."""
-        return [lets_hold(self.project_of(work).config) for work in self.sessions]
+        """Says for each session whether `hold-polls` could be applied, and would work there."""
+        configs = (self.project_of(work).config for work in self.sessions)
+        return [lets_hold(self.config) and lets_hold(each) for each in configs]
+
+    def can_hold(self) -> bool:
+        return self.supports(holding.FIRST_VERSION) and all(self.holds_in())
 
     def files_against_holds(self) -> list[str]:
         layers = (layer for each in self.projects.values() for layer in each.above_user)
